@@ -1,1 +1,38 @@
-//! Distributed locks for tokio.
+//! Distributed locks for tokio that share their keys with Java's Redisson.
+//!
+//! ```
+//! use std::time::Duration;
+//!
+//! # #[tokio::main] async fn main() -> ferrisson::Result<()> {
+//! // Or "redis://127.0.0.1:6379".
+//! let client = ferrisson::Client::connect("memory://").await?;
+//! let lock = client.get_lock("orders");
+//!
+//! if let Some(guard) = lock.try_acquire(Duration::from_secs(3)).await? {
+//!     // Only one owner is here, in all processes.
+//!     guard.unlock().await?;
+//! }
+//! # Ok(()) }
+//! ```
+//!
+//! Start at [`Client`]. [`RLock`] shows the three ways to hold a lock.
+
+#![forbid(unsafe_code)]
+
+mod backend;
+mod client;
+mod config;
+mod error;
+mod failure;
+mod listeners;
+mod lock;
+mod owner;
+mod redis;
+mod runtime;
+
+pub use backend::memory::MemoryControl;
+pub use client::Client;
+pub use config::Config;
+pub use error::{Error, LossReason, Result};
+pub use lock::{Hold, LockGuard, RLock};
+pub use owner::Owner;

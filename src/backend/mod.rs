@@ -1,0 +1,130 @@
+//! What a store must do to carry a lock.
+//!
+//! A backend makes single attempts and never repeats a request. Waiting, retrying, re-entry and
+//! renewal are the business of [`crate::lock`]. Every request ends within a bounded time, and running
+//! one twice must be harmless.
+
+pub(crate) mod memory;
+pub(crate) mod redis;
+
+use std::fmt;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use futures_util::future::BoxFuture;
+use tokio::time::Instant;
+
+use crate::failure::Failure;
+
+pub(crate) type Reply<'a, T> = BoxFuture<'a, Result<T, Failure>>;
+
+/// Listens until it is dropped.
+pub(crate) type Watch = Box<dyn Send>;
+
+pub(crate) trait Backend: Send + Sync {
+    /// Takes the lock if it is free.
+    fn take<'a>(&'a self, name: &'a str, claim: &'a Claim) -> Reply<'a, Attempt>;
+
+    /// Confirms a hold and makes it last at least its new term. `None` if it is gone.
+    fn renew<'a>(&'a self, name: &'a str, renewal: &'a Renewal) -> Reply<'a, Option<Grant>>;
+
+    /// Ends a hold and wakes the waiters. `None` if it is gone.
+    fn release<'a>(&'a self, name: &'a str, id: HoldId) -> Reply<'a, Option<Released>>;
+
+    /// Replaces a hold by another, with no gap in which the lock is free. `None` if it is gone.
+    fn pass<'a>(&'a self, name: &'a str, from: HoldId, to: &'a Claim) -> Reply<'a, Option<Grant>>;
+
+    /// Ends whatever hold there is and wakes the waiters. False if there was none.
+    fn force_unlock<'a>(&'a self, name: &'a str) -> Reply<'a, bool>;
+
+    /// The time that the lock has left: `None` if it is free, `Duration::MAX` if it never expires.
+    fn inspect<'a>(&'a self, name: &'a str) -> Reply<'a, Option<Duration>>;
+
+    fn ping(&self) -> Reply<'_, ()>;
+
+    /// Rings `listener` once releases are certain to be heard, at each release, and whenever one may
+    /// have been missed. It is never rung from inside this call or the drop of a watch.
+    fn watch(&self, name: &str, listener: Weak<dyn Listener>) -> Watch;
+
+    /// Drops all connections. Requests under way and later ones fail.
+    fn close(&self);
+}
+
+/// The client's side of one name.
+pub(crate) trait Listener: Send + Sync {
+    /// The lock may be free.
+    fn ring(self: Arc<Self>);
+
+    /// This hold is gone. A backend that cannot tell leaves that to the next renewal.
+    fn revoke(self: Arc<Self>, id: HoldId);
+}
+
+/// Names one attempt and the hold that it may become, so that a late request meets no other.
+#[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
+pub(crate) struct HoldId(u64);
+
+impl HoldId {
+    pub fn next() -> Self {
+        static NEXT: AtomicU64 = AtomicU64::new(1);
+        Self(NEXT.fetch_add(1, Ordering::Relaxed))
+    }
+}
+
+impl fmt::Display for HoldId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+/// A request for a new hold.
+pub(crate) struct Claim {
+    pub id: HoldId,
+    pub ttl: Duration,
+    /// Whether to draw a fencing token.
+    pub fenced: bool,
+    pub holder: Weak<dyn Listener>,
+}
+
+pub(crate) struct Renewal {
+    pub id: HoldId,
+    /// Zero only confirms the hold.
+    pub ttl: Duration,
+    /// The re-entry count to store.
+    pub count: Option<usize>,
+    /// Whether to draw a fencing token.
+    pub fenced: bool,
+    /// How long to wait for the reply.
+    pub timeout: Duration,
+}
+
+pub(crate) enum Attempt {
+    Granted(Grant),
+    /// With the time that the holder has left.
+    Busy(Duration),
+}
+
+pub(crate) struct Grant {
+    /// A time at which the request had not left yet.
+    pub sent: Instant,
+    /// Until when the backend vouches for the hold.
+    pub valid_until: Instant,
+    pub token: Option<u64>,
+}
+
+impl Grant {
+    /// For a hold that expires by the server's clock, which may run a little faster than ours.
+    pub fn expiring(sent: Instant, ttl: Duration, token: Option<u64>) -> Self {
+        let drift = ttl / 100 + (ttl / 10).min(Duration::from_millis(2));
+        Self {
+            sent,
+            valid_until: sent + (ttl - drift),
+            token,
+        }
+    }
+}
+
+pub(crate) struct Released {
+    /// How many clients were woken, this one included. Only a hint of who waits.
+    pub listeners: usize,
+}

@@ -1,0 +1,139 @@
+//! The entry point.
+
+use std::fmt;
+use std::sync::Arc;
+
+use uuid::Uuid;
+
+use crate::backend::Backend;
+use crate::backend::memory::{MemoryBackend, MemoryControl};
+use crate::backend::redis::RedisBackend;
+use crate::config::{Config, Target};
+use crate::error::{Error, Result};
+use crate::failure::Failure;
+use crate::lock::{Anchor, Engine, RLock};
+use crate::runtime::Home;
+
+/// A connection to a backend, and the source of its locks.
+///
+/// Make one for the whole process, and clone it: clones are cheap and share everything. It stops at
+/// [`shutdown`](Self::shutdown), or when its last clone, lock and guard are dropped.
+#[derive(Clone)]
+pub struct Client {
+    anchor: Anchor,
+    about: Arc<About>,
+}
+
+struct About {
+    id: String,
+    /// Without the login.
+    url: String,
+    memory: Option<MemoryControl>,
+}
+
+impl Client {
+    /// Connects with default settings. [`Config::new`] lists the URLs.
+    ///
+    /// # Errors
+    ///
+    /// As for [`with_config`](Self::with_config).
+    pub async fn connect(url: impl AsRef<str>) -> Result<Self> {
+        Self::with_config(Config::new(url)).await
+    }
+
+    /// Connects, in one attempt. Connections that break later are made anew.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Config`] for a bad URL, setting or password, [`Error::Unsupported`] for a backend that
+    /// this build lacks, and [`Error::Unavailable`] if the server does not answer.
+    pub async fn with_config(config: Config) -> Result<Self> {
+        let (target, timing) = (config.target()?, config.timing()?);
+        let (id, url) = (Uuid::new_v4().to_string(), target.to_string());
+        let (home, memory, backend): (_, _, Box<dyn Backend>) = match target {
+            Target::Memory(name) => {
+                let home = Home::borrowed();
+                let backend = MemoryBackend::open(name.as_deref(), home.clone());
+                (home, Some(backend.control()), Box::new(backend))
+            }
+            Target::Redis(target) => {
+                let home = Home::on_own_thread()
+                    .map_err(|error| Failure::transient(error).to_error(&url))?;
+                let backend = RedisBackend::new(target, &id, &timing, home.clone());
+                (home, None, Box::new(backend))
+            }
+        };
+        let client = Self {
+            anchor: Engine::start(backend, timing, home),
+            about: Arc::new(About { id, url, memory }),
+        };
+        client.ping().await?;
+        Ok(client)
+    }
+
+    /// The reentrant lock of this name, which is Redisson's `getLock(name)`.
+    ///
+    /// A name is any text of 1 to 2,048 bytes. A bad one fails at the lock's first call.
+    pub fn get_lock(&self, name: impl AsRef<str>) -> RLock {
+        RLock::new(self.anchor.clone(), name.as_ref(), false)
+    }
+
+    /// The same lock as [`get_lock`](Self::get_lock), but each hold gets a
+    /// [token](crate::LockGuard::token) that is greater than all before it. This is Redisson's
+    /// `getFencedLock(name)`. The counter is stored for good.
+    pub fn get_fenced_lock(&self, name: impl AsRef<str>) -> RLock {
+        RLock::new(self.anchor.clone(), name.as_ref(), true)
+    }
+
+    /// The random UUID under which this client holds its locks.
+    pub fn id(&self) -> &str {
+        &self.about.id
+    }
+
+    /// Makes one round trip to the backend.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Unavailable`], [`Error::Config`] or [`Error::Closed`].
+    pub async fn ping(&self) -> Result<()> {
+        if self.anchor.is_closing() {
+            return Err(Error::closed(&self.about.url));
+        }
+        let reply = self.anchor.backend.ping().await;
+        reply.map_err(|failure| failure.to_error(&self.about.url))
+    }
+
+    /// The names of the locks that this client holds now, sorted. It does no I/O.
+    pub fn held_locks(&self) -> Vec<String> {
+        self.anchor.held_locks()
+    }
+
+    /// The faults that a test can cause, if the backend is `memory://`.
+    pub fn memory(&self) -> Option<MemoryControl> {
+        self.about.memory.clone()
+    }
+
+    /// Stops the client, and all its clones.
+    ///
+    /// Waiters and new calls fail with [`Error::Closed`]. Holders have
+    /// [`shutdown_grace`](Config::shutdown_grace) to unlock, and pending releases then get one
+    /// [`response_timeout`](Config::response_timeout). A lock that is still held is reported lost and
+    /// left to expire, since its work may still be running.
+    ///
+    /// # Cancel safety
+    ///
+    /// Once polled, it runs to its end. It may be called again.
+    pub async fn shutdown(&self) {
+        self.anchor.shutdown().await;
+    }
+}
+
+impl fmt::Debug for Client {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Client")
+            .field("id", &self.about.id)
+            .field("url", &self.about.url)
+            .field("names", &self.anchor.names_in_use())
+            .finish_non_exhaustive()
+    }
+}

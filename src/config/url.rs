@@ -1,0 +1,211 @@
+//! What a URL points at.
+//!
+//! No message here quotes the URL, since a mistyped one may have its password in any part.
+
+use std::fmt;
+use std::net::Ipv6Addr;
+
+use percent_encoding::percent_decode_str;
+
+use crate::error::{Error, Result};
+
+const EXAMPLES: &str = "such as redis://127.0.0.1:6379 or memory://";
+
+pub(crate) enum Target {
+    /// With the name under which the store is shared, if it is.
+    Memory(Option<String>),
+    Redis(RedisTarget),
+}
+
+#[derive(Clone)]
+pub(crate) struct RedisTarget {
+    pub host: String,
+    pub port: u16,
+    pub database: u8,
+    pub username: Option<String>,
+    pub password: Option<String>,
+}
+
+impl Target {
+    pub fn parse(url: &str) -> Result<Self> {
+        let url = url.trim_matches(|c: char| c.is_whitespace() || c == '\u{feff}');
+        let (scheme, rest) = url
+            .split_once("://")
+            .ok_or_else(|| invalid(format!("it must begin with a scheme, {EXAMPLES}")))?;
+        match scheme.to_ascii_lowercase().as_str() {
+            "memory" => Ok(Self::Memory((!rest.is_empty()).then(|| rest.to_owned()))),
+            "redis" => RedisTarget::parse(rest).map(Self::Redis),
+            known @ ("rediss" | "redis-sentinel" | "redis-cluster" | "mysql" | "zookeeper") => {
+                Err(Error::Unsupported {
+                    message: format!("{known}:// is not supported: use redis:// or memory://"),
+                })
+            }
+            other
+                if other
+                    .chars()
+                    .all(|c| c.is_ascii_alphanumeric() || "+-.".contains(c)) =>
+            {
+                Err(invalid(format!(
+                    "its scheme {other:?} is unknown; use one {EXAMPLES}"
+                )))
+            }
+            _ => Err(invalid(format!("it must begin with a scheme, {EXAMPLES}"))),
+        }
+    }
+}
+
+impl RedisTarget {
+    fn parse(rest: &str) -> Result<Self> {
+        // Splitting at the last `@` lets a password contain any character unescaped.
+        let (login, place) = rest.rsplit_once('@').unwrap_or(("", rest));
+        // As in Redisson, a login with no colon is a password.
+        let (username, password) = login.split_once(':').unwrap_or(("", login));
+        if place.contains(['?', '#']) {
+            return Err(invalid(
+                "it takes no query or fragment; settings go in `Config`",
+            ));
+        }
+        let (address, database) = place.split_once('/').unwrap_or((place, ""));
+        let (host, port) = host_and_port(address, 6379)?;
+        let database = match database {
+            "" => 0,
+            number => number
+                .parse()
+                .map_err(|_| invalid("its database must be a number from 0 to 255"))?,
+        };
+        Ok(Self {
+            host,
+            port,
+            database,
+            username: decoded(username)?,
+            password: decoded(password)?,
+        })
+    }
+}
+
+fn host_and_port(address: &str, default_port: u16) -> Result<(String, u16)> {
+    let (host, port) = match address.rsplit_once(':') {
+        Some((host, port)) if !address.ends_with(']') => {
+            let port = port.parse().ok().filter(|&port| port != 0);
+            (
+                host,
+                port.ok_or_else(|| invalid("its port must be a number from 1 to 65535"))?,
+            )
+        }
+        _ => (address, default_port),
+    };
+    let bracketed = host
+        .strip_prefix('[')
+        .and_then(|host| host.strip_suffix(']'));
+    let is_name = host
+        .chars()
+        .all(|c| c.is_ascii_alphanumeric() || "-._".contains(c));
+    match bracketed {
+        Some(ip) if ip.parse::<Ipv6Addr>().is_ok() => Ok((ip.to_owned(), port)),
+        _ if host.is_empty() => Err(invalid("it has no host")),
+        _ if is_name => Ok((host.to_owned(), port)),
+        _ => Err(invalid(
+            "its host must be one name, an IPv4 address, or an IPv6 address in brackets",
+        )),
+    }
+}
+
+fn decoded(part: &str) -> Result<Option<String>> {
+    let text = percent_decode_str(part)
+        .decode_utf8()
+        .map_err(|_| invalid("its user or password is not UTF-8 once decoded; write % as %25"))?;
+    Ok((!text.is_empty()).then(|| text.into_owned()))
+}
+
+fn invalid(problem: impl fmt::Display) -> Error {
+    Error::config(format!("invalid URL: {problem}"))
+}
+
+/// The URL without its login.
+impl fmt::Display for Target {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Memory(name) => write!(
+                f,
+                "memory://{}",
+                name.as_deref().unwrap_or("").escape_debug()
+            ),
+            Self::Redis(RedisTarget {
+                host,
+                port,
+                database,
+                ..
+            }) => {
+                let (open, close) = if host.contains(':') {
+                    ("[", "]")
+                } else {
+                    ("", "")
+                };
+                write!(f, "redis://{open}{host}{close}:{port}")?;
+                match database {
+                    0 => Ok(()),
+                    number => write!(f, "/{number}"),
+                }
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn login(url: &str) -> (Option<String>, Option<String>) {
+        match Target::parse(url) {
+            Ok(Target::Redis(target)) => (target.username, target.password),
+            _ => panic!("{url} is not a Redis URL"),
+        }
+    }
+
+    #[test]
+    fn urls_as_people_type_them_give_the_same_target() {
+        for (url, expected) in [
+            ("redis://cache", "redis://cache:6379"),
+            ("\u{feff} REDIS://cache:7000/\r\n", "redis://cache:7000"),
+            ("redis://u:p@cache/3", "redis://cache:6379/3"),
+            ("redis://[::1]", "redis://[::1]:6379"),
+            ("redis://[::1]:7000/1", "redis://[::1]:7000/1"),
+            ("memory://shop", "memory://shop"),
+        ] {
+            assert_eq!(Target::parse(url).unwrap().to_string(), expected);
+        }
+    }
+
+    #[test]
+    fn a_password_may_be_escaped_or_not() {
+        let some = |text: &str| Some(text.to_owned());
+        assert_eq!(
+            login("redis://u:a@b/c:d#?@h"),
+            (some("u"), some("a@b/c:d#?"))
+        );
+        assert_eq!(login("redis://:a%40b@h"), (None, some("a@b")));
+        assert_eq!(login("redis://secret@h"), (None, some("secret")));
+    }
+
+    #[test]
+    fn an_error_names_the_part_and_never_the_password() {
+        for (url, part) in [
+            ("", "scheme"),
+            ("u:secret@h://", "scheme"),
+            ("http://:secret@h", "scheme"),
+            ("redis://:secret@", "host"),
+            ("redis://:secret@a,b", "host"),
+            ("redis://u:secret", "port"),
+            ("redis://:secret@h:0", "port"),
+            ("redis://h/secret", "database"),
+            ("redis://h?password=secret", "query"),
+            ("redis://:secret%ff@h", "UTF-8"),
+        ] {
+            let message = Target::parse(url).err().unwrap().to_string();
+            assert!(
+                message.contains(part) && !message.contains("secret"),
+                "{url}: {message}"
+            );
+        }
+    }
+}

@@ -1,0 +1,141 @@
+//! One request for a new hold, and what follows from its outcome.
+
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use super::hold::LevelHandle;
+use super::line::{Ticket, Waiter};
+use super::release::Parting;
+use super::renewal::Upkeep;
+use super::slot::{Step, Via};
+use super::tenancy::{Stage, Tenancy};
+use crate::backend::{Attempt, Claim, Grant};
+use crate::error::{Error, LossReason};
+use crate::failure::Failure;
+
+pub(super) enum Recipient {
+    First(Ticket),
+    /// A caller with no time to wait, which asks past the line.
+    Hurried(Waiter),
+}
+
+impl Step<'_> {
+    pub fn attempt(&mut self, via: Via, claim: Claim, recipient: Recipient) {
+        let asked = self.now;
+        self.start(via, move |slot| async move {
+            let outcome = slot.engine.backend.take(&slot.name, &claim).await;
+            slot.update(|step| step.conclude(asked, &claim, recipient, outcome));
+        });
+    }
+
+    pub fn conclude(
+        &mut self,
+        asked: Instant,
+        claim: &Claim,
+        recipient: Recipient,
+        outcome: Result<Attempt, Failure>,
+    ) {
+        let outcome = match outcome {
+            Ok(Attempt::Granted(grant)) if grant.valid_until <= self.now => {
+                let spent = format!(
+                    "the grant took longer to arrive than its lease of {:?}",
+                    claim.ttl
+                );
+                Err(Failure::transient(spent).with_unknown_outcome())
+            }
+            outcome => outcome,
+        };
+        let decisive = match &outcome {
+            Ok(attempt) => {
+                self.state.line.backend_answered();
+                matches!(attempt, Attempt::Granted(_))
+            }
+            Err(failure) => !failure.is_transient(),
+        };
+        // A hurried attempt says little about the line, which may have seen a later state.
+        let (waiter, for_line) = match recipient {
+            Recipient::First(ticket) => (self.state.line.served(ticket, decisive), true),
+            Recipient::Hurried(waiter) => (Some(waiter), false),
+        };
+        let refusal = match outcome {
+            Ok(Attempt::Granted(grant)) => return self.admit(claim, &grant, waiter),
+            Ok(Attempt::Busy(left)) => {
+                if for_line {
+                    self.wait_for_holder(left);
+                }
+                Ok(None)
+            }
+            Err(failure) => {
+                if failure.maybe_applied {
+                    self.undo(claim.id, claim.ttl);
+                }
+                if for_line && failure.is_transient() {
+                    self.ride_outage(asked, &failure);
+                }
+                Err(failure.to_error(self.slot))
+            }
+        };
+        if let Some(waiter) = waiter {
+            self.answer(waiter, refusal);
+        }
+    }
+
+    /// A lock that expires sends no message, and one that never expires may still be deleted.
+    fn wait_for_holder(&mut self, left: Duration) {
+        let sleep = left.min(self.engine.timing.watchdog_timeout) + Duration::from_millis(1);
+        self.state.line.try_at(self.now + sleep);
+        self.state.line.turns.refused();
+        let lock = &*self.slot.name;
+        self.defer(move || tracing::debug!(lock, holder_ttl = ?left, "waiting for the lock"));
+    }
+
+    fn admit(&mut self, claim: &Claim, grant: &Grant, waiter: Option<Waiter>) {
+        // The backend found the lock free, so whoever seemed to hold it does not.
+        if let Some(displaced) = self.state.tenancy.as_ref().map(Tenancy::id) {
+            self.lose(displaced, LossReason::Removed);
+        }
+        let waiter = match waiter {
+            Some(waiter) if self.engine.is_closing() => {
+                self.answer(waiter, Err(Error::closed(self.slot)));
+                return self.undo(claim.id, claim.ttl);
+            }
+            Some(waiter) => waiter,
+            None => return self.undo(claim.id, claim.ttl),
+        };
+        let request = &waiter.request;
+        let mut upkeep = Upkeep::new(grant.sent);
+        if request.lease.is_none() {
+            upkeep.renewed(self.engine, claim.ttl, grant);
+        }
+        let mut tenancy = Tenancy::new(claim.id, claim.ttl, grant, upkeep);
+        let serial = tenancy.push(
+            request.caller.owner,
+            request.lease.is_none(),
+            request.plain,
+            self.offered(),
+        );
+        let level = LevelHandle::new(self.slot, &tenancy, serial);
+        self.state.tenancy = Some(tenancy);
+        self.state.line.turns.granted(self.now);
+        self.answer(waiter, Ok(Some(level)));
+    }
+
+    pub fn offered(&self) -> Stage {
+        Stage::Offered(self.now + self.engine.timing.renewal_period())
+    }
+
+    /// Runs after every change, so that a caller that is not polled keeps nobody out.
+    pub fn withdraw_stale_offers(&mut self) {
+        let (now, closing) = (self.now, self.engine.is_closing());
+        let stale = |stage| matches!(stage, Stage::Offered(until) if until <= now || closing);
+        if self
+            .state
+            .tenancy
+            .as_mut()
+            .is_some_and(|tenancy| tenancy.remove(|level| stale(level.stage)))
+        {
+            self.settle(Parting::unattended());
+        }
+    }
+}

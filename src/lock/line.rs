@@ -1,0 +1,248 @@
+//! The local waiters for one name. They are served in order, and only the first asks the backend.
+
+use std::collections::VecDeque;
+use std::mem;
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use tokio::sync::oneshot;
+use tokio::time::Instant;
+
+use super::acquire::Request;
+use super::attempt::Recipient;
+use super::hold::LevelHandle;
+use super::slot::{Slot, Step, Via};
+use super::turns::Turns;
+use crate::backend::Watch;
+use crate::error::{Error, Result};
+use crate::failure::Failure;
+use crate::runtime::backoff;
+
+/// How long a subscription and a turn outlast the last waiter, since another usually follows.
+const LINGER: Duration = Duration::from_millis(250);
+
+/// Carries a grant, `None` for busy, or an error. Dropping it tells the caller to start over.
+pub(super) type Answer = oneshot::Sender<Result<Option<LevelHandle>>>;
+
+#[derive(Clone, Copy, Default, Eq, Ord, PartialEq, PartialOrd)]
+pub(super) struct Ticket(u64);
+
+pub(super) struct Waiter {
+    pub request: Request,
+    pub answer: Answer,
+    pub patience: Patience,
+}
+
+#[derive(Clone, Copy, Eq, PartialEq)]
+pub(super) enum Patience {
+    /// Waits without limit, but gives up in an outage that lasts past this time.
+    Untimed { outage_until: Instant },
+    /// Its caller watches the deadline.
+    Timed,
+    /// Takes the outcome of the attempt that is under way, whatever it is.
+    LastAttempt,
+}
+
+#[derive(Default)]
+pub(super) struct Line {
+    waiters: VecDeque<(Ticket, Waiter)>,
+    last_ticket: Ticket,
+    /// The waiter for which a request is under way.
+    serving: Option<Ticket>,
+    /// When to ask again if no wake-up comes. `None` is at once.
+    next_try: Option<Instant>,
+    /// Whether a wake-up has come since the last request left.
+    rung: bool,
+    failing_since: Option<Instant>,
+    watch: Option<Watch>,
+    linger_until: Option<Instant>,
+    pub turns: Turns,
+}
+
+impl Line {
+    pub fn join(&mut self, waiter: Waiter) -> Ticket {
+        if self.waiters.is_empty() {
+            self.waiters.reserve_exact(1);
+            self.try_soon();
+        }
+        self.last_ticket.0 += 1;
+        self.waiters.push_back((self.last_ticket, waiter));
+        self.last_ticket
+    }
+
+    pub fn leave(&mut self, ticket: Ticket) -> Option<Waiter> {
+        let index = self
+            .waiters
+            .binary_search_by_key(&ticket, |entry| entry.0)
+            .ok()?;
+        self.waiters.remove(index).map(|entry| entry.1)
+    }
+
+    pub fn remove_all(&mut self, matches: impl Fn(&Waiter) -> bool) -> Vec<Waiter> {
+        let matching = self.waiters.iter().filter(|entry| matches(&entry.1));
+        let tickets: Vec<Ticket> = matching.map(|entry| entry.0).collect();
+        tickets
+            .into_iter()
+            .filter_map(|ticket| self.leave(ticket))
+            .collect()
+    }
+
+    /// The waiter's time is up. It leaves, unless a request for it is under way.
+    pub fn time_out(&mut self, ticket: Ticket) -> Option<Waiter> {
+        match self.waiters.front_mut() {
+            Some((first, waiter)) if *first == ticket && self.serving == Some(ticket) => {
+                waiter.patience = Patience::LastAttempt;
+                None
+            }
+            _ => self.leave(ticket),
+        }
+    }
+
+    pub fn is_serving(&self, ticket: Ticket) -> bool {
+        self.serving == Some(ticket)
+    }
+
+    /// Picks the first waiter for a request, unless one is under way.
+    pub fn serve_first(&mut self) -> Option<(Ticket, &Request)> {
+        let (ticket, waiter) = self.waiters.front().filter(|_| self.serving.is_none())?;
+        (self.serving, self.next_try, self.rung) = (Some(*ticket), None, false);
+        Some((*ticket, &waiter.request))
+    }
+
+    /// Ends a request. Its waiter leaves if the outcome is `decisive`, or it cannot wait for another.
+    pub fn served(&mut self, ticket: Ticket, decisive: bool) -> Option<Waiter> {
+        self.serving = None;
+        let (_, waiter) = self.waiters.front().filter(|entry| entry.0 == ticket)?;
+        (decisive || waiter.patience == Patience::LastAttempt).then(|| self.leave(ticket))?
+    }
+
+    pub fn try_soon(&mut self) {
+        self.next_try = None;
+    }
+
+    pub fn try_at(&mut self, time: Instant) {
+        self.next_try = Some(time);
+    }
+
+    pub fn ring(&mut self, now: Instant) {
+        self.rung = true;
+        self.turns.rung(now);
+    }
+
+    pub fn backend_answered(&mut self) {
+        self.failing_since = None;
+    }
+
+    pub fn released(&mut self, now: Instant, listeners: usize) {
+        let rivals = listeners.saturating_sub(self.watch.is_some().into());
+        self.turns.released(now, rivals, !self.waiters.is_empty());
+    }
+
+    fn due_at(&self, now: Instant) -> Instant {
+        let next_try = self.next_try.filter(|_| !self.rung);
+        next_try
+            .into_iter()
+            .chain(self.turns.not_before())
+            .fold(now, Instant::max)
+    }
+}
+
+impl Step<'_> {
+    pub fn answer(&mut self, waiter: Waiter, outcome: Result<Option<LevelHandle>>) {
+        self.defer(move || drop(waiter.answer.send(outcome)));
+    }
+
+    /// Makes the callers of these waiters look at the lock anew.
+    pub fn dismiss(&mut self, waiters: impl IntoIterator<Item = Waiter>) {
+        waiters
+            .into_iter()
+            .for_each(|waiter| self.defer(move || drop(waiter)));
+    }
+
+    /// Runs after every change.
+    pub fn serve_line(&mut self) {
+        if self.engine.is_closing() {
+            for waiter in self.state.line.remove_all(|_| true) {
+                self.answer(waiter, Err(Error::closed(self.slot)));
+            }
+        }
+        if self.state.line.waiters.is_empty() {
+            return self.linger();
+        }
+        self.state.line.linger_until = None;
+        if self.ask_for_first(Via::Background) || self.is_line_busy() {
+            return;
+        }
+        let state = &mut *self.state;
+        // While this client holds the lock, a wake-up may mean that it was forced open.
+        if let Some(tenancy) = &mut state.tenancy
+            && mem::take(&mut state.line.rung)
+        {
+            tenancy.upkeep.confirm_at(self.now);
+        }
+        if state.line.watch.is_none() {
+            let listener: Weak<Slot> = Arc::downgrade(self.slot);
+            state.line.watch = Some(self.engine.backend.watch(&self.slot.name, listener));
+        }
+    }
+
+    /// Starts an attempt for the first waiter, if it is time for one.
+    pub fn ask_for_first(&mut self, via: Via) -> bool {
+        if self.next_attempt().is_none_or(|time| time > self.now) {
+            return false;
+        }
+        let Some((ticket, request)) = self.state.line.serve_first() else {
+            return false;
+        };
+        let claim = request.claim(self.slot);
+        self.attempt(via, claim, Recipient::First(ticket));
+        true
+    }
+
+    /// Whether a request is under way whose end will serve the line.
+    fn is_line_busy(&self) -> bool {
+        self.state.line.serving.is_some() || self.state.releases.under_way()
+    }
+
+    fn next_attempt(&self) -> Option<Instant> {
+        let idle = self.state.line.waiters.is_empty()
+            || self.state.tenancy.is_some()
+            || self.is_line_busy();
+        (!idle).then(|| self.state.line.due_at(self.now))
+    }
+
+    pub fn next_line_event(&self) -> Option<Instant> {
+        self.next_attempt().or(self.state.line.linger_until)
+    }
+
+    fn linger(&mut self) {
+        let vacant = self.state.tenancy.is_none() && !self.is_line_busy();
+        let line = &mut self.state.line;
+        line.failing_since = None;
+        if line.watch.is_none() && !(vacant && line.turns.is_active()) {
+            line.linger_until = None;
+        } else if *line.linger_until.get_or_insert(self.now + LINGER) <= self.now
+            || self.engine.is_closing()
+        {
+            (line.linger_until, line.watch) = (None, None);
+            if vacant {
+                line.turns = Turns::default();
+            }
+        }
+    }
+
+    /// An attempt that began at `asked` has failed in a way that may pass. It stands for all waiters.
+    pub fn ride_outage(&mut self, asked: Instant, failure: &Failure) {
+        let (now, line) = (self.now, &mut self.state.line);
+        let since = *line.failing_since.get_or_insert(asked);
+        let limit = since + self.engine.timing.outage_timeout;
+        let retry = now + backoff(now - since);
+        line.try_at(if now < limit { retry.min(limit) } else { retry });
+        let overdue = |waiter: &Waiter| matches!(waiter.patience, Patience::Untimed { outage_until } if outage_until <= now);
+        if limit <= now {
+            for waiter in line.remove_all(overdue) {
+                self.answer(waiter, Err(failure.to_error(self.slot)));
+            }
+        }
+    }
+}

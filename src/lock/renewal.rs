@@ -1,0 +1,226 @@
+//! Keeping a tenancy alive, and every other write to one that goes on.
+
+use std::time::Duration;
+
+use tokio::sync::OwnedSemaphorePermit;
+use tokio::time::Instant;
+
+use super::engine::Engine;
+use super::hold::Hold;
+use super::slot::{Step, Via};
+use super::tenancy::Tenancy;
+use crate::backend::{Grant, Renewal};
+use crate::config::whole_millis;
+use crate::error::LossReason;
+use crate::failure::Failure;
+use crate::runtime::backoff;
+
+/// A plain hold of this age has probably been forgotten.
+const SUSPICIOUS_AGE: Duration = Duration::from_secs(10 * 60);
+
+/// The watchdog's record of one tenancy.
+pub(super) struct Upkeep {
+    since: Instant,
+    /// When the next renewal is due, while a level needs one.
+    renew_at: Option<Instant>,
+    /// When to confirm the hold out of turn.
+    confirm_at: Option<Instant>,
+    under_way: bool,
+    failing_since: Option<Instant>,
+    /// Whether the present term ends at the maximum hold time.
+    last_term: bool,
+    reported_old: bool,
+}
+
+impl Upkeep {
+    pub fn new(since: Instant) -> Self {
+        Self {
+            since,
+            renew_at: None,
+            confirm_at: None,
+            under_way: false,
+            failing_since: None,
+            last_term: false,
+            reported_old: false,
+        }
+    }
+
+    pub fn confirm_at(&mut self, time: Instant) {
+        self.confirm_at = Some(self.confirm_at.map_or(time, |earlier| earlier.min(time)));
+    }
+
+    /// The backend has granted a watchdog term of `ttl`.
+    pub fn renewed(&mut self, engine: &Engine, ttl: Duration, grant: &Grant) {
+        let period = engine.timing.renewal_period();
+        self.last_term = ttl < engine.timing.watchdog_timeout;
+        // Renewals that fall due together leave in one batch.
+        self.renew_at = Some(engine.timetable.round_down(grant.sent + period, period / 8));
+    }
+}
+
+impl Engine {
+    /// The TTL that the watchdog gives a hold of this age.
+    pub(super) fn watchdog_term(&self, age: Duration) -> Duration {
+        let left = self
+            .timing
+            .max_hold_time
+            .map_or(Duration::MAX, |most| most.saturating_sub(age));
+        whole_millis(self.timing.watchdog_timeout.min(left))
+    }
+}
+
+impl Tenancy {
+    pub fn next_renewal(&self) -> Option<Instant> {
+        let upkeep = &self.upkeep;
+        let regular = upkeep.renew_at.filter(|_| self.is_renewed());
+        regular
+            .into_iter()
+            .chain(upkeep.confirm_at)
+            .min()
+            .filter(|_| !upkeep.under_way)
+    }
+
+    pub fn reason_for_expiry(&self) -> LossReason {
+        match self.is_renewed() {
+            false => LossReason::Expired,
+            true if self.upkeep.last_term => LossReason::MaxHoldTime,
+            true => LossReason::Unconfirmed,
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Write {
+    pub term: Term,
+    /// Whether to store the re-entry count.
+    pub count: bool,
+    /// Whether the hold needs a token, if it has none.
+    pub fenced: bool,
+    /// In place of the response timeout.
+    pub timeout: Option<Duration>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Term {
+    Watchdog,
+    AtLeast(Duration),
+}
+
+impl Write {
+    /// Changes nothing.
+    pub const CHECK: Self = Self::at_least(Duration::ZERO);
+
+    pub const fn at_least(ttl: Duration) -> Self {
+        Self {
+            term: Term::AtLeast(ttl),
+            count: false,
+            fenced: false,
+            timeout: None,
+        }
+    }
+}
+
+/// Makes one attempt at `write`. `Ok` also if the hold is gone, which its receipt then says.
+pub(super) async fn confirm(hold: &Hold, write: Write) -> Result<(), Failure> {
+    let Hold { slot, receipt } = hold;
+    let engine = &slot.engine;
+    let _in_order = if write.count {
+        Some(receipt.counting.lock().await)
+    } else {
+        None
+    };
+    let renewal = slot.update(|step| {
+        let now = step.now;
+        let tenancy = step.tenancy(receipt.id)?;
+        let ttl = match write.term {
+            Term::Watchdog => engine.watchdog_term(now - tenancy.upkeep.since),
+            Term::AtLeast(ttl) => ttl,
+        };
+        tenancy.longest_ttl = tenancy.longest_ttl.max(ttl);
+        Some(Renewal {
+            id: receipt.id,
+            ttl,
+            count: write.count.then_some(tenancy.levels.len()),
+            fenced: write.fenced && receipt.token.get().is_none(),
+            timeout: write.timeout.unwrap_or(engine.timing.response_timeout),
+        })
+    });
+    let Some(renewal) = renewal else {
+        return Ok(());
+    };
+    let grant = engine.backend.renew(&slot.name, &renewal).await?;
+    slot.update(|step| match (grant, step.tenancy(receipt.id)) {
+        (Some(grant), Some(tenancy)) => {
+            tenancy.valid_until = tenancy.valid_until.max(grant.valid_until);
+            if let Some(token) = grant.token {
+                let _ = receipt.token.set(token);
+            }
+            if let Term::Watchdog = write.term {
+                tenancy.upkeep.renewed(engine, renewal.ttl, &grant);
+            }
+        }
+        _ => step.lose(receipt.id, LossReason::Removed),
+    });
+    Ok(())
+}
+
+impl Step<'_> {
+    /// Starts a renewal if one is due. The permit bounds how many are under way.
+    pub fn renew_if_due(&mut self, permit: OwnedSemaphorePermit) {
+        let (now, slot) = (self.now, self.slot);
+        let Some(tenancy) = &mut self.state.tenancy else {
+            return;
+        };
+        if tenancy.next_renewal().is_none_or(|time| time > now) {
+            return;
+        }
+        let write = Write {
+            term: if tenancy.is_renewed() {
+                Term::Watchdog
+            } else {
+                Write::CHECK.term
+            },
+            timeout: Some(self.engine.timing.renewal_timeout()),
+            ..Write::CHECK
+        };
+        let age = now - tenancy.upkeep.since;
+        let forgotten = age >= SUSPICIOUS_AGE
+            && tenancy
+                .held_levels()
+                .any(|level| level.plain && level.renewed);
+        let report = forgotten && !std::mem::replace(&mut tenancy.upkeep.reported_old, true);
+        (tenancy.upkeep.under_way, tenancy.upkeep.confirm_at) = (true, None);
+        let hold = Hold::new(slot, tenancy);
+        self.start(Via::Background, move |slot| async move {
+            if report {
+                tracing::warn!(
+                    lock = &*slot.name,
+                    ?age,
+                    "lock held for long: is an `unlock` missing?"
+                );
+            }
+            let outcome = confirm(&hold, write).await;
+            drop(permit);
+            if let Err(failure) = &outcome {
+                tracing::warn!(lock = &*slot.name, cause = %failure, "renewal failed");
+            }
+            slot.update(|step| step.end_renewal(&hold, outcome.is_ok()));
+        });
+    }
+
+    fn end_renewal(&mut self, hold: &Hold, answered: bool) {
+        let (now, period) = (self.now, self.engine.timing.renewal_period());
+        let Some(Tenancy { upkeep, .. }) = self.tenancy(hold.receipt.id) else {
+            return;
+        };
+        upkeep.under_way = false;
+        if answered {
+            upkeep.failing_since = None;
+        } else {
+            let outage = now - *upkeep.failing_since.get_or_insert(now);
+            let retry = now + backoff(outage).min(period / 4);
+            upkeep.renew_at = upkeep.renew_at.map(|regular| regular.max(retry));
+            upkeep.confirm_at = Some(retry);
+        }
+    }
+}

@@ -1,0 +1,235 @@
+//! Owners for futures that share a task, and what they inherit from the code around them.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use futures_util::future::join_all;
+use parking_lot::Mutex;
+
+use super::release::{Manner, Parting};
+use super::slot::{Slot, Step};
+use super::tenancy::Stage;
+use crate::owner::Owner;
+
+tokio::task_local! {
+    static CURRENT: Arc<Scope>;
+}
+
+struct Scope {
+    owner: Owner,
+    /// The code in which the scope was first polled.
+    around: Caller,
+    /// For a block on an `owned_by` handle: that handle's owner, and its slot.
+    patron: Option<(Owner, SlotKey)>,
+    /// The slots in which the scope's end has something to do.
+    entrusted: Mutex<HashMap<SlotKey, Arc<Slot>>>,
+}
+
+/// Tells a slot from all others while it lives.
+#[derive(Clone, Copy, Eq, Hash, PartialEq)]
+struct SlotKey(usize);
+
+impl SlotKey {
+    fn of(slot: &Arc<Slot>) -> Self {
+        Self(Arc::as_ptr(slot).addr())
+    }
+}
+
+/// On whose behalf a call is made.
+#[derive(Clone)]
+pub(super) struct Caller {
+    pub owner: Owner,
+    /// The scope that is `owner`, if it is one.
+    scope: Option<Arc<Scope>>,
+    /// The slot that is called, where that matters.
+    slot: Option<SlotKey>,
+}
+
+impl Caller {
+    /// An owner that inherits nothing.
+    pub fn alone(owner: Owner) -> Self {
+        Self {
+            owner,
+            scope: None,
+            slot: None,
+        }
+    }
+
+    fn current() -> Self {
+        let scoped = CURRENT.try_with(|scope| Self {
+            scope: Some(scope.clone()),
+            ..Self::alone(scope.owner)
+        });
+        scoped.unwrap_or_else(|_| Self::alone(Owner::of_task()))
+    }
+
+    /// The running code, or the owner that a handle names. Inside a block on such a handle, the block
+    /// stands in for that owner, which would otherwise wait for the hold that it has lent.
+    pub fn of(slot: &Arc<Slot>, named: Option<Owner>) -> Self {
+        let key = SlotKey::of(slot);
+        let current = Self {
+            slot: Some(key),
+            ..Self::current()
+        };
+        match named {
+            Some(owner)
+                if !current
+                    .scopes()
+                    .any(|scope| scope.patron == Some((owner, key))) =>
+            {
+                Self::alone(owner)
+            }
+            _ => current,
+        }
+    }
+
+    /// Whether `owner` is this caller, or code around it.
+    pub fn inherits_from(&self, owner: Owner) -> bool {
+        let is_patron = |scope: &Scope| {
+            scope
+                .patron
+                .is_some_and(|patron| (patron.0, Some(patron.1)) == (owner, self.slot))
+        };
+        self.owner == owner
+            || self
+                .scopes()
+                .any(|scope| scope.around.owner == owner || is_patron(scope))
+    }
+
+    fn scopes(&self) -> impl Iterator<Item = &Scope> {
+        std::iter::successors(self.scope.as_deref(), |scope| scope.around.scope.as_deref())
+    }
+}
+
+/// A scope that has not ended. Dropping it releases its holds in the background.
+pub(super) struct OpenScope(Arc<Scope>);
+
+impl OpenScope {
+    pub fn new(patron: Option<(Owner, &Arc<Slot>)>) -> Self {
+        Self(Arc::new(Scope {
+            owner: Owner::new(),
+            around: Caller::current(),
+            patron: patron.map(|(owner, slot)| (owner, SlotKey::of(slot))),
+            entrusted: Mutex::default(),
+        }))
+    }
+
+    pub fn caller(&self, slot: &Arc<Slot>) -> Caller {
+        Caller {
+            owner: self.0.owner,
+            scope: Some(self.0.clone()),
+            slot: Some(SlotKey::of(slot)),
+        }
+    }
+
+    pub fn run<F: Future>(&self, future: F) -> impl Future<Output = F::Output> + use<F> {
+        CURRENT.scope(self.0.clone(), future)
+    }
+
+    /// Releases the scope's holds. A release that fails goes on in the background.
+    pub async fn close(self) {
+        let departures = self.take_entrusted().map(|slot| {
+            let (parting, departure) = Parting::attended(&slot, Manner::Brief);
+            slot.update(|step| step.close_scope(self.0.owner, parting));
+            departure.outcome()
+        });
+        join_all(departures).await;
+    }
+
+    fn take_entrusted(&self) -> impl Iterator<Item = Arc<Slot>> + use<> {
+        std::mem::take(&mut *self.0.entrusted.lock()).into_values()
+    }
+}
+
+impl Drop for OpenScope {
+    fn drop(&mut self) {
+        for slot in self.take_entrusted() {
+            slot.update(|step| step.close_scope(self.0.owner, Parting::unattended()));
+        }
+    }
+}
+
+impl Owner {
+    /// Runs `future` as an owner of its own.
+    ///
+    /// Futures that share a task, as in `join!`, `select!` or the requests of one HTTP connection, share
+    /// the owner of the plain calls, and so would not exclude each other. In scopes they do.
+    ///
+    /// When the future ends or is dropped, the locks that it still holds without a lease are released.
+    ///
+    /// A scope may re-enter what the code around it holds. The hold is then lent to it until its last
+    /// unlock or its end, and the acquisitions of its siblings and of the lender wait meanwhile. A scope
+    /// that is spawned inherits nothing.
+    ///
+    /// ```
+    /// use ferrisson::{Client, Owner};
+    ///
+    /// # #[tokio::main] async fn main() -> ferrisson::Result<()> {
+    /// let lock = Client::connect("memory://").await?.get_lock("stock");
+    /// let request = || {
+    ///     Owner::scope(async {
+    ///         lock.lock().await?;
+    ///         // The other request is not here.
+    ///         lock.unlock().await
+    ///     })
+    /// };
+    /// tokio::try_join!(request(), request())?;
+    /// # Ok(()) }
+    /// ```
+    pub async fn scope<F: Future>(future: F) -> F::Output {
+        let scope = OpenScope::new(None);
+        let value = scope.run(future).await;
+        scope.close().await;
+        value
+    }
+}
+
+impl Step<'_> {
+    /// Keeps the caller's scope informed of whether its end concerns this slot.
+    pub fn entrust_to_scope(&mut self, caller: &Caller) {
+        let Some(scope) = &caller.scope else { return };
+        // A lease that is not borrowed just runs out, and a scope that lives long may take millions.
+        let concerned = self.state.tenancy.as_ref().is_some_and(|tenancy| {
+            let borrowed = tenancy
+                .levels
+                .first()
+                .is_some_and(|first| first.owner != caller.owner);
+            let mut levels = tenancy.held_levels();
+            levels.any(|level| {
+                level.plain && level.owner == caller.owner && (level.renewed || borrowed)
+            })
+        });
+        let mut entrusted = scope.entrusted.lock();
+        if concerned {
+            entrusted.insert(SlotKey::of(self.slot), self.slot.clone());
+        } else if !self.has_lapsed(caller.owner) {
+            entrusted.remove(&SlotKey::of(self.slot));
+        }
+    }
+
+    fn close_scope(&mut self, owner: Owner, parting: Parting) {
+        self.forget_lapses(owner);
+        let Some(tenancy) = &mut self.state.tenancy else {
+            return;
+        };
+        let below = tenancy
+            .levels
+            .iter()
+            .take_while(|level| level.owner != owner);
+        let lender = below
+            .filter(|level| level.stage == Stage::Held)
+            .last()
+            .map(|level| level.owner);
+        let is_own = |level: &super::tenancy::Level| {
+            level.owner == owner && level.plain && level.stage == Stage::Held
+        };
+        let released = tenancy.remove(|level| is_own(level) && level.renewed);
+        for leased in tenancy.levels.iter_mut().filter(|level| is_own(level)) {
+            leased.owner = lender.unwrap_or(owner);
+        }
+        self.changed = true;
+        if released {
+            self.settle(parting);
+        }
+    }
+}

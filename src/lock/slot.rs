@@ -1,0 +1,196 @@
+//! Everything that a client knows about one name, and the one way to change it.
+
+use std::collections::HashSet;
+use std::fmt;
+use std::sync::Arc;
+
+use parking_lot::{Mutex, MutexGuard};
+use tokio::sync::Notify;
+use tokio::time::Instant;
+
+use super::engine::Engine;
+use super::lapse::Lapse;
+use super::line::Line;
+use super::release::Releases;
+use super::shutdown::Errand;
+use super::tenancy::Tenancy;
+use crate::backend::{HoldId, Listener};
+use crate::error::{Error, LossReason};
+use crate::owner::Owner;
+
+pub(super) struct Slot {
+    pub engine: Arc<Engine>,
+    pub name: Arc<str>,
+    /// Notified when a level comes or goes, a release has been tried, or the client closes.
+    pub changed: Notify,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+pub(super) struct State {
+    pub tenancy: Option<Tenancy>,
+    pub lapses: Vec<Lapse>,
+    pub line: Line,
+    /// The owners that are in a plain acquisition.
+    pub acquiring: HashSet<Owner>,
+    pub releases: Releases,
+    /// This slot's entry in the timetable.
+    pub alarm: Option<Instant>,
+}
+
+/// One atomic change of a slot.
+pub(super) struct Step<'a> {
+    pub slot: &'a Arc<Slot>,
+    pub engine: &'a Arc<Engine>,
+    pub state: MutexGuard<'a, State>,
+    /// Read under the lock, so no step sees an earlier time than the one before it.
+    pub now: Instant,
+    /// Whether to notify [`Slot::changed`].
+    pub changed: bool,
+    deferred: Vec<Deferred<'a>>,
+}
+
+type Deferred<'a> = Box<dyn FnOnce() + 'a>;
+
+/// Where a request is made.
+#[derive(Clone, Copy)]
+pub(super) enum Via {
+    /// On the present runtime, which is faster. Only for a request that its present caller awaits:
+    /// otherwise nothing says that this runtime keeps running.
+    Caller,
+    Background,
+}
+
+impl Slot {
+    pub fn new(engine: Arc<Engine>, name: Arc<str>) -> Self {
+        Self {
+            engine,
+            name,
+            changed: Notify::new(),
+            state: Mutex::default(),
+        }
+    }
+
+    /// Applies `change` to the state as it is now, and then does whatever the new state calls for.
+    pub fn update<T>(self: &Arc<Self>, change: impl FnOnce(&mut Step<'_>) -> T) -> T {
+        let state = self.state.lock();
+        let mut step = Step {
+            slot: self,
+            engine: &self.engine,
+            state,
+            now: self.engine.home.now(),
+            changed: false,
+            deferred: Vec::new(),
+        };
+        step.notice_expiry();
+        let value = change(&mut step);
+        step.withdraw_stale_offers();
+        step.serve_line();
+        step.set_alarm();
+
+        drop(step.state);
+        if step.changed {
+            self.changed.notify_waiters();
+        }
+        step.deferred.into_iter().for_each(|action| action());
+        value
+    }
+
+    /// For looking, and for changes that call for nothing.
+    pub fn peek<T>(&self, look: impl FnOnce(&mut State) -> T) -> T {
+        look(&mut self.state.lock())
+    }
+
+    /// Looks at the tenancy, if there is one and it is still valid.
+    pub fn valid_tenancy<T>(&self, look: impl FnOnce(&Tenancy) -> Option<T>) -> Option<T> {
+        let state = self.state.lock();
+        let tenancy = state.tenancy.as_ref()?;
+        (self.engine.home.now() < tenancy.valid_until).then(|| look(tenancy))?
+    }
+
+    pub fn is_held(&self) -> bool {
+        self.valid_tenancy(|tenancy| tenancy.held_levels().next().map(drop))
+            .is_some()
+    }
+
+    pub async fn until(&self, condition: impl Fn(&State) -> bool) {
+        loop {
+            let changed = self.changed.notified();
+            if self.peek(|state| condition(state)) {
+                return;
+            }
+            changed.await;
+        }
+    }
+
+    pub fn lost_error(&self, reason: LossReason) -> Error {
+        let name = self.name.to_string();
+        Error::Lost { name, reason }
+    }
+}
+
+impl<'a> Step<'a> {
+    /// Runs `action` once the slot is unlocked. Whatever wakes a task or may call back goes here.
+    pub fn defer(&mut self, action: impl FnOnce() + 'a) {
+        self.deferred.push(Box::new(action));
+    }
+
+    /// Starts a request, which a shutdown will wait for.
+    pub fn start<F>(&mut self, via: Via, request: impl FnOnce(Errand) -> F + 'a)
+    where
+        F: Future<Output = ()> + Send + 'static,
+    {
+        let (errand, home) = (Errand::new(self.slot.clone()), &self.engine.home);
+        self.defer(move || match via {
+            Via::Caller => home.start(request(errand)),
+            Via::Background => home.start_in_background(request(errand)),
+        });
+    }
+
+    pub fn tenancy(&mut self, id: HoldId) -> Option<&mut Tenancy> {
+        self.state
+            .tenancy
+            .as_mut()
+            .filter(|tenancy| tenancy.id() == id)
+    }
+
+    /// An alarm that is too early does no harm, so it is only ever moved forward or cleared.
+    fn set_alarm(&mut self) {
+        let tenancy = self.state.tenancy.as_ref().map(Tenancy::next_event);
+        let next = tenancy.into_iter().chain(self.next_line_event()).min();
+        let moves = match (self.state.alarm, next) {
+            (Some(alarm), Some(next)) => next < alarm,
+            (alarm, next) => alarm != next,
+        };
+        if moves {
+            let alarm = std::mem::replace(&mut self.state.alarm, next);
+            if self.engine.timetable.reschedule(self.slot, alarm, next) {
+                let engine = self.engine;
+                self.defer(|| engine.wake_timer());
+            }
+        }
+    }
+}
+
+impl Listener for Slot {
+    fn ring(self: Arc<Self>) {
+        self.update(|step| step.state.line.ring(step.now));
+    }
+
+    fn revoke(self: Arc<Self>, id: HoldId) {
+        self.update(|step| step.lose(id, LossReason::Removed));
+    }
+}
+
+impl Drop for Slot {
+    fn drop(&mut self) {
+        self.engine.forget(&self.name);
+    }
+}
+
+/// As the subject of a message.
+impl fmt::Display for Slot {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "lock {:?}", self.name)
+    }
+}

@@ -1,0 +1,45 @@
+//! What the server's and the driver's errors mean.
+
+use fred::error::{Error, ErrorKind};
+
+use crate::failure::{Failure, FailureKind};
+
+/// Parts of the errors that waiting does not cure. Inside a script, some versions word them otherwise.
+const LASTING: [&str; 9] = [
+    "NOAUTH",
+    "WRONGPASS",
+    "NOPERM",
+    "ACL failure",
+    "user executing the script",
+    "unknown command",
+    "without any password configured",
+    "DB index is out of range",
+    "MOVED",
+];
+
+pub(super) fn from_server(message: &str) -> Failure {
+    let lasting = LASTING.iter().any(|part| message.contains(part));
+    let kind = if lasting {
+        FailureKind::Config
+    } else {
+        FailureKind::Transient
+    };
+    // The server may quote a user's text.
+    Failure::new(kind, message.replace(char::is_control, " "))
+}
+
+pub(super) fn from_driver(error: Error) -> Failure {
+    let kind = match error.kind() {
+        ErrorKind::Auth => FailureKind::Config,
+        _ => from_server(error.details()).kind,
+    };
+    Failure::new(kind, error)
+}
+
+pub(super) fn unreadable_reply() -> Failure {
+    Failure::transient("the server's reply has an unexpected form").with_unknown_outcome()
+}
+
+pub(super) fn stopped() -> Failure {
+    Failure::transient("the client has stopped")
+}

@@ -1,0 +1,129 @@
+//! The runtime and the clock of one client.
+
+use std::sync::Arc;
+use std::time::Duration;
+use std::{io, thread};
+
+use parking_lot::Mutex;
+use tokio::runtime::{Builder, Handle};
+use tokio::sync::{SetOnce, oneshot};
+use tokio::time::Instant;
+
+use super::job;
+
+/// Runs what no caller waits for: renewals, timers, background releases.
+#[derive(Clone)]
+pub(crate) struct Home(Arc<Inner>);
+
+struct Inner {
+    place: Place,
+    stopped: Arc<SetOnce<()>>,
+}
+
+enum Place {
+    /// A thread of its own, which a caller that blocks its runtime cannot hold up.
+    Thread(Handle),
+    /// The runtime that used the client last, with its clock, which a test may have paused.
+    Borrowed(Mutex<Option<Handle>>),
+}
+
+impl Home {
+    pub fn on_own_thread() -> io::Result<Self> {
+        let stopped = Arc::new(SetOnce::new());
+        let stop = stopped.clone();
+        let (started, handle) = std::sync::mpsc::channel();
+        // The runtime is made and dropped on that thread: dropping one in async code panics.
+        thread::Builder::new()
+            .name("ferrisson".into())
+            .spawn(
+                move || match Builder::new_current_thread().enable_all().build() {
+                    Ok(runtime) => {
+                        let _ = started.send(Ok(runtime.handle().clone()));
+                        runtime.block_on(stop.wait());
+                        runtime.shutdown_background();
+                    }
+                    Err(error) => drop(started.send(Err(error))),
+                },
+            )?;
+        let place = Place::Thread(handle.recv().map_err(io::Error::other)??);
+        Ok(Self(Arc::new(Inner { place, stopped })))
+    }
+
+    pub fn borrowed() -> Self {
+        Self(Arc::new(Inner {
+            place: Place::Borrowed(Mutex::new(Handle::try_current().ok())),
+            stopped: Arc::default(),
+        }))
+    }
+
+    pub fn now(&self) -> Instant {
+        match self.0.place {
+            // A server's leases run on, also for a caller whose clock is paused.
+            Place::Thread(_) => std::time::Instant::now().into(),
+            Place::Borrowed(_) => Instant::now(),
+        }
+    }
+
+    /// The runtime on which to do I/O for the code that is running now.
+    pub fn nearest_runtime(&self) -> Option<Handle> {
+        Handle::try_current().ok().or_else(|| match &self.0.place {
+            Place::Thread(handle) => Some(handle.clone()),
+            Place::Borrowed(last) => last.lock().clone(),
+        })
+    }
+
+    /// Runs `task` until it ends or the client stops. With no runtime left, it is dropped.
+    pub fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
+        match &self.0.place {
+            Place::Thread(handle) => drop(handle.spawn(task)),
+            Place::Borrowed(last) => {
+                let Some(handle) = self.nearest_runtime() else {
+                    return;
+                };
+                *last.lock() = Some(handle.clone());
+                let stopped = self.0.stopped.clone();
+                handle.spawn(async move {
+                    tokio::select! {
+                        biased;
+                        _ = stopped.wait() => {}
+                        () = task => {}
+                    }
+                });
+            }
+        }
+    }
+
+    /// Starts work that a caller waits for, at once and on this thread. It runs to its end whether or
+    /// not that caller is polled again. It must not use timers other than [`Home::pause`].
+    pub fn start(&self, work: impl Future<Output = ()> + Send + 'static) {
+        job::start(self.clone(), Box::pin(work));
+    }
+
+    /// Like [`Home::start`], for work that must not depend on the present runtime.
+    pub fn start_in_background(&self, work: impl Future<Output = ()> + Send + 'static) {
+        match self.0.place {
+            Place::Thread(_) => self.spawn(work),
+            // Such a client does no I/O, so this needs no runtime at all.
+            Place::Borrowed(_) => self.start(work),
+        }
+    }
+
+    /// Sleeps on this runtime, which thereby takes over a job. False if the client stopped first.
+    pub async fn pause(&self, time: Duration) -> bool {
+        let (mut wake, woken) = oneshot::channel();
+        self.spawn(async move {
+            if tokio::time::timeout(time, wake.closed()).await.is_err() {
+                let _ = wake.send(());
+            }
+        });
+        woken.await.is_ok()
+    }
+
+    pub fn stop(&self) {
+        let _ = self.0.stopped.set(());
+    }
+
+    pub async fn stopped(&self) {
+        self.0.stopped.wait().await;
+    }
+}
