@@ -1,19 +1,11 @@
 //! The test suite. It starts its own servers, and needs `redis-server` installed.
+//!
+//! A test is an `async fn` that takes an [`support::Env`]. The list at the end of its file says where it runs; one that
+//! is missing from the list is reported as dead code.
 
-#[allow(dead_code)]
-#[path = "support/redis_server.rs"]
-mod redis_server;
+#[macro_use]
+mod support;
 
-#[test]
-fn a_restarted_server_is_empty_and_keeps_its_address() {
-    use redis::TypedCommands;
-    let mut server = redis_server::RedisServer::start();
-    let url = server.url();
-    server.admin().set("key", 1).unwrap();
-    server.freeze();
-    server.thaw();
-    assert!(server.admin().exists("key").unwrap());
-    server.restart();
-    assert_eq!(server.url(), url);
-    assert!(!server.admin().exists("key").unwrap());
-}
+mod conformance;
+mod faults;
+mod redis;

@@ -1,0 +1,59 @@
+//! Nothing grows with history. The leak check after each test is the other half of these.
+
+use crate::support::*;
+
+const WORKERS: u64 = 100;
+
+async fn ten_thousand_contended_names_leave_nothing(env: Env<impl Fixture>) -> Outcome {
+    let (a, b) = (env.client(usual).await, env.client(usual).await);
+    let workers = (0..WORKERS).map(|worker| {
+        let (a, b) = (a.clone(), b.clone());
+        let mut random = fastrand::Rng::with_seed(worker);
+        task(async move {
+            for round in 0..10_000 / WORKERS {
+                let name = format!("{worker}/{round}");
+                let guard = a.get_lock(&name).acquire().await?;
+                let lock = b.get_lock(&name);
+                let wait = Duration::from_millis(random.u64(..10));
+                let attempt = cancel_after(random.usize(1..10), lock.try_acquire(wait));
+                assert!(attempt.await.transpose()?.flatten().is_none());
+                if random.bool() {
+                    guard.unlock().await?;
+                }
+            }
+            Ok(())
+        })
+    });
+    all(workers.collect()).await?;
+    env.assert_clean().await;
+    Ok(())
+}
+
+async fn leases_that_are_never_unlocked_leave_nothing(env: Env<impl Fixture>) -> Outcome {
+    let client = env.client(usual).await;
+    let workers = (0..WORKERS * 5).map(|worker| {
+        let lock = client.get_lock(format!("job {worker}"));
+        task(async move { Ok(lock.lock_with_lease(LEASE).await?) })
+    });
+    all(workers.collect()).await?;
+    env.assert_clean().await;
+    Ok(())
+}
+
+async fn a_name_is_forgotten_with_its_last_handle(env: Env<impl Fixture>) -> Outcome {
+    let client = env.client(usual).await;
+    let locks: Vec<_> = (0..100).map(|n| client.get_lock(n.to_string())).collect();
+    for lock in &locks {
+        assert!(!lock.is_locked().await?);
+    }
+    assert_eq!(names_in(&client), locks.len());
+    drop(locks);
+    eventually!(names_in(&client) == 0);
+    Ok(())
+}
+
+on_every_backend!(
+    ten_thousand_contended_names_leave_nothing,
+    leases_that_are_never_unlocked_leave_nothing,
+    a_name_is_forgotten_with_its_last_handle,
+);

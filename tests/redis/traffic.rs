@@ -1,0 +1,112 @@
+//! What a client sends, and what it does not.
+
+use crate::support::*;
+
+async fn a_lone_cycle_is_two_commands_and_no_subscription(env: Env<Redis>) -> Outcome {
+    let (client, tap) = env.tapped(usual).await;
+    let lock = client.get_fenced_lock(NAME);
+    for _ in 0..10 {
+        passes_through(&lock).await?;
+    }
+    assert_eq!((tap.count("EVALSHA"), tap.count("SUBSCRIBE")), (20, 0));
+    assert!(tap.commands().iter().all(|command| command[0] != "EVAL"));
+    Ok(())
+}
+
+async fn a_zero_wait_is_one_attempt(env: Env<Redis>) -> Outcome {
+    let (client, tap) = env.tapped(usual).await;
+    let guard = env.lock(usual).await.acquire().await?;
+    assert!(!client.get_lock(NAME).try_lock().await?);
+    sleep(GLANCE).await;
+    assert_eq!((tap.count("EVALSHA"), tap.count("SUBSCRIBE")), (1, 0));
+    Ok(guard.unlock().await?)
+}
+
+async fn waiters_do_not_poll_and_only_the_first_asks(env: Env<Redis>) -> Outcome {
+    let (client, tap) = env.tapped(usual).await;
+    let lock = client.get_lock(NAME);
+    let guard = env.lock(usual).await.acquire().await?;
+    let waiters = (0..20).map(|_| {
+        let lock = lock.clone();
+        task(async move { passes_through(&lock).await })
+    });
+    let waiters = waiters.collect();
+    eventually!(env.channels().len() == 1);
+    outlast(WATCHDOG).await;
+    assert_eq!((tap.count("take"), tap.count("SUBSCRIBE")), (2, 1));
+    guard.unlock().await?;
+    all(waiters).await
+}
+
+async fn local_waiters_are_handed_the_lock_in_one_command_each(env: Env<Redis>) -> Outcome {
+    let (client, tap) = env.tapped(usual).await;
+    let section = Section::default();
+    let busy = Churn::start(&client.get_lock(NAME), &section, 8);
+    eventually!(tap.count("pass") >= 50);
+    busy.stop().await?;
+    assert!(tap.count("EVALSHA") < section.visits() * 2);
+    Ok(())
+}
+
+async fn hand_overs_do_not_starve_a_client_that_only_polls(env: Env<Redis>) -> Outcome {
+    let (a, b) = env.rivals().await;
+    let section = Section::default();
+    let busy = Churn::start(&a, &section, 8);
+    for _ in 0..3 {
+        let before = section.visits();
+        eventually!(section.visits() > before + 8);
+        eventually!(
+            b.try_with_lock(NO_WAIT, None, section.visit())
+                .await?
+                .is_some()
+        );
+    }
+    busy.stop().await
+}
+
+async fn a_client_has_a_few_named_connections_until_it_stops(env: Env<Redis>) -> Outcome {
+    for shut_down in [true, false] {
+        let client = env.loose_client(usual).await;
+        let id = client.id().to_owned();
+        let lock = client.get_lock(NAME);
+        drop(lock.acquire().await?);
+        env.run(&[
+            "HSET",
+            "busy",
+            "0b1c7a52-3f0e-4c59-9d55-6f1f2f6a8e11:1",
+            "1",
+        ]);
+        let next = waiter(&client.get_lock("busy")).await;
+        eventually!(env.channels().len() == 1);
+        eventually!(env.keys() == ["busy"]);
+        let named = env.connections_of(&id);
+        assert!((2..=3).contains(&named.len()), "{named:?}");
+        assert_eq!(
+            named.iter().filter(|line| line.contains(" sub=1 ")).count(),
+            1
+        );
+        // The one more is the connection that asks.
+        eventually!(
+            env.query::<String>(&["CLIENT", "LIST"]).lines().count()
+                == env.connections_of(&id).len() + 1
+        );
+        env.run(&["DEL", "busy"]);
+        next.abort();
+        if shut_down {
+            client.shutdown().await;
+        } else {
+            drop((client, lock));
+        }
+        eventually!(env.connections_of(&id).is_empty());
+    }
+    Ok(())
+}
+
+on_redis!(
+    a_lone_cycle_is_two_commands_and_no_subscription,
+    a_zero_wait_is_one_attempt,
+    waiters_do_not_poll_and_only_the_first_asks,
+    local_waiters_are_handed_the_lock_in_one_command_each,
+    hand_overs_do_not_starve_a_client_that_only_polls,
+    a_client_has_a_few_named_connections_until_it_stops,
+);

@@ -1,0 +1,38 @@
+//! Turns test functions into `#[test]`s. A new backend is a fixture and one line here.
+
+/// For tests over a [`Fixture`](super::Fixture).
+macro_rules! on_every_backend {
+    ($($test:ident),+ $(,)?) => {
+        on_every_server!($($test),+);
+        stamp!(on_memory, Memory, Real, $($test),+);
+        stamp!(on_paused_memory, Memory, Paused, $($test),+);
+    };
+}
+
+/// For tests over a [`Networked`](super::Networked) fixture.
+macro_rules! on_every_server {
+    ($($test:ident),+ $(,)?) => {
+        on_redis!($($test),+);
+    };
+}
+
+macro_rules! on_redis {
+    ($($test:ident),+ $(,)?) => {
+        stamp!(on_redis, Redis, Real, $($test),+);
+    };
+}
+
+macro_rules! stamp {
+    ($module:ident, $fixture:ident, $clock:ident, $($test:ident),+ $(,)?) => {
+        mod $module {
+            use $crate::support::{Clock, Env, run, $fixture};
+            $(
+                #[test]
+                fn $test() {
+                    let path = concat!(module_path!(), "::", stringify!($test));
+                    run(path, Clock::$clock, |env: Env<$fixture>| Box::pin(super::$test(env)));
+                }
+            )+
+        }
+    };
+}

@@ -1,0 +1,143 @@
+//! What a test gets: a fixture, clients of it, and the leak check that follows.
+
+use std::ops::Deref;
+use std::sync::Arc;
+
+use ferrisson::{Client, Config, RLock};
+use parking_lot::Mutex;
+
+use super::holder::Holder;
+use super::proxy::Proxy;
+use super::{Fixture, LONG, Networked, names_in, usual};
+
+/// The lock of tests that need only one.
+pub const NAME: &str = "orders";
+
+/// Changes a client's settings.
+pub type Tune = fn(Config) -> Config;
+
+pub struct Env<F> {
+    fixture: Arc<F>,
+    made: Arc<Mutex<Made>>,
+    test: &'static str,
+}
+
+/// Kept until after the leak check, so that a leak cannot vanish with its client.
+#[derive(Default)]
+struct Made {
+    clients: Vec<Client>,
+    proxies: Vec<Proxy>,
+    holders: Vec<Holder>,
+}
+
+pub(super) async fn open<F: Fixture>(urls: &[String], tune: Tune) -> Client {
+    let config = |url: &String| tune(Config::new(url.as_str()).lock_watchdog_timeout(LONG));
+    let client = F::open(urls.iter().map(config).collect()).await;
+    client.expect("the client connects")
+}
+
+impl<F: Fixture> Env<F> {
+    pub(super) fn new(fixture: F, test: &'static str) -> Self {
+        Self {
+            fixture: Arc::new(fixture),
+            made: Arc::default(),
+            test,
+        }
+    }
+
+    pub async fn client(&self, tune: Tune) -> Client {
+        self.client_at(&self.urls(), tune).await
+    }
+
+    /// A client that `set_available` cuts off.
+    pub async fn fragile_client(&self, tune: Tune) -> Client {
+        self.client_at(&self.fragile_urls(), tune).await
+    }
+
+    /// A client that stops when the test drops it. The leak check cannot look into it.
+    pub async fn loose_client(&self, tune: Tune) -> Client {
+        open::<F>(&self.urls(), tune).await
+    }
+
+    /// [`NAME`], in a new client.
+    pub async fn lock(&self, tune: Tune) -> RLock {
+        self.client(tune).await.get_lock(NAME)
+    }
+
+    /// [`NAME`], in two new clients.
+    pub async fn rivals(&self) -> (RLock, RLock) {
+        (self.lock(usual).await, self.lock(usual).await)
+    }
+
+    pub(super) async fn client_at(&self, urls: &[String], tune: Tune) -> Client {
+        let client = open::<F>(urls, tune).await;
+        self.made.lock().clients.push(client.clone());
+        client
+    }
+
+    pub(super) fn keep(&self, proxy: &Proxy) {
+        self.made.lock().proxies.push(proxy.clone());
+    }
+
+    /// Waits until the servers and the clients keep nothing of any lock.
+    pub async fn assert_clean(&self) {
+        let clients = self.made.lock().clients.clone();
+        for client in &clients {
+            eventually!(
+                client.held_locks().is_empty() && names_in(client) == 0,
+                "left in {client:?}, which holds {:?}",
+                client.held_locks()
+            );
+        }
+        let mut left;
+        eventually!(
+            {
+                left = self.leftovers().await;
+                left.is_empty()
+            },
+            "{} left on the server, such as {}",
+            left.len(),
+            left[0]
+        );
+    }
+
+    pub(super) fn end(&self) {
+        self.made.lock().holders.iter().for_each(Holder::kill);
+        self.fixture.stop();
+    }
+}
+
+impl<F: Networked> Env<F> {
+    /// A client behind a proxy of its own.
+    pub async fn proxied(&self, tune: Tune) -> (Client, Proxy) {
+        let (proxy, urls) = self.proxy();
+        self.keep(&proxy);
+        (self.client_at(&urls, tune).await, proxy)
+    }
+
+    /// A child process that has taken [`NAME`] as a fenced lock, under a brisk watchdog, and its token.
+    pub async fn holder_process(&self) -> (Holder, u64) {
+        let holder = Holder::spawn(self.test, &self.urls());
+        self.made.lock().holders.push(holder.clone());
+        let token = holder.next_answer().await.parse().unwrap();
+        (holder, token)
+    }
+}
+
+impl<F> Clone for Env<F> {
+    fn clone(&self) -> Self {
+        Self {
+            fixture: self.fixture.clone(),
+            made: self.made.clone(),
+            test: self.test,
+        }
+    }
+}
+
+impl<F> Deref for Env<F> {
+    type Target = F;
+
+    fn deref(&self) -> &F {
+        &self.fixture
+    }
+}

@@ -1,0 +1,40 @@
+//! Servers, faults and waiting. Tests import all of it with `use crate::support::*`.
+
+#[macro_use]
+mod backends;
+#[macro_use]
+mod outcome;
+#[macro_use]
+mod wait;
+
+mod env;
+mod fixture;
+mod holder;
+mod memory_fixture;
+mod probe;
+mod proxy;
+mod redis_fixture;
+// Other targets include this file too, and use other parts of it.
+#[allow(dead_code)]
+mod redis_server;
+mod resp;
+mod runner;
+mod timing;
+
+pub use std::time::Duration;
+
+pub use ferrisson::{Client, Config, Error, LossReason, Owner, RLock};
+pub use tokio::time::{Instant, sleep, timeout};
+
+pub use env::{Env, NAME};
+pub use fixture::{Fixture, Networked};
+pub use memory_fixture::Memory;
+pub use outcome::{Outcome, all, task};
+pub use probe::*;
+pub use proxy::Fault;
+pub use redis_fixture::Redis;
+pub use redis_server::RedisServer;
+pub use resp::Tap;
+pub use runner::{Clock, run};
+pub use timing::*;
+pub use wait::*;

@@ -1,0 +1,294 @@
+//! A loopback TCP proxy that makes the network fail on request. It knows no protocol.
+//!
+//! It runs on a thread of its own, so it keeps working while a test blocks or ends its runtime.
+
+use std::io::{self, ErrorKind};
+use std::net::{Ipv4Addr, SocketAddr};
+use std::sync::Arc;
+use std::time::Duration;
+use std::{mem, thread};
+
+use parking_lot::Mutex;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::tcp::{ReadHalf, WriteHalf};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::{oneshot, watch};
+
+use super::{single_thread_runtime, soon};
+
+/// What happens to one chosen request.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Fault {
+    /// The connection ends, and the server never sees the request.
+    DropRequest,
+    /// The server runs the request, and the connection ends in place of the reply.
+    DropReply,
+    /// The request waits for [`Trap::release`], and is then delivered even if its sender has hung up.
+    HoldRequest,
+    /// The server runs the request, and the reply waits for [`Trap::release`].
+    HoldReply,
+}
+
+/// A fault that is set for one request, and how far that request has come.
+#[derive(Clone)]
+pub struct Trap {
+    fault: Fault,
+    progress: watch::Sender<Progress>,
+}
+
+#[derive(Default)]
+struct Progress {
+    sprung: bool,
+    released: bool,
+    answered: bool,
+}
+
+impl Trap {
+    pub(super) fn new(fault: Fault) -> Self {
+        let progress = watch::Sender::default();
+        Self { fault, progress }
+    }
+
+    /// Waits until the request has reached the proxy.
+    #[track_caller]
+    pub fn sprung(&self) -> impl Future<Output = ()> {
+        soon(until(&self.progress, |now| now.sprung))
+    }
+
+    /// Waits until the server has replied to the request.
+    #[track_caller]
+    pub fn answered(&self) -> impl Future<Output = ()> {
+        soon(until(&self.progress, |now| now.answered))
+    }
+
+    pub fn release(&self) -> &Self {
+        self.progress.send_modify(|now| now.released = true);
+        self
+    }
+}
+
+/// Cuts a client's stream into requests, and picks those that meet a fault.
+pub(super) trait Protocol: Send + Sync {
+    /// Takes one whole request from the front of `input`, and gives the bytes to send in its place.
+    fn next_request(&self, input: &mut Vec<u8>) -> Option<(Vec<u8>, Option<Trap>)>;
+}
+
+struct Opaque;
+
+impl Protocol for Opaque {
+    fn next_request(&self, input: &mut Vec<u8>) -> Option<(Vec<u8>, Option<Trap>)> {
+        (!input.is_empty()).then(|| (mem::take(input), None))
+    }
+}
+
+#[derive(Default)]
+struct Network {
+    /// A connection ends when this differs from what it was at its start.
+    cuts: u64,
+    refusing: bool,
+    black_hole: bool,
+    reply_delay: Duration,
+    /// How many replies pass before one is dropped.
+    replies_to_spare: Option<usize>,
+}
+
+/// Ends, with all its connections, when its last clone is dropped.
+#[derive(Clone)]
+pub struct Proxy {
+    addresses: Vec<SocketAddr>,
+    network: watch::Sender<Network>,
+    _running: Arc<oneshot::Sender<()>>,
+}
+
+impl Proxy {
+    /// Listens on one port for each server. Every fault hits all of them.
+    pub fn start(servers: &[SocketAddr]) -> Self {
+        Self::speaking(servers, Arc::new(Opaque))
+    }
+
+    pub(super) fn speaking(servers: &[SocketAddr], protocol: Arc<dyn Protocol>) -> Self {
+        let runtime = single_thread_runtime();
+        let network = watch::Sender::<Network>::default();
+        let mut addresses = Vec::new();
+        for &server in servers {
+            assert!(server.ip().is_loopback());
+            let listener = std::net::TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap();
+            listener.set_nonblocking(true).unwrap();
+            addresses.push(listener.local_addr().unwrap());
+            runtime.spawn(accept(listener, server, network.clone(), protocol.clone()));
+        }
+        let (running, dropped) = oneshot::channel();
+        thread::spawn(move || runtime.block_on(dropped));
+        Self {
+            addresses,
+            network,
+            _running: Arc::new(running),
+        }
+    }
+
+    pub fn addresses(&self) -> &[SocketAddr] {
+        &self.addresses
+    }
+
+    /// Makes every reply late.
+    pub fn delay(&self, delay: Duration) {
+        self.network.send_modify(|now| now.reply_delay = delay);
+    }
+
+    /// Lets `spared` replies pass, and ends the connection of the next in place of delivering it.
+    pub fn drop_reply_after(&self, spared: usize) {
+        self.network
+            .send_modify(|now| now.replies_to_spare = Some(spared));
+    }
+
+    /// Whether the reply that `drop_reply_after` chose is still to come.
+    pub fn is_about_to_drop(&self) -> bool {
+        self.network.borrow().replies_to_spare.is_some()
+    }
+
+    /// Lets nothing pass, not even a hang-up. As with TCP, it all arrives after `heal`, unless `cut` comes first.
+    pub fn black_hole(&self) {
+        self.network.send_modify(|now| now.black_hole = true);
+    }
+
+    /// Ends the open connections, with whatever is under way on them.
+    pub fn cut(&self) {
+        self.network.send_modify(|now| now.cuts += 1);
+    }
+
+    /// Ends the open connections, and each new one at once.
+    pub fn refuse(&self) {
+        self.network.send_modify(|now| now.refusing = true);
+        self.cut();
+    }
+
+    pub fn heal(&self) {
+        self.network.send_modify(|now| {
+            *now = Network {
+                cuts: now.cuts,
+                ..Network::default()
+            }
+        });
+    }
+}
+
+async fn until<T>(state: &watch::Sender<T>, condition: impl FnMut(&T) -> bool) {
+    // It cannot fail while the sender is borrowed.
+    let _ = state.subscribe().wait_for(condition).await;
+}
+
+async fn accept(
+    listener: std::net::TcpListener,
+    server: SocketAddr,
+    network: watch::Sender<Network>,
+    protocol: Arc<dyn Protocol>,
+) {
+    let listener = TcpListener::from_std(listener).unwrap();
+    loop {
+        let (client, _) = listener.accept().await.unwrap();
+        let now = network.borrow();
+        if !now.refusing {
+            let connection = Connection {
+                network: network.clone(),
+                cuts: now.cuts,
+                protocol: protocol.clone(),
+                awaited: Mutex::default(),
+            };
+            tokio::spawn(connection.relay(client, server));
+        }
+    }
+}
+
+struct Connection {
+    network: watch::Sender<Network>,
+    cuts: u64,
+    protocol: Arc<dyn Protocol>,
+    /// The trap whose request the server answers next.
+    awaited: Mutex<Option<Trap>>,
+}
+
+impl Connection {
+    async fn relay(self, mut client: TcpStream, server: SocketAddr) -> io::Result<()> {
+        let mut server = TcpStream::connect(server).await?;
+        client.set_nodelay(true)?;
+        server.set_nodelay(true)?;
+        let (from_client, to_client) = client.split();
+        let (from_server, to_server) = server.split();
+        tokio::select! {
+            biased;
+            () = until(&self.network, |now| now.cuts != self.cuts) => Ok(()),
+            Err(error) = self.requests(from_client, to_server) => Err(error),
+            ended = self.replies(from_server, to_client) => ended,
+        }
+    }
+
+    /// Waits out a black hole. Fails if the connection was cut meanwhile.
+    async fn passage(&self) -> io::Result<()> {
+        until(&self.network, |now| !now.black_hole).await;
+        if self.network.borrow().cuts == self.cuts {
+            Ok(())
+        } else {
+            Err(ErrorKind::ConnectionAborted.into())
+        }
+    }
+
+    async fn requests(&self, mut from: ReadHalf<'_>, mut to: WriteHalf<'_>) -> io::Result<()> {
+        let mut input = Vec::new();
+        loop {
+            input.reserve(16 * 1024);
+            let length = from.read_buf(&mut input).await.unwrap_or(0);
+            self.passage().await?;
+            if length == 0 {
+                return to.shutdown().await;
+            }
+            while let Some((request, trap)) = self.protocol.next_request(&mut input) {
+                if let Some(trap) = trap {
+                    trap.progress.send_modify(|now| now.sprung = true);
+                    match trap.fault {
+                        Fault::DropRequest => return Err(ErrorKind::ConnectionAborted.into()),
+                        Fault::HoldRequest => until(&trap.progress, |now| now.released).await,
+                        Fault::DropReply | Fault::HoldReply => {}
+                    }
+                    *self.awaited.lock() = Some(trap);
+                }
+                to.write_all(&request).await?;
+            }
+        }
+    }
+
+    async fn replies(&self, mut from: ReadHalf<'_>, mut to: WriteHalf<'_>) -> io::Result<()> {
+        let mut reply = vec![0; 16 * 1024];
+        loop {
+            let length = from.read(&mut reply).await.unwrap_or(0);
+            let trap = self.awaited.lock().take();
+            if let Some(trap) = trap {
+                trap.progress.send_modify(|now| now.answered = true);
+                match trap.fault {
+                    Fault::DropReply => return Ok(()),
+                    Fault::HoldReply => until(&trap.progress, |now| now.released).await,
+                    Fault::DropRequest | Fault::HoldRequest => {}
+                }
+            }
+            let delay = self.network.borrow().reply_delay;
+            if !delay.is_zero() {
+                tokio::time::sleep(delay).await;
+            }
+            self.passage().await?;
+            if length == 0 || self.drops_this_reply() {
+                return Ok(());
+            }
+            // A client that has hung up may still have requests under way.
+            let _ = to.write_all(&reply[..length]).await;
+        }
+    }
+
+    fn drops_this_reply(&self) -> bool {
+        let mut drops = false;
+        self.network.send_if_modified(|now| {
+            drops = now.replies_to_spare == Some(0);
+            now.replies_to_spare = now.replies_to_spare.and_then(|left| left.checked_sub(1));
+            false
+        });
+        drops
+    }
+}

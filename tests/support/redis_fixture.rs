@@ -1,0 +1,133 @@
+//! One Redis server as a fixture, and ways to see what it stores.
+
+use std::collections::HashMap;
+use std::net::SocketAddr;
+use std::sync::OnceLock;
+
+use ferrisson::Client;
+use parking_lot::{Mutex, MutexGuard};
+use redis::FromRedisValue;
+
+use super::env::Tune;
+use super::proxy::Proxy;
+use super::{Env, Fixture, Networked, RedisServer, Tap};
+
+pub struct Redis {
+    server: Mutex<RedisServer>,
+    fragile: OnceLock<(Proxy, Vec<String>)>,
+}
+
+impl Redis {
+    pub fn server(&self) -> MutexGuard<'_, RedisServer> {
+        self.server.lock()
+    }
+
+    /// Runs one command, on a connection of its own.
+    pub fn query<T: FromRedisValue>(&self, words: &[&str]) -> T {
+        let mut connection = self.server().admin();
+        let reply = redis::cmd(words[0]).arg(&words[1..]).query(&mut connection);
+        reply.unwrap_or_else(|error| panic!("{words:?}: {error}"))
+    }
+
+    pub fn run(&self, words: &[&str]) {
+        self.query(words)
+    }
+
+    pub fn keys(&self) -> Vec<String> {
+        let mut keys: Vec<String> = self.query(&["KEYS", "*"]);
+        keys.sort();
+        keys
+    }
+
+    pub fn channels(&self) -> Vec<String> {
+        self.query(&["PUBSUB", "CHANNELS"])
+    }
+
+    /// The one field of a held lock's hash, and its count.
+    pub fn owner_of(&self, name: &str) -> (String, u32) {
+        let fields: HashMap<String, u32> = self.query(&["HGETALL", name]);
+        assert_eq!(fields.len(), 1, "{name} holds {fields:?}");
+        fields.into_iter().next().unwrap()
+    }
+
+    /// The lines of `CLIENT LIST` that carry the client's name.
+    pub fn connections_of(&self, client_id: &str) -> Vec<String> {
+        let list: String = self.query(&["CLIENT", "LIST"]);
+        let name = format!(" name=ferrisson:{client_id} ");
+        let lines = list.lines().filter(|line| line.contains(&name));
+        lines.map(str::to_owned).collect()
+    }
+
+    fn fragile(&self) -> &(Proxy, Vec<String>) {
+        self.fragile.get_or_init(|| self.proxy())
+    }
+}
+
+fn urls_of(addresses: &[SocketAddr]) -> Vec<String> {
+    addresses.iter().map(|at| format!("redis://{at}")).collect()
+}
+
+impl Fixture for Redis {
+    async fn start() -> Self {
+        Self {
+            server: Mutex::new(RedisServer::start()),
+            fragile: OnceLock::new(),
+        }
+    }
+
+    fn stop(&self) {
+        self.server().kill();
+    }
+
+    fn urls(&self) -> Vec<String> {
+        vec![self.server().url()]
+    }
+
+    fn fragile_urls(&self) -> Vec<String> {
+        self.fragile().1.clone()
+    }
+
+    fn set_available(&self, available: bool) {
+        let (proxy, _) = self.fragile();
+        if available {
+            proxy.heal();
+        } else {
+            proxy.refuse();
+        }
+    }
+
+    async fn erase(&self, name: &str) {
+        assert!(self.query::<bool>(&["DEL", name]), "{name} was not held");
+    }
+
+    async fn leftovers(&self) -> Vec<String> {
+        let mut keys = self.keys();
+        keys.retain(|key| !key.starts_with("redisson_lock_token:"));
+        let keys = keys.into_iter().map(|key| format!("key {key}"));
+        let channels = self.channels().into_iter();
+        keys.chain(channels.map(|channel| format!("channel {channel}")))
+            .collect()
+    }
+}
+
+impl Networked for Redis {
+    fn proxy(&self) -> (Proxy, Vec<String>) {
+        let proxy = Proxy::start(&[self.server().address()]);
+        let urls = urls_of(proxy.addresses());
+        (proxy, urls)
+    }
+}
+
+impl Env<Redis> {
+    /// A client behind a proxy that reads its commands.
+    ///
+    /// The server already knows the script, so that a rule meets a command that really runs.
+    pub async fn tapped(&self, tune: Tune) -> (Client, Tap) {
+        let tap = Tap::start(&[self.server().address()]);
+        self.keep(&tap);
+        let client = self.client_at(&urls_of(tap.addresses()), tune).await;
+        client.get_lock("warm-up lock").is_locked().await.unwrap();
+        tap.forget();
+        (client, tap)
+    }
+}

@@ -1,0 +1,169 @@
+//! The fault proxy with rules for single Redis commands.
+
+use std::net::SocketAddr;
+use std::ops::Deref;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use super::proxy::{Fault, Protocol, Proxy, Trap};
+
+/// A command's name and arguments.
+pub type Command = Vec<String>;
+
+/// A [`Proxy`] that reads commands. A *word* is a command's name or one whole argument.
+pub struct Tap {
+    proxy: Proxy,
+    rules: Arc<Mutex<Rules>>,
+}
+
+#[derive(Default)]
+struct Rules {
+    seen: Vec<Command>,
+    traps: Vec<(&'static str, Trap)>,
+    errors: Vec<(&'static str, &'static str)>,
+    check_slots: bool,
+}
+
+impl Tap {
+    pub fn start(servers: &[SocketAddr]) -> Self {
+        let rules = Arc::new(Mutex::default());
+        let proxy = Proxy::speaking(servers, rules.clone());
+        Self { proxy, rules }
+    }
+
+    /// Sets a fault for the next command that has this word.
+    pub fn on_next(&self, word: &'static str, fault: Fault) -> Trap {
+        let trap = Trap::new(fault);
+        self.rules.lock().traps.push((word, trap.clone()));
+        trap
+    }
+
+    /// Answers the next command that has this word with an error, in place of running it.
+    pub fn fail_next(&self, word: &'static str, error: &'static str) {
+        self.rules.lock().errors.push((word, error));
+    }
+
+    /// From now on refuses scripts whose keys are in several hash slots, as the proxy of a cluster does.
+    pub fn check_slots(&self) {
+        self.rules.lock().check_slots = true;
+    }
+
+    /// The commands since the last `forget`, also those that met a fault.
+    pub fn commands(&self) -> Vec<Command> {
+        self.rules.lock().seen.clone()
+    }
+
+    /// How many of `commands` have this word.
+    pub fn count(&self, word: &str) -> usize {
+        let rules = self.rules.lock();
+        rules.seen.iter().filter(|seen| has(seen, word)).count()
+    }
+
+    /// The most keys that one script among `commands` had.
+    pub fn largest_batch(&self) -> usize {
+        let rules = self.rules.lock();
+        let sizes = rules.seen.iter().map(|seen| script_keys(seen).len());
+        sizes.max().unwrap_or(0)
+    }
+
+    pub fn forget(&self) {
+        self.rules.lock().seen.clear();
+    }
+}
+
+impl Deref for Tap {
+    type Target = Proxy;
+
+    fn deref(&self) -> &Proxy {
+        &self.proxy
+    }
+}
+
+impl Protocol for Mutex<Rules> {
+    fn next_request(&self, input: &mut Vec<u8>) -> Option<(Vec<u8>, Option<Trap>)> {
+        let (command, length) = parse(input)?;
+        let rest = input.split_off(length);
+        let mut request = std::mem::replace(input, rest);
+        let mut rules = self.lock();
+        let trap = take_rule(&mut rules.traps, &command);
+        let crosses_slots = rules.check_slots && crosses_slots(script_keys(&command));
+        let error = take_rule(&mut rules.errors, &command)
+            .or(crosses_slots.then_some("CROSSSLOT Keys in request don't hash to the same slot"));
+        if let Some(error) = error {
+            // The server gives the error itself, which keeps it in order with the other replies.
+            let mut eval = redis::cmd("EVAL");
+            eval.arg("return {err = ARGV[1]}").arg(0).arg(error);
+            request = eval.get_packed_command();
+        }
+        rules.seen.push(command);
+        Some((request, trap))
+    }
+}
+
+fn has(command: &Command, word: &str) -> bool {
+    command.iter().any(|part| part == word)
+}
+
+fn take_rule<T>(rules: &mut Vec<(&str, T)>, command: &Command) -> Option<T> {
+    let index = rules.iter().position(|(word, _)| has(command, word))?;
+    Some(rules.remove(index).1)
+}
+
+/// The first command and its length in bytes, if it is complete.
+fn parse(input: &[u8]) -> Option<(Command, usize)> {
+    let mut at = 0;
+    let parts = header(input, &mut at, b'*')?;
+    let mut command = Vec::with_capacity(parts);
+    for _ in 0..parts {
+        let length = header(input, &mut at, b'$')?;
+        let with_line_end = input.get(at..at + length + 2)?;
+        command.push(String::from_utf8_lossy(&with_line_end[..length]).into_owned());
+        at += length + 2;
+    }
+    Some((command, at))
+}
+
+/// Reads a line such as `*3` or `$5`.
+fn header(input: &[u8], at: &mut usize, kind: u8) -> Option<usize> {
+    let rest = &input[*at..];
+    let end = rest.iter().position(|&byte| byte == b'\n')?;
+    assert_eq!(rest[0], kind, "a command is an array of bulk strings");
+    *at += end + 1;
+    Some(str::from_utf8(&rest[1..end - 1]).unwrap().parse().unwrap())
+}
+
+fn script_keys(command: &Command) -> &[String] {
+    match command[0].as_str() {
+        "EVAL" | "EVALSHA" => &command[3..][..command[2].parse().unwrap()],
+        _ => &[],
+    }
+}
+
+fn crosses_slots(keys: &[String]) -> bool {
+    keys.windows(2).any(|pair| slot(&pair[0]) != slot(&pair[1]))
+}
+
+/// CRC-16/XMODEM of the key's hash tag, or of all of it if it has none.
+fn slot(key: &str) -> u16 {
+    let tag = key
+        .split_once('{')
+        .and_then(|(_, rest)| rest.split_once('}'))
+        .map(|(tag, _)| tag)
+        .filter(|tag| !tag.is_empty());
+    let mut crc = 0_u16;
+    for byte in tag.unwrap_or(key).bytes() {
+        crc ^= u16::from(byte) << 8;
+        for _ in 0..8 {
+            crc = (crc << 1) ^ if crc & 0x8000 == 0 { 0 } else { 0x1021 };
+        }
+    }
+    crc % 16384
+}
+
+#[test]
+fn slots_are_those_of_a_redis_cluster() {
+    assert_eq!(slot("123456789"), 0x31C3);
+    assert_eq!(slot("a{123456789}b"), 0x31C3);
+    assert_ne!(slot("{}a"), slot("{}b"));
+}
