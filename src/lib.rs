@@ -36,3 +36,14 @@ pub use config::Config;
 pub use error::{Error, LossReason, Result};
 pub use lock::{Hold, LockGuard, RLock};
 pub use owner::Owner;
+
+/// Compiles and runs the snippets of the manual.
+#[cfg(doctest)]
+mod manual {
+    #[doc = include_str!("../README.md")]
+    mod readme {}
+    #[doc = include_str!("../docs/guarantees.md")]
+    mod guarantees {}
+    #[doc = include_str!("../docs/porting.md")]
+    mod porting {}
+}

@@ -64,7 +64,10 @@ impl Step<'_> {
         };
         self.changed = true;
         self.state.line.try_soon();
-        self.announce_loss(tenancy.receipt.clone(), reason);
+        // A plain lease is often meant to run out.
+        let expected =
+            reason == LossReason::Expired && tenancy.levels.iter().all(|level| level.plain);
+        self.announce_loss(tenancy.receipt.clone(), reason, expected);
 
         let levels: Vec<Level> = tenancy
             .held_levels()
@@ -85,11 +88,9 @@ impl Step<'_> {
         }
     }
 
-    pub fn announce_loss(&mut self, receipt: Arc<Receipt>, reason: LossReason) {
+    pub fn announce_loss(&mut self, receipt: Arc<Receipt>, reason: LossReason, expected: bool) {
         let _ = receipt.loss.set(reason);
         let lock = &*self.slot.name;
-        // A plain lease that nobody watches is often meant to run out.
-        let expected = reason == LossReason::Expired && Arc::strong_count(&receipt) <= 2;
         self.defer(move || {
             receipt.loss_noticed.notify_waiters();
             if expected {

@@ -1,7 +1,7 @@
 //! Giving up levels: a lower count, a release, or a hand-over to the next local waiter.
 
 use std::mem;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use tokio::sync::oneshot;
@@ -9,6 +9,7 @@ use tokio::time::Instant;
 
 use super::attempt::Recipient;
 use super::hold::Hold;
+use super::limits::SHORTEST_LEASE;
 use super::line::Ticket;
 use super::renewal::{Write, confirm};
 use super::scope::Caller;
@@ -16,6 +17,7 @@ use super::shutdown::Errand;
 use super::slot::{Slot, Step, Via};
 use super::tenancy::Receipt;
 use crate::backend::{Attempt, Claim, HoldId, Released};
+use crate::config::whole_millis;
 use crate::error::{Error, LossReason, Result};
 use crate::failure::Failure;
 use crate::runtime::insist;
@@ -247,15 +249,13 @@ impl Release {
                 return backend.release(&slot.name, id).await;
             };
             // Under a new id, which a renewal that is still on its way cannot prolong.
-            let spent = crate::config::whole_millis(slot.engine.home.now() - began);
-            let ttl = delay
-                .saturating_sub(spent)
-                .max(super::limits::SHORTEST_LEASE);
+            let spent = whole_millis(slot.engine.home.now() - began);
+            let ttl = delay.saturating_sub(spent).max(SHORTEST_LEASE);
             let claim = Claim {
                 id: to,
                 ttl,
                 fenced: false,
-                holder: std::sync::Weak::<Slot>::new(),
+                holder: Weak::<Slot>::new(),
             };
             Ok(backend
                 .pass(&slot.name, id, &claim)
@@ -330,7 +330,7 @@ impl Release {
             (None, Some((receipt, valid_until)))
                 if !self.maybe_applied && step.now < valid_until =>
             {
-                step.announce_loss(receipt, LossReason::Removed);
+                step.announce_loss(receipt, LossReason::Removed, false);
                 outcome = Err(self.slot.lost_error(LossReason::Removed));
             }
             (None, _) => {}

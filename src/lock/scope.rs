@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 
 use super::release::{Manner, Parting};
 use super::slot::{Slot, Step};
-use super::tenancy::Stage;
+use super::tenancy::{Level, Stage};
 use crate::owner::Owner;
 
 tokio::task_local! {
@@ -220,9 +220,8 @@ impl Step<'_> {
             .filter(|level| level.stage == Stage::Held)
             .last()
             .map(|level| level.owner);
-        let is_own = |level: &super::tenancy::Level| {
-            level.owner == owner && level.plain && level.stage == Stage::Held
-        };
+        let is_own =
+            |level: &Level| level.owner == owner && level.plain && level.stage == Stage::Held;
         let released = tenancy.remove(|level| is_own(level) && level.renewed);
         for leased in tenancy.levels.iter_mut().filter(|level| is_own(level)) {
             leased.owner = lender.unwrap_or(owner);
