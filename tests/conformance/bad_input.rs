@@ -142,6 +142,7 @@ async fn the_longest_lease_is_granted_with_an_end(env: Env<impl Fixture>) -> Out
 
 async fn the_shortest_lease_is_accepted_and_ends(env: Env<impl Fixture>) -> Outcome {
     let (a, b) = env.rivals().await;
+    env.allow_remembered_names(1);
     // Its grant may well arrive spent, and then is none.
     match a
         .try_lock_with_lease(NO_WAIT, Duration::from_millis(1))

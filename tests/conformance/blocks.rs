@@ -139,6 +139,18 @@ async fn a_block_gives_its_value_although_the_release_fails(env: Env<impl Fixtur
     passes_through(&b).await
 }
 
+async fn nested_blocks_are_all_stopped_by_one_loss(env: Env<impl Fixture>) -> Outcome {
+    let lock = env.lock(brisk).await;
+    let inner = lock.with_lock(async {
+        lock.lock().await.unwrap();
+        env.erase(NAME).await;
+        pending::<()>().await
+    });
+    assert_lost!(soon(lock.with_lock(inner)).await, Removed);
+    assert_eq!(soon(lock.with_lock(async { 7 })).await?, 7);
+    Ok(())
+}
+
 on_every_backend!(
     a_block_runs_under_the_lock_and_gives_its_value,
     a_block_does_not_run_without_the_lock,
@@ -152,4 +164,5 @@ on_every_backend!(
     a_block_is_stopped_when_its_lock_is_removed,
     a_block_whose_lock_is_gone_at_its_end_is_lost,
     a_block_gives_its_value_although_the_release_fails,
+    nested_blocks_are_all_stopped_by_one_loss,
 );

@@ -117,6 +117,18 @@ async fn the_outage_timeout_does_not_limit_a_healthy_wait(env: Env<impl Fixture>
     gets_in(next).await
 }
 
+async fn an_unlock_rides_out_an_outage(env: Env<impl Fixture>) -> Outcome {
+    let lock = env.fragile_client(usual).await.get_lock(NAME);
+    let guard = lock.acquire().await?;
+    env.set_available(false);
+    let mut unlock = Box::pin(guard.unlock());
+    assert!(stays_pending(&mut unlock).await);
+    env.set_available(true);
+    soon(unlock).await?;
+    assert!(is_free(&env.lock(usual).await).await?);
+    Ok(())
+}
+
 on_every_backend!(
     a_timed_call_gives_up_after_its_wait,
     a_timed_call_keeps_its_deadline_behind_an_untimed_one,
@@ -126,4 +138,5 @@ on_every_backend!(
     waiting_calls_ride_out_an_outage,
     untimed_calls_fail_after_the_outage_timeout,
     the_outage_timeout_does_not_limit_a_healthy_wait,
+    an_unlock_rides_out_an_outage,
 );

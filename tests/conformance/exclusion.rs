@@ -108,9 +108,32 @@ async fn a_former_holder_cannot_touch_the_next_hold(env: Env<impl Fixture>) -> O
     Ok(())
 }
 
+async fn exclusion_holds_while_callers_are_cancelled_at_random(env: Env<impl Fixture>) -> Outcome {
+    let (a, b) = env.rivals().await;
+    let section = Section::default();
+    let workers = (0..8).map(|seed| {
+        let (lock, section) = (if seed % 2 == 0 { &a } else { &b }.clone(), section.clone());
+        let mut random = fastrand::Rng::with_seed(seed);
+        task(async move {
+            for _ in 0..100 {
+                // Not the last way, whose leased level would outlast its scope.
+                let visit = Owner::scope(visit(&lock, &section, random.u8(..5)));
+                soon(cancel_after(random.usize(1..14), visit))
+                    .await
+                    .transpose()?;
+            }
+            Ok(())
+        })
+    });
+    all(workers.collect()).await?;
+    assert!(section.visits() > 0);
+    Ok(())
+}
+
 on_every_backend!(
     all_ways_to_hold_exclude_each_other_across_clients,
     of_many_single_attempts_at_once_at_most_one_wins,
     a_lease_has_ended_for_its_holder_before_the_next_one_wins,
     a_former_holder_cannot_touch_the_next_hold,
+    exclusion_holds_while_callers_are_cancelled_at_random,
 );

@@ -29,11 +29,20 @@ async fn ten_thousand_contended_names_leave_nothing(env: Env<impl Fixture>) -> O
     Ok(())
 }
 
-async fn leases_that_are_never_unlocked_leave_nothing(env: Env<impl Fixture>) -> Outcome {
+async fn leases_that_are_never_unlocked_fill_a_bounded_table(env: Env<impl Fixture>) -> Outcome {
+    env.allow_remembered_names(1024);
     let client = env.client(usual).await;
-    let workers = (0..WORKERS * 5).map(|worker| {
-        let lock = client.get_lock(format!("job {worker}"));
-        task(async move { Ok(lock.lock_with_lease(LEASE).await?) })
+    let workers = (0..WORKERS).map(|worker| {
+        let client = client.clone();
+        task(async move {
+            for round in 0..2_000 / WORKERS {
+                client
+                    .get_lock(format!("{worker}/{round}"))
+                    .lock_with_lease(LEASE)
+                    .await?;
+            }
+            Ok(())
+        })
     });
     all(workers.collect()).await?;
     env.assert_clean().await;
@@ -54,6 +63,6 @@ async fn a_name_is_forgotten_with_its_last_handle(env: Env<impl Fixture>) -> Out
 
 on_every_backend!(
     ten_thousand_contended_names_leave_nothing,
-    leases_that_are_never_unlocked_leave_nothing,
+    leases_that_are_never_unlocked_fill_a_bounded_table,
     a_name_is_forgotten_with_its_last_handle,
 );

@@ -40,7 +40,7 @@ async fn a_lease_is_never_renewed_and_its_end_is_signalled(env: Env<impl Fixture
 async fn unlock_after_the_lease_is_lost_and_not_never_held(env: Env<impl Fixture>) -> Outcome {
     let client = env.client(usual).await;
     client.get_lock(NAME).lock_with_lease(BRIEF).await?;
-    eventually!(names_in(&client) == 0);
+    eventually!(client.held_locks().is_empty());
     let lock = client.get_lock(NAME);
     assert!(lock.current_hold().is_none());
     let error = lock.unlock().await.unwrap_err();
@@ -119,7 +119,9 @@ async fn re_entering_a_lost_hold_is_lost_once(env: Env<impl Fixture>) -> Outcome
     assert!(!lock.is_locked().await?);
     lock.lock().await?;
     assert_eq!(lock.hold_count().await?, 1);
-    Ok(lock.unlock().await?)
+    lock.unlock().await?;
+    assert_lost!(lock.unlock().await, Removed);
+    Ok(())
 }
 
 async fn the_maximum_hold_time_ends_a_holder_that_hangs(env: Env<impl Fixture>) -> Outcome {

@@ -79,6 +79,7 @@ async fn force_unlock_says_whether_it_removed_a_hold(env: Env<impl Fixture>) -> 
 
 async fn a_lease_outlasts_its_task_and_its_scope(env: Env<impl Fixture>) -> Outcome {
     let (a, b) = env.rivals().await;
+    env.allow_remembered_names(1);
     for scoped in [false, true] {
         let start = Instant::now();
         let a = a.clone();
@@ -129,6 +130,7 @@ async fn a_lock_that_is_never_unlocked_outlasts_its_task(env: Env<impl Fixture>)
     tokio::spawn(async move { a.lock().await }).await??;
     outlast(WATCHDOG).await;
     assert_eq!(client.held_locks(), [NAME]);
+    env.allow_remembered_names(1);
     assert!(b.force_unlock().await?);
     Ok(())
 }

@@ -46,7 +46,9 @@ async fn a_hold_is_renewed_while_any_level_is_a_watchdog_level(env: Env<impl Fix
         lock.unlock().await?;
     }
     inside.unlock().await?;
-    passes_through(&b.get_lock(outside.name())).await
+    passes_through(&b.get_lock(outside.name())).await?;
+    assert_lost!(outside.unlock().await, Expired);
+    Ok(())
 }
 
 async fn an_inner_level_never_shortens_a_long_lease(env: Env<impl Fixture>) -> Outcome {

@@ -119,7 +119,7 @@ async fn a_grant_that_arrives_spent_is_no_grant(env: Env<impl Networked>) -> Out
 }
 
 async fn a_release_that_fails_is_retried_until_it_arrives(env: Env<impl Networked>) -> Outcome {
-    let (client, proxy) = env.proxied(impatient).await;
+    let (client, proxy) = env.proxied(|c| c.outage_timeout(BRIEF)).await;
     let guard = client.get_lock(NAME).acquire().await?;
     let next = waiter(&env.lock(usual).await).await;
     proxy.refuse();

@@ -97,7 +97,7 @@ async fn holds_are_renewed_through_a_proxy_that_checks_slots(env: Env<Redis>) ->
         .tapped(|c| c.lock_watchdog_timeout(CROWD_WATCHDOG))
         .await;
     tap.check_slots();
-    hold_many(&env, &client, 1_000).await
+    hold_many(&env, &client, 2_000).await
 }
 
 on_redis!(

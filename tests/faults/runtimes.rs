@@ -110,6 +110,38 @@ async fn tasks_on_one_thread_exclude_each_other(env: Env<impl Networked>) -> Out
     .await
 }
 
+async fn a_runtime_that_ends_in_the_middle_of_a_call_leaves_nothing(
+    env: Env<impl Networked>,
+) -> Outcome {
+    let (a, b) = (env.lock(brisk).await, env.lock(usual).await);
+    for steps in 1.. {
+        let a = a.clone();
+        let finished = on_own_runtime(async move {
+            let cycle = async { a.acquire().await?.unlock().await };
+            Ok(cancel_after(steps, cycle).await.transpose()?.is_some())
+        });
+        let finished = finished.await?;
+        passes_through(&b).await?;
+        if finished {
+            break;
+        }
+    }
+    passes_through(&a).await
+}
+
+async fn a_call_stuck_on_a_blocked_runtime_gives_up_its_place(env: Env<impl Networked>) -> Outcome {
+    let outside = tokio::runtime::Handle::current();
+    on_own_runtime(async move {
+        let lock = env.lock(|c| brisk(impatient(c))).await;
+        let stuck = begun(lock.acquire()).await;
+        let same = lock.clone();
+        let check = thread::spawn(move || outside.block_on(passes_through(&same)));
+        check.join().unwrap()?;
+        Ok(soon(stuck).await?.unlock().await?)
+    })
+    .await
+}
+
 on_every_server!(
     a_caller_that_blocks_its_runtime_keeps_its_lock,
     is_held_reads_the_clock_while_the_runtime_is_blocked,
@@ -118,4 +150,6 @@ on_every_server!(
     a_runtime_that_ends_releases_the_guards_of_its_tasks,
     a_client_and_its_guard_outlive_the_runtime_that_made_them,
     tasks_on_one_thread_exclude_each_other,
+    a_runtime_that_ends_in_the_middle_of_a_call_leaves_nothing,
+    a_call_stuck_on_a_blocked_runtime_gives_up_its_place,
 );

@@ -5,4 +5,5 @@ mod connecting;
 mod events;
 mod foreign_data;
 mod format;
+mod refusals;
 mod traffic;

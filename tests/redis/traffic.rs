@@ -102,6 +102,20 @@ async fn a_client_has_a_few_named_connections_until_it_stops(env: Env<Redis>) ->
     Ok(())
 }
 
+async fn nothing_is_sent_after_shutdown(env: Env<Redis>) -> Outcome {
+    let (client, tap) = env.tapped(|c| brisk(c).shutdown_grace(GLANCE)).await;
+    let lock = client.get_lock(NAME);
+    let guard = lock.acquire().await?;
+    let _queued = waiter(&lock).await;
+    client.shutdown().await;
+    eventually!(env.connections_of(client.id()).is_empty());
+    tap.forget();
+    drop(guard);
+    eventually!(env.keys().is_empty());
+    assert!(tap.commands().is_empty(), "{:?}", tap.commands());
+    Ok(())
+}
+
 on_redis!(
     a_lone_cycle_is_two_commands_and_no_subscription,
     a_zero_wait_is_one_attempt,
@@ -109,4 +123,5 @@ on_redis!(
     local_waiters_are_handed_the_lock_in_one_command_each,
     hand_overs_do_not_starve_a_client_that_only_polls,
     a_client_has_a_few_named_connections_until_it_stops,
+    nothing_is_sent_after_shutdown,
 );

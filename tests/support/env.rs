@@ -28,6 +28,7 @@ struct Made {
     clients: Vec<Client>,
     proxies: Vec<Proxy>,
     holders: Vec<Holder>,
+    remembered_names: usize,
 }
 
 pub(super) async fn open<F: Fixture>(urls: &[String], tune: Tune) -> Client {
@@ -79,12 +80,18 @@ impl<F: Fixture> Env<F> {
         self.made.lock().proxies.push(proxy.clone());
     }
 
+    /// A client remembers a lost plain hold until its owner unlocks. This allows for those whose owner never does.
+    pub fn allow_remembered_names(&self, count: usize) {
+        self.made.lock().remembered_names = count;
+    }
+
     /// Waits until the servers and the clients keep nothing of any lock.
     pub async fn assert_clean(&self) {
         let clients = self.made.lock().clients.clone();
+        let allowed = self.made.lock().remembered_names;
         for client in &clients {
             eventually!(
-                client.held_locks().is_empty() && names_in(client) == 0,
+                client.held_locks().is_empty() && names_in(client) <= allowed,
                 "left in {client:?}, which holds {:?}",
                 client.held_locks()
             );

@@ -59,10 +59,16 @@ impl Section {
     }
 
     pub async fn visit_during(&self, stay: impl Future) {
+        struct Leave<'a>(&'a AtomicBool);
+        impl Drop for Leave<'_> {
+            fn drop(&mut self) {
+                self.0.store(false, SeqCst);
+            }
+        }
         assert!(!self.occupied.swap(true, SeqCst), "two owners at once");
+        let _leave = Leave(&self.occupied);
         stay.await;
         self.visits.fetch_add(1, SeqCst);
-        self.occupied.store(false, SeqCst);
     }
 
     pub fn visits(&self) -> usize {

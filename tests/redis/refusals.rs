@@ -1,0 +1,59 @@
+//! A server that is up, but refuses some of what a lock needs.
+
+use crate::support::*;
+
+fn as_app(config: Config) -> Config {
+    config.username("app").password("secret")
+}
+
+fn permit_app(env: &Env<Redis>, but: &[&str]) {
+    let everything = [
+        "ACL", "SETUSER", "app", "on", ">secret", "~*", "&*", "+@all",
+    ];
+    env.run(&[&everything, but].concat());
+}
+
+async fn a_user_who_may_not_set_a_ttl_leaves_no_endless_key(env: Env<Redis>) -> Outcome {
+    permit_app(&env, &["-pexpire"]);
+    assert_fails!(soon(env.lock(as_app).await.acquire()).await, Config);
+    eventually!(env.keys().is_empty());
+    Ok(())
+}
+
+async fn a_refused_release_is_reported_and_does_not_jam_the_name(env: Env<Redis>) -> Outcome {
+    permit_app(&env, &[]);
+    let lock = env.lock(|c| brisk(as_app(c))).await;
+    let guard = lock.acquire().await?;
+    permit_app(&env, &["-@scripting"]);
+    assert_fails!(soon(guard.unlock()).await, Config);
+    permit_app(&env, &[]);
+    passes_through(&lock).await
+}
+
+async fn a_user_without_channels_still_unlocks_and_is_woken(env: Env<Redis>) -> Outcome {
+    permit_app(&env, &["resetchannels"]);
+    let (a, b) = (env.lock(as_app).await, env.lock(as_app).await);
+    let guard = a.acquire().await?;
+    let next = waiter(&b).await;
+    guard.unlock().await?;
+    gets_in(next).await
+}
+
+async fn a_full_server_grants_nothing_but_still_releases(env: Env<Redis>) -> Outcome {
+    let client = env.client(usual).await;
+    let guard = client.get_lock(NAME).acquire().await?;
+    env.run(&["CONFIG", "SET", "maxmemory", "1"]);
+    let message = assert_fails!(client.get_lock("other").try_lock().await, Unavailable);
+    assert!(message.contains("OOM"), "{message}");
+    guard.extend(LONG * 2).await?;
+    guard.unlock().await?;
+    assert_eq!(env.keys(), [""; 0]);
+    Ok(())
+}
+
+on_redis!(
+    a_user_who_may_not_set_a_ttl_leaves_no_endless_key,
+    a_refused_release_is_reported_and_does_not_jam_the_name,
+    a_user_without_channels_still_unlocks_and_is_woken,
+    a_full_server_grants_nothing_but_still_releases,
+);
