@@ -1,0 +1,70 @@
+package ferrisson.peer;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import java.io.BufferedReader;
+import java.io.InputStreamReader;
+import java.io.PrintStream;
+import java.util.Map;
+import java.util.concurrent.ExecutorService;
+import java.util.concurrent.Executors;
+import org.redisson.Redisson;
+import org.redisson.api.RedissonClient;
+import org.redisson.config.Config;
+
+/**
+ * A Java client that is steered through standard input: {@code Peer URL}.
+ *
+ * <p>A request is one line: a kind of object, a method and its arguments, with tabs between them. A reply is one line:
+ * {@code ok} or {@code error}, a tab, and the value or the exception. The first reply comes unasked, once the client is
+ * connected. One thread runs all requests in order, so it is the owner of the locks that they take.
+ */
+public final class Peer {
+    private Peer() {}
+
+    public static void main(String[] args) {
+        PrintStream replies = new PrintStream(System.out, true, UTF_8);
+        // Whatever else is printed must not pass for a reply.
+        System.setOut(System.err);
+        try {
+            serve(redissonObjects(args[0]), replies);
+        } catch (RuntimeException failure) {
+            failure.printStackTrace();
+            Runtime.getRuntime().halt(1);
+        }
+        // The parent has gone. A request may be blocked on a lock, so nothing is waited for.
+        Runtime.getRuntime().halt(0);
+    }
+
+    private static Map<String, Commands> redissonObjects(String url) {
+        Config config = new Config();
+        config.useSingleServer().setAddress(url);
+        RedissonClient redisson = Redisson.create(config);
+        return Map.of(
+                "lock", new LockCommands(redisson::getLock),
+                "fencedLock", new FencedLockCommands(redisson),
+                "counter", new CounterCommands(redisson),
+                "bench", new BenchCommands(redisson::getLock));
+    }
+
+    private static void serve(Map<String, Commands> objects, PrintStream replies) {
+        replies.println("ok\tready");
+        ExecutorService owner = Executors.newSingleThreadExecutor();
+        new BufferedReader(new InputStreamReader(System.in, UTF_8))
+                .lines()
+                .forEach(line -> owner.execute(() -> replies.println(answer(objects, new Words(line)))));
+    }
+
+    private static String answer(Map<String, Commands> objects, Words request) {
+        try {
+            String kind = request.text();
+            Commands commands = objects.get(kind);
+            if (commands == null) {
+                throw Commands.unknown(kind);
+            }
+            return "ok\t" + commands.run(request.text(), request);
+        } catch (Throwable failure) {
+            return "error\t" + failure.toString().replace('\n', ' ');
+        }
+    }
+}
