@@ -1,0 +1,148 @@
+//! The server and the contenders' processes. Processes stay for the whole run, so that a JVM stays warm.
+
+use std::collections::HashMap;
+use std::ops::Range;
+use std::process::Command;
+use std::time::{Duration, Instant, SystemTime};
+
+use crate::contender::Contender;
+use crate::occupancy::Occupancy;
+use crate::peer::{PATIENCE, Peer};
+use crate::redis_server::RedisServer;
+use crate::round::{Round, Tally};
+use crate::workload::Workload;
+use crate::{Result, worker};
+
+/// Work before a round opens, in which threads start and queues fill.
+const LEAD_IN: Duration = Duration::from_millis(250);
+/// With tokio's coarse timer, lingering takes up to 1% of a round.
+const LINGER: Duration = Duration::from_millis(1);
+const LINGER_EVERY: Duration = Duration::from_millis(250);
+const WARM_UP_SLICE: Duration = Duration::from_millis(500);
+
+pub struct Arena {
+    /// By library. Dropped before the server.
+    workers: HashMap<&'static str, Vec<Peer>>,
+    server: RedisServer,
+    rounds_run: usize,
+}
+
+impl Arena {
+    pub fn start() -> Result<Self> {
+        Ok(Self {
+            workers: HashMap::new(),
+            server: RedisServer::try_start(&[])?,
+            rounds_run: 0,
+        })
+    }
+
+    pub fn server_version(&self) -> Result<String> {
+        let info: redis::InfoDict = redis::cmd("INFO").query(&mut self.server.admin())?;
+        Ok(info.get("redis_version").ok_or("INFO has no version")?)
+    }
+
+    /// Runs one round, and returns each process's tally. Fails if two holders met.
+    pub fn measure(
+        &mut self,
+        contender: Contender,
+        workload: Workload,
+        length: Duration,
+    ) -> Result<Vec<Tally>> {
+        self.run_checked(contender, workload, 0..workload.processes, length)
+    }
+
+    /// Has one JVM compile its paths for free and for contended locks. It works alone, since one of several on a
+    /// contended lock makes too few calls for that.
+    pub fn warm_up(&mut self, styles: &[Contender], process: usize, time: Duration) -> Result<()> {
+        let began = Instant::now();
+        while began.elapsed() < time {
+            for &contender in styles {
+                for workload in [Workload::NAMES_64, Workload::HOT] {
+                    self.run_checked(contender, workload, process..process + 1, WARM_UP_SLICE)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Fails unless the check of exclusion catches a lock that lets everyone in.
+    pub fn prove_check(&mut self) -> Result<()> {
+        // A busy machine may give a worker no time in a short round.
+        for length in [50, 500, 5000].map(Duration::from_millis) {
+            if overlaps(&self.run(Contender::NO_LOCK, Workload::HOT, 0..1, length)?) > 0 {
+                self.workers.remove(Contender::NO_LOCK.library);
+                return Ok(());
+            }
+        }
+        Err("the check of exclusion did not notice that there was no lock".into())
+    }
+
+    fn run_checked(
+        &mut self,
+        contender: Contender,
+        workload: Workload,
+        processes: Range<usize>,
+        length: Duration,
+    ) -> Result<Vec<Tally>> {
+        let context = format!("{} on \"{}\"", contender.key, workload.title);
+        let tallies = self
+            .run(contender, workload, processes, length)
+            .map_err(|error| format!("{context}: {error}"))?;
+        match overlaps(&tallies) {
+            0 => Ok(tallies),
+            count => Err(format!("{context}: a lock had two holders {count} times").into()),
+        }
+    }
+
+    fn run(
+        &mut self,
+        contender: Contender,
+        workload: Workload,
+        processes: Range<usize>,
+        length: Duration,
+    ) -> Result<Vec<Tally>> {
+        let workers = self.workers.entry(contender.library).or_default();
+        while workers.len() < processes.end {
+            workers.push(start_worker(contender, &self.server.url())?);
+        }
+        let workers = &mut workers[processes];
+
+        self.rounds_run += 1;
+        let occupancy = Occupancy::create_file(workload.names)?;
+        let round = Round {
+            occupancy: occupancy.path().to_owned(),
+            prefix: format!("bench:{:04}:", self.rounds_run),
+            tasks: workload.tasks,
+            names: workload.names,
+            opens: SystemTime::now() + LEAD_IN,
+            length,
+            linger_every: LINGER_EVERY * workers.len() as u32,
+            linger: LINGER,
+        };
+        let words = round.to_words()?;
+        let mut request = vec!["bench", contender.style];
+        request.extend(words.iter().map(String::as_str));
+        workers.iter_mut().for_each(|worker| worker.send(&request));
+
+        // Parsing waits until every process has finished, so that it takes no time from them.
+        let replies: Vec<_> = workers
+            .iter_mut()
+            .map(|worker| worker.outcome_within(length + PATIENCE))
+            .collect();
+        let parse = |reply: std::result::Result<String, String>| Tally::from_line(&reply?);
+        replies.into_iter().map(parse).collect()
+    }
+}
+
+fn start_worker(contender: Contender, url: &str) -> Result<Peer> {
+    if contender.is_java() {
+        return Ok(Peer::java(url, &[]));
+    }
+    let mut command = Command::new(std::env::current_exe()?);
+    command.args([worker::FLAG, contender.library, url]);
+    Ok(Peer::spawn(&mut command))
+}
+
+fn overlaps(tallies: &[Tally]) -> u64 {
+    tallies.iter().map(|tally| tally.overlaps).sum()
+}

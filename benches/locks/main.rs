@@ -1,0 +1,109 @@
+//! Lock and unlock cycles of ferrisson, Redisson and rslock on one throw-away Redis: `cargo bench -- --help`.
+//!
+//! Every contender runs with its default settings, in processes of its own, in the same loop. They take turns round by
+//! round, so that a slow spell of the machine falls on all of them.
+
+#[path = "../../tests/interop/peer.rs"]
+mod peer;
+#[allow(dead_code)]
+#[path = "../../tests/support/redis_server.rs"]
+mod redis_server;
+
+mod arena;
+mod contender;
+mod cycle;
+mod figures;
+mod occupancy;
+mod options;
+mod report;
+mod round;
+mod worker;
+mod workload;
+
+use std::process::ExitCode;
+
+use arena::Arena;
+use figures::Figures;
+use options::Options;
+use report::Entry;
+use workload::Workload;
+
+type Result<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
+
+fn main() -> ExitCode {
+    let arguments: Vec<String> = std::env::args().skip(1).collect();
+    let arguments: Vec<&str> = arguments.iter().map(String::as_str).collect();
+    let outcome = match arguments[..] {
+        [worker::FLAG, library, url] => worker::serve(library, url),
+        _ if arguments.contains(&"--help") => {
+            println!("{}", options::usage());
+            Ok(())
+        }
+        _ => Options::parse(&arguments).and_then(|options| compare(&options)),
+    };
+    outcome
+        .inspect_err(|error| eprintln!("error: {error}"))
+        .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+}
+
+fn compare(options: &Options) -> Result<()> {
+    let mut arena = Arena::start()?;
+    println!(
+        "Redis {} on loopback, {} cores. Medians of {} rounds of {:?}; a cycle is a lock and an unlock.",
+        arena.server_version()?,
+        std::thread::available_parallelism()?,
+        options.rounds,
+        options.round_length,
+    );
+    if cfg!(debug_assertions) {
+        println!("This build is not optimized: its figures mean nothing.");
+    }
+    arena.prove_check()?;
+    warm_up_java(&mut arena, options)?;
+
+    let mut results = Vec::new();
+    for &workload in &options.workloads {
+        let entries = take_turns(&mut arena, workload, options)?;
+        report::print_workload(workload, &entries);
+        results.push((workload, entries));
+    }
+    report::print_ratios(&options.contenders, &results);
+    println!("\nNo lock was seen with two holders.");
+    Ok(())
+}
+
+fn warm_up_java(arena: &mut Arena, options: &Options) -> Result<()> {
+    let mut styles = options.contenders.clone();
+    styles.retain(|contender| contender.is_java());
+    if styles.is_empty() || options.warm_up.is_zero() {
+        return Ok(());
+    }
+    let processes = options.workloads.iter().map(|workload| workload.processes);
+    let jvms = processes.max().unwrap_or(0);
+    for jvm in 0..jvms {
+        let time = options.warm_up;
+        eprintln!("Warming up JVM {} of {jvms} for {time:?}", jvm + 1);
+        arena.warm_up(&styles, jvm, time)?;
+    }
+    Ok(())
+}
+
+fn take_turns(arena: &mut Arena, workload: Workload, options: &Options) -> Result<Vec<Entry>> {
+    let length = options.round_length;
+    let mut entries = Vec::new();
+    for &contender in &options.contenders {
+        // Not counted: connection pools, tables and compiled code adapt to this workload.
+        arena.measure(contender, workload, length)?;
+        let rounds = Vec::new();
+        entries.push(Entry { contender, rounds });
+    }
+    for round in 0..options.rounds {
+        // Each round has another contender go first.
+        for turn in round..round + entries.len() {
+            let entry = &mut entries[turn % options.contenders.len()];
+            let tallies = arena.measure(entry.contender, workload, length)?;
+            entry.rounds.push(Figures::of_round(tallies, length));
+        }
+    }
+    Ok(entries)
+}

@@ -1,0 +1,75 @@
+//! Prints the results.
+
+use crate::contender::Contender;
+use crate::figures::Figures;
+use crate::workload::Workload;
+
+/// One contender's rounds of one workload.
+pub struct Entry {
+    pub contender: Contender,
+    pub rounds: Vec<Figures>,
+}
+
+pub fn print_workload(workload: Workload, entries: &[Entry]) {
+    println!(
+        "\n{:<34}{:>9}{:>17}{:>10}{:>10}{:>10}",
+        workload.title, "cycles/s", "range", "p50 ms", "p99 ms", "max ms"
+    );
+    for Entry { contender, rounds } in entries {
+        let median = Figures::of_rounds(rounds);
+        let rates = || rounds.iter().map(|round| round.rate);
+        println!(
+            "  {:<32}{:>9.0}{:>17}{:>10.3}{:>10.3}{:>10.1}",
+            contender.key,
+            median.rate,
+            format!("{:.0}-{:.0}", least(rates()), rates().fold(0.0, f64::max)),
+            median.p50_micros / 1e3,
+            median.p99_micros / 1e3,
+            median.max_micros / 1e3,
+        );
+        if workload.processes > 1 {
+            let shares: Vec<_> = median.shares().map(|s| format!("{s:.1}%")).collect();
+            println!(
+                "    share of the grants: {} (the least in any round: {:.1}%)",
+                shares.join(" "),
+                least(rounds.iter().flat_map(Figures::shares))
+            );
+        }
+    }
+}
+
+/// Prints nothing unless ours ran beside another library.
+pub fn print_ratios(contenders: &[Contender], results: &[(Workload, Vec<Entry>)]) {
+    let ours = Contender::OURS.library;
+    let mut rivals: Vec<_> = contenders.iter().map(|each| each.library).collect();
+    rivals.dedup();
+    rivals.retain(|&library| library != ours);
+    if rivals.is_empty() || !contenders.contains(&Contender::OURS) {
+        return;
+    }
+
+    print!("\n{:<34}", format!("{ours}'s cycles/s against"));
+    rivals.iter().for_each(|rival| print!("{rival:>12}"));
+    println!();
+    for (workload, entries) in results {
+        print!("  {:<32}", workload.title);
+        for rival in &rivals {
+            let ratio = best_rate(entries, ours) / best_rate(entries, rival);
+            print!("{ratio:>11.2}x");
+        }
+        println!();
+    }
+    println!("Of a library's ways to call it, the faster counts.");
+}
+
+fn best_rate(entries: &[Entry], library: &str) -> f64 {
+    entries
+        .iter()
+        .filter(|entry| entry.contender.library == library)
+        .map(|entry| Figures::of_rounds(&entry.rounds).rate)
+        .fold(0.0, f64::max)
+}
+
+fn least(values: impl Iterator<Item = f64>) -> f64 {
+    values.fold(f64::INFINITY, f64::min)
+}

@@ -1,0 +1,98 @@
+//! What a worker process is asked to do, and what it answers. `BenchRound.java` reads and writes the same words.
+
+use std::path::PathBuf;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use crate::Result;
+
+/// A worker starts at once, and counts the cycles that end within `length` after `opens`.
+pub struct Round {
+    pub occupancy: PathBuf,
+    /// A lock's name is this and its number.
+    pub prefix: String,
+    pub tasks: usize,
+    pub names: usize,
+    pub opens: SystemTime,
+    pub length: Duration,
+    /// This often, one holder in the process stays inside its lock for `linger`. Every other hold is too brief to
+    /// meet a second holder, so these are what would expose a broken lock.
+    pub linger_every: Duration,
+    pub linger: Duration,
+}
+
+impl Round {
+    pub fn to_words(&self) -> Result<[String; 8]> {
+        let micros = |duration: Duration| duration.as_micros().to_string();
+        Ok([
+            self.occupancy.display().to_string(),
+            self.prefix.clone(),
+            self.tasks.to_string(),
+            self.names.to_string(),
+            micros(self.opens.duration_since(UNIX_EPOCH)?),
+            micros(self.length),
+            micros(self.linger_every),
+            micros(self.linger),
+        ])
+    }
+
+    pub fn from_words(words: &[&str]) -> Result<Self> {
+        let &[
+            occupancy,
+            prefix,
+            tasks,
+            names,
+            opens,
+            length,
+            every,
+            linger,
+        ] = words
+        else {
+            return Err(format!("not a round: {words:?}").into());
+        };
+        let micros = |word: &str| word.parse().map(Duration::from_micros);
+        Ok(Self {
+            occupancy: occupancy.into(),
+            prefix: prefix.to_owned(),
+            tasks: tasks.parse()?,
+            names: names.parse()?,
+            opens: UNIX_EPOCH + micros(opens)?,
+            length: micros(length)?,
+            linger_every: micros(every)?,
+            linger: micros(linger)?,
+        })
+    }
+}
+
+/// What a task or a process did in a round.
+#[derive(Default)]
+pub struct Tally {
+    pub cycles: u64,
+    /// How often a holder found another inside its lock.
+    pub overlaps: u64,
+    /// Of lock and unlock together. Has each task's last cycle too, which ends late, so that a starved task shows.
+    pub latency_micros: Vec<u64>,
+}
+
+impl Tally {
+    pub fn add(&mut self, other: Self) {
+        self.cycles += other.cycles;
+        self.overlaps += other.overlaps;
+        self.latency_micros.extend(other.latency_micros);
+    }
+
+    pub fn to_line(&self) -> String {
+        let counts = [self.cycles, self.overlaps];
+        let numbers = counts.iter().chain(&self.latency_micros);
+        numbers.map(u64::to_string).collect::<Vec<_>>().join(" ")
+    }
+
+    pub fn from_line(line: &str) -> Result<Self> {
+        let mut numbers = line.split(' ').map(str::parse::<u64>);
+        let mut count = || numbers.next().ok_or("a tally is too short");
+        Ok(Self {
+            cycles: count()??,
+            overlaps: count()??,
+            latency_micros: numbers.collect::<std::result::Result<_, _>>()?,
+        })
+    }
+}
