@@ -91,9 +91,16 @@ impl Step<'_> {
     }
 
     fn admit(&mut self, claim: &Claim, grant: &Grant, waiter: Option<Waiter>) {
-        // The backend found the lock free, so whoever seemed to hold it does not.
-        if let Some(displaced) = self.state.tenancy.as_ref().map(Tenancy::id) {
-            self.lose(displaced, LossReason::Removed);
+        // The backend found the lock free, so it was forced open. Which of the two grants is the later
+        // one cannot be told, so the old one is cleared away and the new one is checked.
+        let displaced = self
+            .state
+            .tenancy
+            .as_ref()
+            .map(|old| (old.id(), old.longest_ttl));
+        if let Some((id, ttl)) = displaced {
+            self.lose(id, LossReason::Removed);
+            self.undo(id, ttl);
         }
         let waiter = match waiter {
             Some(waiter) if self.engine.is_closing() => {
@@ -107,6 +114,9 @@ impl Step<'_> {
         let mut upkeep = Upkeep::new(grant.sent);
         if request.lease.is_none() {
             upkeep.renewed(self.engine, claim.ttl, grant);
+        }
+        if displaced.is_some() {
+            upkeep.confirm_at(self.now);
         }
         let mut tenancy = Tenancy::new(claim.id, claim.ttl, grant, upkeep);
         let serial = tenancy.push(

@@ -5,7 +5,7 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use tokio::sync::oneshot;
-use tokio::time::Instant;
+use tokio::time::{Instant, timeout};
 
 use super::attempt::Recipient;
 use super::hold::Hold;
@@ -106,9 +106,11 @@ impl Releases {
 impl Slot {
     /// Waits until the releases that have begun, such as those of dropped guards, have been tried.
     pub async fn after_releases(&self) {
-        let begun = self.peek(|state| state.releases.begun);
-        self.until(|state| state.releases.tried >= begun || self.engine.is_closing())
-            .await;
+        let begun = self.peek(|state| state.releases.under_way().then_some(state.releases.begun));
+        let Some(begun) = begun else { return };
+        let tried = self.until(|state| state.releases.tried >= begun || self.engine.is_closing());
+        // A release may be stuck on a runtime that is blocked, and the caller has a deadline to keep.
+        let _ = timeout(self.engine.timing.response_timeout / 2, tried).await;
     }
 }
 

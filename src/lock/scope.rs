@@ -130,7 +130,7 @@ impl OpenScope {
     pub async fn close(self) {
         let departures = self.take_entrusted().map(|slot| {
             let (parting, departure) = Parting::attended(&slot, Manner::Brief);
-            slot.update(|step| step.close_scope(self.0.owner, parting));
+            slot.update(|step| step.close_scope(&self.0, parting));
             departure.outcome()
         });
         join_all(departures).await;
@@ -144,7 +144,7 @@ impl OpenScope {
 impl Drop for OpenScope {
     fn drop(&mut self) {
         for slot in self.take_entrusted() {
-            slot.update(|step| step.close_scope(self.0.owner, Parting::unattended()));
+            slot.update(|step| step.close_scope(&self.0, Parting::unattended()));
         }
     }
 }
@@ -207,7 +207,8 @@ impl Step<'_> {
         }
     }
 
-    fn close_scope(&mut self, owner: Owner, parting: Parting) {
+    fn close_scope(&mut self, scope: &Scope, parting: Parting) {
+        let owner = scope.owner;
         self.forget_lapses(owner);
         let Some(tenancy) = &mut self.state.tenancy else {
             return;
@@ -225,6 +226,16 @@ impl Step<'_> {
         let released = tenancy.remove(|level| is_own(level) && level.renewed);
         for leased in tenancy.levels.iter_mut().filter(|level| is_own(level)) {
             leased.owner = lender.unwrap_or(owner);
+            // A lender that has borrowed too passes the level on in its turn.
+            if let Some(heir) = scope
+                .around
+                .scopes()
+                .find(|scope| Some(scope.owner) == lender)
+            {
+                heir.entrusted
+                    .lock()
+                    .insert(SlotKey::of(self.slot), self.slot.clone());
+            }
         }
         self.changed = true;
         if released {

@@ -158,15 +158,14 @@ impl<'a> Step<'a> {
     fn set_alarm(&mut self) {
         let tenancy = self.state.tenancy.as_ref().map(Tenancy::next_event);
         let next = tenancy.into_iter().chain(self.next_line_event()).min();
-        let moves = match (self.state.alarm, next) {
-            (Some(alarm), Some(next)) => next < alarm,
-            (alarm, next) => alarm != next,
-        };
-        if moves {
-            let alarm = std::mem::replace(&mut self.state.alarm, next);
-            if self.engine.timetable.reschedule(self.slot, alarm, next) {
-                let engine = self.engine;
-                self.defer(|| engine.wake_timer());
+        let alarm = self.state.alarm;
+        let next = next.map(|next| alarm.map_or(next, |alarm| alarm.min(next)));
+        let engine = self.engine;
+        // A borrowed runtime may be a new one, which has no timer yet.
+        if next != alarm || engine.home.is_borrowed() {
+            self.state.alarm = next;
+            if let Some(call) = engine.reschedule(self.slot, alarm, next) {
+                self.defer(move || engine.call_timer(call));
             }
         }
     }

@@ -1,4 +1,4 @@
-//! The one timer of a client, which brings each slot up to date when something in it falls due.
+//! The timer of a client, which brings each slot up to date when something in it falls due.
 
 use std::collections::BTreeMap;
 use std::mem;
@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use tokio::runtime::Id;
 use tokio::sync::{Notify, Semaphore};
 use tokio::time::{Instant, timeout_at};
 
@@ -26,16 +27,19 @@ pub(super) struct Timetable {
 struct Table {
     /// By time and address. It keeps a slot alive whose handles have all been dropped.
     alarms: BTreeMap<(Instant, usize), Arc<Slot>>,
-    timer: Timer,
+    /// One, unless the client borrows runtimes. Then each has a timer, since any may stop or stand idle.
+    timers: Vec<Timer>,
 }
 
-#[derive(Clone, Copy, Default, PartialEq)]
-enum Timer {
-    /// Never started, or gone with the runtime that it had borrowed.
-    #[default]
-    Absent,
-    Working,
-    Sleeping(Instant),
+struct Timer {
+    runtime: Id,
+    sleeps_until: Option<Instant>,
+}
+
+/// What a new alarm needs.
+pub(super) struct TimerCall {
+    wake: bool,
+    start_on: Option<Id>,
 }
 
 impl Timetable {
@@ -53,75 +57,104 @@ impl Timetable {
         time - Duration::from_nanos(excess.try_into().unwrap_or(0))
     }
 
-    /// Moves a slot's alarm. True if the timer must be woken for it.
-    pub fn reschedule(&self, slot: &Arc<Slot>, old: Option<Instant>, new: Option<Instant>) -> bool {
-        let address = Arc::as_ptr(slot).addr();
-        let mut table = self.table.lock();
-        if let Some(old) = old {
-            table.alarms.remove(&(old, address));
-        }
-        let Some(new) = new else { return false };
-        table.alarms.insert((new, address), slot.clone());
-        match table.timer {
-            Timer::Absent => true,
-            Timer::Working => false,
-            Timer::Sleeping(until) => new < until,
-        }
-    }
-
     pub fn clear(&self) {
         let _alarms = mem::take(&mut self.table.lock().alarms);
-    }
-
-    /// The next alarm that is due, or else the time to sleep until.
-    fn pop(&self, now: Instant, nap: Duration) -> Result<(Instant, Arc<Slot>), Instant> {
-        let mut table = self.table.lock();
-        table.timer = Timer::Working;
-        let next = match table.alarms.first_entry() {
-            Some(first) if first.key().0 <= now => return Ok((first.key().0, first.remove())),
-            first => first.map_or(now + nap, |first| first.key().0),
-        };
-        table.timer = Timer::Sleeping(next);
-        Err(next)
     }
 }
 
 impl Engine {
-    pub(super) fn wake_timer(self: &Arc<Self>) {
-        if mem::replace(&mut self.timetable.table.lock().timer, Timer::Working) == Timer::Absent {
-            self.home.spawn(TimerTask(self.clone()).run());
-        } else {
-            self.timetable.earlier.notify_one();
+    /// Moves a slot's alarm.
+    pub(super) fn reschedule(
+        &self,
+        slot: &Arc<Slot>,
+        old: Option<Instant>,
+        new: Option<Instant>,
+    ) -> Option<TimerCall> {
+        let (address, runtime) = (Arc::as_ptr(slot).addr(), self.home.runtime_id());
+        let Table { alarms, timers } = &mut *self.timetable.table.lock();
+        if let Some(old) = old {
+            alarms.remove(&(old, address));
+        }
+        let new = new?;
+        alarms.insert((new, address), slot.clone());
+        let mut wake = false;
+        for timer in timers.iter_mut() {
+            wake |= timer.sleeps_until.take_if(|until| new < *until).is_some();
+        }
+        let start_on =
+            runtime.filter(|&runtime| timers.iter().all(|timer| timer.runtime != runtime));
+        timers.extend(start_on.map(|runtime| Timer {
+            runtime,
+            sleeps_until: None,
+        }));
+        (wake || start_on.is_some()).then_some(TimerCall { wake, start_on })
+    }
+
+    pub(super) fn call_timer(self: &Arc<Self>, call: TimerCall) {
+        if call.wake {
+            self.timetable.earlier.notify_waiters();
+        }
+        if let Some(runtime) = call.start_on {
+            self.home.spawn(
+                TimerTask {
+                    engine: self.clone(),
+                    runtime,
+                }
+                .run(),
+            );
         }
     }
 }
 
-struct TimerTask(Arc<Engine>);
+struct TimerTask {
+    engine: Arc<Engine>,
+    runtime: Id,
+}
 
 impl TimerTask {
     async fn run(self) {
+        let timetable = &self.engine.timetable;
+        while let Ok(permit) = timetable.renewals.clone().acquire_owned().await {
+            let earlier = timetable.earlier.notified();
+            match self.next_alarm() {
+                Ok((time, slot)) => slot.update(|step| {
+                    step.state.alarm.take_if(|alarm| *alarm == time);
+                    step.renew_if_due(permit);
+                }),
+                Err(next) => drop(timeout_at(next, earlier).await),
+            }
+        }
+    }
+
+    /// An alarm that is due, or else the time to sleep until.
+    fn next_alarm(&self) -> Result<(Instant, Arc<Slot>), Instant> {
         let Engine {
             timetable,
             home,
             timing,
             ..
-        } = &*self.0;
-        // A timer that slept without end would have to be woken for every short hold.
-        let nap = timing.renewal_period() / 2;
-        while let Ok(permit) = timetable.renewals.clone().acquire_owned().await {
-            match timetable.pop(home.now(), nap) {
-                Ok((time, slot)) => slot.update(|step| {
-                    step.state.alarm.take_if(|alarm| *alarm == time);
-                    step.renew_if_due(permit);
-                }),
-                Err(next) => drop(timeout_at(next, timetable.earlier.notified()).await),
-            }
+        } = &*self.engine;
+        let (now, mut table) = (home.now(), timetable.table.lock());
+        let next = match table.alarms.first_entry() {
+            Some(first) if first.key().0 <= now => Ok((first.key().0, first.remove())),
+            Some(first) => Err(first.key().0),
+            // A timer that slept without end would have to be woken for every short hold.
+            None => Err(now + timing.renewal_period() / 2),
+        };
+        if let Some(timer) = table
+            .timers
+            .iter_mut()
+            .find(|timer| timer.runtime == self.runtime)
+        {
+            timer.sleeps_until = next.as_ref().err().copied();
         }
+        next
     }
 }
 
 impl Drop for TimerTask {
     fn drop(&mut self) {
-        self.0.timetable.table.lock().timer = Timer::Absent;
+        let timers = &mut self.engine.timetable.table.lock().timers;
+        timers.retain(|timer| timer.runtime != self.runtime);
     }
 }

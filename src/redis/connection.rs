@@ -130,6 +130,16 @@ impl Connection {
         let _ = self.closed.set(cause);
     }
 
+    /// Interprets an error that the server answered.
+    pub fn refusal(&self, message: &str) -> Failure {
+        let failure = errors::from_server(message);
+        // A primary that was demoted keeps its clients, while its name may lead to the new one.
+        if message.contains("READONLY") {
+            self.close(failure.clone());
+        }
+        failure
+    }
+
     pub fn is_closed(&self) -> bool {
         self.closed.initialized()
     }

@@ -200,7 +200,7 @@ impl Lane {
                 self.state.lock().checks_slots |= message.contains("CROSSSLOT");
                 return Some(batch);
             }
-            Ok(BatchReply::Refused(message)) => batch.fail(errors::from_server(&message)),
+            Ok(BatchReply::Refused(message)) => batch.fail(connection.refusal(&message)),
             Err(failure) => batch.fail(failure),
         }
         None

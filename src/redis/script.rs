@@ -105,9 +105,11 @@ impl Script {
         }
         match frame {
             Resp3Frame::SimpleError { data, .. } => Ok(BatchReply::Refused(data.to_string())),
-            Resp3Frame::Array { data, .. } if data.len() == 2 * batch.len() => {
-                Ok(BatchReply::Ran(data.chunks_exact(2).map(decode).collect()))
-            }
+            Resp3Frame::Array { data, .. } if data.len() == 2 * batch.len() => Ok(BatchReply::Ran(
+                data.chunks_exact(2)
+                    .map(|pair| decode(connection, pair))
+                    .collect(),
+            )),
             _ => Err(errors::unreadable_reply()),
         }
     }
@@ -124,14 +126,14 @@ fn arguments(script: &Bytes, batch: &[Operation]) -> Vec<Value> {
 }
 
 /// The statuses are those of `lua/lock/common.lua`.
-fn decode(pair: &[Resp3Frame]) -> Result<Outcome, Failure> {
+fn decode(connection: &Connection, pair: &[Resp3Frame]) -> Result<Outcome, Failure> {
     let outcome = match pair {
         [status, value] => match number(status) {
             Some(0) => number(value).map(Outcome::Done),
             Some(1) => number(value).map(Outcome::Refused),
             Some(2) => text(value).map(|data| Outcome::Foreign(data.to_owned())),
             Some(3) => {
-                let mut failure = errors::from_server(text(value).unwrap_or("the script failed"));
+                let mut failure = connection.refusal(text(value).unwrap_or("the script failed"));
                 // A full or read-only server stops the first write. An ACL may stop a later one.
                 failure.maybe_applied = !failure.is_transient();
                 return Err(failure);

@@ -5,7 +5,7 @@ use std::time::Duration;
 use std::{io, thread};
 
 use parking_lot::Mutex;
-use tokio::runtime::{Builder, Handle};
+use tokio::runtime::{Builder, Handle, Id};
 use tokio::sync::{SetOnce, oneshot};
 use tokio::time::Instant;
 
@@ -70,6 +70,19 @@ impl Home {
             Place::Thread(handle) => Some(handle.clone()),
             Place::Borrowed(last) => last.lock().clone(),
         })
+    }
+
+    /// Whether [`Home::runtime_id`] depends on who asks.
+    pub fn is_borrowed(&self) -> bool {
+        matches!(self.0.place, Place::Borrowed(_))
+    }
+
+    /// The runtime that [`Home::spawn`] would use.
+    pub fn runtime_id(&self) -> Option<Id> {
+        match &self.0.place {
+            Place::Thread(handle) => Some(handle.id()),
+            Place::Borrowed(_) => self.nearest_runtime().map(|handle| handle.id()),
+        }
     }
 
     /// Runs `task` until it ends or the client stops. With no runtime left, it is dropped.

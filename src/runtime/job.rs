@@ -84,19 +84,26 @@ impl Wake for Job {
         let Some(job) = self.queue_if_polling() else {
             return;
         };
-        let due = Due(Some(job));
+        let due = Due {
+            job: Some(job),
+            at_home: false,
+        };
         if let Ok(runtime) = Handle::try_current() {
             runtime.spawn(async move { due.run() });
         }
     }
 }
 
-/// A poll that is owed. If no runtime performs it, the client's own does.
-struct Due(Option<Arc<Job>>);
+/// A poll that is owed. If the waking runtime does not perform it, the client's own does. If that has
+/// stopped too, the job is polled on the spot, finds that out, and answers its caller.
+struct Due {
+    job: Option<Arc<Job>>,
+    at_home: bool,
+}
 
 impl Due {
     fn run(mut self) {
-        if let Some(job) = self.0.take() {
+        if let Some(job) = self.job.take() {
             job.run();
         }
     }
@@ -104,8 +111,15 @@ impl Due {
 
 impl Drop for Due {
     fn drop(&mut self) {
-        if let Some(job) = self.0.take() {
-            job.home.clone().spawn(async move { job.run() });
+        let Some(job) = self.job.take() else { return };
+        if self.at_home {
+            return job.queue_if_polling().into_iter().for_each(Job::run);
         }
+        let home = job.home.clone();
+        let due = Self {
+            job: Some(job),
+            at_home: true,
+        };
+        home.spawn(async move { due.run() });
     }
 }

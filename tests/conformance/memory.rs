@@ -101,6 +101,21 @@ async fn by_default_shutdown_gives_holders_two_seconds(env: Env<Memory>) -> Outc
     Ok(())
 }
 
+async fn timers_run_while_the_runtime_that_came_first_stands_idle(env: Env<Memory>) -> Outcome {
+    off_runtime(move || {
+        let (first, second) = (single_thread_runtime(), single_thread_runtime());
+        let lock = first.block_on(env.lock(usual));
+        first.block_on(passes_through(&lock))?;
+        second.block_on(async {
+            lock.lock_with_lease(BRIEF).await?;
+            passes_through(&lock).await?;
+            assert_lost!(lock.unlock().await, Expired);
+            Ok(())
+        })
+    })
+    .await
+}
+
 stamp!(
     on_paused_memory,
     Memory,
@@ -113,4 +128,11 @@ stamp!(
     by_default_a_thirty_second_lease_is_renewed_every_ten,
     by_default_an_untimed_call_rides_out_thirty_seconds,
     by_default_shutdown_gives_holders_two_seconds,
+);
+
+stamp!(
+    on_memory,
+    Memory,
+    Real,
+    timers_run_while_the_runtime_that_came_first_stands_idle
 );

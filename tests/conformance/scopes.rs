@@ -169,6 +169,19 @@ async fn a_spawned_scope_inherits_nothing(env: Env<impl Fixture>) -> Outcome {
     Ok(())
 }
 
+async fn a_leased_level_passes_up_through_several_borrowers(env: Env<impl Fixture>) -> Outcome {
+    let (a, b) = env.rivals().await;
+    a.lock().await?;
+    a.with_lock(a.with_lock(a.lock_with_lease(LONG)))
+        .await???;
+    assert!(a.try_lock().await?);
+    for _ in 0..3 {
+        a.unlock().await?;
+    }
+    assert!(is_free(&b).await?);
+    Ok(())
+}
+
 on_every_backend!(
     joined_guards_take_turns,
     joined_blocks_and_scopes_take_turns,
@@ -181,4 +194,5 @@ on_every_backend!(
     a_borrower_keeps_the_lock_when_its_lender_unlocks,
     leased_levels_that_a_borrower_leaves_pass_to_the_lender,
     a_spawned_scope_inherits_nothing,
+    a_leased_level_passes_up_through_several_borrowers,
 );

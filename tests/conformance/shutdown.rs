@@ -121,6 +121,20 @@ async fn a_guard_keeps_its_client_running_and_is_released_last(env: Env<impl Fix
     passes_through(&b).await
 }
 
+async fn an_unlock_that_waits_out_an_outage_ends_with_its_client(
+    env: Env<impl Fixture>,
+) -> Outcome {
+    let client = env.fragile_client(curt).await;
+    let guard = client.get_lock(NAME).acquire_with_lease(LONG).await?;
+    env.set_available(false);
+    let unlock = begun(guard.unlock()).await;
+    soon(client.shutdown()).await;
+    assert!(soon(unlock).await.is_err());
+    env.set_available(true);
+    env.lock(usual).await.force_unlock().await?;
+    Ok(())
+}
+
 on_every_backend!(
     calls_after_shutdown_are_closed,
     shutdown_can_be_repeated_and_run_twice_at_once,
@@ -131,4 +145,5 @@ on_every_backend!(
     shutdown_is_bounded_while_the_backend_is_down,
     a_client_stops_renewing_when_its_last_handle_is_dropped,
     a_guard_keeps_its_client_running_and_is_released_last,
+    an_unlock_that_waits_out_an_outage_ends_with_its_client,
 );

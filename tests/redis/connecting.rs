@@ -169,6 +169,24 @@ async fn a_connection_that_was_closed_while_idle_costs_no_call(env: Env<Redis>) 
     Ok(())
 }
 
+async fn a_server_that_turned_read_only_is_dialled_again(env: Env<Redis>) -> Outcome {
+    let client = env.client(usual).await;
+    let lock = client.get_lock(NAME);
+    let primary = RedisServer::start();
+    env.run(&[
+        "REPLICAOF",
+        "127.0.0.1",
+        &primary.address().port().to_string(),
+    ]);
+    assert_fails!(lock.try_lock().await, Unavailable);
+    eventually!(
+        env.connections_of(client.id()).is_empty(),
+        "the connection was kept"
+    );
+    env.run(&["REPLICAOF", "NO", "ONE"]);
+    passes_through(&lock).await
+}
+
 on_redis!(
     a_url_that_makes_no_sense_is_a_config_error,
     the_url_picks_the_database,
@@ -178,4 +196,5 @@ on_redis!(
     connecting_to_a_dead_or_frozen_server_is_unavailable,
     a_client_fails_on_time_while_its_server_is_away_and_recovers,
     a_connection_that_was_closed_while_idle_costs_no_call,
+    a_server_that_turned_read_only_is_dialled_again,
 );
