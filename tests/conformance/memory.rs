@@ -102,7 +102,7 @@ async fn by_default_shutdown_gives_holders_two_seconds(env: Env<Memory>) -> Outc
 }
 
 async fn timers_run_while_the_runtime_that_came_first_stands_idle(env: Env<Memory>) -> Outcome {
-    off_runtime(move || {
+    let lock = off_runtime(move || -> Outcome<RLock> {
         let (first, second) = (single_thread_runtime(), single_thread_runtime());
         let lock = first.block_on(env.lock(usual));
         first.block_on(passes_through(&lock))?;
@@ -110,10 +110,11 @@ async fn timers_run_while_the_runtime_that_came_first_stands_idle(env: Env<Memor
             lock.lock_with_lease(BRIEF).await?;
             passes_through(&lock).await?;
             assert_lost!(lock.unlock().await, Expired);
-            Ok(())
+            Ok(lock)
         })
     })
-    .await
+    .await?;
+    passes_through(&lock).await
 }
 
 stamp!(
