@@ -1,5 +1,6 @@
 //! Renewals that fail, come late, or come in thousands.
 
+use ferrisson::LockGuard;
 use futures_util::future::try_join_all;
 
 use crate::support::*;
@@ -66,38 +67,53 @@ async fn renewals_end_with_their_holds(env: Env<Redis>) -> Outcome {
     Ok(())
 }
 
-/// Holds many locks through two leases, while the key of one is overwritten.
-async fn hold_many(env: &Env<Redis>, client: &Client, count: usize) -> Outcome {
+async fn take_many(client: &Client, count: usize) -> Outcome<Vec<LockGuard>> {
     let mut guards = Vec::new();
-    for first in (0..count).step_by(500) {
+    for first in (0..count).step_by(250) {
         let take = |n| async move { client.get_lock(format!("lock {n}")).acquire().await };
-        guards.extend(try_join_all((first..first + 500).map(take)).await?);
+        guards.extend(try_join_all((first..first + 250).map(take)).await?);
     }
+    Ok(guards)
+}
+
+/// Holds many locks through two leases, while the key of one is overwritten.
+async fn hold_many(env: &Env<Redis>, count: usize, prepare: fn(&Tap)) -> Outcome<Tap> {
+    // A round of renewals is real work, so the lease is four such rounds at this machine's present speed.
+    let (client, tap) = env.tapped(usual).await;
+    prepare(&tap);
+    let start = Instant::now();
+    let sample = take_many(&client, count / 4).await?;
+    try_join_all(sample.into_iter().map(LockGuard::unlock)).await?;
+    let lease = (start.elapsed() * 8).clamp(WATCHDOG * 2, TEST_LIMIT / 4);
+
+    let (client, tap) = env.tapped(move |c| c.lock_watchdog_timeout(lease)).await;
+    prepare(&tap);
+    let guards = take_many(&client, count).await?;
     env.run(&["SET", "lock 7", "someone's data"]);
-    sleep(CROWD_WATCHDOG * 2).await;
+    sleep(lease * 2).await;
     let lost: Vec<_> = (0..count).filter(|&n| !guards[n].is_held()).collect();
-    assert_eq!(lost, [7]);
+    assert!(
+        lost == [7],
+        "{} lost under a lease of {lease:?}",
+        lost.len()
+    );
     assert_eq!(env.query::<usize>(&["DBSIZE"]), count);
     assert_eq!(env.query::<String>(&["GETDEL", "lock 7"]), "someone's data");
-    Ok(())
+    let held = guards.into_iter().filter(LockGuard::is_held);
+    try_join_all(held.map(LockGuard::unlock)).await?;
+    Ok(tap)
 }
 
 async fn ten_thousand_holds_are_renewed_in_bounded_batches(env: Env<Redis>) -> Outcome {
-    let (client, tap) = env
-        .tapped(|c| c.lock_watchdog_timeout(CROWD_WATCHDOG))
-        .await;
-    hold_many(&env, &client, 10_000).await?;
+    let tap = hold_many(&env, 10_000, |_| ()).await?;
     assert!((10..=1000).contains(&tap.largest_batch()));
     assert!(tap.count("renew") < 10_000);
     Ok(())
 }
 
+/// Fewer holds, since each is a command of its own here.
 async fn holds_are_renewed_through_a_proxy_that_checks_slots(env: Env<Redis>) -> Outcome {
-    let (client, tap) = env
-        .tapped(|c| c.lock_watchdog_timeout(CROWD_WATCHDOG))
-        .await;
-    tap.check_slots();
-    hold_many(&env, &client, 2_000).await
+    hold_many(&env, 2_000, Tap::check_slots).await.map(drop)
 }
 
 on_redis!(

@@ -77,11 +77,14 @@ async fn a_burst_of_releases_wakes_every_waiter(env: Env<Redis>) -> Outcome {
     for n in 0..500 {
         guards.push(a.get_lock(n.to_string()).acquire().await?);
         let lock = b.get_lock(n.to_string());
-        waiters.push(task(async move { passes_through(&lock).await }));
+        waiters.push(tokio::spawn(async move { lock.acquire().await }));
     }
     eventually!(env.channels().len() == guards.len());
     drop(guards);
-    all(waiters).await
+    for waiter in waiters {
+        drop(soon(waiter).await??);
+    }
+    Ok(())
 }
 
 async fn a_server_that_restarts_empty_ends_the_hold_and_the_wait(env: Env<Redis>) -> Outcome {

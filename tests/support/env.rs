@@ -14,7 +14,9 @@ use super::{Fixture, LONG, Networked, names_in, usual};
 pub const NAME: &str = "orders";
 
 /// Changes a client's settings.
-pub type Tune = fn(Config) -> Config;
+pub trait Tune: Fn(Config) -> Config + Send + Sync {}
+
+impl<T: Fn(Config) -> Config + Send + Sync> Tune for T {}
 
 pub struct Env<F> {
     fixture: Arc<F>,
@@ -31,7 +33,7 @@ struct Made {
     remembered_names: usize,
 }
 
-pub(super) async fn open<F: Fixture>(urls: &[String], tune: Tune) -> Client {
+pub(super) async fn open<F: Fixture>(urls: &[String], tune: impl Tune) -> Client {
     let config = |url: &String| tune(Config::new(url.as_str()).lock_watchdog_timeout(LONG));
     let client = F::open(urls.iter().map(config).collect()).await;
     client.expect("the client connects")
@@ -46,22 +48,22 @@ impl<F: Fixture> Env<F> {
         }
     }
 
-    pub async fn client(&self, tune: Tune) -> Client {
+    pub async fn client(&self, tune: impl Tune) -> Client {
         self.client_at(&self.urls(), tune).await
     }
 
     /// A client that `set_available` cuts off.
-    pub async fn fragile_client(&self, tune: Tune) -> Client {
+    pub async fn fragile_client(&self, tune: impl Tune) -> Client {
         self.client_at(&self.fragile_urls(), tune).await
     }
 
     /// A client that stops when the test drops it. The leak check cannot look into it.
-    pub async fn loose_client(&self, tune: Tune) -> Client {
+    pub async fn loose_client(&self, tune: impl Tune) -> Client {
         open::<F>(&self.urls(), tune).await
     }
 
     /// [`NAME`], in a new client.
-    pub async fn lock(&self, tune: Tune) -> RLock {
+    pub async fn lock(&self, tune: impl Tune) -> RLock {
         self.client(tune).await.get_lock(NAME)
     }
 
@@ -70,7 +72,7 @@ impl<F: Fixture> Env<F> {
         (self.lock(usual).await, self.lock(usual).await)
     }
 
-    pub(super) async fn client_at(&self, urls: &[String], tune: Tune) -> Client {
+    pub(super) async fn client_at(&self, urls: &[String], tune: impl Tune) -> Client {
         let client = open::<F>(urls, tune).await;
         self.made.lock().clients.push(client.clone());
         client
@@ -116,7 +118,7 @@ impl<F: Fixture> Env<F> {
 
 impl<F: Networked> Env<F> {
     /// A client behind a proxy of its own.
-    pub async fn proxied(&self, tune: Tune) -> (Client, Proxy) {
+    pub async fn proxied(&self, tune: impl Tune) -> (Client, Proxy) {
         let (proxy, urls) = self.proxy();
         self.keep(&proxy);
         (self.client_at(&urls, tune).await, proxy)

@@ -122,7 +122,7 @@ impl Env<Redis> {
     /// A client behind a proxy that reads its commands.
     ///
     /// The server already knows the script, so that a rule meets a command that really runs.
-    pub async fn tapped(&self, tune: Tune) -> (Client, Tap) {
+    pub async fn tapped(&self, tune: impl Tune) -> (Client, Tap) {
         let tap = Tap::start(&[self.server().address()]);
         self.keep(&tap);
         let client = self.client_at(&urls_of(tap.addresses()), tune).await;

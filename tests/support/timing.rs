@@ -18,9 +18,6 @@ pub const LONG: Duration = Duration::from_secs(60);
 /// The watchdog timeout of tests that watch renewals. A stall of two thirds of it loses the lock.
 pub const WATCHDOG: Duration = Duration::from_millis(900);
 
-/// The watchdog timeout of tests with thousands of holds, for which a round of renewals is real work.
-pub const CROWD_WATCHDOG: Duration = Duration::from_secs(3);
-
 /// A lease that leaves time for a few calls before it ends.
 pub const LEASE: Duration = Duration::from_millis(600);
 
