@@ -21,9 +21,10 @@ async fn a_hold_survives_connections_that_are_reset(env: Env<impl Networked>) ->
     let (client, proxy) = env.proxied(brisk).await;
     let guard = client.get_lock(NAME).acquire().await?;
     let mut next = waiter(&env.lock(usual).await).await;
-    for _ in 0..4 {
+    // The first cut comes before any renewal, and the second after one.
+    for watched in [WATCHDOG / 2, WATCHDOG] {
         proxy.cut();
-        assert!(timeout(WATCHDOG / 3, &mut next).await.is_err());
+        assert!(timeout(watched, &mut next).await.is_err());
         assert!(guard.is_held());
     }
     guard.unlock().await?;

@@ -3,7 +3,7 @@
 use std::ops::Deref;
 use std::sync::Arc;
 
-use ferrisson::{Client, Config, RLock};
+use ferrisson::{Client, Config, Error, RLock};
 use parking_lot::Mutex;
 
 use super::holder::Holder;
@@ -35,7 +35,12 @@ struct Made {
 
 pub(super) async fn open<F: Fixture>(urls: &[String], tune: impl Tune) -> Client {
     let config = |url: &String| tune(Config::new(url.as_str()).lock_watchdog_timeout(LONG));
-    let client = F::open(urls.iter().map(config).collect()).await;
+    // Connecting is one attempt, which a busy machine can make overrun a short response timeout.
+    let mut client;
+    eventually!({
+        client = F::open(urls.iter().map(config).collect()).await;
+        !matches!(client, Err(Error::Unavailable { .. }))
+    });
     client.expect("the client connects")
 }
 
