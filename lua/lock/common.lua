@@ -1,34 +1,33 @@
 -- The start of the lock script, which is this file, then one file for each operation, then batch.lua.
 --
--- An operation is called with its lock key, its fencing counter's key (or nil), and as many ARGV
--- entries as its width says. It returns a status and a value, and checks before it writes.
+-- An operation is called with its lock key, its fencing counter's key (or nil), and its ARGV entries.
+-- It checks before it writes. If it was done it returns a number, as text where that is a token.
+-- Otherwise it returns {'refused', number}, or {'foreign', what the key holds}.
+--
+-- All this runs anew at each call, so it builds no tables.
 
-local DONE, REFUSED, FOREIGN, FAILED = 0, 1, 2, 3
-local FREE = -2 -- The PTTL of a key that does not exist.
-
-local operation, width = {}, {}
-local call = redis.call
+local call, try = redis.call, redis.pcall
 
 -- Says what an existing key holds, unless that is a lock.
 local function foreign_data(lock)
   local kind = call('TYPE', lock).ok
   if kind ~= 'hash' then
-    return kind
+    return { 'foreign', kind }
   end
   if call('HLEN', lock) ~= 1 then
     local mode = call('HGET', lock, 'mode')
-    return (mode == 'read' or mode == 'write') and 'read-write lock' or kind
+    return { 'foreign', (mode == 'read' or mode == 'write') and 'read-write lock' or kind }
   end
   local entry = call('HGETALL', lock)
   if not (entry[1]:find('^%x+%-%x+%-%x+%-%x+%-%x+:%-?%d+$') and entry[2]:find('^%d+$')) then
-    return kind
+    return { 'foreign', kind }
   end
 end
 
 -- Runs HEXISTS or HDEL, and says whether the field was there. A key of another type has no fields.
 local function on_field(command, lock, field)
-  local reply = redis.pcall(command, lock, field)
-  if type(reply) == 'table' and not reply.err:find('WRONGTYPE', 1, true) then
+  local reply = try(command, lock, field)
+  if reply ~= 1 and reply ~= 0 and not reply.err:find('WRONGTYPE', 1, true) then
     error(reply)
   end
   return reply == 1
@@ -46,29 +45,4 @@ local function next_token(counter)
   end
   call('INCR', counter)
   return call('GET', counter)
-end
-
--- Gives the lock to a field, with a count of one.
-local function grant(lock, counter, field, ttl)
-  local token = 0
-  if counter then
-    token = next_token(counter)
-    if not token then
-      return FOREIGN, 'counter'
-    end
-  end
-  call('HSET', lock, field, '1')
-  call('PEXPIRE', lock, ttl)
-  return DONE, token
-end
-
--- Answers a grant that runs a second time.
-local function granted_before(counter)
-  return DONE, counter and call('GET', counter) or 0
-end
-
--- Wakes the waiters and returns how many clients listen. A user who may not publish can still unlock.
-local function wake(channel)
-  local listeners = redis.pcall('PUBLISH', channel, '0')
-  return type(listeners) == 'number' and listeners or 0
 end

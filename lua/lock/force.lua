@@ -1,13 +1,12 @@
 -- Deletes a lock whoever holds it, but never other data.
 -- KEYS: lock.  ARGV: channel.
--- DONE, or REFUSED if it was free.
+-- Returns the PTTL that it had, or is refused if it was free.
 
-width.force = 1
-function operation.force(lock, _, channel)
-  local status, value = operation.inspect(lock)
-  if status == DONE then
+local function force(lock, _, channel)
+  local found = inspect(lock)
+  if type(found) == 'number' then
     call('DEL', lock)
-    wake(channel)
+    try('PUBLISH', channel, '0')
   end
-  return status, value
+  return found
 end

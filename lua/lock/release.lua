@@ -1,11 +1,11 @@
 -- Ends a hold, whatever its count. The hash goes with its only field.
 -- KEYS: lock.  ARGV: field, channel.
--- DONE with the number of listeners, or REFUSED if the hold is gone.
+-- Returns the number of listeners, or is refused if the hold is gone.
 
-width.release = 2
-function operation.release(lock, _, field, channel)
+local function release(lock, _, field, channel)
   if not on_field('HDEL', lock, field) then
-    return REFUSED, 0
+    return { 'refused', 0 }
   end
-  return DONE, wake(channel)
+  -- A user who may not publish can still unlock.
+  return tonumber(try('PUBLISH', channel, '0')) or 0
 end

@@ -1,19 +1,21 @@
 -- Takes a free lock.
 -- KEYS: lock, counter if fenced.  ARGV: field, ttl.
--- DONE with the token, or REFUSED with the holder's PTTL.
+-- Returns the token or 0, or is refused with the holder's PTTL.
 
-width.take = 2
-function operation.take(lock, counter, field, ttl)
+local function take(lock, counter, field, ttl)
   local left = call('PTTL', lock)
-  if left == FREE then
-    return grant(lock, counter, field, ttl)
-  end
-  local data = foreign_data(lock)
-  if data then
-    return FOREIGN, data
+  if left == -2 then
+    local token = not counter and 0 or next_token(counter)
+    if not token then
+      return { 'foreign', 'counter' }
+    end
+    call('HSET', lock, field, '1')
+    call('PEXPIRE', lock, ttl)
+    return token
   end
   if on_field('HEXISTS', lock, field) then
-    return granted_before(counter)
+    -- This command has run before.
+    return counter and call('GET', counter) or 0
   end
-  return REFUSED, left
+  return foreign_data(lock) or { 'refused', left }
 end

@@ -33,7 +33,7 @@ pub(crate) trait Backend: Send + Sync {
     fn release<'a>(&'a self, name: &'a str, id: HoldId) -> Reply<'a, Option<Released>>;
 
     /// Replaces a hold by another, with no gap in which the lock is free. `None` if it is gone.
-    fn pass<'a>(&'a self, name: &'a str, from: HoldId, to: &'a Claim) -> Reply<'a, Option<Grant>>;
+    fn pass<'a>(&'a self, name: &'a str, pass: Pass<'a>) -> Reply<'a, Option<Grant>>;
 
     /// Ends whatever hold there is and wakes the waiters. False if there was none.
     fn force_unlock<'a>(&'a self, name: &'a str) -> Reply<'a, bool>;
@@ -84,6 +84,14 @@ pub(crate) struct Claim {
     /// Whether to draw a fencing token.
     pub fenced: bool,
     pub holder: Weak<dyn Listener>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Pass<'a> {
+    pub from: HoldId,
+    pub to: &'a Claim,
+    /// Whether the new hold may end before the old one. Waiters sleep until the expiry that they saw.
+    pub wake: bool,
 }
 
 pub(crate) struct Renewal {

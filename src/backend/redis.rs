@@ -1,9 +1,14 @@
 //! Locks on one Redis, stored as Redisson stores them.
 
+use std::fmt::Display;
 use std::sync::{Arc, LazyLock, Weak};
 use std::time::Duration;
 
-use super::{Attempt, Backend, Claim, Grant, HoldId, Listener, Released, Renewal, Reply, Watch};
+use futures_util::FutureExt;
+
+use super::{
+    Attempt, Backend, Claim, Grant, HoldId, Listener, Pass, Released, Renewal, Reply, Watch,
+};
 use crate::config::{RedisTarget, Timing};
 use crate::failure::{Failure, FailureKind};
 use crate::redis::{Operation, Outcome, Redis, Script, keys};
@@ -40,51 +45,75 @@ impl RedisBackend {
         }
     }
 
-    fn field(&self, id: HoldId) -> String {
+    fn field(&self, id: HoldId) -> impl Display {
         keys::owner_field(&self.client_id, id)
     }
 
-    fn operation(&self, word: &'static str, name: &str, fenced: bool) -> Operation {
-        let operation = Operation::new(name, self.response_timeout);
-        if fenced {
-            return operation.key(keys::token(name)).word("fenced").word(word);
-        }
-        operation.word(word)
-    }
-
-    /// `Ok` with the value of an operation that was done, `Err` with that of one that was refused.
-    async fn run(&self, name: &str, operation: Operation) -> Result<Result<i64, i64>, Failure> {
-        match self.redis.run(operation).await? {
-            Outcome::Done(value) => Ok(Ok(value)),
-            Outcome::Refused(value) => Ok(Err(value)),
-            Outcome::Foreign(data) => Err(wrong_type(name, &data)),
-        }
-    }
-
-    async fn grant(
+    /// Runs one operation of the script. `read` gets `Ok` with the value of one that was done, or `Err`
+    /// with that of one that was refused.
+    fn run<'a, T>(
         &self,
-        name: &str,
-        operation: Operation,
-        ttl: Duration,
-    ) -> Result<Result<Grant, i64>, Failure> {
+        request: Request<'a>,
+        arguments: impl FnOnce(&mut Operation) -> &mut Operation,
+        read: impl FnOnce(Result<i64, i64>) -> T + Send + 'a,
+    ) -> Reply<'a, T> {
+        let Request {
+            word,
+            name,
+            fenced,
+            timeout,
+        } = request;
+        let mut operation = Operation::new(name, timeout);
+        if fenced {
+            operation.key(keys::token(name)).argument("fenced");
+        }
+        arguments(operation.argument(word));
+        Box::pin(
+            self.redis
+                .run(operation)
+                .map(move |outcome| match outcome? {
+                    Outcome::Done(value) => Ok(read(Ok(value))),
+                    Outcome::Refused(value) => Ok(read(Err(value))),
+                    Outcome::Foreign(data) => Err(wrong_type(name, &data)),
+                }),
+        )
+    }
+
+    fn request<'a>(&self, word: &'static str, name: &'a str, fenced: bool) -> Request<'a> {
+        let timeout = self.response_timeout;
+        Request {
+            word,
+            name,
+            fenced,
+            timeout,
+        }
+    }
+
+    /// Makes the grant for a request that leaves now, from its token. Tokens begin at 1, and 0 is none.
+    fn grant(&self, ttl: Duration) -> impl FnOnce(i64) -> Grant + use<> {
         let sent = self.home.now();
-        let reply = self.run(name, operation).await?;
-        // Tokens begin at 1, and 0 stands for none.
-        Ok(reply.map(|token| {
+        move |token| {
             Grant::expiring(
                 sent,
                 ttl,
                 u64::try_from(token).ok().filter(|&token| token > 0),
             )
-        }))
+        }
     }
+}
+
+struct Request<'a> {
+    word: &'static str,
+    name: &'a str,
+    fenced: bool,
+    timeout: Duration,
 }
 
 fn wrong_type(name: &str, data: &str) -> Failure {
     let problem = match data {
         "counter" => format!(
             "its token key {:?} holds something other than a counter",
-            keys::token(name)
+            keys::token(name).to_string()
         ),
         "string" => {
             "its key holds a string, such as a `SET NX` lock leaves, and not a lock's hash".into()
@@ -105,67 +134,83 @@ fn time_left(pttl: i64) -> Duration {
 
 impl Backend for RedisBackend {
     fn take<'a>(&'a self, name: &'a str, claim: &'a Claim) -> Reply<'a, Attempt> {
-        Box::pin(async move {
-            let operation = self
-                .operation("take", name, claim.fenced)
-                .text(self.field(claim.id))
-                .millis(claim.ttl);
-            let reply = self.grant(name, operation, claim.ttl).await?;
-            Ok(reply.map_or_else(|pttl| Attempt::Busy(time_left(pttl)), Attempt::Granted))
-        })
+        let grant = self.grant(claim.ttl);
+        self.run(
+            self.request("take", name, claim.fenced),
+            |operation| operation.argument(self.field(claim.id)).millis(claim.ttl),
+            |reply| match reply {
+                Ok(token) => Attempt::Granted(grant(token)),
+                Err(pttl) => Attempt::Busy(time_left(pttl)),
+            },
+        )
     }
 
     fn renew<'a>(&'a self, name: &'a str, renewal: &'a Renewal) -> Reply<'a, Option<Grant>> {
-        Box::pin(async move {
-            let operation = self
-                .operation("renew", name, renewal.fenced)
-                .text(self.field(renewal.id))
-                .millis(renewal.ttl)
-                .text(renewal.count.unwrap_or(0).to_string())
-                .within(renewal.timeout);
-            Ok(self.grant(name, operation, renewal.ttl).await?.ok())
-        })
+        let (grant, count) = (self.grant(renewal.ttl), renewal.count.unwrap_or(0));
+        self.run(
+            Request {
+                timeout: renewal.timeout,
+                ..self.request("renew", name, renewal.fenced)
+            },
+            |operation| {
+                operation
+                    .argument(self.field(renewal.id))
+                    .millis(renewal.ttl)
+                    .argument(count)
+            },
+            |reply| reply.ok().map(grant),
+        )
     }
 
     fn release<'a>(&'a self, name: &'a str, id: HoldId) -> Reply<'a, Option<Released>> {
-        Box::pin(async move {
-            let operation = self
-                .operation("release", name, false)
-                .text(self.field(id))
-                .text(keys::channel(name));
-            let listeners = self.run(name, operation).await?.ok();
-            Ok(listeners.map(|count| Released {
-                listeners: count.try_into().unwrap_or(0),
-            }))
-        })
+        self.run(
+            self.request("release", name, false),
+            |operation| {
+                operation
+                    .argument(self.field(id))
+                    .argument(keys::channel(name))
+            },
+            |reply| {
+                let listeners = reply.ok()?.try_into().unwrap_or(0);
+                Some(Released { listeners })
+            },
+        )
     }
 
-    fn pass<'a>(&'a self, name: &'a str, from: HoldId, to: &'a Claim) -> Reply<'a, Option<Grant>> {
-        Box::pin(async move {
-            let operation = self
-                .operation("pass", name, to.fenced)
-                .text(self.field(from))
-                .text(self.field(to.id))
-                .millis(to.ttl)
-                .text(keys::channel(name));
-            Ok(self.grant(name, operation, to.ttl).await?.ok())
-        })
+    fn pass<'a>(&'a self, name: &'a str, pass: Pass<'a>) -> Reply<'a, Option<Grant>> {
+        let Pass { from, to, wake } = pass;
+        let grant = self.grant(to.ttl);
+        self.run(
+            self.request("pass", name, to.fenced),
+            |operation| {
+                operation
+                    .argument(self.field(from))
+                    .argument(self.field(to.id))
+                    .millis(to.ttl);
+                if wake {
+                    operation.argument(keys::channel(name))
+                } else {
+                    operation.argument("")
+                }
+            },
+            |reply| reply.ok().map(grant),
+        )
     }
 
     fn force_unlock<'a>(&'a self, name: &'a str) -> Reply<'a, bool> {
-        Box::pin(async move {
-            let operation = self
-                .operation("force", name, false)
-                .text(keys::channel(name));
-            Ok(self.run(name, operation).await?.is_ok())
-        })
+        self.run(
+            self.request("force", name, false),
+            |operation| operation.argument(keys::channel(name)),
+            |reply| reply.is_ok(),
+        )
     }
 
     fn inspect<'a>(&'a self, name: &'a str) -> Reply<'a, Option<Duration>> {
-        Box::pin(async move {
-            let operation = self.operation("inspect", name, false);
-            Ok(self.run(name, operation).await?.ok().map(time_left))
-        })
+        self.run(
+            self.request("inspect", name, false),
+            |operation| operation,
+            |reply| reply.ok().map(time_left),
+        )
     }
 
     fn ping(&self) -> Reply<'_, ()> {
@@ -178,7 +223,10 @@ impl Backend for RedisBackend {
                 listener.ring();
             }
         };
-        Box::new(self.redis.subscribe(keys::channel(name), Arc::new(bell)))
+        Box::new(
+            self.redis
+                .subscribe(keys::channel(name).to_string(), Arc::new(bell)),
+        )
     }
 
     fn close(&self) {

@@ -7,6 +7,7 @@
 mod acquire;
 mod attempt;
 mod block;
+mod ending;
 mod engine;
 mod guard;
 mod hold;

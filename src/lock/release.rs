@@ -1,24 +1,19 @@
 //! Giving up levels: a lower count, a release, or a hand-over to the next local waiter.
 
-use std::mem;
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::sync::oneshot;
 use tokio::time::{Instant, timeout};
 
-use super::attempt::Recipient;
+use super::ending::Ending;
 use super::hold::Hold;
-use super::limits::SHORTEST_LEASE;
-use super::line::Ticket;
 use super::renewal::{Write, confirm};
 use super::scope::Caller;
 use super::shutdown::Errand;
 use super::slot::{Slot, Step, Via};
-use super::tenancy::Receipt;
-use crate::backend::{Attempt, Claim, HoldId, Released};
-use crate::config::whole_millis;
-use crate::error::{Error, LossReason, Result};
+use crate::backend::HoldId;
+use crate::error::{Error, Result};
 use crate::failure::Failure;
 use crate::runtime::insist;
 
@@ -34,8 +29,8 @@ pub(super) enum Manner {
 
 /// The releasing side of a call. Whoever waits, a release is retried for as long as it can matter.
 pub(super) struct Parting {
-    manner: Manner,
-    caller: Option<oneshot::Sender<Result<()>>>,
+    pub manner: Manner,
+    pub caller: Option<oneshot::Sender<Result<()>>>,
 }
 
 /// The caller's side.
@@ -82,7 +77,7 @@ impl Parting {
     }
 
     /// Lets the caller go unless it waits through an outage, until `patience` at most.
-    fn failed(&mut self, slot: &Slot, failure: &Failure, patience: Instant) {
+    pub fn failed(&mut self, slot: &Slot, failure: &Failure, patience: Instant) {
         if self.manner == Manner::Brief || slot.engine.home.now() >= patience {
             self.report(Err(failure.to_error(slot)));
         }
@@ -94,7 +89,7 @@ impl Parting {
 pub(super) struct Releases {
     begun: u64,
     /// Those whose first try has ended.
-    tried: u64,
+    pub tried: u64,
 }
 
 impl Releases {
@@ -154,49 +149,31 @@ impl Step<'_> {
                 recount(slot, hold, parting, outage_until)
             });
         }
-        let holder = Some((hold.receipt.clone(), tenancy.valid_until));
-        let patience = outage_until.min(tenancy.valid_until);
+        let mut ending = Ending::new(hold.receipt.id, ttl, self.now, parting);
+        ending.holder = Some((hold.receipt, tenancy.valid_until));
+        ending.patience = outage_until.min(tenancy.valid_until);
         self.state.tenancy = None;
 
         let line = &mut self.state.line;
-        let hands_over = !matches!(parting.manner, Manner::CoolDown(_))
+        let hands_over = !matches!(ending.parting.manner, Manner::CoolDown(_))
             && line.turns.may_hand_over(self.now)
             && !self.engine.is_closing();
         let first = if hands_over { line.serve_first() } else { None };
         let successor = first.map(|(ticket, request)| (ticket, request.claim(self.slot)));
-        self.release(hold.receipt.id, ttl, holder, parting, patience, successor);
+        self.state.releases.begun += 1;
+        match successor {
+            Some((ticket, claim)) => self.start(ending.parting.via(), move |slot| {
+                ending.hand_over(slot, ticket, claim)
+            }),
+            None => self.start(ending.parting.via(), |slot| ending.release(slot)),
+        }
     }
 
     /// Releases an id that nobody holds, but that the backend may keep for `ttl`.
     pub fn undo(&mut self, id: HoldId, ttl: Duration) {
-        self.release(id, ttl, None, Parting::unattended(), self.now, None);
-    }
-
-    fn release(
-        &mut self,
-        id: HoldId,
-        ttl: Duration,
-        holder: Option<(Arc<Receipt>, Instant)>,
-        parting: Parting,
-        patience: Instant,
-        successor: Option<(Ticket, Claim)>,
-    ) {
+        let ending = Ending::new(id, ttl, self.now, Parting::unattended());
         self.state.releases.begun += 1;
-        let began = self.now;
-        self.start(parting.via(), move |slot| {
-            let release = Release {
-                slot,
-                id,
-                holder,
-                parting,
-                began,
-                patience,
-                futile_from: began + ttl,
-                tried: false,
-                maybe_applied: false,
-            };
-            release.run(successor)
-        });
+        self.start(Via::Background, |slot| ending.release(slot));
     }
 }
 
@@ -214,142 +191,4 @@ async fn recount(slot: Errand, hold: Hold, mut parting: Parting, patience: Insta
         hold.ensure_not_lost()
             .and(written.map_err(|failure| failure.to_error(&*slot))),
     );
-}
-
-/// The end of one id in the backend.
-struct Release {
-    slot: Errand,
-    id: HoldId,
-    /// Whom to tell if the hold proves to be gone, and until when it should have been there.
-    holder: Option<(Arc<Receipt>, Instant)>,
-    parting: Parting,
-    began: Instant,
-    /// When a patient caller gives up.
-    patience: Instant,
-    /// When the hold will have expired anyway.
-    futile_from: Instant,
-    tried: bool,
-    /// Whether a try that failed may have done the work.
-    maybe_applied: bool,
-}
-
-impl Release {
-    async fn run(mut self, successor: Option<(Ticket, Claim)>) {
-        let slot = self.slot.clone();
-        let mut doubtful_successor = None;
-        if let Some((ticket, claim)) = successor {
-            if self.hand_over(ticket, &claim).await {
-                return;
-            }
-            doubtful_successor = self.maybe_applied.then_some(claim);
-        }
-        let (id, began, manner) = (self.id, self.began, self.parting.manner);
-        let cool_down_id = matches!(manner, Manner::CoolDown(_)).then(HoldId::next);
-        let attempt = || async {
-            let backend = &slot.engine.backend;
-            let Some((Manner::CoolDown(delay), to)) = cool_down_id.map(|to| (manner, to)) else {
-                return backend.release(&slot.name, id).await;
-            };
-            // Under a new id, which a renewal that is still on its way cannot prolong.
-            let spent = whole_millis(slot.engine.home.now() - began);
-            let ttl = delay.saturating_sub(spent).max(SHORTEST_LEASE);
-            let claim = Claim {
-                id: to,
-                ttl,
-                fenced: false,
-                holder: Weak::<Slot>::new(),
-            };
-            Ok(backend
-                .pass(&slot.name, id, &claim)
-                .await?
-                .map(|_| Released { listeners: 0 }))
-        };
-        match insist(&slot.engine.home, self.futile_from, attempt, |failure| {
-            self.failed(failure)
-        })
-        .await
-        {
-            Ok(released) => slot.update(|step| self.finish(step, released)),
-            Err(failure) => self.parting.report(Err(failure.to_error(&slot))),
-        }
-        // Only now can the hand-over no longer arrive late and succeed.
-        if let Some(claim) = doubtful_successor {
-            slot.update(|step| step.undo(claim.id, claim.ttl));
-        }
-    }
-
-    /// False if it failed, so that the hold still has to be released.
-    async fn hand_over(&mut self, ticket: Ticket, claim: &Claim) -> bool {
-        let slot = self.slot.clone();
-        let passed = slot.engine.backend.pass(&slot.name, self.id, claim).await;
-        if let Err(failure) = &passed
-            && failure.is_transient()
-        {
-            self.parting.failed(&slot, failure, self.patience);
-        }
-        slot.update(|step| match passed {
-            Ok(Some(grant)) => {
-                self.end_first_try(step);
-                self.report(step, Ok(()));
-                step.conclude(
-                    self.began,
-                    claim,
-                    Recipient::First(ticket),
-                    Ok(Attempt::Granted(grant)),
-                );
-                true
-            }
-            not_passed => {
-                let out_of_time = step.state.line.served(ticket, false);
-                step.dismiss(out_of_time);
-                match &not_passed {
-                    Ok(_) => self.finish(step, None),
-                    Err(failure) => self.maybe_applied = failure.maybe_applied,
-                }
-                not_passed.is_ok()
-            }
-        })
-    }
-
-    /// Always true: only time ends the retries.
-    fn failed(&mut self, failure: &Failure) -> bool {
-        self.maybe_applied |= failure.maybe_applied;
-        if !self.tried {
-            tracing::warn!(lock = &*self.slot.name, cause = %failure, "release failed");
-            self.slot.clone().update(|step| self.end_first_try(step));
-        }
-        self.parting.failed(&self.slot, failure, self.patience);
-        true
-    }
-
-    fn finish(&mut self, step: &mut Step<'_>, released: Option<Released>) {
-        self.end_first_try(step);
-        step.state.line.try_soon();
-        let mut outcome = Ok(());
-        match (released, self.holder.take()) {
-            (Some(Released { listeners }), _) => step.state.line.released(step.now, listeners),
-            // Neither this release nor expiry explains its absence.
-            (None, Some((receipt, valid_until)))
-                if !self.maybe_applied && step.now < valid_until =>
-            {
-                step.announce_loss(receipt, LossReason::Removed, false);
-                outcome = Err(self.slot.lost_error(LossReason::Removed));
-            }
-            (None, _) => {}
-        }
-        self.report(step, outcome);
-    }
-
-    fn end_first_try(&mut self, step: &mut Step<'_>) {
-        if !mem::replace(&mut self.tried, true) {
-            step.state.releases.tried += 1;
-            step.changed = true;
-        }
-    }
-
-    fn report(&mut self, step: &mut Step<'_>, outcome: Result<()>) {
-        if let Some(caller) = self.parting.caller.take() {
-            step.defer(move || drop(caller.send(outcome)));
-        }
-    }
 }

@@ -5,6 +5,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use parking_lot::{Mutex, MutexGuard};
+use smallvec::SmallVec;
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
@@ -47,7 +48,7 @@ pub(super) struct Step<'a> {
     pub now: Instant,
     /// Whether to notify [`Slot::changed`].
     pub changed: bool,
-    deferred: Vec<Deferred<'a>>,
+    deferred: SmallVec<[Deferred<'a>; 4]>,
 }
 
 type Deferred<'a> = Box<dyn FnOnce() + 'a>;
@@ -80,7 +81,7 @@ impl Slot {
             state,
             now: self.engine.home.now(),
             changed: false,
-            deferred: Vec::new(),
+            deferred: SmallVec::new(),
         };
         step.notice_expiry();
         let value = change(&mut step);

@@ -140,6 +140,10 @@ impl Connection {
         failure
     }
 
+    pub fn is_open(&self) -> bool {
+        self.opened.initialized() && !self.is_closed()
+    }
+
     pub fn is_closed(&self) -> bool {
         self.closed.initialized()
     }

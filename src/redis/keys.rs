@@ -1,29 +1,42 @@
 //! The names that Redisson derives from an object's name, which is itself the main key.
 
-use std::fmt::{Display, Write};
+use std::fmt::{self, Display};
 
-pub(crate) fn channel(name: &str) -> String {
-    prefixed("redisson_lock__channel", name)
+pub(crate) fn channel(name: &str) -> impl Display {
+    Prefixed("redisson_lock__channel:", name)
 }
 
-pub(crate) fn token(name: &str) -> String {
-    prefixed("redisson_lock_token", name)
+pub(crate) fn token(name: &str) -> impl Display {
+    Prefixed("redisson_lock_token:", name)
 }
 
 /// The field of a lock's hash. The number stands where Java has its thread id.
-pub(crate) fn owner_field(client_id: &str, number: impl Display) -> String {
-    let mut field = String::with_capacity(client_id.len() + 21);
-    // Writing to a string cannot fail.
-    let _ = write!(field, "{client_id}:{number}");
-    field
+pub(crate) fn owner_field(client_id: &str, number: impl Display) -> impl Display {
+    OwnerField(client_id, number)
 }
+
+struct OwnerField<'a, N>(&'a str, N);
+
+impl<N: Display> Display for OwnerField<'_, N> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", self.0, self.1)
+    }
+}
+
+struct Prefixed<'a>(&'static str, &'a str);
 
 /// The braces put a companion in the hash slot of its main key. Java leaves them out for a name with
 /// any opening brace, whether or not that begins a valid hash tag.
-fn prefixed(prefix: &str, name: &str) -> String {
-    if name.contains('{') {
-        [prefix, ":", name].concat()
-    } else {
-        [prefix, ":{", name, "}"].concat()
+impl Display for Prefixed<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self(prefix, name) = *self;
+        let (open, close) = if name.contains('{') {
+            ("", "")
+        } else {
+            ("{", "}")
+        };
+        [prefix, open, name, close]
+            .into_iter()
+            .try_for_each(|part| f.write_str(part))
     }
 }

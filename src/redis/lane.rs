@@ -7,7 +7,7 @@ use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures_util::future::join_all;
+use futures_util::future::{BoxFuture, join_all};
 use parking_lot::Mutex;
 use tokio::runtime::Handle;
 use tokio::sync::oneshot;
@@ -15,7 +15,8 @@ use tokio::time::Instant;
 
 use super::connection::{Connection, Dialer};
 use super::errors;
-use super::script::{BatchReply, Operation, Outcome, Script};
+use super::operation::Operation;
+use super::script::{BatchReply, Outcome, Script, decode};
 use crate::failure::Failure;
 use crate::runtime::Home;
 
@@ -76,6 +77,10 @@ impl Batch {
         parts.into_values().collect()
     }
 
+    fn singles(self) -> Vec<Self> {
+        self.split_by(|index, _| index)
+    }
+
     fn answer(self, replies: impl IntoIterator<Item = Result<Outcome, Failure>>) {
         for (caller, reply) in self.callers.into_iter().zip(replies) {
             let _ = caller.send(reply);
@@ -104,14 +109,10 @@ impl Lane {
         })
     }
 
-    pub async fn run(self: Arc<Self>, operation: Operation) -> Result<Outcome, Failure> {
-        let (caller, reply) = oneshot::channel();
+    pub fn submit(self: Arc<Self>, operation: Operation, caller: Caller) {
         if let Some(flight) = self.enqueue(operation, caller) {
-            self.home.start(self.clone().fly(flight));
+            self.home.clone().start(self.fly(flight));
         }
-        reply
-            .await
-            .unwrap_or_else(|_| Err(errors::stopped().with_unknown_outcome()))
     }
 
     /// Returns a flight to start, if one was free.
@@ -140,15 +141,18 @@ impl Lane {
                 since: self.home.now(),
                 limit: limit.unwrap_or(self.dialer.timeout),
             };
-            if let Err(failure) = connection.opened().await {
+            // The rare paths are boxed, since a lone caller pays for the size of this future.
+            if !connection.is_open()
+                && let Err(failure) = Box::pin(connection.opened()).await
+            {
                 // Those that queued meanwhile would only wait for the same failure again.
                 batch.fail(failure.clone());
                 self.take_queue().fail(failure);
             } else if checks_slots {
                 let parts = batch.split_by(|_, operation| operation.hash_slot());
-                join_all(parts.into_iter().map(|part| self.send(&connection, part))).await;
-            } else {
-                self.send(&connection, batch).await;
+                self.send_parts(&connection, parts).await;
+            } else if let Some(refused) = self.try_send(&connection, batch).await {
+                self.send_parts(&connection, refused.singles()).await;
             }
         }
     }
@@ -179,23 +183,28 @@ impl Lane {
         }
     }
 
-    /// A batch that is refused whole is sent again one by one, so that a bad key fails only its own.
-    async fn send(&self, connection: &Connection, batch: Batch) {
-        if let Some(refused) = self.try_send(connection, batch).await {
-            let singles = refused.split_by(|index, _| index);
-            join_all(
-                singles
-                    .into_iter()
-                    .map(|single| self.try_send(connection, single)),
-            )
-            .await;
-        }
+    /// A part that is refused whole is sent again one by one, so that a bad key fails only its own.
+    fn send_parts<'a>(
+        &'a self,
+        connection: &'a Connection,
+        parts: Vec<Batch>,
+    ) -> BoxFuture<'a, ()> {
+        let send = move |part| async move {
+            if let Some(refused) = self.try_send(connection, part).await {
+                self.send_parts(connection, refused.singles()).await;
+            }
+        };
+        Box::pin(async move {
+            join_all(parts.into_iter().map(send)).await;
+        })
     }
 
     /// Answers the callers, unless it gives back a refused batch of several.
     async fn try_send(&self, connection: &Connection, batch: Batch) -> Option<Batch> {
         match self.script.run(connection, &batch.operations).await {
-            Ok(BatchReply::Ran(replies)) => batch.answer(replies),
+            Ok(BatchReply::Ran(replies)) => {
+                batch.answer(replies.iter().map(|reply| decode(connection, reply)))
+            }
             Ok(BatchReply::Refused(message)) if batch.callers.len() > 1 => {
                 self.state.lock().checks_slots |= message.contains("CROSSSLOT");
                 return Some(batch);

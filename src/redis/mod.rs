@@ -4,6 +4,7 @@ mod connection;
 mod errors;
 pub(crate) mod keys;
 mod lane;
+mod operation;
 mod script;
 mod subscriber;
 
@@ -12,11 +13,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use connection::Dialer;
+use futures_util::FutureExt;
 use lane::Lane;
+pub(crate) use operation::Operation;
 use parking_lot::RwLock;
-pub(crate) use script::{Operation, Outcome, Script};
+pub(crate) use script::{Outcome, Script};
 use subscriber::{Bell, Subscriber, Subscription};
 use tokio::runtime;
+use tokio::sync::oneshot;
 
 use crate::config::{RedisTarget, Timing};
 use crate::failure::Failure;
@@ -57,8 +61,17 @@ impl Redis {
         }
     }
 
-    pub async fn run(&self, operation: Operation) -> Result<Outcome, Failure> {
-        self.lane()?.run(operation).await
+    /// The operation is on its way when this returns.
+    pub fn run(
+        &self,
+        operation: Operation,
+    ) -> impl Future<Output = Result<Outcome, Failure>> + use<> {
+        let (caller, reply) = oneshot::channel();
+        match self.lane() {
+            Ok(lane) => lane.submit(operation, caller),
+            Err(failure) => drop(caller.send(Err(failure))),
+        }
+        reply.map(|reply| reply.unwrap_or_else(|_| Err(errors::stopped().with_unknown_outcome())))
     }
 
     pub async fn ping(&self) -> Result<(), Failure> {

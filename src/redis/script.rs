@@ -1,26 +1,17 @@
 //! A batch of operations as one script call, and its reply.
 
-use std::time::Duration;
-
 use bytes::Bytes;
-use fred::types::{Resp3Frame, Value};
+use fred::types::Resp3Frame;
 
 use super::connection::Connection;
 use super::errors;
+use super::operation::{Operation, eval_arguments};
 use crate::failure::Failure;
 
 /// A Lua script that runs batches as `lua/lock/batch.lua` describes.
 pub(crate) struct Script {
     source: Bytes,
     digest: Bytes,
-}
-
-pub(crate) struct Operation {
-    key: Bytes,
-    /// In the hash slot of `key`.
-    companion: Option<Bytes>,
-    arguments: Vec<Bytes>,
-    pub(super) timeout: Duration,
 }
 
 pub(crate) enum Outcome {
@@ -32,52 +23,9 @@ pub(crate) enum Outcome {
 
 pub(super) enum BatchReply {
     /// One for each operation.
-    Ran(Vec<Result<Outcome, Failure>>),
+    Ran(Vec<Resp3Frame>),
     /// The server ran none of it, and said this.
     Refused(String),
-}
-
-impl Operation {
-    pub fn new(key: &str, timeout: Duration) -> Self {
-        Self {
-            key: Bytes::copy_from_slice(key.as_bytes()),
-            companion: None,
-            arguments: Vec::with_capacity(6),
-            timeout,
-        }
-    }
-
-    pub fn key(mut self, companion: String) -> Self {
-        self.companion = Some(companion.into());
-        self
-    }
-
-    pub fn word(mut self, word: &'static str) -> Self {
-        self.arguments.push(word.into());
-        self
-    }
-
-    pub fn text(mut self, text: String) -> Self {
-        self.arguments.push(text.into());
-        self
-    }
-
-    pub fn millis(self, time: Duration) -> Self {
-        self.text(time.as_millis().to_string())
-    }
-
-    pub fn within(mut self, timeout: Duration) -> Self {
-        self.timeout = timeout;
-        self
-    }
-
-    pub(super) fn hash_slot(&self) -> u16 {
-        fred::util::redis_keyslot(&self.key)
-    }
-
-    fn keys(&self) -> impl Iterator<Item = &Bytes> + Clone {
-        std::iter::once(&self.key).chain(&self.companion)
-    }
 }
 
 impl Script {
@@ -95,44 +43,37 @@ impl Script {
         connection: &Connection,
         batch: &[Operation],
     ) -> Result<BatchReply, Failure> {
-        let mut frame = connection
-            .send("EVALSHA", arguments(&self.digest, batch))
-            .await?;
-        if matches!(&frame, Resp3Frame::SimpleError { data, .. } if data.starts_with("NOSCRIPT")) {
-            frame = connection
-                .send("EVAL", arguments(&self.source, batch))
-                .await?;
-        }
-        match frame {
-            Resp3Frame::SimpleError { data, .. } => Ok(BatchReply::Refused(data.to_string())),
-            Resp3Frame::Array { data, .. } if data.len() == 2 * batch.len() => Ok(BatchReply::Ran(
-                data.chunks_exact(2)
-                    .map(|pair| decode(connection, pair))
-                    .collect(),
-            )),
-            _ => Err(errors::unreadable_reply()),
+        let (mut command, mut script) = ("EVALSHA", &self.digest);
+        loop {
+            return match connection
+                .send(command, eval_arguments(script, batch))
+                .await?
+            {
+                Resp3Frame::SimpleError { data, .. }
+                    if data.starts_with("NOSCRIPT") && command != "EVAL" =>
+                {
+                    (command, script) = ("EVAL", &self.source);
+                    continue;
+                }
+                Resp3Frame::SimpleError { data, .. } => Ok(BatchReply::Refused(data.to_string())),
+                Resp3Frame::Array { data, .. } if data.len() == batch.len() => {
+                    Ok(BatchReply::Ran(data))
+                }
+                _ => Err(errors::unreadable_reply()),
+            };
         }
     }
 }
 
-fn arguments(script: &Bytes, batch: &[Operation]) -> Vec<Value> {
-    let keys = batch.iter().flat_map(Operation::keys);
-    let mut values = Vec::with_capacity(2 + 6 * batch.len());
-    values.push(Value::Bytes(script.clone()));
-    values.push(Value::Integer(keys.clone().count() as i64));
-    let rest = keys.chain(batch.iter().flat_map(|operation| &operation.arguments));
-    values.extend(rest.cloned().map(Value::Bytes));
-    values
-}
-
-/// The statuses are those of `lua/lock/common.lua`.
-fn decode(connection: &Connection, pair: &[Resp3Frame]) -> Result<Outcome, Failure> {
-    let outcome = match pair {
-        [status, value] => match number(status) {
-            Some(0) => number(value).map(Outcome::Done),
-            Some(1) => number(value).map(Outcome::Refused),
-            Some(2) => text(value).map(|data| Outcome::Foreign(data.to_owned())),
-            Some(3) => {
+/// Reads one operation's reply, as `lua/lock/common.lua` describes it.
+pub(super) fn decode(connection: &Connection, reply: &Resp3Frame) -> Result<Outcome, Failure> {
+    let outcome = match reply {
+        Resp3Frame::Array { data, .. } => match (data.first().and_then(text), data.get(1)) {
+            (Some("refused"), Some(value)) => number(value).map(Outcome::Refused),
+            (Some("foreign"), Some(value)) => {
+                text(value).map(|data| Outcome::Foreign(data.to_owned()))
+            }
+            (Some("failed"), Some(value)) => {
                 let mut failure = connection.refusal(text(value).unwrap_or("the script failed"));
                 // A full or read-only server stops the first write. An ACL may stop a later one.
                 failure.maybe_applied = !failure.is_transient();
@@ -140,7 +81,7 @@ fn decode(connection: &Connection, pair: &[Resp3Frame]) -> Result<Outcome, Failu
             }
             _ => None,
         },
-        _ => None,
+        value => number(value).map(Outcome::Done),
     };
     outcome.ok_or_else(errors::unreadable_reply)
 }

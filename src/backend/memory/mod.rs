@@ -10,7 +10,9 @@ pub use control::MemoryControl;
 use store::{Records, Store};
 use tokio::time::Instant;
 
-use super::{Attempt, Backend, Claim, Grant, HoldId, Listener, Released, Renewal, Reply, Watch};
+use super::{
+    Attempt, Backend, Claim, Grant, HoldId, Listener, Pass, Released, Renewal, Reply, Watch,
+};
 use crate::failure::Failure;
 use crate::runtime::Home;
 
@@ -80,13 +82,13 @@ impl Backend for MemoryBackend {
         })
     }
 
-    fn pass<'a>(&'a self, name: &'a str, from: HoldId, to: &'a Claim) -> Reply<'a, Option<Grant>> {
+    fn pass<'a>(&'a self, name: &'a str, pass: Pass<'a>) -> Reply<'a, Option<Grant>> {
         self.request(move |records, now| {
-            // Waiters sleep until the expiry that they saw.
-            if now + to.ttl < records.expiry_of(name, from)? {
+            records.expiry_of(name, pass.from)?;
+            if pass.wake {
                 records.ring(name);
             }
-            Some(grant(records, name, to, now))
+            Some(grant(records, name, pass.to, now))
         })
     }
 
