@@ -28,6 +28,7 @@ pub struct Config {
     url: String,
     username: Option<String>,
     password: Option<String>,
+    busy_poll: Duration,
     timing: Timing,
 }
 
@@ -53,6 +54,7 @@ impl Config {
             url: url.as_ref().to_owned(),
             username: None,
             password: None,
+            busy_poll: Duration::from_micros(300),
             timing: Timing {
                 watchdog_timeout: Duration::from_secs(30),
                 response_timeout: Duration::from_secs(3),
@@ -97,6 +99,15 @@ impl Config {
         self
     }
 
+    /// With Redis on a loopback address, and while single requests follow each other within this time, the
+    /// caller's runtime polls for each reply instead of sleeping. That spends idle processor time to shorten
+    /// a loop of locks, or the hand-overs of a hot one. The default is 300 µs, the most 10 ms, and zero
+    /// turns it off.
+    pub fn busy_poll(mut self, window: Duration) -> Self {
+        self.busy_poll = window;
+        self
+    }
+
     /// The user to log in as, in place of the URL's.
     pub fn username(mut self, username: impl Into<String>) -> Self {
         self.username = Some(username.into());
@@ -114,6 +125,7 @@ impl Config {
         if let Target::Redis(redis) = &mut target {
             redis.username = self.username.clone().or(redis.username.take());
             redis.password = self.password.clone().or(redis.password.take());
+            redis.busy_poll = checked_busy_poll(self.busy_poll)?;
             if redis.username.is_some() && redis.password.is_none() {
                 return Err(Error::config("a username needs a password"));
             }
@@ -149,6 +161,15 @@ fn checked(setting: &str, value: Duration, range: RangeInclusive<Duration>) -> R
     Err(Error::config(format!(
         "{setting} must be between {:?} and 365 days, not {value:?}",
         range.start()
+    )))
+}
+
+fn checked_busy_poll(window: Duration) -> Result<Duration> {
+    if window <= Duration::from_millis(10) {
+        return Ok(window);
+    }
+    Err(Error::config(format!(
+        "busy_poll must be at most 10 ms, not {window:?}"
     )))
 }
 

@@ -4,6 +4,7 @@
 
 use std::fmt;
 use std::net::Ipv6Addr;
+use std::time::Duration;
 
 use percent_encoding::percent_decode_str;
 
@@ -24,6 +25,7 @@ pub(crate) struct RedisTarget {
     pub database: u8,
     pub username: Option<String>,
     pub password: Option<String>,
+    pub busy_poll: Duration,
 }
 
 impl Target {
@@ -79,6 +81,7 @@ impl RedisTarget {
             database,
             username: decoded(username)?,
             password: decoded(password)?,
+            busy_poll: Duration::ZERO,
         })
     }
 }

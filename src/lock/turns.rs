@@ -8,6 +8,8 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 const LONGEST_RUN: Duration = Duration::from_millis(20);
+/// After a run at whose end nobody else was listening.
+const LONGEST_QUIET_RUN: Duration = Duration::from_millis(40);
 /// Bounds a run under a paused clock.
 const MOST_GRANTS: u32 = 2000;
 /// Long enough for another client to hear of the release and ask.
@@ -19,6 +21,7 @@ const FOR_POLLERS: Duration = Duration::from_millis(1);
 pub(super) struct Turns {
     /// When the run began, and its number of grants.
     run: Option<(Instant, u32)>,
+    quiet: bool,
     /// How many more of the other clients go first.
     owed: u32,
     /// Whether to stand back at the next wake-up.
@@ -36,14 +39,20 @@ impl Turns {
     }
 
     pub fn may_hand_over(&self, now: Instant) -> bool {
+        let longest = if self.quiet {
+            LONGEST_QUIET_RUN
+        } else {
+            LONGEST_RUN
+        };
         self.run
-            .is_some_and(|(since, grants)| now < since + LONGEST_RUN && grants < MOST_GRANTS)
+            .is_some_and(|(since, grants)| now < since + longest && grants < MOST_GRANTS)
     }
 
     pub fn granted(&mut self, now: Instant) {
         let (since, grants) = self.run.unwrap_or((now, 0));
         *self = Self {
             run: Some((since, grants.saturating_add(1))),
+            quiet: self.quiet,
             ..Self::default()
         };
     }
@@ -51,6 +60,7 @@ impl Turns {
     /// The lock was set free, and `rivals` other clients heard of it.
     pub fn released(&mut self, now: Instant, rivals: usize, local_waiters: bool) {
         let run_is_over = !self.may_hand_over(now);
+        self.quiet = run_is_over && rivals == 0;
         if run_is_over && rivals > 0 {
             self.not_before = Some(now + FOR_LISTENERS);
             self.owed = u32::try_from(rivals - 1).unwrap_or(u32::MAX);
@@ -64,7 +74,7 @@ impl Turns {
 
     /// Another client has the lock. Letting each of them go first once makes a round robin.
     pub fn refused(&mut self) {
-        self.run = None;
+        (self.run, self.quiet) = (None, false);
         if !self.yielding && self.owed > 0 {
             self.owed -= 1;
             self.yielding = true;

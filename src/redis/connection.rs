@@ -2,7 +2,9 @@
 //!
 //! Each has a driver client of its own that never reconnects, since one that does sends commands twice.
 
+use std::net::IpAddr;
 use std::sync::{Arc, OnceLock};
+use std::thread;
 use std::time::Duration;
 
 use fred::prelude::{
@@ -38,6 +40,20 @@ impl Dialer {
             target,
             connection_name,
             timeout,
+        }
+    }
+
+    /// How long to poll for a reply. On one core that would only keep the server from running.
+    pub fn busy_poll(&self) -> Duration {
+        let host = &self.target.host;
+        let is_local = host
+            .parse()
+            .map_or(host == "localhost", |ip: IpAddr| ip.is_loopback());
+        let has_cores = thread::available_parallelism().is_ok_and(|cores| cores.get() > 1);
+        if is_local && has_cores {
+            self.target.busy_poll
+        } else {
+            Duration::ZERO
         }
     }
 

@@ -13,6 +13,7 @@ use tokio::runtime::Handle;
 use tokio::sync::oneshot;
 use tokio::time::Instant;
 
+use super::busy_poll::BusyPoll;
 use super::connection::{Connection, Dialer};
 use super::errors;
 use super::operation::Operation;
@@ -32,6 +33,7 @@ pub(super) struct Lane {
     dialer: Arc<Dialer>,
     script: &'static Script,
     home: Home,
+    busy_poll: Arc<BusyPoll>,
     state: Mutex<State>,
 }
 
@@ -101,6 +103,7 @@ impl Lane {
     ) -> Arc<Self> {
         let state = Mutex::default();
         Arc::new(Self {
+            busy_poll: BusyPoll::new(dialer.busy_poll()),
             runtime,
             dialer,
             script,
@@ -166,12 +169,19 @@ impl Lane {
         }
         state.flights[flight] = Flight::Starting;
         let (operations, callers) = state.queue.drain(..size).unzip();
+        let under_way = state
+            .flights
+            .iter()
+            .filter(|flight| !matches!(flight, Flight::Free));
+        let (alone, checks_slots) = (size == 1 && under_way.count() == 1, state.checks_slots);
+        drop(state);
+        self.busy_poll.sent(alone, &self.runtime);
         Some((
             Batch {
                 operations,
                 callers,
             },
-            state.checks_slots,
+            checks_slots,
         ))
     }
 

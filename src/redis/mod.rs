@@ -1,5 +1,6 @@
 //! Talking to Redis. No other module names the driver.
 
+mod busy_poll;
 mod connection;
 mod errors;
 pub(crate) mod keys;
