@@ -24,7 +24,7 @@ use crate::runtime::Home;
 /// With two, the server works on one batch while the client prepares the next.
 const FLIGHTS: usize = 2;
 /// Bounds how long one script call keeps the server from its other clients.
-const BATCH_LIMIT: usize = 128;
+const BATCH_LIMIT: usize = 64;
 
 type Caller = oneshot::Sender<Result<Outcome, Failure>>;
 
