@@ -10,6 +10,9 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use tokio::runtime::Handle;
 
+/// The pause between two looks. Each look also stirs the runtime's other workers.
+const STEP: Duration = Duration::from_micros(10);
+
 pub(super) struct BusyPoll {
     window: Duration,
     state: Mutex<State>,
@@ -45,6 +48,10 @@ impl BusyPoll {
     /// A runtime with a task that yields looks at its sockets without sleeping, and runs all else first.
     async fn poll(self: Arc<Self>) {
         while self.goes_on() {
+            let began = Instant::now();
+            while began.elapsed() < STEP {
+                std::hint::spin_loop();
+            }
             tokio::task::yield_now().await;
         }
     }
