@@ -5,9 +5,7 @@ use std::sync::Arc;
 
 use uuid::Uuid;
 
-use crate::backend::Backend;
-use crate::backend::memory::{MemoryBackend, MemoryControl};
-use crate::backend::redis::RedisBackend;
+use crate::backend::{self, memory::MemoryControl};
 use crate::config::{Config, Target};
 use crate::error::{Error, Result};
 use crate::failure::Failure;
@@ -50,25 +48,21 @@ impl Client {
     pub async fn with_config(config: Config) -> Result<Self> {
         let (target, timing) = (config.target()?, config.timing()?);
         let (id, url) = (Uuid::new_v4().to_string(), target.to_string());
-        let (home, memory, backend): (_, _, Box<dyn Backend>) = match target {
-            Target::Memory(name) => {
-                let home = Home::borrowed();
-                let backend = MemoryBackend::open(name.as_deref(), home.clone());
-                (home, Some(backend.control()), Box::new(backend))
-            }
-            Target::Redis(target) => {
-                let home = Home::on_own_thread()
-                    .map_err(|error| Failure::transient(error).to_error(&url))?;
-                let backend = RedisBackend::new(target, &id, &timing, home.clone());
-                (home, None, Box::new(backend))
-            }
-        };
-        let client = Self {
-            anchor: Engine::start(backend, timing, home),
-            about: Arc::new(About { id, url, memory }),
-        };
+        let home = home_for([&target])?;
+        let (backend, memory) = backend::open(target, &id, &timing, &home);
+        let client = Self::new(Engine::start(backend, timing, home), id, url, memory);
         client.ping().await?;
         Ok(client)
+    }
+
+    pub(crate) fn new(
+        anchor: Anchor,
+        id: String,
+        url: String,
+        memory: Option<MemoryControl>,
+    ) -> Self {
+        let about = Arc::new(About { id, url, memory });
+        Self { anchor, about }
     }
 
     /// The reentrant lock of this name, which is Redisson's `getLock(name)`.
@@ -126,6 +120,17 @@ impl Client {
     pub async fn shutdown(&self) {
         self.anchor.shutdown().await;
     }
+}
+
+/// Only a client that does no I/O can do without a thread.
+pub(crate) fn home_for<'a>(targets: impl IntoIterator<Item = &'a Target>) -> Result<Home> {
+    if targets
+        .into_iter()
+        .all(|target| matches!(target, Target::Memory(_)))
+    {
+        return Ok(Home::borrowed());
+    }
+    Home::on_own_thread().map_err(|error| Failure::transient(error).to_error("the client's thread"))
 }
 
 impl fmt::Debug for Client {

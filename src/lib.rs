@@ -28,6 +28,7 @@ mod listeners;
 mod lock;
 mod owner;
 mod redis;
+mod redlock;
 mod runtime;
 
 pub use backend::memory::MemoryControl;
@@ -36,6 +37,7 @@ pub use config::Config;
 pub use error::{Error, LossReason, Result};
 pub use lock::{Hold, LockGuard, RLock};
 pub use owner::Owner;
+pub use redlock::RedLock;
 
 /// Compiles and runs the snippets of the manual.
 #[cfg(doctest)]

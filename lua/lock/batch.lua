@@ -21,6 +21,8 @@ while args[arg] do
     operation, width = pass, 4
   elseif name == 'renew' then
     operation, width = renew, 3
+  elseif name == 'raise' then
+    operation, width = raise, 2
   elseif name == 'force' then
     operation, width = force, 1
   end

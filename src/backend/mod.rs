@@ -5,9 +5,12 @@
 //! one twice must be harmless.
 
 pub(crate) mod memory;
-pub(crate) mod redis;
+mod open;
+pub(crate) mod quorum;
+mod redis;
 
 use std::fmt;
+use std::future::ready;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
@@ -15,7 +18,8 @@ use std::time::Duration;
 use futures_util::future::BoxFuture;
 use tokio::time::Instant;
 
-use crate::failure::Failure;
+use crate::failure::{Failure, FailureKind};
+pub(crate) use open::open;
 
 pub(crate) type Reply<'a, T> = BoxFuture<'a, Result<T, Failure>>;
 
@@ -23,6 +27,8 @@ pub(crate) type Reply<'a, T> = BoxFuture<'a, Result<T, Failure>>;
 pub(crate) type Watch = Box<dyn Send>;
 
 pub(crate) trait Backend: Send + Sync {
+    fn abilities(&self) -> Abilities;
+
     /// Takes the lock if it is free.
     fn take<'a>(&'a self, name: &'a str, claim: &'a Claim) -> Reply<'a, Attempt>;
 
@@ -47,8 +53,47 @@ pub(crate) trait Backend: Send + Sync {
     /// have been missed. It is never rung from inside this call or the drop of a watch.
     fn watch(&self, name: &str, listener: Weak<dyn Listener>) -> Watch;
 
+    /// Gives a waiter an entry of its own in the server's queue, if the backend has one. The entry stays
+    /// until the result is dropped, or a claim that names it is granted. Calls come in the waiters' order.
+    fn reserve(&self, _name: &str, _place: HoldId) -> Option<Watch> {
+        None
+    }
+
+    /// Raises the fencing counter to `floor`, for [`Fencing::Shared`]. False if the hold is gone.
+    fn raise_token<'a>(&'a self, _name: &'a str, _id: HoldId, _floor: u64) -> Reply<'a, bool> {
+        let failure = Failure::new(FailureKind::Config, "its fencing counters cannot be raised");
+        Box::pin(ready(Err(failure)))
+    }
+
+    /// Something that tells this server from all others, under whatever name it is reached.
+    fn identity(&self) -> Reply<'_, Option<String>> {
+        Box::pin(ready(Ok(None)))
+    }
+
+    /// Waits for the clean-up that the backend does after it has answered a request.
+    fn drain(&self) -> BoxFuture<'_, ()> {
+        Box::pin(ready(()))
+    }
+
     /// Drops all connections. Requests under way and later ones fail.
     fn close(&self);
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Abilities {
+    /// Whether a release may pass the lock straight to a local waiter.
+    pub hands_over: bool,
+    pub fencing: Fencing,
+    /// The restart quarantine, which no hold may outlast.
+    pub longest_ttl: Option<Duration>,
+}
+
+#[derive(Clone, Copy, Eq, Ord, PartialEq, PartialOrd)]
+pub(crate) enum Fencing {
+    None,
+    /// Its tokens rise, but cannot be brought in step with another server's.
+    Own,
+    Shared,
 }
 
 /// The client's side of one name.
@@ -61,7 +106,7 @@ pub(crate) trait Listener: Send + Sync {
 }
 
 /// Names one attempt and the hold that it may become, so that a late request meets no other.
-#[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
+#[derive(Clone, Copy, Debug, Eq, Hash, Ord, PartialEq, PartialOrd)]
 pub(crate) struct HoldId(u64);
 
 impl HoldId {
@@ -84,6 +129,34 @@ pub(crate) struct Claim {
     /// Whether to draw a fencing token.
     pub fenced: bool,
     pub holder: Weak<dyn Listener>,
+    /// The waiter's entry, from [`Backend::reserve`]. A claim without one leaves nothing if it is refused.
+    #[allow(dead_code, reason = "only a backend with a queue reads it")]
+    pub place: Option<HoldId>,
+    /// How long to wait for the reply.
+    pub timeout: Duration,
+}
+
+impl Claim {
+    /// For a hold that has no holder to tell of its loss.
+    pub fn new(id: HoldId, ttl: Duration, timeout: Duration) -> Self {
+        let holder = Weak::<Nobody>::new();
+        Self {
+            id,
+            ttl,
+            fenced: false,
+            holder,
+            place: None,
+            timeout,
+        }
+    }
+}
+
+enum Nobody {}
+
+impl Listener for Nobody {
+    fn ring(self: Arc<Self>) {}
+
+    fn revoke(self: Arc<Self>, _: HoldId) {}
 }
 
 #[derive(Clone, Copy)]
@@ -94,6 +167,7 @@ pub(crate) struct Pass<'a> {
     pub wake: bool,
 }
 
+#[derive(Clone, Copy)]
 pub(crate) struct Renewal {
     pub id: HoldId,
     /// Zero only confirms the hold.
@@ -112,11 +186,14 @@ pub(crate) enum Attempt {
     Busy(Duration),
 }
 
+#[derive(Clone, Copy)]
 pub(crate) struct Grant {
     /// A time at which the request had not left yet.
     pub sent: Instant,
     /// Until when the backend vouches for the hold.
     pub valid_until: Instant,
+    /// When to renew, if that is less than the term asked for. A renewal of zero then vouches for more of it.
+    pub confirm_at: Option<Instant>,
     pub token: Option<u64>,
 }
 
@@ -127,6 +204,7 @@ impl Grant {
         Self {
             sent,
             valid_until: sent + (ttl - drift),
+            confirm_at: None,
             token,
         }
     }

@@ -7,7 +7,8 @@ use std::time::Duration;
 use futures_util::FutureExt;
 
 use super::{
-    Attempt, Backend, Claim, Grant, HoldId, Listener, Pass, Released, Renewal, Reply, Watch,
+    Abilities, Attempt, Backend, Claim, Fencing, Grant, HoldId, Listener, Pass, Released, Renewal,
+    Reply, Watch,
 };
 use crate::config::{RedisTarget, Timing};
 use crate::failure::{Failure, FailureKind};
@@ -23,6 +24,7 @@ static LOCK_SCRIPT: LazyLock<Script> = LazyLock::new(|| {
         include_str!("../../lua/lock/pass.lua"),
         include_str!("../../lua/lock/inspect.lua"),
         include_str!("../../lua/lock/force.lua"),
+        include_str!("../../lua/lock/raise.lua"),
         include_str!("../../lua/lock/batch.lua"),
     ])
 });
@@ -31,6 +33,7 @@ pub(crate) struct RedisBackend {
     redis: Redis,
     client_id: String,
     response_timeout: Duration,
+    quarantine: Option<Duration>,
     home: Home,
 }
 
@@ -38,6 +41,7 @@ impl RedisBackend {
     /// Connects at the first request.
     pub fn new(target: RedisTarget, client_id: &str, timing: &Timing, home: Home) -> Self {
         Self {
+            quarantine: target.quarantine,
             redis: Redis::new(target, client_id, &LOCK_SCRIPT, timing, home.clone()),
             client_id: client_id.to_owned(),
             response_timeout: timing.response_timeout,
@@ -133,10 +137,21 @@ fn time_left(pttl: i64) -> Duration {
 }
 
 impl Backend for RedisBackend {
+    fn abilities(&self) -> Abilities {
+        Abilities {
+            hands_over: true,
+            fencing: Fencing::Shared,
+            longest_ttl: self.quarantine,
+        }
+    }
+
     fn take<'a>(&'a self, name: &'a str, claim: &'a Claim) -> Reply<'a, Attempt> {
         let grant = self.grant(claim.ttl);
         self.run(
-            self.request("take", name, claim.fenced),
+            Request {
+                timeout: claim.timeout,
+                ..self.request("take", name, claim.fenced)
+            },
             |operation| operation.argument(self.field(claim.id)).millis(claim.ttl),
             |reply| match reply {
                 Ok(token) => Attempt::Granted(grant(token)),
@@ -181,7 +196,10 @@ impl Backend for RedisBackend {
         let Pass { from, to, wake } = pass;
         let grant = self.grant(to.ttl);
         self.run(
-            self.request("pass", name, to.fenced),
+            Request {
+                timeout: to.timeout,
+                ..self.request("pass", name, to.fenced)
+            },
             |operation| {
                 operation
                     .argument(self.field(from))
@@ -227,6 +245,18 @@ impl Backend for RedisBackend {
             self.redis
                 .subscribe(keys::channel(name).to_string(), Arc::new(bell)),
         )
+    }
+
+    fn raise_token<'a>(&'a self, name: &'a str, id: HoldId, floor: u64) -> Reply<'a, bool> {
+        self.run(
+            self.request("raise", name, true),
+            |operation| operation.argument(self.field(id)).argument(floor),
+            |reply| reply.is_ok(),
+        )
+    }
+
+    fn identity(&self) -> Reply<'_, Option<String>> {
+        Box::pin(self.redis.run_id())
     }
 
     fn close(&self) {

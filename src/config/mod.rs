@@ -6,7 +6,7 @@ use std::fmt;
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
-pub(crate) use url::{RedisTarget, Target};
+pub(crate) use url::{Login, RedisTarget, Target};
 
 use crate::error::{Error, Result};
 
@@ -26,13 +26,13 @@ pub(crate) const LONGEST: Duration = Duration::from_secs(365 * 24 * 60 * 60);
 #[must_use]
 pub struct Config {
     url: String,
-    username: Option<String>,
-    password: Option<String>,
+    login: Login,
+    quarantine: Option<Duration>,
     busy_poll: Duration,
     timing: Timing,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Timing {
     pub watchdog_timeout: Duration,
     pub response_timeout: Duration,
@@ -52,8 +52,8 @@ impl Config {
     pub fn new(url: impl AsRef<str>) -> Self {
         Self {
             url: url.as_ref().to_owned(),
-            username: None,
-            password: None,
+            login: Login::default(),
+            quarantine: None,
             busy_poll: Duration::from_micros(300),
             timing: Timing {
                 watchdog_timeout: Duration::from_secs(30),
@@ -108,29 +108,52 @@ impl Config {
         self
     }
 
+    /// Keeps away from a Redis server until it has been up for this long, by when the locks that it forgot
+    /// in a restart have ended. Longer leases are refused. It is off by default, and other backends ignore
+    /// it, since they forget nothing.
+    ///
+    /// It protects only if every client sets it, to the longest lease or watchdog timeout of any of them.
+    pub fn restart_quarantine(mut self, time: Duration) -> Self {
+        self.quarantine = Some(time);
+        self
+    }
+
     /// The user to log in as, in place of the URL's.
     pub fn username(mut self, username: impl Into<String>) -> Self {
-        self.username = Some(username.into());
+        self.login.username = Some(username.into());
         self
     }
 
     /// The password, in place of the URL's. It needs no escaping.
     pub fn password(mut self, password: impl Into<String>) -> Self {
-        self.password = Some(password.into());
+        self.login.password = Some(password.into());
         self
     }
 
     pub(crate) fn target(&self) -> Result<Target> {
         let mut target = Target::parse(&self.url)?;
-        if let Target::Redis(redis) = &mut target {
-            redis.username = self.username.clone().or(redis.username.take());
-            redis.password = self.password.clone().or(redis.password.take());
-            redis.busy_poll = checked_busy_poll(self.busy_poll)?;
-            if redis.username.is_some() && redis.password.is_none() {
-                return Err(Error::config("a username needs a password"));
+        match &mut target {
+            Target::Memory(_) => {}
+            Target::Redis(redis) => {
+                self.override_login(&mut redis.login);
+                if redis.login.username.is_some() && redis.login.password.is_none() {
+                    return Err(Error::config("a username needs a password"));
+                }
+                redis.busy_poll = checked_busy_poll(self.busy_poll)?;
+                let allowed = self.timing.watchdog_timeout..=LONGEST;
+                let setting = "restart_quarantine, which no watchdog timeout may exceed,";
+                redis.quarantine = self
+                    .quarantine
+                    .map(|time| checked(setting, time, allowed))
+                    .transpose()?;
             }
         }
         Ok(target)
+    }
+
+    fn override_login(&self, login: &mut Login) {
+        login.username = self.login.username.clone().or(login.username.take());
+        login.password = self.login.password.clone().or(login.password.take());
     }
 
     pub(crate) fn timing(&self) -> Result<Timing> {

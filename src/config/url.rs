@@ -20,12 +20,23 @@ pub(crate) enum Target {
 
 #[derive(Clone)]
 pub(crate) struct RedisTarget {
+    pub address: Address,
+    pub database: u8,
+    pub login: Login,
+    pub quarantine: Option<Duration>,
+    pub busy_poll: Duration,
+}
+
+#[derive(Clone)]
+pub(crate) struct Address {
     pub host: String,
     pub port: u16,
-    pub database: u8,
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Login {
     pub username: Option<String>,
     pub password: Option<String>,
-    pub busy_poll: Duration,
 }
 
 impl Target {
@@ -58,17 +69,15 @@ impl Target {
 
 impl RedisTarget {
     fn parse(rest: &str) -> Result<Self> {
-        // Splitting at the last `@` lets a password contain any character unescaped.
-        let (login, place) = rest.rsplit_once('@').unwrap_or(("", rest));
+        let (mut login, address, database) = split(rest)?;
         // As in Redisson, a login with no colon is a password.
-        let (username, password) = login.split_once(':').unwrap_or(("", login));
-        if place.contains(['?', '#']) {
-            return Err(invalid(
-                "it takes no query or fragment; settings go in `Config`",
-            ));
+        if rest
+            .rsplit_once('@')
+            .is_some_and(|(login, _)| !login.contains(':'))
+        {
+            login.password = login.username.take();
         }
-        let (address, database) = place.split_once('/').unwrap_or((place, ""));
-        let (host, port) = host_and_port(address, 6379)?;
+        let address = Address::parse(address, 6379)?;
         let database = match database {
             "" => 0,
             number => number
@@ -76,51 +85,87 @@ impl RedisTarget {
                 .map_err(|_| invalid("its database must be a number from 0 to 255"))?,
         };
         Ok(Self {
-            host,
-            port,
+            address,
             database,
-            username: decoded(username)?,
-            password: decoded(password)?,
+            login,
+            quarantine: None,
             busy_poll: Duration::ZERO,
         })
     }
 }
 
-fn host_and_port(address: &str, default_port: u16) -> Result<(String, u16)> {
-    let (host, port) = match address.rsplit_once(':') {
-        Some((host, port)) if !address.ends_with(']') => {
-            let port = port.parse().ok().filter(|&port| port != 0);
-            (
-                host,
-                port.ok_or_else(|| invalid("its port must be a number from 1 to 65535"))?,
-            )
-        }
-        _ => (address, default_port),
+/// Splits what follows the scheme into its login, its hosts, and its path without the first slash.
+pub(super) fn split(rest: &str) -> Result<(Login, &str, &str)> {
+    // Splitting at the last `@` lets a password contain any character unescaped.
+    let (login, place) = rest.rsplit_once('@').unwrap_or(("", rest));
+    let (username, password) = login.split_once(':').unwrap_or((login, ""));
+    if place.contains(['?', '#']) {
+        return Err(invalid(
+            "it takes no query or fragment; settings go in `Config`",
+        ));
+    }
+    let (hosts, path) = place.split_once('/').unwrap_or((place, ""));
+    let login = Login {
+        username: decoded(username)?,
+        password: decoded(password)?,
     };
-    let bracketed = host
-        .strip_prefix('[')
-        .and_then(|host| host.strip_suffix(']'));
-    let is_name = host
-        .chars()
-        .all(|c| c.is_ascii_alphanumeric() || "-._".contains(c));
-    match bracketed {
-        Some(ip) if ip.parse::<Ipv6Addr>().is_ok() => Ok((ip.to_owned(), port)),
-        _ if host.is_empty() => Err(invalid("it has no host")),
-        _ if is_name => Ok((host.to_owned(), port)),
-        _ => Err(invalid(
-            "its host must be one name, an IPv4 address, or an IPv6 address in brackets",
-        )),
+    Ok((login, hosts, path))
+}
+
+impl Address {
+    pub(super) fn parse(address: &str, default_port: u16) -> Result<Self> {
+        let (host, port) = match address.rsplit_once(':') {
+            Some((host, port)) if !address.ends_with(']') => {
+                let port = port.parse().ok().filter(|&port| port != 0);
+                (
+                    host,
+                    port.ok_or_else(|| invalid("its port must be a number from 1 to 65535"))?,
+                )
+            }
+            _ => (address, default_port),
+        };
+        let bracketed = host
+            .strip_prefix('[')
+            .and_then(|host| host.strip_suffix(']'));
+        let is_name = host
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "-._".contains(c));
+        let host = match bracketed {
+            Some(ip) if ip.parse::<Ipv6Addr>().is_ok() => ip,
+            _ if host.is_empty() => return Err(invalid("it has no host")),
+            _ if is_name => host,
+            _ => {
+                return Err(invalid(
+                    "its host must be one name, an IPv4 address, or an IPv6 address in brackets",
+                ));
+            }
+        };
+        Ok(Self {
+            host: host.to_owned(),
+            port,
+        })
     }
 }
 
-fn decoded(part: &str) -> Result<Option<String>> {
+impl fmt::Display for Address {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { host, port } = self;
+        if host.contains(':') {
+            write!(f, "[{host}]:{port}")
+        } else {
+            write!(f, "{host}:{port}")
+        }
+    }
+}
+
+pub(super) fn decoded(part: &str) -> Result<Option<String>> {
     let text = percent_decode_str(part)
         .decode_utf8()
         .map_err(|_| invalid("its user or password is not UTF-8 once decoded; write % as %25"))?;
     Ok((!text.is_empty()).then(|| text.into_owned()))
 }
 
-fn invalid(problem: impl fmt::Display) -> Error {
+pub(super) fn invalid(problem: impl fmt::Display) -> Error {
     Error::config(format!("invalid URL: {problem}"))
 }
 
@@ -133,23 +178,8 @@ impl fmt::Display for Target {
                 "memory://{}",
                 name.as_deref().unwrap_or("").escape_debug()
             ),
-            Self::Redis(RedisTarget {
-                host,
-                port,
-                database,
-                ..
-            }) => {
-                let (open, close) = if host.contains(':') {
-                    ("[", "]")
-                } else {
-                    ("", "")
-                };
-                write!(f, "redis://{open}{host}{close}:{port}")?;
-                match database {
-                    0 => Ok(()),
-                    number => write!(f, "/{number}"),
-                }
-            }
+            Self::Redis(target) if target.database == 0 => write!(f, "redis://{}", target.address),
+            Self::Redis(target) => write!(f, "redis://{}/{}", target.address, target.database),
         }
     }
 }
@@ -160,7 +190,7 @@ mod tests {
 
     fn login(url: &str) -> (Option<String>, Option<String>) {
         match Target::parse(url) {
-            Ok(Target::Redis(target)) => (target.username, target.password),
+            Ok(Target::Redis(target)) => (target.login.username, target.login.password),
             _ => panic!("{url} is not a Redis URL"),
         }
     }

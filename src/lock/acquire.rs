@@ -29,6 +29,8 @@ pub(super) struct Request {
     pub lease: Option<Duration>,
     pub fenced: bool,
     pub plain: bool,
+    /// Its entry in the server's queue, once it waits.
+    pub place: Option<HoldId>,
 }
 
 impl Request {
@@ -41,6 +43,8 @@ impl Request {
                 .unwrap_or_else(|| slot.engine.watchdog_term(Duration::ZERO)),
             fenced: self.fenced,
             holder,
+            place: self.place,
+            timeout: slot.engine.timing.response_timeout,
         }
     }
 }
@@ -56,6 +60,9 @@ pub(super) async fn acquire(
         .lease
         .map(|lease| limits::checked_lease(slot, lease))
         .transpose()?;
+    if request.fenced {
+        limits::check_fencing(slot)?;
+    }
     let mut call = Call::begin(slot, &request)?;
     if wait > limits::LONGEST_WAIT {
         return call.pursue(&request, None).await;
@@ -206,6 +213,7 @@ impl Step<'_> {
             request,
             answer,
             patience,
+            reservation: None,
         };
         match standing {
             Some(Standing::Lent) => return Ok(Path::Lent),
@@ -216,7 +224,7 @@ impl Step<'_> {
                 Recipient::Hurried(waiter),
             ),
             _ => {
-                let ticket = self.state.line.join(waiter);
+                let ticket = self.join_line(waiter);
                 self.ask_for_first(Via::Caller);
                 let waits = !self.state.line.is_serving(ticket);
                 return Ok(Path::Queued { ticket, waits });

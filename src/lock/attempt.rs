@@ -112,6 +112,7 @@ impl Step<'_> {
         };
         let request = &waiter.request;
         let mut upkeep = Upkeep::new(grant.sent);
+        upkeep.granted(grant);
         if request.lease.is_none() {
             upkeep.renewed(self.engine, claim.ttl, grant);
         }

@@ -1,7 +1,7 @@
 //! The end of one id in the backend: a release, a hand-over or a cool-down, seen through an outage.
 
 use std::mem;
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::time::Instant;
@@ -77,12 +77,7 @@ impl Ending {
         let attempt = || async move {
             let spent = whole_millis(slot.engine.home.now() - began);
             let ttl = delay.saturating_sub(spent).max(SHORTEST_LEASE);
-            let to = &Claim {
-                id,
-                ttl,
-                fenced: false,
-                holder: Weak::<Slot>::new(),
-            };
+            let to = &Claim::new(id, ttl, slot.engine.timing.response_timeout);
             let passed = slot
                 .engine
                 .backend

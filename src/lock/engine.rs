@@ -11,12 +11,13 @@ use super::lapse::LapseIndex;
 use super::shutdown::Errands;
 use super::slot::Slot;
 use super::timetable::Timetable;
-use crate::backend::Backend;
+use crate::backend::{Abilities, Backend};
 use crate::config::Timing;
 use crate::runtime::Home;
 
 pub(crate) struct Engine {
     pub backend: Box<dyn Backend>,
+    pub(super) abilities: Abilities,
     pub(super) timing: Timing,
     pub(super) home: Home,
     pub(super) timetable: Timetable,
@@ -51,6 +52,7 @@ impl Deref for Anchor {
 impl Engine {
     pub fn start(backend: Box<dyn Backend>, timing: Timing, home: Home) -> Anchor {
         Anchor(Arc::new(CloseOnDrop(Arc::new(Self {
+            abilities: backend.abilities(),
             backend,
             timing,
             timetable: Timetable::new(home.now()),

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::slot::Slot;
+use crate::backend::Fencing;
 use crate::config::{LONGEST, whole_millis};
 use crate::error::{Error, Result};
 
@@ -26,9 +27,26 @@ pub(super) fn check_name(name: &str) -> Result<()> {
 }
 
 pub(super) fn checked_lease(slot: &Slot, lease: Duration) -> Result<Duration> {
-    if (SHORTEST_LEASE..=LONGEST).contains(&lease) {
-        return Ok(whole_millis(lease));
-    }
-    let message = format!("{slot}: a lease must be between 1 ms and 365 days, not {lease:?}");
+    let message = match slot.engine.abilities.longest_ttl {
+        _ if !(SHORTEST_LEASE..=LONGEST).contains(&lease) => {
+            format!("{slot}: a lease must be between 1 ms and 365 days, not {lease:?}")
+        }
+        Some(quarantine) if lease > quarantine => {
+            format!(
+                "{slot}: a lease of {lease:?} would outlast the restart quarantine of {quarantine:?}"
+            )
+        }
+        _ => return Ok(whole_millis(lease)),
+    };
     Err(Error::InvalidArgument { message })
+}
+
+pub(super) fn check_fencing(slot: &Slot) -> Result<()> {
+    if slot.engine.abilities.fencing != Fencing::None {
+        return Ok(());
+    }
+    let message = format!(
+        "{slot}: a quorum has fencing tokens only if all its members are Redis or memory://"
+    );
+    Err(Error::Unsupported { message })
 }

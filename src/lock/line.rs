@@ -13,7 +13,7 @@ use super::attempt::Recipient;
 use super::hold::LevelHandle;
 use super::slot::{Slot, Step, Via};
 use super::turns::Turns;
-use crate::backend::Watch;
+use crate::backend::{HoldId, Watch};
 use crate::error::{Error, Result};
 use crate::failure::Failure;
 use crate::runtime::backoff;
@@ -31,6 +31,8 @@ pub(super) struct Waiter {
     pub request: Request,
     pub answer: Answer,
     pub patience: Patience,
+    /// Keeps the request's place in the server's queue.
+    pub reservation: Option<Watch>,
 }
 
 #[derive(Clone, Copy, Eq, PartialEq)]
@@ -60,7 +62,7 @@ pub(super) struct Line {
 }
 
 impl Line {
-    pub fn join(&mut self, waiter: Waiter) -> Ticket {
+    fn join(&mut self, waiter: Waiter) -> Ticket {
         if self.waiters.is_empty() {
             self.waiters.reserve_exact(1);
             self.try_soon();
@@ -148,6 +150,13 @@ impl Line {
 }
 
 impl Step<'_> {
+    pub fn join_line(&mut self, mut waiter: Waiter) -> Ticket {
+        let place = HoldId::next();
+        waiter.reservation = self.engine.backend.reserve(&self.slot.name, place);
+        waiter.request.place = waiter.reservation.is_some().then_some(place);
+        self.state.line.join(waiter)
+    }
+
     pub fn answer(&mut self, waiter: Waiter, outcome: Result<Option<LevelHandle>>) {
         self.defer(move || drop(waiter.answer.send(outcome)));
     }

@@ -155,7 +155,8 @@ impl Step<'_> {
         self.state.tenancy = None;
 
         let line = &mut self.state.line;
-        let hands_over = !matches!(ending.parting.manner, Manner::CoolDown(_))
+        let hands_over = self.engine.abilities.hands_over
+            && !matches!(ending.parting.manner, Manner::CoolDown(_))
             && line.turns.may_hand_over(self.now)
             && !self.engine.is_closing();
         let first = if hands_over { line.serve_first() } else { None };

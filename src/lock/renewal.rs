@@ -29,6 +29,8 @@ pub(super) struct Upkeep {
     failing_since: Option<Instant>,
     /// Whether the present term ends at the maximum hold time.
     last_term: bool,
+    /// Whether the backend has vouched for only a part of the term.
+    partial: bool,
     reported_old: bool,
 }
 
@@ -41,12 +43,22 @@ impl Upkeep {
             under_way: false,
             failing_since: None,
             last_term: false,
+            partial: false,
             reported_old: false,
         }
     }
 
     pub fn confirm_at(&mut self, time: Instant) {
         self.confirm_at = Some(self.confirm_at.map_or(time, |earlier| earlier.min(time)));
+    }
+
+    /// Notes any grant or renewal.
+    pub fn granted(&mut self, grant: &Grant) {
+        self.partial = grant.confirm_at.is_some();
+        grant
+            .confirm_at
+            .into_iter()
+            .for_each(|time| self.confirm_at(time));
     }
 
     /// The backend has granted a watchdog term of `ttl`.
@@ -82,6 +94,7 @@ impl Tenancy {
 
     pub fn reason_for_expiry(&self) -> LossReason {
         match self.is_renewed() {
+            _ if self.upkeep.partial => LossReason::Unconfirmed,
             false => LossReason::Expired,
             true if self.upkeep.last_term => LossReason::MaxHoldTime,
             true => LossReason::Unconfirmed,
@@ -155,6 +168,7 @@ pub(super) async fn confirm(hold: &Hold, write: Write) -> Result<(), Failure> {
             if let Some(token) = grant.token {
                 let _ = receipt.token.set(token);
             }
+            tenancy.upkeep.granted(&grant);
             if let Term::Watchdog = write.term {
                 tenancy.upkeep.renewed(engine, renewal.ttl, &grant);
             }

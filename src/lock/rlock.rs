@@ -106,6 +106,7 @@ impl RLock {
                 lease,
                 fenced,
                 plain,
+                place: None,
             },
             wait,
         )

@@ -80,6 +80,7 @@ impl Engine {
             while self.errands.count.load(Ordering::SeqCst) > 0 {
                 self.errands.none_left.notified().await;
             }
+            self.backend.drain().await;
         };
         let _ = timeout(self.timing.response_timeout, all_sent).await;
     }

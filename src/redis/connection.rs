@@ -16,8 +16,9 @@ use tokio::sync::SetOnce;
 use tokio::task::AbortHandle;
 
 use super::errors;
+use super::script::text;
 use crate::config::RedisTarget;
-use crate::failure::Failure;
+use crate::failure::{Failure, FailureKind};
 
 pub(super) struct Dialer {
     target: RedisTarget,
@@ -45,7 +46,7 @@ impl Dialer {
 
     /// How long to poll for a reply. On one core that would only keep the server from running.
     pub fn busy_poll(&self) -> Duration {
-        let host = &self.target.host;
+        let host = &self.target.address.host;
         let is_local = host
             .parse()
             .map_or(host == "localhost", |ip: IpAddr| ip.is_loopback());
@@ -69,8 +70,9 @@ impl Dialer {
             CloseOnDrop(connection.clone()),
             self.connection_name.clone(),
         );
+        let quarantine = self.target.quarantine;
         runtime.spawn(async move {
-            let end = life.0.live(name).await;
+            let end = life.0.live(name, quarantine).await;
             life.0.close(end);
         });
         connection
@@ -79,10 +81,13 @@ impl Dialer {
     fn client(&self) -> Client {
         let target = &self.target;
         let config = Config {
-            server: ServerConfig::new_centralized(target.host.as_str(), target.port),
+            server: ServerConfig::new_centralized(
+                target.address.host.as_str(),
+                target.address.port,
+            ),
             database: (target.database != 0).then_some(target.database),
-            username: target.username.clone(),
-            password: target.password.clone(),
+            username: target.login.username.clone(),
+            password: target.login.password.clone(),
             ..Config::default()
         };
         let performance = PerformanceConfig {
@@ -114,7 +119,7 @@ impl Drop for CloseOnDrop {
 
 impl Connection {
     /// Returns why the connection ended.
-    async fn live(&self, name: String) -> Failure {
+    async fn live(&self, name: String, quarantine: Option<Duration>) -> Failure {
         // Not cancelled by a close: that would leave the driver's task running, out of reach.
         let mut router = match self.client.init().await {
             Ok(router) => router,
@@ -126,6 +131,11 @@ impl Connection {
             let _ = self
                 .send("CLIENT", vec!["SETNAME".into(), name.into()])
                 .await;
+            if let Some(quarantine) = quarantine
+                && let Err(failure) = self.check_uptime(quarantine).await
+            {
+                return failure;
+            }
             let _ = self.opened.set(());
             self.closed().await
         };
@@ -136,6 +146,37 @@ impl Connection {
                 _ => Failure::transient("the connection was closed"),
             },
         }
+    }
+
+    /// A restart ends every connection, so one look for each connection is enough.
+    async fn check_uptime(&self, quarantine: Duration) -> Result<(), Failure> {
+        let seconds = self
+            .server_info("uptime_in_seconds")
+            .await?
+            .and_then(|text| text.parse().ok());
+        let refused = "a restart quarantine needs the uptime from INFO";
+        let seconds: u64 = seconds.ok_or_else(|| Failure::new(FailureKind::Config, refused))?;
+        // The server subtracts two times that it has rounded, so it may claim up to a second too much.
+        let left =
+            (quarantine + Duration::from_secs(1)).saturating_sub(Duration::from_secs(seconds));
+        if left.is_zero() {
+            return Ok(());
+        }
+        Err(Failure::transient(format!(
+            "it is in its restart quarantine for up to {left:?} more"
+        )))
+    }
+
+    /// One field of `INFO server`. `None` if the server refuses the command or lacks the field.
+    pub async fn server_info(&self, field: &str) -> Result<Option<String>, Failure> {
+        let reply = self.send("INFO", vec!["server".into()]).await?;
+        let mut fields = text(&reply)
+            .unwrap_or("")
+            .lines()
+            .filter_map(|line| line.split_once(':'));
+        Ok(fields
+            .find(|entry| entry.0 == field)
+            .map(|entry| entry.1.to_owned()))
     }
 
     pub fn close(&self, cause: Failure) {

@@ -13,7 +13,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use connection::Dialer;
+use connection::{Connection, Dialer};
 use futures_util::FutureExt;
 use lane::Lane;
 pub(crate) use operation::Operation;
@@ -77,10 +77,29 @@ impl Redis {
 
     pub async fn ping(&self) -> Result<(), Failure> {
         let connection = self.lane()?.connection();
+        self.in_time(&connection, connection.ping()).await
+    }
+
+    /// The random id of the server's process, unless it refuses to tell.
+    pub async fn run_id(&self) -> Result<Option<String>, Failure> {
+        let connection = self.lane()?.connection();
+        let request = async {
+            connection.opened().await?;
+            connection.server_info("run_id").await
+        };
+        self.in_time(&connection, request).await
+    }
+
+    /// For a request outside the lane's batches, which the patrol does not see.
+    async fn in_time<T>(
+        &self,
+        connection: &Connection,
+        request: impl Future<Output = Result<T, Failure>>,
+    ) -> Result<T, Failure> {
         let limit = self.dialer.timeout;
         tokio::select! {
             biased;
-            reply = connection.ping() => reply,
+            reply = request => reply,
             _ = self.home.pause(limit) => {
                 connection.close(Failure::timed_out(limit));
                 Err(Failure::timed_out(limit))

@@ -93,7 +93,7 @@ fn number(frame: &Resp3Frame) -> Option<i64> {
     }
 }
 
-fn text(frame: &Resp3Frame) -> Option<&str> {
+pub(super) fn text(frame: &Resp3Frame) -> Option<&str> {
     match frame {
         Resp3Frame::BlobString { data, .. } | Resp3Frame::SimpleString { data, .. } => {
             str::from_utf8(data).ok()

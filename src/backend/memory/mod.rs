@@ -11,7 +11,8 @@ use store::{Records, Store};
 use tokio::time::Instant;
 
 use super::{
-    Attempt, Backend, Claim, Grant, HoldId, Listener, Pass, Released, Renewal, Reply, Watch,
+    Abilities, Attempt, Backend, Claim, Fencing, Grant, HoldId, Listener, Pass, Released, Renewal,
+    Reply, Watch,
 };
 use crate::failure::Failure;
 use crate::runtime::Home;
@@ -57,6 +58,14 @@ fn grant(records: &mut Records, name: &str, claim: &Claim, now: Instant) -> Gran
 }
 
 impl Backend for MemoryBackend {
+    fn abilities(&self) -> Abilities {
+        Abilities {
+            hands_over: true,
+            fencing: Fencing::Shared,
+            longest_ttl: None,
+        }
+    }
+
     fn take<'a>(&'a self, name: &'a str, claim: &'a Claim) -> Reply<'a, Attempt> {
         self.request(move |records, now| match records.expiry(name) {
             Some(expiry) => Attempt::Busy(expiry - now),
@@ -117,6 +126,20 @@ impl Backend for MemoryBackend {
             }
         });
         Box::new(watch)
+    }
+
+    fn raise_token<'a>(&'a self, name: &'a str, id: HoldId, floor: u64) -> Reply<'a, bool> {
+        self.request(move |records, _| {
+            let held = records.expiry_of(name, id).is_some();
+            if held {
+                records.raise_token(name, floor);
+            }
+            held
+        })
+    }
+
+    fn identity(&self) -> Reply<'_, Option<String>> {
+        self.request(|_, _| Some(format!("{:p}", self.store)))
     }
 
     fn close(&self) {}

@@ -129,6 +129,11 @@ impl Records {
         *token
     }
 
+    pub fn raise_token(&mut self, name: &str, floor: u64) {
+        let token = self.tokens.entry(name.to_owned()).or_default();
+        *token = floor.max(*token);
+    }
+
     /// Returns how many listen.
     pub fn ring(&mut self, name: &str) -> usize {
         let listeners = self.listeners.of(name);

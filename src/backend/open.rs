@@ -1,0 +1,26 @@
+//! From a URL's target to its backend.
+
+use super::Backend;
+use super::memory::{MemoryBackend, MemoryControl};
+use super::redis::RedisBackend;
+use crate::config::{Target, Timing};
+use crate::runtime::Home;
+
+/// Does no I/O: a backend connects at its first request.
+pub(crate) fn open(
+    target: Target,
+    client_id: &str,
+    timing: &Timing,
+    home: &Home,
+) -> (Box<dyn Backend>, Option<MemoryControl>) {
+    let home = home.clone();
+    let backend: Box<dyn Backend> = match target {
+        Target::Memory(name) => {
+            let backend = MemoryBackend::open(name.as_deref(), home);
+            let control = backend.control();
+            return (Box::new(backend), Some(control));
+        }
+        Target::Redis(target) => Box::new(RedisBackend::new(target, client_id, timing, home)),
+    };
+    (backend, None)
+}

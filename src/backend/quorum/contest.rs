@@ -1,0 +1,64 @@
+//! The names on which this client's waiters have split the vote.
+//!
+//! A loser gives back its votes, which wakes every waiter, itself too. If each then took the free members
+//! again, they would wake each other for as long as a bare majority holds the lock. So after a split a
+//! client waits for a random time and looks, without writing, before it asks.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+
+const SHORTEST_SPREAD: Duration = Duration::from_millis(3);
+const LONGEST_SPREAD: Duration = Duration::from_millis(100);
+
+/// Has an entry only while a name is watched.
+#[derive(Default)]
+pub(super) struct Contests(Mutex<HashMap<String, Contest>>);
+
+#[derive(Default)]
+struct Contest {
+    watches: usize,
+    /// The range of the random delay, since the last split.
+    spread: Option<Duration>,
+}
+
+pub(super) struct Entry(Arc<Contests>, String);
+
+impl Contests {
+    pub fn enter(self: &Arc<Self>, name: &str) -> Entry {
+        self.0.lock().entry(name.to_owned()).or_default().watches += 1;
+        Entry(self.clone(), name.to_owned())
+    }
+
+    /// An attempt that `took` this long won some votes, but too few.
+    pub fn split(&self, name: &str, took: Duration) {
+        if let Some(contest) = self.0.lock().get_mut(name) {
+            let spread = contest.spread.unwrap_or(took).saturating_mul(2);
+            contest.spread = Some(spread.clamp(SHORTEST_SPREAD, LONGEST_SPREAD));
+        }
+    }
+
+    pub fn won(&self, name: &str) {
+        if let Some(contest) = self.0.lock().get_mut(name) {
+            contest.spread = None;
+        }
+    }
+
+    pub fn delay(&self, name: &str) -> Option<Duration> {
+        Some(self.0.lock().get(name)?.spread?.mul_f64(fastrand::f64()))
+    }
+}
+
+impl Drop for Entry {
+    fn drop(&mut self) {
+        let mut contests = self.0.0.lock();
+        if let Some(contest) = contests.get_mut(&self.1) {
+            contest.watches -= 1;
+            if contest.watches == 0 {
+                contests.remove(&self.1);
+            }
+        }
+    }
+}

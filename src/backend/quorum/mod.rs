@@ -1,0 +1,142 @@
+//! A lock that is held on a majority of independent backends.
+//!
+//! Every request goes to all members at once, and is answered as soon as their replies decide it. The
+//! slower members' requests run on in the background.
+
+mod ballot;
+mod check;
+mod contest;
+mod member;
+mod query;
+mod release;
+mod renew;
+mod seats;
+mod take;
+
+use std::fmt;
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use contest::Contests;
+use futures_util::future::BoxFuture;
+use member::Member;
+use seats::Holds;
+
+use super::{
+    Abilities, Attempt, Backend, Claim, Fencing, Grant, HoldId, Listener, Pass, Released, Renewal,
+    Reply, Watch,
+};
+use crate::runtime::Home;
+
+#[derive(Clone)]
+pub(crate) struct Quorum {
+    members: Arc<[Arc<Member>]>,
+    holds: Arc<Holds>,
+    contests: Arc<Contests>,
+    response_timeout: Duration,
+    home: Home,
+}
+
+impl Quorum {
+    /// Takes each member with its URL.
+    pub fn new(
+        members: impl Iterator<Item = (String, Box<dyn Backend>)>,
+        response_timeout: Duration,
+        home: Home,
+    ) -> Self {
+        let member =
+            |(index, (url, backend))| Arc::new(Member::new(index, url, backend, home.clone()));
+        Self {
+            members: members.enumerate().map(member).collect(),
+            holds: Arc::default(),
+            contests: Arc::default(),
+            response_timeout,
+            home,
+        }
+    }
+
+    fn majority(&self) -> usize {
+        self.members.len() / 2 + 1
+    }
+
+    /// How long one member has to vote. A late vote would use up the lease, while a limit that is too
+    /// short would fail a member for a pause of this process.
+    fn vote_timeout(&self, ttl: Duration) -> Duration {
+        (ttl / 10)
+            .max(Duration::from_millis(250))
+            .min(self.response_timeout)
+    }
+}
+
+impl Backend for Quorum {
+    fn abilities(&self) -> Abilities {
+        let all = || self.members.iter().map(|member| member.backend.abilities());
+        let shared = all().all(|member| member.fencing == Fencing::Shared);
+        Abilities {
+            hands_over: all().all(|member| member.hands_over),
+            fencing: if shared { Fencing::Own } else { Fencing::None },
+            longest_ttl: all().filter_map(|member| member.longest_ttl).min(),
+        }
+    }
+
+    fn take<'a>(&'a self, name: &'a str, claim: &'a Claim) -> Reply<'a, Attempt> {
+        Box::pin(self.take_majority(name, claim))
+    }
+
+    fn renew<'a>(&'a self, _: &'a str, renewal: &'a Renewal) -> Reply<'a, Option<Grant>> {
+        Box::pin(self.renew_majority(*renewal))
+    }
+
+    fn release<'a>(&'a self, _: &'a str, id: HoldId) -> Reply<'a, Option<Released>> {
+        Box::pin(self.release_majority(id))
+    }
+
+    fn pass<'a>(&'a self, _: &'a str, pass: Pass<'a>) -> Reply<'a, Option<Grant>> {
+        Box::pin(self.pass_majority(pass))
+    }
+
+    fn force_unlock<'a>(&'a self, name: &'a str) -> Reply<'a, bool> {
+        Box::pin(self.force_all(name))
+    }
+
+    fn inspect<'a>(&'a self, name: &'a str) -> Reply<'a, Option<Duration>> {
+        Box::pin(self.time_left(name))
+    }
+
+    fn ping(&self) -> Reply<'_, ()> {
+        Box::pin(self.ping_majority())
+    }
+
+    fn watch(&self, name: &str, listener: Weak<dyn Listener>) -> Watch {
+        let members = self
+            .members
+            .iter()
+            .map(|member| member.backend.watch(name, listener.clone()));
+        Box::new((members.collect::<Vec<_>>(), self.contests.enter(name)))
+    }
+
+    fn drain(&self) -> BoxFuture<'_, ()> {
+        Box::pin(async {
+            for member in self.members.iter() {
+                member.drain().await;
+            }
+        })
+    }
+
+    fn close(&self) {
+        self.members
+            .iter()
+            .for_each(|member| member.backend.close());
+    }
+}
+
+impl fmt::Display for Quorum {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let urls: Vec<&str> = self
+            .members
+            .iter()
+            .map(|member| member.url.as_str())
+            .collect();
+        write!(f, "quorum of {}", urls.join(", "))
+    }
+}

@@ -1,0 +1,164 @@
+//! Giving up the seats of a hold, or passing them on.
+
+use std::mem;
+use std::pin::pin;
+use std::sync::Arc;
+
+use futures_util::future::select;
+
+use super::Quorum;
+use super::ballot::Ballot;
+use super::member::Member;
+use super::seats::Seats;
+use super::take::Terms;
+use crate::backend::{Grant, HoldId, Pass, Released};
+use crate::failure::Failure;
+use crate::runtime::{Home, backoff};
+
+impl Quorum {
+    pub(super) async fn release_majority(&self, id: HoldId) -> Result<Option<Released>, Failure> {
+        let Some(seats) = self.holds.get(id) else {
+            return Ok(None);
+        };
+        let mut ballot = self.vacate(&seats);
+        ballot
+            .briefly_until(|ballot| ballot.has_majority(Option::is_some))
+            .await;
+        // The lock is free once a majority is rid of the hold.
+        ballot
+            .require_answers()
+            .map_err(Failure::with_unknown_outcome)?;
+        self.holds.remove(id);
+        if ballot.has_veto(Option::is_none) {
+            return Ok(None);
+        }
+        let listeners = ballot
+            .answers()
+            .flatten()
+            .map(|released| released.listeners)
+            .max();
+        Ok(Some(Released {
+            listeners: listeners.unwrap_or(0),
+        }))
+    }
+
+    /// Releases every seat, also those whose grant was never confirmed.
+    pub(super) fn vacate(&self, seats: &Arc<Seats>) -> Ballot<'_, Option<Released>> {
+        seats.state().ended = true;
+        self.ask_all(|member| {
+            let (seats, home) = (seats.clone(), self.home.clone());
+            async move {
+                let outcome = release_seat(&member, &seats).await;
+                if outcome.is_err()
+                    && !mem::replace(&mut seats.state().seats[member.index].pursued, true)
+                {
+                    home.start_in_background(pursue(member, seats, home.clone()));
+                }
+                outcome
+            }
+        })
+    }
+
+    pub(super) async fn pass_majority(&self, pass: Pass<'_>) -> Result<Option<Grant>, Failure> {
+        let Some(from) = self.holds.get(pass.from) else {
+            return Ok(None);
+        };
+        let (to, sent) = (self.seats_for(&from.name, pass.to), self.home.now());
+        let terms = self.terms(pass.to.ttl, pass.to.fenced);
+        from.state().ended = true;
+        let mut ballot =
+            self.ask_all(|member| pass_seat(member, from.clone(), to.clone(), terms, pass.wake));
+        ballot
+            .until(|ballot| {
+                ballot.has_majority(Option::is_some) || ballot.has_veto(Option::is_none)
+            })
+            .await;
+        // After a failure the engine releases both holds.
+        let grant = if ballot.has_majority(Option::is_some) {
+            let grants = ballot.answers().flatten().copied().collect();
+            self.combine(&to, sent, grants)
+                .await
+                .map_err(Failure::with_unknown_outcome)?
+        } else if ballot.has_veto(Option::is_none) {
+            None
+        } else {
+            return Err(ballot.failure().with_unknown_outcome());
+        };
+        self.holds.remove(pass.from);
+        self.vacate(&from);
+        if grant.is_none() {
+            self.holds.remove(pass.to.id);
+            self.vacate(&to);
+        }
+        Ok(grant)
+    }
+}
+
+async fn release_seat(member: &Member, seats: &Seats) -> Result<Option<Released>, Failure> {
+    let _turn = seats.turns[member.index].lock().await;
+    let Some(id) = seats.get(member.index).id else {
+        return Ok(None);
+    };
+    let released = member.backend.release(&seats.name, id).await?;
+    seats.set(member.index, None, None);
+    Ok(released)
+}
+
+/// Tries a release again whenever its member is up, until the seat has expired anyway.
+async fn pursue(member: Arc<Member>, seats: Arc<Seats>, home: Home) {
+    let since = home.now();
+    let retries = async {
+        while home.pause(backoff(home.now() - since)).await {
+            member.until_up().await;
+            match release_seat(&member, &seats).await {
+                Err(failure) if failure.is_transient() => member.failed(&failure),
+                _ => return,
+            }
+        }
+    };
+    let left = seats.state().expired_by - since;
+    select(pin!(retries), pin!(home.pause(left))).await;
+}
+
+async fn pass_seat(
+    member: Arc<Member>,
+    from: Arc<Seats>,
+    to: Arc<Seats>,
+    terms: Terms,
+    wake: bool,
+) -> Result<Option<Grant>, Failure> {
+    let index = member.index;
+    // The new hold's turn comes first, since requests for it follow as soon as a majority has passed.
+    let _turns = (to.turns[index].lock().await, from.turns[index].lock().await);
+    // A pass that is repeated keeps its id, and finds its own work done.
+    let earlier = to.get(index).id;
+    let Some(old) = from
+        .get(index)
+        .id
+        .or(earlier.map(|_| HoldId::next()))
+        .filter(|_| !to.state().ended)
+    else {
+        return Ok(None);
+    };
+    let claim = terms.claim(earlier.unwrap_or_else(HoldId::next));
+    let outcome = member
+        .backend
+        .pass(
+            &from.name,
+            Pass {
+                from: old,
+                to: &claim,
+                wake,
+            },
+        )
+        .await;
+    match &outcome {
+        Ok(grant) => {
+            from.set(index, None, None);
+            to.set(index, grant.is_some().then_some(claim.id), grant.as_ref());
+        }
+        Err(failure) if failure.maybe_applied => to.set(index, Some(claim.id), None),
+        Err(_) => {}
+    }
+    outcome
+}

@@ -1,0 +1,88 @@
+//! Keeping a majority, and winning back the members that have lost the hold.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::Quorum;
+use super::member::Member;
+use super::seats::Seats;
+use super::take::take_seat;
+use crate::backend::{Attempt, Grant, Renewal};
+use crate::failure::Failure;
+
+impl Quorum {
+    pub(super) async fn renew_majority(&self, renewal: Renewal) -> Result<Option<Grant>, Failure> {
+        let Some(seats) = self.holds.get(renewal.id) else {
+            return Ok(None);
+        };
+        let sent = self.home.now();
+        seats.prolong(sent + renewal.ttl + 2 * self.response_timeout);
+        if let Some(count) = renewal.count {
+            seats.state().count = count;
+        }
+        let mut ballot = self.ask_all(|member| renew_seat(member, seats.clone(), renewal));
+        ballot
+            .until(|ballot| {
+                ballot.has_majority(Option::is_some) || ballot.has_veto(Option::is_none)
+            })
+            .await;
+        if !ballot.has_majority(Option::is_some) {
+            // Members that did not answer still vouch for what they confirmed before.
+            if seats
+                .valid_until(self.majority())
+                .is_some_and(|end| self.home.now() < end)
+            {
+                return Err(ballot.failure().with_unknown_outcome());
+            }
+            self.holds.remove(renewal.id);
+            self.vacate(&seats);
+            return Ok(None);
+        }
+        if !renewal.ttl.is_zero() {
+            self.retake(&seats, renewal);
+        }
+        self.combine(&seats, sent, ballot.answers().flatten().copied().collect())
+            .await
+    }
+
+    /// Only for a renewal that a majority has confirmed. Otherwise a holder that has lost the lock could
+    /// get it back, and never know that another was inside.
+    fn retake(&self, seats: &Arc<Seats>, renewal: Renewal) {
+        let terms = self.terms(renewal.ttl, false);
+        let mut ballot = self.ballot();
+        for member in self.members.iter().filter(|member| !member.is_down()) {
+            let seats = seats.clone();
+            ballot.ask(member, |member| async move {
+                let attempt = take_seat(member.clone(), seats.clone(), terms).await?;
+                let count = seats.state().count;
+                if matches!(attempt, Attempt::Granted(_)) && count > 1 {
+                    let recount = Renewal {
+                        ttl: Duration::ZERO,
+                        count: Some(count),
+                        fenced: false,
+                        ..renewal
+                    };
+                    renew_seat(member, seats, recount).await?;
+                }
+                Ok(())
+            });
+        }
+    }
+}
+
+async fn renew_seat(
+    member: Arc<Member>,
+    seats: Arc<Seats>,
+    renewal: Renewal,
+) -> Result<Option<Grant>, Failure> {
+    let _turn = seats.turns[member.index].lock().await;
+    let Some(id) = seats.get(member.index).id else {
+        return Ok(None);
+    };
+    let grant = member
+        .backend
+        .renew(&seats.name, &Renewal { id, ..renewal })
+        .await?;
+    seats.set(member.index, grant.is_some().then_some(id), grant.as_ref());
+    Ok(grant)
+}

@@ -1,0 +1,122 @@
+//! What each member has of one hold.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::{Mutex, MutexGuard};
+use tokio::time::Instant;
+
+use crate::backend::{Grant, HoldId};
+
+pub(super) struct Seats {
+    pub name: String,
+    /// One for each member. Held during a request, so that a release never overtakes its grant.
+    pub turns: Box<[tokio::sync::Mutex<()>]>,
+    state: Mutex<State>,
+}
+
+pub(super) struct State {
+    pub seats: Box<[Seat]>,
+    pub count: usize,
+    /// Whether the hold is being given up, so that no seat may be taken for it.
+    pub ended: bool,
+    /// When no member can have it any more.
+    pub expired_by: Instant,
+}
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct Seat {
+    /// The id under which the member has the hold, or may have it. Each seat has its own, so a server
+    /// that stands in the quorum twice refuses its second vote.
+    pub id: Option<HoldId>,
+    pub valid_until: Option<Instant>,
+    /// Whether a release that failed is being retried.
+    pub pursued: bool,
+}
+
+impl Seats {
+    pub fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock()
+    }
+
+    pub fn get(&self, member: usize) -> Seat {
+        self.state().seats[member]
+    }
+
+    pub fn set(&self, member: usize, id: Option<HoldId>, grant: Option<&Grant>) {
+        let seat = &mut self.state().seats[member];
+        let earlier = seat.valid_until.filter(|_| seat.id == id);
+        (seat.id, seat.valid_until) = (id, earlier.max(grant.map(|grant| grant.valid_until)));
+    }
+
+    /// Notes that members may be told to keep the hold until `time`.
+    pub fn prolong(&self, time: Instant) {
+        let expired_by = &mut self.state().expired_by;
+        *expired_by = time.max(*expired_by);
+    }
+
+    /// Until when `majority` members vouch for the hold.
+    pub fn valid_until(&self, majority: usize) -> Option<Instant> {
+        let mut ends: Vec<Instant> = self
+            .state()
+            .seats
+            .iter()
+            .filter_map(|seat| seat.valid_until)
+            .collect();
+        ends.sort_unstable();
+        ends.into_iter().nth_back(majority - 1)
+    }
+}
+
+/// The holds of one client, by the id that the engine knows.
+#[derive(Default)]
+pub(super) struct Holds(Mutex<Table>);
+
+#[derive(Default)]
+struct Table {
+    holds: HashMap<HoldId, Arc<Seats>>,
+    /// Holds that expire are never released, so they are swept out each time the table has doubled.
+    sweep_at: usize,
+}
+
+impl Holds {
+    pub fn get(&self, id: HoldId) -> Option<Arc<Seats>> {
+        self.0.lock().holds.get(&id).cloned()
+    }
+
+    pub fn get_or_insert(
+        &self,
+        id: HoldId,
+        name: &str,
+        members: usize,
+        now: Instant,
+        lifetime: Duration,
+    ) -> Arc<Seats> {
+        let table = &mut *self.0.lock();
+        if table.holds.len() >= table.sweep_at {
+            table
+                .holds
+                .retain(|_, seats| now < seats.state().expired_by);
+            table.sweep_at = (2 * table.holds.len()).max(64);
+            table.holds.shrink_to(table.sweep_at);
+        }
+        let new = || {
+            Arc::new(Seats {
+                name: name.to_owned(),
+                turns: (0..members).map(|_| tokio::sync::Mutex::new(())).collect(),
+                state: Mutex::new(State {
+                    seats: vec![Seat::default(); members].into(),
+                    count: 1,
+                    ended: false,
+                    expired_by: now + lifetime,
+                }),
+            })
+        };
+        table.holds.entry(id).or_insert_with(new).clone()
+    }
+
+    pub fn remove(&self, id: HoldId) {
+        self.0.lock().holds.remove(&id);
+    }
+}
