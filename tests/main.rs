@@ -8,4 +8,5 @@ mod support;
 
 mod conformance;
 mod faults;
+mod quorum;
 mod redis;

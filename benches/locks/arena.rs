@@ -1,6 +1,6 @@
-//! The server and the contenders' processes. Processes stay for the whole run, so that a JVM stays warm.
+//! The servers and the contenders' processes. Processes stay for the whole run, so that a JVM stays warm.
 
-use std::collections::HashMap;
+use std::collections::hash_map::{Entry, HashMap};
 use std::ops::Range;
 use std::process::Command;
 use std::time::{Duration, Instant, SystemTime};
@@ -8,8 +8,8 @@ use std::time::{Duration, Instant, SystemTime};
 use crate::contender::Contender;
 use crate::occupancy::Occupancy;
 use crate::peer::{PATIENCE, Peer};
-use crate::redis_server::RedisServer;
 use crate::round::{Round, Tally};
+use crate::servers::{Servers, Setup};
 use crate::workload::Workload;
 use crate::{Result, worker};
 
@@ -20,27 +20,15 @@ const LINGER: Duration = Duration::from_millis(1);
 const LINGER_EVERY: Duration = Duration::from_millis(250);
 const WARM_UP_SLICE: Duration = Duration::from_millis(500);
 
+#[derive(Default)]
 pub struct Arena {
-    /// By library. Dropped before the server.
+    /// By team. Dropped before the servers.
     workers: HashMap<&'static str, Vec<Peer>>,
-    server: RedisServer,
+    servers: HashMap<Setup, Servers>,
     rounds_run: usize,
 }
 
 impl Arena {
-    pub fn start() -> Result<Self> {
-        Ok(Self {
-            workers: HashMap::new(),
-            server: RedisServer::try_start(&[])?,
-            rounds_run: 0,
-        })
-    }
-
-    pub fn server_version(&self) -> Result<String> {
-        let info: redis::InfoDict = redis::cmd("INFO").query(&mut self.server.admin())?;
-        Ok(info.get("redis_version").ok_or("INFO has no version")?)
-    }
-
     /// Runs one round, and returns each process's tally. Fails if two holders met.
     pub fn measure(
         &mut self,
@@ -70,7 +58,6 @@ impl Arena {
         // A busy machine may give a worker no time in a short round.
         for length in [50, 500, 5000].map(Duration::from_millis) {
             if overlaps(&self.run(Contender::NO_LOCK, Workload::HOT, 0..1, length)?) > 0 {
-                self.workers.remove(Contender::NO_LOCK.library);
                 return Ok(());
             }
         }
@@ -101,9 +88,13 @@ impl Arena {
         processes: Range<usize>,
         length: Duration,
     ) -> Result<Vec<Tally>> {
-        let workers = self.workers.entry(contender.library).or_default();
+        let servers = match self.servers.entry(contender.setup) {
+            Entry::Occupied(running) => running.into_mut(),
+            Entry::Vacant(absent) => absent.insert(Servers::start(contender.setup)?),
+        };
+        let workers = self.workers.entry(contender.team()).or_default();
         while workers.len() < processes.end {
-            workers.push(start_worker(contender, &self.server.url())?);
+            workers.push(start_worker(contender, &servers.urls)?);
         }
         let workers = &mut workers[processes];
 
@@ -134,12 +125,12 @@ impl Arena {
     }
 }
 
-fn start_worker(contender: Contender, url: &str) -> Result<Peer> {
+fn start_worker(contender: Contender, urls: &[String]) -> Result<Peer> {
     if contender.is_java() {
-        return Ok(Peer::java(url, &[]));
+        return Ok(Peer::java(&urls[0], &[]));
     }
     let mut command = Command::new(std::env::current_exe()?);
-    command.args([worker::FLAG, contender.library, url]);
+    command.args([worker::FLAG, contender.library]).args(urls);
     Ok(Peer::spawn(&mut command))
 }
 

@@ -1,36 +1,80 @@
-//! Who is measured.
+//! Who is measured, and beside whom.
 
-/// A library, and a way to call it.
+use crate::servers::{Minority, Setup};
+
+/// A library, a way to call it, and its servers.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Contender {
     /// Selects the contender on the command line, as its library's name does.
     pub key: &'static str,
-    /// Contenders of one library share their processes, and the fastest of them counts.
     pub library: &'static str,
     /// The method of the worker's `bench` request.
     pub style: &'static str,
+    pub setup: Setup,
 }
 
+/// The contenders that take turns on one backend. The others are compared with the first.
+#[derive(Debug, Clone, Copy)]
+pub struct Backend {
+    pub key: &'static str,
+    pub contenders: &'static [Contender],
+}
+
+const FIVE: Setup = Setup::RedLock(Minority::Healthy);
+
+pub const BACKENDS: &[Backend] = &[
+    Backend {
+        key: "redis",
+        contenders: &[
+            Contender::ours("ferrisson", Setup::Redis),
+            Contender::new("redisson-threads", "redisson", "threads", Setup::Redis),
+            Contender::new("redisson-async", "redisson", "async", Setup::Redis),
+            Contender::new("rslock", "rslock", "tasks", Setup::Redis),
+            Contender::new("no-busy-poll", "no-busy-poll", "tasks", Setup::Redis),
+        ],
+    },
+    Backend {
+        key: "redlock",
+        contenders: &[
+            Contender::ours("ferrisson", FIVE),
+            Contender::ours("2-killed", Setup::RedLock(Minority::Killed)),
+            Contender::ours("2-frozen", Setup::RedLock(Minority::Frozen)),
+            Contender::new("rslock", "rslock", "tasks", FIVE),
+        ],
+    },
+];
+
 impl Contender {
-    pub const OURS: Self = Self::new("ferrisson", "ferrisson", "tasks");
-    pub const NO_LOCK: Self = Self::new("none", "none", "tasks");
+    pub const NO_LOCK: Self = Self::new("none", "none", "tasks", Setup::Redis);
 
-    pub const ALL: [Self; 4] = [
-        Self::OURS,
-        Self::new("redisson-threads", "redisson", "threads"),
-        Self::new("redisson-async", "redisson", "async"),
-        Self::new("rslock", "rslock", "tasks"),
-    ];
-
-    const fn new(key: &'static str, library: &'static str, style: &'static str) -> Self {
+    const fn new(
+        key: &'static str,
+        library: &'static str,
+        style: &'static str,
+        setup: Setup,
+    ) -> Self {
         Self {
             key,
             library,
             style,
+            setup,
+        }
+    }
+
+    const fn ours(key: &'static str, setup: Setup) -> Self {
+        Self::new(key, "ferrisson", "tasks", setup)
+    }
+
+    /// Contenders of one team share their processes, and the fastest of them counts.
+    pub fn team(self) -> &'static str {
+        if self.is_java() {
+            self.library
+        } else {
+            self.key
         }
     }
 
     pub fn is_java(self) -> bool {
-        self.library == "redisson"
+        matches!(self.library, "redisson" | "curator")
     }
 }

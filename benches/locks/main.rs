@@ -1,4 +1,4 @@
-//! Lock and unlock cycles of ferrisson, Redisson and rslock on one throw-away Redis: `cargo bench -- --help`.
+//! Lock and unlock cycles of ferrisson and other libraries on throw-away servers: `cargo bench -- --help`.
 //!
 //! Every contender runs with its default settings, in processes of its own, in the same loop. They take turns round by
 //! round, so that a slow spell of the machine falls on all of them.
@@ -17,12 +17,14 @@ mod occupancy;
 mod options;
 mod report;
 mod round;
+mod servers;
 mod worker;
 mod workload;
 
 use std::process::ExitCode;
 
 use arena::Arena;
+use contender::Contender;
 use figures::Figures;
 use options::Options;
 use report::Entry;
@@ -34,23 +36,22 @@ fn main() -> ExitCode {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
     let arguments: Vec<&str> = arguments.iter().map(String::as_str).collect();
     let outcome = match arguments[..] {
-        [worker::FLAG, library, url] => worker::serve(library, url),
+        [worker::FLAG, library, ref urls @ ..] => worker::serve(library, urls),
         _ if arguments.contains(&"--help") => {
             println!("{}", options::usage());
             Ok(())
         }
-        _ => Options::parse(&arguments).and_then(|options| compare(&options)),
+        _ => Options::parse(&arguments).and_then(|options| run(&options)),
     };
     outcome
         .inspect_err(|error| eprintln!("error: {error}"))
         .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
 }
 
-fn compare(options: &Options) -> Result<()> {
-    let mut arena = Arena::start()?;
+fn run(options: &Options) -> Result<()> {
     println!(
         "Redis {} on loopback, {} cores. Medians of {} rounds of {:?}; a cycle is a lock and an unlock.",
-        arena.server_version()?,
+        servers::redis_version()?,
         std::thread::available_parallelism()?,
         options.rounds,
         options.round_length,
@@ -58,22 +59,33 @@ fn compare(options: &Options) -> Result<()> {
     if cfg!(debug_assertions) {
         println!("This build is not optimized: its figures mean nothing.");
     }
-    arena.prove_check()?;
-    warm_up_java(&mut arena, options)?;
-
-    let mut results = Vec::new();
-    for &workload in &options.workloads {
-        let entries = take_turns(&mut arena, workload, options)?;
-        report::print_workload(workload, &entries);
-        results.push((workload, entries));
+    Arena::default().prove_check()?;
+    for backend in &options.backends {
+        let contenders = options.contenders_of(backend);
+        if !contenders.is_empty() {
+            println!("\n== {}", backend.key);
+            compare(&contenders, options)?;
+        }
     }
-    report::print_ratios(&options.contenders, &results);
     println!("\nNo lock was seen with two holders.");
     Ok(())
 }
 
-fn warm_up_java(arena: &mut Arena, options: &Options) -> Result<()> {
-    let mut styles = options.contenders.clone();
+fn compare(contenders: &[Contender], options: &Options) -> Result<()> {
+    let mut arena = Arena::default();
+    warm_up_java(&mut arena, contenders, options)?;
+    let mut results = Vec::new();
+    for &workload in &options.workloads {
+        let entries = take_turns(&mut arena, contenders, workload, options)?;
+        report::print_workload(workload, &entries);
+        results.push((workload, entries));
+    }
+    report::print_ratios(contenders, &results);
+    Ok(())
+}
+
+fn warm_up_java(arena: &mut Arena, contenders: &[Contender], options: &Options) -> Result<()> {
+    let mut styles = contenders.to_vec();
     styles.retain(|contender| contender.is_java());
     if styles.is_empty() || options.warm_up.is_zero() {
         return Ok(());
@@ -88,10 +100,15 @@ fn warm_up_java(arena: &mut Arena, options: &Options) -> Result<()> {
     Ok(())
 }
 
-fn take_turns(arena: &mut Arena, workload: Workload, options: &Options) -> Result<Vec<Entry>> {
+fn take_turns(
+    arena: &mut Arena,
+    contenders: &[Contender],
+    workload: Workload,
+    options: &Options,
+) -> Result<Vec<Entry>> {
     let length = options.round_length;
     let mut entries = Vec::new();
-    for &contender in &options.contenders {
+    for &contender in contenders {
         // Not counted: connection pools, tables and compiled code adapt to this workload.
         arena.measure(contender, workload, length)?;
         let rounds = Vec::new();
@@ -100,7 +117,7 @@ fn take_turns(arena: &mut Arena, workload: Workload, options: &Options) -> Resul
     for round in 0..options.rounds {
         // Each round has another contender go first.
         for turn in round..round + entries.len() {
-            let entry = &mut entries[turn % options.contenders.len()];
+            let entry = &mut entries[turn % contenders.len()];
             let tallies = arena.measure(entry.contender, workload, length)?;
             entry.rounds.push(Figures::of_round(tallies, length));
         }

@@ -1,15 +1,17 @@
 //! The command line.
 
+use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use crate::Result;
-use crate::contender::Contender;
+use crate::contender::{BACKENDS, Backend, Contender};
 use crate::workload::Workload;
 
 pub struct Options {
     pub workloads: Vec<Workload>,
-    pub contenders: Vec<Contender>,
+    pub backends: Vec<Backend>,
+    contenders: Vec<Contender>,
     pub rounds: usize,
     pub round_length: Duration,
     /// For each JVM.
@@ -19,14 +21,13 @@ pub struct Options {
 impl Options {
     pub fn parse(arguments: &[&str]) -> Result<Self> {
         // `cargo bench` passes this flag. Under `cargo test`, a moment of everything shows that it works.
-        let (rounds, round_millis, warm_up_seconds) = if arguments.contains(&"--bench") {
-            (5, 2000, 30)
-        } else {
-            (1, 100, 0)
-        };
+        let measures = arguments.contains(&"--bench");
+        let (rounds, round_millis, warm_up_seconds) =
+            if measures { (5, 2000, 30) } else { (1, 100, 0) };
         let mut options = Self {
             workloads: Workload::ALL.to_vec(),
-            contenders: Contender::ALL.to_vec(),
+            backends: BACKENDS[..if measures { 1 } else { BACKENDS.len() }].to_vec(),
+            contenders: all_contenders(),
             rounds,
             round_length: Duration::from_millis(round_millis),
             warm_up: Duration::from_secs(warm_up_seconds),
@@ -44,12 +45,24 @@ impl Options {
         Ok(options)
     }
 
+    pub fn contenders_of(&self, backend: &Backend) -> Vec<Contender> {
+        let chosen = backend
+            .contenders
+            .iter()
+            .filter(|each| self.contenders.contains(each));
+        chosen.copied().collect()
+    }
+
     fn set(&mut self, flag: &str, value: &str) -> Result<()> {
         match flag {
             "--workloads" => self.workloads = select(&Workload::ALL, value, |w, key| w.key == key)?,
+            "--backends" => {
+                self.backends = select(BACKENDS, value, |b, key| b.key == key || key == "all")?
+            }
             "--contenders" => {
-                let matches = |c: &Contender, key: &str| c.key == key || c.library == key;
-                self.contenders = select(&Contender::ALL, value, matches)?;
+                self.contenders = select(&all_contenders(), value, |c, key| {
+                    c.key == key || c.team() == key
+                })?
             }
             "--rounds" => {
                 let rounds = value.parse().ok().filter(|n| (1..=1000).contains(n));
@@ -61,6 +74,14 @@ impl Options {
         }
         Ok(())
     }
+}
+
+fn all_contenders() -> Vec<Contender> {
+    BACKENDS
+        .iter()
+        .flat_map(|backend| backend.contenders)
+        .copied()
+        .collect()
 }
 
 fn select<T: Copy>(all: &[T], list: &str, matches: impl Fn(&T, &str) -> bool) -> Result<Vec<T>> {
@@ -81,14 +102,18 @@ fn seconds(value: &str, range: RangeInclusive<f64>) -> Result<Duration> {
 
 pub fn usage() -> String {
     let workloads = Workload::ALL.map(|workload| workload.key).join(",");
-    let contenders = Contender::ALL.map(|contender| contender.key).join(",");
+    let backends: Vec<_> = BACKENDS.iter().map(|backend| backend.key).collect();
+    let contenders: BTreeSet<_> = all_contenders().iter().map(|each| each.key).collect();
+    let (backends, contenders) = (backends.join(","), Vec::from_iter(contenders).join(","));
     format!(
         "Usage: cargo bench -- [OPTIONS]
+  --backends LIST     of {backends}, or all (redis)
   --workloads LIST    of {workloads} (all)
   --contenders LIST   of {contenders}; redisson is both (all)
   --rounds N          for each workload and contender (5)
   --seconds S         the length of a round (2)
   --warm-up S         seconds of work for each JVM before it is measured (30)
+no-busy-poll is ferrisson with that setting off. MySQL and ZooKeeper need their features.
 Redisson needs Maven and a JDK; FERRISSON_REDISSON_VERSION picks its version."
     )
 }

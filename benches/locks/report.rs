@@ -38,34 +38,32 @@ pub fn print_workload(workload: Workload, entries: &[Entry]) {
     }
 }
 
-/// Prints nothing unless ours ran beside another library.
+/// Compares the first team with each other one.
 pub fn print_ratios(contenders: &[Contender], results: &[(Workload, Vec<Entry>)]) {
-    let ours = Contender::OURS.library;
-    let mut rivals: Vec<_> = contenders.iter().map(|each| each.library).collect();
-    rivals.dedup();
-    rivals.retain(|&library| library != ours);
-    if rivals.is_empty() || !contenders.contains(&Contender::OURS) {
+    let mut teams: Vec<_> = contenders.iter().map(|each| each.team()).collect();
+    teams.dedup();
+    let Some((ours, rivals)) = teams.split_first().filter(|teams| !teams.1.is_empty()) else {
         return;
-    }
+    };
 
     print!("\n{:<34}", format!("{ours}'s cycles/s against"));
-    rivals.iter().for_each(|rival| print!("{rival:>12}"));
+    rivals.iter().for_each(|rival| print!("{rival:>14}"));
     println!();
     for (workload, entries) in results {
         print!("  {:<32}", workload.title);
-        for rival in &rivals {
+        for rival in rivals {
             let ratio = best_rate(entries, ours) / best_rate(entries, rival);
-            print!("{ratio:>11.2}x");
+            print!("{ratio:>13.2}x");
         }
         println!();
     }
     println!("Of a library's ways to call it, the faster counts.");
 }
 
-fn best_rate(entries: &[Entry], library: &str) -> f64 {
+fn best_rate(entries: &[Entry], team: &str) -> f64 {
     entries
         .iter()
-        .filter(|entry| entry.contender.library == library)
+        .filter(|entry| entry.contender.team() == team)
         .map(|entry| Figures::of_rounds(&entry.rounds).rate)
         .fold(0.0, f64::max)
 }

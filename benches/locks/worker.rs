@@ -3,14 +3,14 @@
 use std::io;
 use std::time::Duration;
 
-use ferrisson::{Client, RLock};
+use ferrisson::{Client, Config, RLock, RedLock};
 use rslock::LockManager;
 
 use crate::Result;
 use crate::cycle::{self, Lock};
 use crate::round::Round;
 
-/// The first argument of a worker's process. The library and the URL follow.
+/// The first argument of a worker's process. The library and the URLs follow.
 pub const FLAG: &str = "--worker";
 
 impl Lock for RLock {
@@ -50,14 +50,21 @@ impl Lock for NoLock {
 }
 
 #[tokio::main]
-pub async fn serve(library: &str, url: &str) -> Result<()> {
+pub async fn serve(library: &str, urls: &[&str]) -> Result<()> {
     match library {
-        "ferrisson" => {
-            let client = Client::connect(url).await?;
+        "ferrisson" | "no-busy-poll" => {
+            let config = |url| match library {
+                "no-busy-poll" => Config::new(url).busy_poll(Duration::ZERO),
+                _ => Config::new(url),
+            };
+            let client = match urls {
+                [url] => Client::with_config(config(url)).await?,
+                urls => RedLock::with_configs(urls.iter().map(config)).await?,
+            };
             answer_requests(|name| client.get_lock(name)).await
         }
         "rslock" => {
-            let manager = LockManager::new(vec![url]);
+            let manager = LockManager::new(urls.to_vec());
             answer_requests(|name| Rslock {
                 manager: manager.clone(),
                 name,

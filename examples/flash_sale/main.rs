@@ -1,6 +1,6 @@
-//! A flash sale oversells without a lock, and does not with one: `cargo run --example flash_sale [-- URL]`.
+//! A flash sale oversells without a lock, and does not with one: `cargo run --example flash_sale [-- URL…]`.
 //!
-//! `buyers.rs` has the code that takes the lock.
+//! Several URLs form a quorum. `buyers.rs` has the code that takes the lock.
 
 mod buyers;
 mod shops;

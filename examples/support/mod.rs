@@ -6,7 +6,7 @@ pub mod redis_server;
 
 use std::process::ExitCode;
 
-use ferrisson::Client;
+use ferrisson::{Client, RedLock};
 use redis_server::{RedisServer, StartError};
 
 pub type Result<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
@@ -41,10 +41,13 @@ impl Backend {
     }
 
     pub async fn connect(&self) -> Result<Client> {
-        match self.urls.as_slice() {
-            [url] if !url.starts_with('-') => Ok(Client::connect(url).await?),
-            _ => Err("expected no argument, or one URL such as redis://127.0.0.1:6379".into()),
+        if self.urls.iter().any(|url| url.starts_with('-')) {
+            return Err("expected no argument, one URL such as redis://127.0.0.1:6379, or several for a quorum".into());
         }
+        Ok(match self.urls.as_slice() {
+            [url] => Client::connect(url).await?,
+            urls => RedLock::connect(urls).await?,
+        })
     }
 }
 

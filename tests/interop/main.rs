@@ -9,4 +9,5 @@ mod fenced_lock;
 mod fleet;
 mod lock;
 mod peer;
+mod red_lock;
 mod wake_up;

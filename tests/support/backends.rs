@@ -13,6 +13,8 @@ macro_rules! on_every_backend {
 macro_rules! on_every_server {
     ($($test:ident),+ $(,)?) => {
         on_redis!($($test),+);
+        stamp!(on_redlock_3, RedLock3, Real, $($test),+);
+        stamp!(on_redlock_5, RedLock5, Real, $($test),+);
     };
 }
 

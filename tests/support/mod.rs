@@ -13,6 +13,7 @@ mod holder;
 mod memory_fixture;
 mod probe;
 mod proxy;
+mod quorum_fixture;
 mod redis_fixture;
 // Other targets include this file too, and use other parts of it.
 #[allow(dead_code)]
@@ -32,6 +33,7 @@ pub use memory_fixture::Memory;
 pub use outcome::{Outcome, all, task};
 pub use probe::*;
 pub use proxy::Fault;
+pub use quorum_fixture::{RedLock3, RedLock5};
 pub use redis_fixture::Redis;
 pub use redis_server::RedisServer;
 pub use resp::Tap;

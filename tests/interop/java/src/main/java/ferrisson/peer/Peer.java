@@ -36,13 +36,18 @@ public final class Peer {
         Runtime.getRuntime().halt(0);
     }
 
-    private static Map<String, Commands> redissonObjects(String url) {
+    private static RedissonClient connect(String url) {
         Config config = new Config();
         config.useSingleServer().setAddress(url);
-        RedissonClient redisson = Redisson.create(config);
+        return Redisson.create(config);
+    }
+
+    private static Map<String, Commands> redissonObjects(String url) {
+        RedissonClient redisson = connect(url);
         return Map.of(
                 "lock", new LockCommands(redisson::getLock),
                 "fencedLock", new FencedLockCommands(redisson),
+                "redLock", new RedLockCommands(Peer::connect),
                 "counter", new CounterCommands(redisson),
                 "bench", new BenchCommands(redisson::getLock));
     }

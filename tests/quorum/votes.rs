@@ -1,0 +1,128 @@
+//! Split votes, attempts that fail, and tokens across changing majorities.
+
+use ferrisson::RedLock;
+
+use crate::support::*;
+
+/// Takes the lock on some members only, as a client of those alone.
+async fn occupy(env: &Env<RedLock5>, members: &[usize]) -> Outcome<Vec<ferrisson::LockGuard>> {
+    let mut guards = Vec::new();
+    for &member in members {
+        let lock = Client::connect(&env.urls()[member]).await?.get_lock(NAME);
+        guards.push(soon(lock.acquire()).await?);
+    }
+    Ok(guards)
+}
+
+fn scripts_run(member: &Redis) -> u64 {
+    let stats: String = member.query(&["INFO", "commandstats"]);
+    let calls = stats.split("cmdstat_evalsha:calls=").nth(1).unwrap_or("0,");
+    calls.split(',').next().unwrap().parse().unwrap()
+}
+
+async fn a_busy_minority_is_outvoted(env: Env<RedLock5>) -> Outcome {
+    let _minority = occupy(&env, &[0, 1]).await?;
+    let lock = env.lock(usual).await;
+    assert!(!lock.is_locked().await?);
+    assert!(is_free(&lock).await?);
+    Ok(())
+}
+
+async fn an_attempt_that_loses_gives_back_what_it_won(env: Env<RedLock5>) -> Outcome {
+    let _majority = occupy(&env, &[0, 2, 4]).await?;
+    let lock = env.lock(usual).await;
+    assert!(lock.is_locked().await?);
+    assert!(!lock.try_lock().await?);
+    eventually!(scripts_run(&env.members[1]) >= 3 && env.holders_of(NAME) == [0, 2, 4]);
+    Ok(())
+}
+
+async fn a_vote_whose_reply_was_lost_is_given_back_too(env: Env<RedLock5>) -> Outcome {
+    let _majority = occupy(&env, &[0, 1, 2]).await?;
+    let tap = Tap::start(&[env.members[4].server().address()]);
+    let mut urls = env.urls();
+    urls[4] = format!("redis://{}", tap.addresses()[0]);
+    let lock = RedLock::connect(urls).await?.get_lock(NAME);
+    // The server learns the script, so that the next command really runs.
+    Client::connect(&env.urls()[4])
+        .await?
+        .get_lock(NAME)
+        .is_locked()
+        .await?;
+    let trap = tap.on_next("take", Fault::DropReply);
+    assert!(!lock.try_lock().await?);
+    trap.answered().await;
+    eventually!(env.holders_of(NAME) == [0, 1, 2]);
+    Ok(())
+}
+
+async fn waiters_behind_a_bare_majority_fall_silent_and_still_wake(env: Env<RedLock5>) -> Outcome {
+    let majority = occupy(&env, &[0, 1, 2]).await?;
+    let mut waiters = Vec::new();
+    for _ in 0..3 {
+        let lock = env.lock(usual).await;
+        waiters.push(task(async move { passes_through(&lock).await }));
+    }
+    eventually!({
+        let before = scripts_run(&env.members[4]);
+        sleep(LEASE + BRIEF).await;
+        before > 0 && scripts_run(&env.members[4]) == before
+    });
+    drop(majority);
+    all(waiters).await
+}
+
+async fn clients_that_keep_splitting_the_vote_all_get_their_turns(env: Env<RedLock5>) -> Outcome {
+    let (section, mut clients) = (Section::default(), Vec::new());
+    for first in 0..5 {
+        // Each asks the members in another order, so they tend to win different ones.
+        let mut urls = env.urls();
+        urls.rotate_left(first);
+        let (lock, section) = (
+            RedLock::connect(urls).await?.get_lock(NAME),
+            section.clone(),
+        );
+        clients.push(task(async move {
+            for _ in 0..20 {
+                soon(lock.with_lock(section.visit())).await?;
+            }
+            Ok(())
+        }));
+    }
+    all(clients).await?;
+    assert_eq!(section.visits(), 100);
+    Ok(())
+}
+
+async fn tokens_rise_across_changing_majorities(env: Env<RedLock5>) -> Outcome {
+    let counter = format!("redisson_lock_token:{{{NAME}}}");
+    env.members[0].run(&["SET", &counter, "99"]);
+    let lock = env.client(usual).await.get_fenced_lock(NAME);
+    let mut last = 99;
+    for left_out in [[3, 4], [0, 1], [2, 3], [0, 4], [1, 2], [3, 4]] {
+        let minority = occupy(&env, &left_out).await?;
+        let guard = soon(lock.acquire()).await?;
+        assert!(
+            guard.token() > Some(last),
+            "{:?} after {last}",
+            guard.token()
+        );
+        last = guard.token().unwrap();
+        guard.unlock().await?;
+        drop(minority);
+        eventually!(env.holders_of(NAME).is_empty());
+    }
+    Ok(())
+}
+
+stamp!(
+    on_redlock_5,
+    RedLock5,
+    Real,
+    a_busy_minority_is_outvoted,
+    an_attempt_that_loses_gives_back_what_it_won,
+    a_vote_whose_reply_was_lost_is_given_back_too,
+    waiters_behind_a_bare_majority_fall_silent_and_still_wake,
+    clients_that_keep_splitting_the_vote_all_get_their_turns,
+    tokens_rise_across_changing_majorities,
+);

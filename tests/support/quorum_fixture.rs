@@ -1,0 +1,116 @@
+//! Independent Redis servers as one fixture.
+
+use std::net::SocketAddr;
+use std::sync::OnceLock;
+
+use ferrisson::{Client, Config, RedLock, Result};
+
+use super::proxy::Proxy;
+use super::{Fixture, Networked, Redis};
+
+pub type RedLock3 = Redises<3>;
+pub type RedLock5 = Redises<5>;
+
+pub struct Redises<const N: usize> {
+    pub members: Vec<Redis>,
+    fragile: Fragile,
+}
+
+impl<const N: usize> Redises<N> {
+    /// Which members have the key.
+    pub fn holders_of(&self, name: &str) -> Vec<usize> {
+        let has_key = |index: &usize| self.members[*index].query(&["EXISTS", name]);
+        (0..N).filter(has_key).collect()
+    }
+}
+
+/// One proxy in front of the servers that these URLs name, and the URLs that lead through it.
+pub fn proxy_for(urls: &[String]) -> (Proxy, Vec<String>) {
+    let address = |url: &String| -> SocketAddr {
+        let mut parts = url.split(['/', '@']);
+        parts
+            .find_map(|part| part.parse().ok())
+            .expect("the URL has an address")
+    };
+    let servers: Vec<SocketAddr> = urls.iter().map(address).collect();
+    let proxy = Proxy::start(&servers);
+    let routes = urls.iter().zip(&servers).zip(proxy.addresses());
+    let urls = routes
+        .map(|((url, server), via)| url.replace(&server.to_string(), &via.to_string()))
+        .collect();
+    (proxy, urls)
+}
+
+/// The proxy through which a quorum's fragile clients go.
+#[derive(Default)]
+pub struct Fragile(OnceLock<(Proxy, Vec<String>)>);
+
+impl Fragile {
+    pub fn urls(&self, fixture: &impl Networked) -> Vec<String> {
+        self.0.get_or_init(|| fixture.proxy()).1.clone()
+    }
+
+    pub fn set_available(&self, fixture: &impl Networked, available: bool) {
+        let (proxy, _) = self.0.get_or_init(|| fixture.proxy());
+        if available {
+            proxy.heal();
+        } else {
+            proxy.refuse();
+        }
+    }
+}
+
+impl<const N: usize> Fixture for Redises<N> {
+    async fn start() -> Self {
+        let mut members = Vec::new();
+        for _ in 0..N {
+            members.push(Redis::start().await);
+        }
+        Self {
+            members,
+            fragile: Fragile::default(),
+        }
+    }
+
+    fn stop(&self) {
+        self.members.iter().for_each(Redis::stop);
+    }
+
+    fn urls(&self) -> Vec<String> {
+        self.members.iter().flat_map(Redis::urls).collect()
+    }
+
+    fn open(configs: Vec<Config>) -> impl Future<Output = Result<Client>> + Send {
+        RedLock::with_configs(configs)
+    }
+
+    fn fragile_urls(&self) -> Vec<String> {
+        self.fragile.urls(self)
+    }
+
+    fn set_available(&self, available: bool) {
+        self.fragile.set_available(self, available);
+    }
+
+    async fn erase(&self, name: &str) {
+        let erased = self
+            .members
+            .iter()
+            .filter(|member| member.query(&["DEL", name]));
+        assert!(erased.count() > N / 2, "{name} was not held");
+    }
+
+    async fn leftovers(&self) -> Vec<String> {
+        let mut leftovers = Vec::new();
+        for member in &self.members {
+            leftovers.extend(member.leftovers().await);
+        }
+        leftovers
+    }
+}
+
+impl<const N: usize> Networked for Redises<N> {
+    fn proxy(&self) -> (Proxy, Vec<String>) {
+        proxy_for(&self.urls())
+    }
+}
