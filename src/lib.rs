@@ -46,6 +46,8 @@ mod manual {
     mod readme {}
     #[doc = include_str!("../docs/guarantees.md")]
     mod guarantees {}
+    #[doc = include_str!("../docs/redlock.md")]
+    mod redlock {}
     #[doc = include_str!("../docs/porting.md")]
     mod porting {}
 }

@@ -60,11 +60,12 @@ impl Quorum {
     }
 
     /// How long one member has to vote. A late vote would use up the lease, while a limit that is too
-    /// short would fail a member for a pause of this process.
+    /// short would fail a member for a pause of this process. It ends before the caller's own limit, so
+    /// that the error can name the members.
     fn vote_timeout(&self, ttl: Duration) -> Duration {
         (ttl / 10)
             .max(Duration::from_millis(250))
-            .min(self.response_timeout)
+            .min(self.response_timeout / 2)
     }
 }
 
