@@ -8,5 +8,7 @@ mod support;
 
 mod conformance;
 mod faults;
+#[cfg(feature = "mysql")]
+mod mysql;
 mod quorum;
 mod redis;

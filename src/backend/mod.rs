@@ -5,6 +5,8 @@
 //! one twice must be harmless.
 
 pub(crate) mod memory;
+#[cfg(feature = "mysql")]
+mod mysql;
 mod open;
 pub(crate) mod quorum;
 mod redis;

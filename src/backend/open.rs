@@ -2,6 +2,8 @@
 
 use super::Backend;
 use super::memory::{MemoryBackend, MemoryControl};
+#[cfg(feature = "mysql")]
+use super::mysql::MysqlBackend;
 use super::redis::RedisBackend;
 use crate::config::{Target, Timing};
 use crate::runtime::Home;
@@ -20,6 +22,8 @@ pub(crate) fn open(
             let control = backend.control();
             return (Box::new(backend), Some(control));
         }
+        #[cfg(feature = "mysql")]
+        Target::Mysql(target) => Box::new(MysqlBackend::new(target, client_id, timing, home)),
         Target::Redis(target) => Box::new(RedisBackend::new(target, client_id, timing, home)),
     };
     (backend, None)

@@ -1,11 +1,15 @@
 //! A client's settings.
 
+#[cfg(feature = "mysql")]
+mod mysql;
 mod url;
 
 use std::fmt;
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
+#[cfg(feature = "mysql")]
+pub(crate) use mysql::MysqlTarget;
 pub(crate) use url::{Login, RedisTarget, Target};
 
 use crate::error::{Error, Result};
@@ -29,6 +33,8 @@ pub struct Config {
     login: Login,
     quarantine: Option<Duration>,
     busy_poll: Duration,
+    #[cfg(feature = "mysql")]
+    mysql: mysql::MysqlSettings,
     timing: Timing,
 }
 
@@ -47,6 +53,7 @@ impl Config {
     /// | URL | Backend |
     /// |---|---|
     /// | `redis://[[user]:password@]host[:port][/database]` | One Redis server. User and password may be percent-encoded. |
+    /// | `mysql://user[:password]@host[:port]/database` | One MySQL or MariaDB server. Needs the feature `mysql`. |
     /// | `memory://` | Embedded, and private to one client. |
     /// | `memory://NAME` | Embedded, and shared by the clients of this process that give the same name. |
     pub fn new(url: impl AsRef<str>) -> Self {
@@ -55,6 +62,8 @@ impl Config {
             login: Login::default(),
             quarantine: None,
             busy_poll: Duration::from_micros(300),
+            #[cfg(feature = "mysql")]
+            mysql: mysql::MysqlSettings::default(),
             timing: Timing {
                 watchdog_timeout: Duration::from_secs(30),
                 response_timeout: Duration::from_secs(3),
@@ -134,6 +143,8 @@ impl Config {
         let mut target = Target::parse(&self.url)?;
         match &mut target {
             Target::Memory(_) => {}
+            #[cfg(feature = "mysql")]
+            Target::Mysql(mysql) => self.complete_mysql(mysql)?,
             Target::Redis(redis) => {
                 self.override_login(&mut redis.login);
                 if redis.login.username.is_some() && redis.login.password.is_none() {

@@ -15,6 +15,8 @@ const EXAMPLES: &str = "such as redis://127.0.0.1:6379 or memory://";
 pub(crate) enum Target {
     /// With the name under which the store is shared, if it is.
     Memory(Option<String>),
+    #[cfg(feature = "mysql")]
+    Mysql(super::MysqlTarget),
     Redis(RedisTarget),
 }
 
@@ -47,8 +49,14 @@ impl Target {
             .ok_or_else(|| invalid(format!("it must begin with a scheme, {EXAMPLES}")))?;
         match scheme.to_ascii_lowercase().as_str() {
             "memory" => Ok(Self::Memory((!rest.is_empty()).then(|| rest.to_owned()))),
+            #[cfg(feature = "mysql")]
+            "mysql" => super::MysqlTarget::parse(rest).map(Self::Mysql),
+            #[cfg(not(feature = "mysql"))]
+            "mysql" => Err(Error::Unsupported {
+                message: "mysql:// needs the feature `mysql` of ferrisson".to_owned(),
+            }),
             "redis" => RedisTarget::parse(rest).map(Self::Redis),
-            known @ ("rediss" | "redis-sentinel" | "redis-cluster" | "mysql" | "zookeeper") => {
+            known @ ("rediss" | "redis-sentinel" | "redis-cluster" | "zookeeper") => {
                 Err(Error::Unsupported {
                     message: format!("{known}:// is not supported: use redis:// or memory://"),
                 })
@@ -178,6 +186,8 @@ impl fmt::Display for Target {
                 "memory://{}",
                 name.as_deref().unwrap_or("").escape_debug()
             ),
+            #[cfg(feature = "mysql")]
+            Self::Mysql(target) => target.fmt(f),
             Self::Redis(target) if target.database == 0 => write!(f, "redis://{}", target.address),
             Self::Redis(target) => write!(f, "redis://{}/{}", target.address, target.database),
         }

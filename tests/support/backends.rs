@@ -15,12 +15,20 @@ macro_rules! on_every_server {
         on_redis!($($test),+);
         stamp!(on_redlock_3, RedLock3, Real, $($test),+);
         stamp!(on_redlock_5, RedLock5, Real, $($test),+);
+        on_mysql!($($test),+);
     };
 }
 
 macro_rules! on_redis {
     ($($test:ident),+ $(,)?) => {
         stamp!(on_redis, Redis, Real, $($test),+);
+    };
+}
+
+macro_rules! on_mysql {
+    ($($test:ident),+ $(,)?) => {
+        #[cfg(feature = "mysql")]
+        stamp!(on_mysql, Mysql, Real, $($test),+);
     };
 }
 

@@ -11,6 +11,11 @@ mod env;
 mod fixture;
 mod holder;
 mod memory_fixture;
+#[cfg(feature = "mysql")]
+mod mysql_fixture;
+#[cfg(feature = "mysql")]
+#[allow(dead_code)]
+mod mysql_server;
 mod probe;
 mod proxy;
 mod quorum_fixture;
@@ -30,12 +35,16 @@ pub use tokio::time::{Instant, sleep, timeout};
 pub use env::{Env, NAME};
 pub use fixture::{Fixture, Networked};
 pub use memory_fixture::Memory;
+#[cfg(feature = "mysql")]
+pub use mysql_fixture::Mysql;
+#[cfg(feature = "mysql")]
+pub use mysql_server::MysqlServer;
 pub use outcome::{Outcome, all, task};
 pub use probe::*;
 pub use proxy::Fault;
 pub use quorum_fixture::{RedLock3, RedLock5};
 pub use redis_fixture::Redis;
-pub use redis_server::RedisServer;
+pub use redis_server::{RedisServer, process};
 pub use resp::Tap;
 pub use runner::{Clock, run};
 pub use timing::*;

@@ -1,0 +1,202 @@
+//! `mysql://`: locks as rows of a MySQL or MariaDB table.
+//!
+//! A committed record is the lock, so no hold depends on a connection. Other clients wait for it at its
+//! gate, a row in a transaction that the holder keeps open. All I/O runs on the client's own thread.
+
+mod connect;
+mod errors;
+mod gates;
+mod link;
+mod pool;
+mod records;
+mod requests;
+mod sql;
+mod watches;
+
+use std::sync::{Arc, Once, Weak};
+use std::time::Duration;
+
+use connect::Connector;
+use futures_util::future::BoxFuture;
+use gates::Gates;
+use link::Link;
+use pool::{Pool, Purpose};
+use records::{Record, Row};
+use requests::{Request, Terms};
+use sql::Sql;
+use tokio::sync::{Semaphore, oneshot};
+use tokio::time::{sleep, timeout};
+use watches::Watches;
+
+use super::{
+    Abilities, Attempt, Backend, Claim, Fencing, Grant, HoldId, Listener, Pass, Released, Renewal,
+    Reply, Watch,
+};
+use crate::config::{MysqlTarget, Timing};
+use crate::failure::Failure;
+use crate::runtime::Home;
+
+pub(crate) struct MysqlBackend(Arc<Shared>);
+
+struct Shared {
+    pool: Arc<Pool>,
+    gates: Gates,
+    watches: Watches,
+    /// Keeps watchers and the sweep to half of the connections for commands, and out of the queue for them.
+    background: Semaphore,
+    sweeping: Once,
+    sweep_period: Duration,
+    client_id: String,
+    response_timeout: Duration,
+    home: Home,
+}
+
+impl MysqlBackend {
+    pub fn new(target: MysqlTarget, client_id: &str, timing: &Timing, home: Home) -> Self {
+        let connector = Connector::new(&target, client_id, timing.response_timeout);
+        let sql = Sql::new(&target.settings.table_prefix);
+        let limit = target.settings.max_connections;
+        let sweep_period = timing.watchdog_timeout;
+        Self(Arc::new(Shared {
+            pool: Arc::new(Pool::new(connector, sql, limit)),
+            gates: Gates::default(),
+            watches: Watches::default(),
+            background: Semaphore::new(Purpose::Command.share_of(limit).div_ceil(2)),
+            sweeping: Once::new(),
+            // Sweeps also keep one connection from the server's `wait_timeout`.
+            sweep_period: sweep_period.clamp(Duration::from_secs(1), Duration::from_secs(30)),
+            client_id: client_id.to_owned(),
+            response_timeout: timing.response_timeout,
+            home,
+        }))
+    }
+
+    /// Runs a request to its end, whatever becomes of the reply.
+    fn request<T: Send + 'static, F: Future<Output = Result<T, Failure>> + Send + 'static>(
+        &self,
+        name: &str,
+        timeout: Duration,
+        work: impl FnOnce(Request) -> F,
+    ) -> Reply<'static, T> {
+        let work = work(Request {
+            shared: self.0.clone(),
+            name: name.into(),
+            timeout,
+            deadline: self.0.home.now() + timeout,
+        });
+        let (answer, reply) = oneshot::channel();
+        self.0.home.spawn(async { drop(answer.send(work.await)) });
+        let stopped = |_| Err(pool::closed().with_unknown_outcome());
+        Box::pin(async move { reply.await.unwrap_or_else(stopped) })
+    }
+}
+
+impl Backend for MysqlBackend {
+    fn abilities(&self) -> Abilities {
+        Abilities {
+            hands_over: true,
+            fencing: Fencing::Own,
+            longest_ttl: None,
+        }
+    }
+
+    fn take<'a>(&'a self, name: &'a str, claim: &'a Claim) -> Reply<'a, Attempt> {
+        self.request(name, claim.timeout, |request| request.take(claim.into()))
+    }
+
+    fn renew<'a>(&'a self, name: &'a str, renewal: &'a Renewal) -> Reply<'a, Option<Grant>> {
+        self.request(name, renewal.timeout, |request| request.renew(*renewal))
+    }
+
+    fn release<'a>(&'a self, name: &'a str, id: HoldId) -> Reply<'a, Option<Released>> {
+        self.request(name, self.0.response_timeout, |request| request.release(id))
+    }
+
+    fn pass<'a>(&'a self, name: &'a str, pass: Pass<'a>) -> Reply<'a, Option<Grant>> {
+        self.request(name, pass.to.timeout, |request| {
+            request.pass(pass.from, Terms::from(pass.to), pass.wake)
+        })
+    }
+
+    fn force_unlock<'a>(&'a self, name: &'a str) -> Reply<'a, bool> {
+        self.request(name, self.0.response_timeout, Request::force_unlock)
+    }
+
+    fn inspect<'a>(&'a self, name: &'a str) -> Reply<'a, Option<Duration>> {
+        self.request(name, self.0.response_timeout, Request::inspect)
+    }
+
+    fn ping(&self) -> Reply<'_, ()> {
+        self.request("", self.0.response_timeout, Request::ping)
+    }
+
+    fn watch(&self, name: &str, listener: Weak<dyn Listener>) -> Watch {
+        self.0.watches.add(&self.0, name, listener)
+    }
+
+    fn drain(&self) -> BoxFuture<'_, ()> {
+        let done = self.request("", Duration::ZERO, |Request { shared, .. }| async move {
+            shared.gates.open_all();
+            shared.pool.hang_up().await;
+            Ok(())
+        });
+        Box::pin(async { drop(done.await) })
+    }
+
+    fn close(&self) {
+        self.0.gates.open_all();
+        self.0.pool.close();
+    }
+}
+
+impl Shared {
+    /// What a record calls one of this client's holds.
+    fn holder(&self, id: HoldId) -> String {
+        format!("{}:{id}", self.client_id)
+    }
+
+    fn is_own(&self, record: &Record) -> bool {
+        record.holder.starts_with(self.client_id.as_bytes())
+    }
+
+    fn row<'a>(&'a self, link: &'a mut Link, name: &'a str) -> Row<'a> {
+        let sql = &self.pool.sql;
+        Row { link, sql, name }
+    }
+
+    /// For work that no request waits for.
+    async fn in_time<T>(
+        &self,
+        work: impl Future<Output = Result<T, Failure>>,
+    ) -> Result<T, Failure> {
+        let outcome = timeout(self.response_timeout, work).await;
+        outcome.unwrap_or_else(|_| Err(Failure::timed_out(self.response_timeout)))
+    }
+
+    /// From its first hold on, a client clears away the records that have expired, whoever left them.
+    fn start_sweeping(self: &Arc<Self>) {
+        self.sweeping.call_once(|| {
+            let shared = self.clone();
+            self.home.spawn(async move {
+                loop {
+                    match shared.sweep().await {
+                        Ok(true) => continue,
+                        Ok(false) => {}
+                        Err(cause) => tracing::debug!(%cause, "expired records were not swept"),
+                    }
+                    shared.pool.trim();
+                    sleep(shared.sweep_period).await;
+                }
+            });
+        });
+    }
+
+    async fn sweep(&self) -> Result<bool, Failure> {
+        let _turn = self.background.acquire().await;
+        self.in_time(async {
+            let share = self.pool.share(Purpose::Command).await?;
+            records::sweep(&mut self.pool.link(share).await?, &self.pool.sql).await
+        })
+        .await
+    }
+}

@@ -1,0 +1,195 @@
+//! A database of its own on a MariaDB or MySQL server as a fixture, and ways to see what it stores.
+
+use std::net::SocketAddr;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{LazyLock, OnceLock};
+
+use mysql_async::prelude::{FromRow, Queryable};
+use mysql_async::{Conn, Error, OptsBuilder};
+use parking_lot::{Mutex, MutexGuard};
+
+use super::proxy::Proxy;
+use super::{Fixture, MysqlServer, Networked};
+
+/// The log is still written at each commit, so a killed server keeps its data. The short `wait_timeout`
+/// shows up a client that relies on the server's.
+const ARGUMENTS: [&str; 4] = [
+    "--innodb-flush-log-at-trx-commit=2",
+    "--sync-binlog=0",
+    "--max-connections=1000",
+    "--wait-timeout=2",
+];
+
+pub struct Mysql {
+    address: SocketAddr,
+    /// Also the name of the user that `user` makes.
+    pub database: String,
+    own_server: Option<Mutex<MysqlServer>>,
+    fragile: OnceLock<(Proxy, Vec<String>)>,
+}
+
+impl Mysql {
+    /// On a server that no other test uses, and that this one may stop or reconfigure.
+    pub async fn start_alone() -> Self {
+        let server = MysqlServer::start_with(&ARGUMENTS);
+        Self::on(server.address(), Some(server)).await
+    }
+
+    async fn on(address: SocketAddr, own_server: Option<MysqlServer>) -> Self {
+        static NEXT: AtomicUsize = AtomicUsize::new(0);
+        let database = format!("test{}", NEXT.fetch_add(1, Ordering::Relaxed));
+        let mut root = connect(address, None).await;
+        let create = format!("CREATE DATABASE {database}");
+        root.query_drop(create).await.unwrap();
+        Self {
+            address,
+            database,
+            own_server: own_server.map(Mutex::new),
+            fragile: OnceLock::new(),
+        }
+    }
+
+    /// Only after `start_alone`.
+    pub fn server(&self) -> MutexGuard<'_, MysqlServer> {
+        let server = self.own_server.as_ref();
+        server.expect("the server is not shared").lock()
+    }
+
+    /// A new connection as `root`.
+    pub async fn admin(&self) -> Conn {
+        connect(self.address, Some(&self.database)).await
+    }
+
+    /// Runs statements on a connection of their own, and gives the rows of the first.
+    pub async fn query<T: FromRow + Send + 'static>(&self, text: &str) -> Vec<T> {
+        let rows = self.admin().await.query(text).await;
+        rows.unwrap_or_else(|error| panic!("{text}: {error}"))
+    }
+
+    pub async fn run(&self, text: &str) {
+        let outcome = self.admin().await.query_drop(text).await;
+        outcome.unwrap_or_else(|error| panic!("{text}: {error}"));
+    }
+
+    /// Makes a user who has these privileges on the database, and gives the URL that logs in as that user.
+    pub async fn user(&self, privileges: &str, limits: &str) -> String {
+        let Self { database, .. } = self;
+        self.run(&format!(
+            "CREATE USER {database} IDENTIFIED BY 'secret' {limits}; \
+             GRANT {privileges} ON {database}.* TO {database}"
+        ))
+        .await;
+        format!("mysql://{database}:secret@{}/{database}", self.address)
+    }
+
+    /// The rows of open transactions in the table of gates.
+    pub async fn gates(&self) -> Vec<String> {
+        self.uncommitted("SELECT gate FROM ferrisson_gates").await
+    }
+
+    async fn uncommitted(&self, select: &str) -> Vec<String> {
+        let mut admin = self.admin().await;
+        let dirty = "SET SESSION TRANSACTION ISOLATION LEVEL READ UNCOMMITTED";
+        admin.query_drop(dirty).await.unwrap();
+        match admin.query(select).await {
+            // No client has made the tables.
+            Err(Error::Server(error)) if error.code == 1146 => Vec::new(),
+            rows => rows.unwrap(),
+        }
+    }
+
+    /// The ids of the connections that are blocked at a gate.
+    pub async fn blocked(&self) -> Vec<u64> {
+        self.connections("info LIKE '%FOR UPDATE'").await
+    }
+
+    /// The ids of other connections to the database that meet a condition.
+    pub async fn connections(&self, condition: &str) -> Vec<u64> {
+        self.query(&format!(
+            "SELECT id FROM information_schema.processlist \
+             WHERE db = DATABASE() AND id <> CONNECTION_ID() AND {condition}"
+        ))
+        .await
+    }
+
+    fn url_at(&self, address: SocketAddr) -> Vec<String> {
+        vec![format!("mysql://root@{address}/{}", self.database)]
+    }
+
+    fn fragile(&self) -> &(Proxy, Vec<String>) {
+        self.fragile.get_or_init(|| self.proxy())
+    }
+}
+
+async fn connect(address: SocketAddr, database: Option<&str>) -> Conn {
+    let options = OptsBuilder::default()
+        .ip_or_hostname(address.ip().to_string())
+        .tcp_port(address.port())
+        .user(Some("root"))
+        .db_name(database)
+        .init(vec!["SET SESSION wait_timeout = 600, autocommit = 1"])
+        .prefer_socket(false);
+    Conn::new(options).await.expect("the server lets root in")
+}
+
+impl Fixture for Mysql {
+    async fn start() -> Self {
+        static SHARED: LazyLock<Result<SocketAddr, String>> = LazyLock::new(|| {
+            let server = MysqlServer::try_start(&ARGUMENTS).map_err(|error| error.to_string());
+            server.map(MysqlServer::leave_running)
+        });
+        let address = SHARED.as_ref().unwrap_or_else(|error| panic!("{error}"));
+        Self::on(*address, None).await
+    }
+
+    fn stop(&self) {
+        if let Some(server) = &self.own_server {
+            server.lock().kill();
+        }
+    }
+
+    fn urls(&self) -> Vec<String> {
+        self.url_at(self.address)
+    }
+
+    fn fragile_urls(&self) -> Vec<String> {
+        self.fragile().1.clone()
+    }
+
+    fn set_available(&self, available: bool) {
+        let (proxy, _) = self.fragile();
+        if available {
+            proxy.heal();
+        } else {
+            proxy.refuse();
+        }
+    }
+
+    async fn erase(&self, name: &str) {
+        let mut admin = self.admin().await;
+        let delete = "DELETE FROM ferrisson_locks WHERE name = ?";
+        admin.exec_drop(delete, (name,)).await.unwrap();
+        assert_eq!(admin.affected_rows(), 1, "{name} was not held");
+    }
+
+    /// An expired record is not one, since it may have to wait for a later client's sweep.
+    async fn leftovers(&self) -> Vec<String> {
+        let mut left = self
+            .uncommitted(
+                "SELECT CONCAT('record ', name) FROM ferrisson_locks WHERE expires_at > UTC_TIMESTAMP(6) \
+                 UNION ALL SELECT CONCAT('gate ', gate) FROM ferrisson_gates",
+            )
+            .await;
+        let blocked = self.blocked().await;
+        left.extend(blocked.iter().map(|id| format!("waiting connection {id}")));
+        left
+    }
+}
+
+impl Networked for Mysql {
+    fn proxy(&self) -> (Proxy, Vec<String>) {
+        let proxy = Proxy::start(&[self.address]);
+        let urls = self.url_at(proxy.addresses()[0]);
+        (proxy, urls)
+    }
+}
