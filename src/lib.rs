@@ -50,4 +50,7 @@ mod manual {
     mod redlock {}
     #[doc = include_str!("../docs/porting.md")]
     mod porting {}
+    #[cfg(feature = "mysql")]
+    #[doc = include_str!("../docs/mysql.md")]
+    mod mysql {}
 }

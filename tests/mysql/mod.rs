@@ -1,1 +1,8 @@
-//! What is particular to MySQL.
+//! What is particular to MySQL: its tables, its users, its connections and its way of waiting.
+
+mod connections;
+mod contention;
+mod format;
+mod server;
+mod setup;
+mod waiting;

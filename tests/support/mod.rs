@@ -36,7 +36,7 @@ pub use env::{Env, NAME};
 pub use fixture::{Fixture, Networked};
 pub use memory_fixture::Memory;
 #[cfg(feature = "mysql")]
-pub use mysql_fixture::Mysql;
+pub use mysql_fixture::{Mysql, MysqlAlone};
 #[cfg(feature = "mysql")]
 pub use mysql_server::MysqlServer;
 pub use outcome::{Outcome, all, task};
@@ -44,7 +44,9 @@ pub use probe::*;
 pub use proxy::Fault;
 pub use quorum_fixture::{RedLock3, RedLock5};
 pub use redis_fixture::Redis;
-pub use redis_server::{RedisServer, process};
+pub use redis_server::RedisServer;
+#[cfg(feature = "mysql")]
+use redis_server::process;
 pub use resp::Tap;
 pub use runner::{Clock, run};
 pub use timing::*;

@@ -20,7 +20,13 @@ const ARGUMENTS: [&str; 4] = [
     "--wait-timeout=2",
 ];
 
-pub struct Mysql {
+/// On the server that the tests of one run share.
+pub type Mysql = Database<false>;
+
+/// On a server that no other test uses, and that this one may stop or reconfigure.
+pub type MysqlAlone = Database<true>;
+
+pub struct Database<const ALONE: bool> {
     address: SocketAddr,
     /// Also the name of the user that `user` makes.
     pub database: String,
@@ -28,13 +34,13 @@ pub struct Mysql {
     fragile: OnceLock<(Proxy, Vec<String>)>,
 }
 
-impl Mysql {
-    /// On a server that no other test uses, and that this one may stop or reconfigure.
-    pub async fn start_alone() -> Self {
-        let server = MysqlServer::start_with(&ARGUMENTS);
-        Self::on(server.address(), Some(server)).await
+impl MysqlAlone {
+    pub fn server(&self) -> MutexGuard<'_, MysqlServer> {
+        self.own_server.as_ref().unwrap().lock()
     }
+}
 
+impl<const ALONE: bool> Database<ALONE> {
     async fn on(address: SocketAddr, own_server: Option<MysqlServer>) -> Self {
         static NEXT: AtomicUsize = AtomicUsize::new(0);
         let database = format!("test{}", NEXT.fetch_add(1, Ordering::Relaxed));
@@ -47,12 +53,6 @@ impl Mysql {
             own_server: own_server.map(Mutex::new),
             fragile: OnceLock::new(),
         }
-    }
-
-    /// Only after `start_alone`.
-    pub fn server(&self) -> MutexGuard<'_, MysqlServer> {
-        let server = self.own_server.as_ref();
-        server.expect("the server is not shared").lock()
     }
 
     /// A new connection as `root`.
@@ -132,12 +132,16 @@ async fn connect(address: SocketAddr, database: Option<&str>) -> Conn {
     Conn::new(options).await.expect("the server lets root in")
 }
 
-impl Fixture for Mysql {
+impl<const ALONE: bool> Fixture for Database<ALONE> {
     async fn start() -> Self {
         static SHARED: LazyLock<Result<SocketAddr, String>> = LazyLock::new(|| {
             let server = MysqlServer::try_start(&ARGUMENTS).map_err(|error| error.to_string());
             server.map(MysqlServer::leave_running)
         });
+        if ALONE {
+            let server = MysqlServer::start_with(&[&ARGUMENTS[..], &["--log-bin=binlog"]].concat());
+            return Self::on(server.address(), Some(server)).await;
+        }
         let address = SHARED.as_ref().unwrap_or_else(|error| panic!("{error}"));
         Self::on(*address, None).await
     }
@@ -186,7 +190,7 @@ impl Fixture for Mysql {
     }
 }
 
-impl Networked for Mysql {
+impl<const ALONE: bool> Networked for Database<ALONE> {
     fn proxy(&self) -> (Proxy, Vec<String>) {
         let proxy = Proxy::start(&[self.address]);
         let urls = self.url_at(proxy.addresses()[0]);
