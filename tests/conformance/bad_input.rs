@@ -12,7 +12,7 @@ const BAD_LEASES: [Duration; 5] = [
     Duration::MAX,
 ];
 
-async fn names_of_any_text_are_locks_of_their_own(env: Env<impl Fixture>) -> Outcome {
+async fn names_of_any_text_are_locks_of_their_own<F: Fixture>(env: Env<F>) -> Outcome {
     let (a, b) = (env.client(usual).await, env.client(usual).await);
     let (longest, widest) = ("n".repeat(LONGEST_NAME), "é".repeat(LONGEST_NAME / 2));
     let mut names = vec![
@@ -52,7 +52,7 @@ async fn names_of_any_text_are_locks_of_their_own(env: Env<impl Fixture>) -> Out
     ];
     let mut guards = Vec::new();
     for name in &names {
-        let guard = a.get_fenced_lock(name).try_acquire(NO_WAIT).await?;
+        let guard = F::fullest_lock(&a, name).try_acquire(NO_WAIT).await?;
         guards.push(guard.unwrap_or_else(|| panic!("{name:?} is taken for another name")));
         assert!(!is_free(&b.get_lock(name)).await?, "{name:?}");
     }

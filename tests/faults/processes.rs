@@ -21,12 +21,12 @@ async fn the_lock_of_a_killed_process_passes_on_within_its_lease(
     timeout(WATCHDOG + SLACK, gets_in(next)).await?
 }
 
-async fn a_frozen_process_wakes_up_fenced_off_and_knows_it(env: Env<impl Networked>) -> Outcome {
+async fn a_frozen_process_wakes_up_fenced_off_and_knows_it<F: Networked>(env: Env<F>) -> Outcome {
     let (holder, old_token) = env.holder_process().await;
-    let lock = env.client(usual).await.get_fenced_lock(NAME);
+    let lock = F::fullest_lock(&env.client(usual).await, NAME);
     holder.freeze();
     let guard = soon(lock.acquire()).await?;
-    assert!(guard.token().unwrap() > old_token);
+    assert_eq!(guard.token() > Some(old_token), F::FENCES);
     holder.ask_to_finish();
     holder.thaw();
     assert_eq!(holder.next_answer().await, "not held");

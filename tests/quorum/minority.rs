@@ -102,6 +102,22 @@ async fn a_member_that_came_back_stands_in_for_one_that_fails(env: Env<RedLock3>
     Ok(())
 }
 
+async fn re_entries_do_not_pile_up_behind_a_frozen_member(env: Env<RedLock5>) -> Outcome {
+    let lock = env.lock(impatient).await;
+    lock.lock().await?;
+    eventually!(env.holders_of(NAME).len() == 5);
+    env.members[0].server().freeze();
+    for _ in 0..200 {
+        lock.with_lock(async {}).await?;
+    }
+    lock.unlock().await?;
+    sleep(2 * RESPONSE).await;
+    env.members[0].server().thaw();
+    eventually!(env.holders_of(NAME).is_empty());
+    assert!(env.members[0].scripts_run() < 50);
+    Ok(())
+}
+
 stamp!(
     on_redlock_5,
     RedLock5,
@@ -110,6 +126,7 @@ stamp!(
     it_connects_and_works_without_waiting_for_two_frozen_members,
     with_three_of_five_down_the_error_gives_each_cause,
     a_hold_survives_a_minority_and_is_lost_with_the_majority,
+    re_entries_do_not_pile_up_behind_a_frozen_member,
 );
 stamp!(
     on_redlock_3,

@@ -14,12 +14,6 @@ async fn occupy(env: &Env<RedLock5>, members: &[usize]) -> Outcome<Vec<ferrisson
     Ok(guards)
 }
 
-fn scripts_run(member: &Redis) -> u64 {
-    let stats: String = member.query(&["INFO", "commandstats"]);
-    let calls = stats.split("cmdstat_evalsha:calls=").nth(1).unwrap_or("0,");
-    calls.split(',').next().unwrap().parse().unwrap()
-}
-
 async fn a_busy_minority_is_outvoted(env: Env<RedLock5>) -> Outcome {
     let _minority = occupy(&env, &[0, 1]).await?;
     let lock = env.lock(usual).await;
@@ -33,7 +27,7 @@ async fn an_attempt_that_loses_gives_back_what_it_won(env: Env<RedLock5>) -> Out
     let lock = env.lock(usual).await;
     assert!(lock.is_locked().await?);
     assert!(!lock.try_lock().await?);
-    eventually!(scripts_run(&env.members[1]) >= 3 && env.holders_of(NAME) == [0, 2, 4]);
+    eventually!(env.members[1].scripts_run() >= 3 && env.holders_of(NAME) == [0, 2, 4]);
     Ok(())
 }
 
@@ -64,9 +58,9 @@ async fn waiters_behind_a_bare_majority_fall_silent_and_still_wake(env: Env<RedL
         waiters.push(task(async move { passes_through(&lock).await }));
     }
     eventually!({
-        let before = scripts_run(&env.members[4]);
+        let before = env.members[4].scripts_run();
         sleep(LEASE + BRIEF).await;
-        before > 0 && scripts_run(&env.members[4]) == before
+        before > 0 && env.members[4].scripts_run() == before
     });
     drop(majority);
     all(waiters).await
@@ -115,6 +109,21 @@ async fn tokens_rise_across_changing_majorities(env: Env<RedLock5>) -> Outcome {
     Ok(())
 }
 
+async fn a_waiter_behind_a_whole_quorum_splits_no_vote(env: Env<RedLock5>) -> Outcome {
+    let (a, b) = env.rivals().await;
+    let guard = a.acquire().await?;
+    eventually!(env.holders_of(NAME).len() == 5);
+    let tap = Tap::start(&[env.members[0].server().address()]);
+    let mut urls = env.urls();
+    urls[0] = format!("redis://{}", tap.addresses()[0]);
+    let next = waiter(&RedLock::connect(urls).await?.get_lock(NAME)).await;
+    eventually!(tap.count("take") >= 2);
+    assert!(stays_pending(b.acquire()).await);
+    assert_eq!(tap.count("inspect"), 0);
+    guard.unlock().await?;
+    gets_in(next).await
+}
+
 stamp!(
     on_redlock_5,
     RedLock5,
@@ -125,4 +134,5 @@ stamp!(
     waiters_behind_a_bare_majority_fall_silent_and_still_wake,
     clients_that_keep_splitting_the_vote_all_get_their_turns,
     tokens_rise_across_changing_majorities,
+    a_waiter_behind_a_whole_quorum_splits_no_vote,
 );

@@ -129,7 +129,7 @@ impl<F: Networked> Env<F> {
         (self.client_at(&urls, tune).await, proxy)
     }
 
-    /// A child process that has taken [`NAME`] as a fenced lock, under a brisk watchdog, and its token.
+    /// A child process that has taken [`NAME`] as a fenced lock, under a brisk watchdog, and its token (0 if none).
     pub async fn holder_process(&self) -> (Holder, u64) {
         let holder = Holder::spawn(self.test, &self.urls());
         self.made.lock().holders.push(holder.clone());

@@ -1,6 +1,6 @@
 //! What a backend provides to run the shared tests.
 
-use ferrisson::{Client, Config, Result};
+use ferrisson::{Client, Config, RLock, Result};
 
 use super::proxy::Proxy;
 
@@ -11,6 +11,18 @@ pub trait Fixture: Sized + Send + Sync + 'static {
 
     /// False where the backend stores no expiry, so that only the holder's client knows it.
     const STORES_EXPIRY: bool = true;
+
+    /// False where fenced locks are unsupported.
+    const FENCES: bool = true;
+
+    /// A fenced lock, where there are such.
+    fn fullest_lock(client: &Client, name: impl AsRef<str>) -> RLock {
+        if Self::FENCES {
+            client.get_fenced_lock(name)
+        } else {
+            client.get_lock(name)
+        }
+    }
 
     fn start() -> impl Future<Output = Self>;
 

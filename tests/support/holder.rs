@@ -80,9 +80,9 @@ pub(super) fn ordered_urls() -> Option<Vec<String>> {
 
 /// The child's side. It also finishes when its parent dies, which closes the input.
 pub(super) async fn serve<F: Fixture>(urls: &[String]) {
-    let lock = open::<F>(urls, brisk).await.get_fenced_lock(NAME);
+    let lock = F::fullest_lock(&open::<F>(urls, brisk).await, NAME);
     let guard = lock.acquire().await.unwrap();
-    println!("{MARK}{}", guard.token().unwrap());
+    println!("{MARK}{}", guard.token().unwrap_or(0));
     let guard = off_runtime(move || {
         io::stdin().read_line(&mut String::new()).unwrap();
         // Asked on this thread, so that the answer cannot depend on a timer having fired.

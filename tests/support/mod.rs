@@ -9,6 +9,7 @@ mod wait;
 
 mod env;
 mod fixture;
+mod fragile;
 mod holder;
 mod memory_fixture;
 #[cfg(feature = "mysql")]

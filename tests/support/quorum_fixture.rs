@@ -1,10 +1,8 @@
 //! Independent Redis servers as one fixture.
 
-use std::net::SocketAddr;
-use std::sync::OnceLock;
-
 use ferrisson::{Client, Config, RedLock, Result};
 
+use super::fragile::{Fragile, proxy_for};
 use super::proxy::Proxy;
 use super::{Fixture, Networked, Redis};
 
@@ -21,42 +19,6 @@ impl<const N: usize> Redises<N> {
     pub fn holders_of(&self, name: &str) -> Vec<usize> {
         let has_key = |index: &usize| self.members[*index].query(&["EXISTS", name]);
         (0..N).filter(has_key).collect()
-    }
-}
-
-/// One proxy in front of the servers that these URLs name, and the URLs that lead through it.
-pub fn proxy_for(urls: &[String]) -> (Proxy, Vec<String>) {
-    let address = |url: &String| -> SocketAddr {
-        let mut parts = url.split(['/', '@']);
-        parts
-            .find_map(|part| part.parse().ok())
-            .expect("the URL has an address")
-    };
-    let servers: Vec<SocketAddr> = urls.iter().map(address).collect();
-    let proxy = Proxy::start(&servers);
-    let routes = urls.iter().zip(&servers).zip(proxy.addresses());
-    let urls = routes
-        .map(|((url, server), via)| url.replace(&server.to_string(), &via.to_string()))
-        .collect();
-    (proxy, urls)
-}
-
-/// The proxy through which a quorum's fragile clients go.
-#[derive(Default)]
-pub struct Fragile(OnceLock<(Proxy, Vec<String>)>);
-
-impl Fragile {
-    pub fn urls(&self, fixture: &impl Networked) -> Vec<String> {
-        self.0.get_or_init(|| fixture.proxy()).1.clone()
-    }
-
-    pub fn set_available(&self, fixture: &impl Networked, available: bool) {
-        let (proxy, _) = self.0.get_or_init(|| fixture.proxy());
-        if available {
-            proxy.heal();
-        } else {
-            proxy.refuse();
-        }
     }
 }
 

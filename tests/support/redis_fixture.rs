@@ -39,6 +39,12 @@ impl Redis {
         keys
     }
 
+    pub fn scripts_run(&self) -> u64 {
+        let stats: String = self.query(&["INFO", "commandstats"]);
+        let calls = stats.split("cmdstat_evalsha:calls=").nth(1).unwrap_or("0,");
+        calls.split(',').next().unwrap().parse().unwrap()
+    }
+
     pub fn channels(&self) -> Vec<String> {
         self.query(&["PUBSUB", "CHANNELS"])
     }

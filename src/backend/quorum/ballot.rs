@@ -66,6 +66,28 @@ impl Quorum {
             .for_each(|member| ballot.ask(member, &request));
         ballot
     }
+
+    /// Like `ask_all`, but leaves out the members that have an excuse, and returns them.
+    pub(super) fn ask_available<T, F>(
+        &self,
+        request: impl Fn(Arc<Member>) -> F,
+    ) -> (Ballot<'_, T>, Vec<&Arc<Member>>)
+    where
+        T: Send + 'static,
+        F: Future<Output = Result<T, Failure>> + Send + 'static,
+    {
+        let (mut ballot, mut excused) = (self.ballot(), Vec::new());
+        for member in self.members.iter() {
+            match member.excuse() {
+                Some(excuse) => {
+                    ballot.votes[member.index] = Some(Err(excuse));
+                    excused.push(member);
+                }
+                None => ballot.ask(member, &request),
+            }
+        }
+        (ballot, excused)
+    }
 }
 
 impl<T: Send + 'static> Ballot<'_, T> {
@@ -83,10 +105,6 @@ impl<T: Send + 'static> Ballot<'_, T> {
             }
             voter.cast(vote);
         });
-    }
-
-    pub fn skip(&mut self, member: &Member, excuse: Failure) {
-        self.votes[member.index] = Some(Err(excuse));
     }
 
     /// Collects replies until they are `decisive`, or all are in.

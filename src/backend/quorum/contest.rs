@@ -22,6 +22,8 @@ struct Contest {
     watches: usize,
     /// The range of the random delay, since the last split.
     spread: Option<Duration>,
+    /// Whether that delay is still to be made.
+    owes_delay: bool,
 }
 
 pub(super) struct Entry(Arc<Contests>, String);
@@ -37,17 +39,26 @@ impl Contests {
         if let Some(contest) = self.0.lock().get_mut(name) {
             let spread = contest.spread.unwrap_or(took).saturating_mul(2);
             contest.spread = Some(spread.clamp(SHORTEST_SPREAD, LONGEST_SPREAD));
+            contest.owes_delay = true;
         }
     }
 
-    pub fn won(&self, name: &str) {
+    pub fn settle(&self, name: &str) {
         if let Some(contest) = self.0.lock().get_mut(name) {
             contest.spread = None;
         }
     }
 
+    /// `Some` while the client must look before it asks.
     pub fn delay(&self, name: &str) -> Option<Duration> {
-        Some(self.0.lock().get(name)?.spread?.mul_f64(fastrand::f64()))
+        let mut contests = self.0.lock();
+        let contest = contests.get_mut(name)?;
+        let share = if std::mem::take(&mut contest.owes_delay) {
+            fastrand::f64()
+        } else {
+            0.0
+        };
+        Some(contest.spread?.mul_f64(share))
     }
 }
 

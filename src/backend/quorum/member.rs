@@ -59,11 +59,15 @@ impl Member {
         self.outage.lock().is_some()
     }
 
+    pub fn outage(&self) -> Option<Failure> {
+        self.outage.lock().clone()
+    }
+
     /// Why not to ask it for a new hold, unless the others are not enough.
     pub fn excuse(&self) -> Option<Failure> {
         let behind = self.outstanding.load(Ordering::Relaxed) > BACKLOG;
-        let outage = self.outage.lock().clone();
-        outage.or_else(|| behind.then(|| Failure::transient("it is far behind with its replies")))
+        self.outage()
+            .or_else(|| behind.then(|| Failure::transient("it is far behind with its replies")))
     }
 
     pub fn failed(self: &Arc<Self>, failure: &Failure) {

@@ -5,8 +5,12 @@ use std::time::Duration;
 
 use super::Quorum;
 use super::ballot::Ballot;
+use super::member::Member;
 use super::take::RETRY_IN_DOUBT;
 use crate::failure::Failure;
+
+/// The time that the lock has left on each member.
+type Survey<'a> = Ballot<'a, Option<Duration>>;
 
 impl Quorum {
     pub(super) async fn ping_majority(&self) -> Result<(), Failure> {
@@ -19,11 +23,19 @@ impl Quorum {
 
     pub(super) async fn force_all(&self, name: &str) -> Result<bool, Failure> {
         let name = Arc::<str>::from(name);
-        let mut ballot = self.ask_all(|member| {
+        let force = |member: Arc<Member>| {
             let name = name.clone();
             async move { member.backend.force_unlock(&name).await }
-        });
-        ballot.briefly_until(|_| false).await;
+        };
+        // One that arrived late could remove a later hold. So each is waited for, and members that are
+        // down get none unless they are needed.
+        let (mut ballot, down) = self.ask_available(force);
+        ballot.until(|_| false).await;
+        if !ballot.has_majority(|_| true) {
+            down.into_iter()
+                .for_each(|member| ballot.ask(member, force));
+            ballot.until(|_| false).await;
+        }
         ballot
             .require_answers()
             .map_err(Failure::with_unknown_outcome)?;
@@ -32,12 +44,17 @@ impl Quorum {
 
     /// How long until a majority is free, as far as the members that answer can tell.
     pub(super) async fn time_left(&self, name: &str) -> Result<Option<Duration>, Failure> {
-        Ok(self.until_free(&self.survey(name).await?))
+        Ok(self.until_free(&self.survey(name, |_| true).await?))
     }
 
     /// The same for a waiter, which must look again soon if silent members could make up a majority.
     pub(super) async fn time_to_wait(&self, name: &str) -> Result<Option<Duration>, Failure> {
-        let ballot = self.survey(name).await?;
+        // Where no member is free, an attempt would split nothing.
+        let has_free = |ballot: &Survey<'_>| ballot.count(Option::is_none) > 0;
+        let ballot = self.survey(name, has_free).await?;
+        if !has_free(&ballot) {
+            self.contests.settle(name);
+        }
         let limit = if ballot.has_veto(Option::is_some) {
             Duration::MAX
         } else {
@@ -50,7 +67,12 @@ impl Quorum {
             .map(|left| limit.min(*left)))
     }
 
-    async fn survey(&self, name: &str) -> Result<Ballot<'_, Option<Duration>>, Failure> {
+    /// Ends when a majority is free, or when none can be and `enough` is known.
+    async fn survey(
+        &self,
+        name: &str,
+        enough: fn(&Survey<'_>) -> bool,
+    ) -> Result<Survey<'_>, Failure> {
         let name = Arc::<str>::from(name);
         let mut ballot = self.ask_all(|member| {
             let name = name.clone();
@@ -58,14 +80,15 @@ impl Quorum {
         });
         ballot
             .briefly_until(|ballot| {
-                ballot.has_majority(Option::is_none) || ballot.has_veto(Option::is_some)
+                ballot.has_majority(Option::is_none)
+                    || (ballot.has_veto(Option::is_some) && enough(ballot))
             })
             .await;
         ballot.require_answers()?;
         Ok(ballot)
     }
 
-    fn until_free(&self, ballot: &Ballot<'_, Option<Duration>>) -> Option<Duration> {
+    fn until_free(&self, ballot: &Survey<'_>) -> Option<Duration> {
         let mut times: Vec<Option<Duration>> = ballot.answers().copied().collect();
         times.sort_unstable();
         times.truncate(self.majority());

@@ -42,6 +42,12 @@ impl Quorum {
         }))
     }
 
+    /// Forgets a hold, and releases its seats in the background.
+    pub(super) fn abandon(&self, id: HoldId, seats: &Arc<Seats>) {
+        self.holds.remove(id);
+        self.vacate(seats);
+    }
+
     /// Releases every seat, also those whose grant was never confirmed.
     pub(super) fn vacate(&self, seats: &Arc<Seats>) -> Ballot<'_, Option<Released>> {
         seats.state().ended = true;
@@ -84,11 +90,9 @@ impl Quorum {
         } else {
             return Err(ballot.failure().with_unknown_outcome());
         };
-        self.holds.remove(pass.from);
-        self.vacate(&from);
+        self.abandon(pass.from, &from);
         if grant.is_none() {
-            self.holds.remove(pass.to.id);
-            self.vacate(&to);
+            self.abandon(pass.to.id, &to);
         }
         Ok(grant)
     }

@@ -26,23 +26,26 @@ impl Quorum {
                 ballot.has_majority(Option::is_some) || ballot.has_veto(Option::is_none)
             })
             .await;
-        if !ballot.has_majority(Option::is_some) {
-            // Members that did not answer still vouch for what they confirmed before.
-            if seats
-                .valid_until(self.majority())
-                .is_some_and(|end| self.home.now() < end)
-            {
-                return Err(ballot.failure().with_unknown_outcome());
+        let grant = if ballot.has_majority(Option::is_some) {
+            if !renewal.ttl.is_zero() {
+                self.retake(&seats, renewal);
             }
-            self.holds.remove(renewal.id);
-            self.vacate(&seats);
-            return Ok(None);
+            self.combine(&seats, sent, ballot.answers().flatten().copied().collect())
+                .await?
+        } else if seats
+            .valid_until(self.majority())
+            .is_some_and(|end| self.home.now() < end)
+        {
+            // Members that did not answer still vouch for what they confirmed before.
+            return Err(ballot.failure().with_unknown_outcome());
+        } else {
+            None
+        };
+        // A hold that has ended meanwhile is in the hands of its release.
+        if grant.is_none() && !seats.state().ended {
+            self.abandon(renewal.id, &seats);
         }
-        if !renewal.ttl.is_zero() {
-            self.retake(&seats, renewal);
-        }
-        self.combine(&seats, sent, ballot.answers().flatten().copied().collect())
-            .await
+        Ok(grant)
     }
 
     /// Only for a renewal that a majority has confirmed. Otherwise a holder that has lost the lock could
@@ -75,8 +78,16 @@ async fn renew_seat(
     seats: Arc<Seats>,
     renewal: Renewal,
 ) -> Result<Option<Grant>, Failure> {
-    let _turn = seats.turns[member.index].lock().await;
-    let Some(id) = seats.get(member.index).id else {
+    let turn = &seats.turns[member.index];
+    let _turn = match turn.try_lock() {
+        Ok(turn) => turn,
+        // Renewals that queue for a silent member must not each wait for a timeout of their own.
+        Err(_) => {
+            let turn = turn.lock().await;
+            member.outage().map_or(Ok(turn), Err)?
+        }
+    };
+    let Some(id) = seats.get(member.index).id.filter(|_| !seats.state().ended) else {
         return Ok(None);
     };
     let grant = member

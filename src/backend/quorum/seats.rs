@@ -1,6 +1,7 @@
 //! What each member has of one hold.
 
 use std::collections::HashMap;
+use std::mem;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -21,6 +22,7 @@ pub(super) struct State {
     pub count: usize,
     /// Whether the hold is being given up, so that no seat may be taken for it.
     pub ended: bool,
+    pub won_a_seat: bool,
     /// When no member can have it any more.
     pub expired_by: Instant,
 }
@@ -31,6 +33,7 @@ pub(super) struct Seat {
     /// that stands in the quorum twice refuses its second vote.
     pub id: Option<HoldId>,
     pub valid_until: Option<Instant>,
+    pub confirm_at: Option<Instant>,
     /// Whether a release that failed is being retried.
     pub pursued: bool,
 }
@@ -48,6 +51,7 @@ impl Seats {
         let seat = &mut self.state().seats[member];
         let earlier = seat.valid_until.filter(|_| seat.id == id);
         (seat.id, seat.valid_until) = (id, earlier.max(grant.map(|grant| grant.valid_until)));
+        seat.confirm_at = grant.and_then(|grant| grant.confirm_at);
     }
 
     /// Notes that members may be told to keep the hold until `time`.
@@ -56,17 +60,50 @@ impl Seats {
         *expired_by = time.max(*expired_by);
     }
 
+    /// Notes that a seat was granted.
+    pub fn is_first_seat_of_a_lost_attempt(&self) -> bool {
+        let mut state = self.state();
+        !mem::replace(&mut state.won_a_seat, true) && state.ended
+    }
+
     /// Until when `majority` members vouch for the hold.
     pub fn valid_until(&self, majority: usize) -> Option<Instant> {
-        let mut ends: Vec<Instant> = self
-            .state()
+        nth_latest(
+            self.state()
+                .seats
+                .iter()
+                .filter_map(|seat| seat.valid_until),
+            majority,
+        )
+    }
+
+    /// When to ask again, if the hold needs a member that vouches for only a part of its term. The ends of
+    /// one term differ among members by up to `slack`.
+    pub fn confirm_at(&self, majority: usize, now: Instant, slack: Duration) -> Option<Instant> {
+        let valid_until = self.valid_until(majority)?;
+        let state = self.state();
+        let asked = state
             .seats
             .iter()
-            .filter_map(|seat| seat.valid_until)
-            .collect();
-        ends.sort_unstable();
-        ends.into_iter().nth_back(majority - 1)
+            .filter_map(|seat| seat.confirm_at)
+            .min()?;
+        let whole = state
+            .seats
+            .iter()
+            .filter(|seat| seat.confirm_at.is_none())
+            .filter_map(|seat| seat.valid_until);
+        let ends = nth_latest(whole.clone(), majority).zip(whole.max());
+        let is_whole = ends.is_some_and(|(of_majority, latest)| of_majority + slack >= latest);
+        // That member may be down, and its time long past.
+        (!is_whole).then(|| asked.max(now + (valid_until - now) / 4))
     }
+}
+
+/// Counts from 1.
+pub(super) fn nth_latest(times: impl Iterator<Item = Instant>, n: usize) -> Option<Instant> {
+    let mut times: Vec<Instant> = times.collect();
+    times.sort_unstable();
+    times.into_iter().nth_back(n - 1)
 }
 
 /// The holds of one client, by the id that the engine knows.
@@ -76,8 +113,8 @@ pub(super) struct Holds(Mutex<Table>);
 #[derive(Default)]
 struct Table {
     holds: HashMap<HoldId, Arc<Seats>>,
-    /// Holds that expire are never released, so they are swept out each time the table has doubled.
-    sweep_at: usize,
+    /// Holds that expire are never released, so they are swept out, at a constant cost for each new one.
+    inserts_until_sweep: usize,
 }
 
 impl Holds {
@@ -94,13 +131,14 @@ impl Holds {
         lifetime: Duration,
     ) -> Arc<Seats> {
         let table = &mut *self.0.lock();
-        if table.holds.len() >= table.sweep_at {
+        if table.inserts_until_sweep == 0 {
             table
                 .holds
                 .retain(|_, seats| now < seats.state().expired_by);
-            table.sweep_at = (2 * table.holds.len()).max(64);
-            table.holds.shrink_to(table.sweep_at);
+            table.inserts_until_sweep = table.holds.len().max(64);
+            table.holds.shrink_to(2 * table.inserts_until_sweep);
         }
+        table.inserts_until_sweep -= 1;
         let new = || {
             Arc::new(Seats {
                 name: name.to_owned(),
@@ -109,6 +147,7 @@ impl Holds {
                     seats: vec![Seat::default(); members].into(),
                     count: 1,
                     ended: false,
+                    won_a_seat: false,
                     expired_by: now + lifetime,
                 }),
             })

@@ -8,7 +8,7 @@ use tokio::time::Instant;
 use super::Quorum;
 use super::ballot::Ballot;
 use super::member::Member;
-use super::seats::Seats;
+use super::seats::{Seats, nth_latest};
 use crate::backend::{Attempt, Claim, Grant, HoldId};
 use crate::failure::Failure;
 
@@ -34,6 +34,10 @@ impl Terms {
 
 fn is_granted(attempt: &Attempt) -> bool {
     matches!(attempt, Attempt::Granted(_))
+}
+
+fn is_decided(ballot: &Ballot<'_, Attempt>) -> bool {
+    ballot.has_majority(is_granted) || ballot.has_veto(|attempt| !is_granted(attempt))
 }
 
 impl Quorum {
@@ -62,75 +66,88 @@ impl Quorum {
         claim: &Claim,
     ) -> Result<Attempt, Failure> {
         if let Some(delay) = self.contests.delay(name) {
-            self.home.pause(delay).await;
+            if !delay.is_zero() {
+                self.home.pause(delay).await;
+            }
             if let Some(left) = self.time_to_wait(name).await? {
                 return Ok(Attempt::Busy(left));
             }
         }
         let seats = self.seats_for(name, claim);
+        let began = self.home.now();
         let outcome = self.vote(&seats, self.terms(claim.ttl, claim.fenced)).await;
         if outcome.as_ref().is_ok_and(is_granted) {
-            self.contests.won(name);
-        } else {
-            self.holds.remove(claim.id);
-            self.vacate(&seats);
+            self.contests.settle(name);
+            return outcome;
+        }
+        self.abandon(claim.id, &seats);
+        if seats.state().won_a_seat {
+            self.contests.split(name, self.home.now() - began);
         }
         outcome
     }
 
     async fn vote(&self, seats: &Arc<Seats>, terms: Terms) -> Result<Attempt, Failure> {
         let sent = self.home.now();
-        let request = |member| take_seat(member, seats.clone(), terms);
-        let decisive = |ballot: &Ballot<'_, Attempt>| {
-            ballot.has_majority(is_granted) || ballot.has_veto(|attempt| !is_granted(attempt))
-        };
-        let (mut ballot, mut excused) = (self.ballot(), Vec::new());
-        for member in self.members.iter() {
-            match member.excuse() {
-                Some(excuse) => {
-                    ballot.skip(member, excuse);
-                    excused.push(member);
-                }
-                None => ballot.ask(member, request),
+        let ballot = self.collect_votes(seats, terms).await;
+        let (mut grants, mut busy) = (Vec::new(), Vec::new());
+        for attempt in ballot.answers() {
+            match attempt {
+                Attempt::Granted(grant) => grants.push(*grant),
+                Attempt::Busy(left) => busy.push(*left),
             }
         }
-        ballot.briefly_until(decisive).await;
-        if !decisive(&ballot) && !ballot.has_majority(|_| true) {
-            // They may be back already.
-            excused
-                .into_iter()
-                .for_each(|member| ballot.ask(member, request));
-            ballot.briefly_until(decisive).await;
+        if grants.len() >= self.majority() {
+            // The token is the highest only if the seats that drew it were held at the same time.
+            let together = nth_latest(
+                grants.iter().map(|grant| grant.valid_until),
+                self.majority(),
+            );
+            let grant = self.combine(seats, sent, grants).await?.zip(together);
+            let (grant, together) = grant
+                .ok_or_else(|| Failure::transient("the grant ended before it was complete"))?;
+            let valid_until = grant.valid_until.min(together);
+            return Ok(Attempt::Granted(Grant {
+                valid_until,
+                ..grant
+            }));
         }
+        let left = busy.into_iter().min().unwrap_or(Duration::ZERO);
+        if is_decided(&ballot) {
+            return Ok(Attempt::Busy(left));
+        }
+        ballot.require_answers()?;
+        Ok(Attempt::Busy(left.min(RETRY_IN_DOUBT)))
+    }
 
-        if ballot.has_majority(is_granted) {
-            let grants = ballot.answers().filter_map(|attempt| match attempt {
-                Attempt::Granted(grant) => Some(*grant),
-                Attempt::Busy(_) => None,
-            });
-            let grant = self.combine(seats, sent, grants.collect()).await?;
-            return grant
-                .map(Attempt::Granted)
-                .ok_or_else(|| Failure::transient("the grant ended before it was complete"));
+    async fn collect_votes(&self, seats: &Arc<Seats>, terms: Terms) -> Ballot<'_, Attempt> {
+        let began = self.home.now();
+        let request = |member, terms| {
+            let (seats, contests, home) = (seats.clone(), self.contests.clone(), self.home.clone());
+            async move {
+                let attempt = take_seat(member, seats.clone(), terms).await?;
+                // A seat that is won after the attempt has been lost splits the vote too.
+                if is_granted(&attempt) && seats.is_first_seat_of_a_lost_attempt() {
+                    contests.split(&seats.name, home.now() - began);
+                }
+                Ok(attempt)
+            }
+        };
+        let (mut ballot, excused) = self.ask_available(|member| request(member, terms));
+        ballot.briefly_until(is_decided).await;
+        // They may be back already. Both rounds together must end before the caller's own limit.
+        let left = (self.response_timeout * 3 / 4).saturating_sub(self.home.now() - began);
+        if !is_decided(&ballot) && !ballot.has_majority(|_| true) && !left.is_zero() {
+            let terms = Terms {
+                timeout: terms.timeout.min(left),
+                ..terms
+            };
+            for member in excused {
+                ballot.ask(member, |member| request(member, terms));
+            }
+            ballot.briefly_until(is_decided).await;
         }
-        // Votes that are still to come may be won too, and are given back like the others.
-        if ballot.count(|attempt| !is_granted(attempt)) < self.members.len() {
-            self.contests.split(&seats.name, self.home.now() - sent);
-        }
-        let certain = decisive(&ballot);
-        if !certain {
-            ballot.require_answers()?;
-        }
-        let busy = ballot.answers().filter_map(|attempt| match attempt {
-            Attempt::Busy(left) => Some(*left),
-            Attempt::Granted(_) => None,
-        });
-        let left = busy.min().unwrap_or(Duration::ZERO);
-        Ok(Attempt::Busy(if certain {
-            left
-        } else {
-            left.min(RETRY_IN_DOUBT)
-        }))
+        ballot
     }
 
     /// Makes one grant of those of a majority. `None` if no majority vouches for the hold any more.
@@ -152,12 +169,11 @@ impl Quorum {
         {
             return Ok(None);
         }
-        let confirm_at = grants.iter().filter_map(|grant| grant.confirm_at).min();
         let valid_until = seats.valid_until(self.majority());
         Ok(valid_until.map(|valid_until| Grant {
             sent,
             valid_until,
-            confirm_at,
+            confirm_at: seats.confirm_at(self.majority(), self.home.now(), self.response_timeout),
             token,
         }))
     }
