@@ -10,6 +10,8 @@ mod mysql;
 mod open;
 pub(crate) mod quorum;
 mod redis;
+#[cfg(feature = "zookeeper")]
+mod zookeeper;
 
 use std::fmt;
 use std::future::ready;
@@ -132,7 +134,7 @@ pub(crate) struct Claim {
     pub fenced: bool,
     pub holder: Weak<dyn Listener>,
     /// The waiter's entry, from [`Backend::reserve`]. A claim without one leaves nothing if it is refused.
-    #[allow(dead_code, reason = "only a backend with a queue reads it")]
+    #[cfg_attr(not(feature = "zookeeper"), allow(dead_code))]
     pub place: Option<HoldId>,
     /// How long to wait for the reply.
     pub timeout: Duration,

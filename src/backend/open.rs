@@ -5,6 +5,8 @@ use super::memory::{MemoryBackend, MemoryControl};
 #[cfg(feature = "mysql")]
 use super::mysql::MysqlBackend;
 use super::redis::RedisBackend;
+#[cfg(feature = "zookeeper")]
+use super::zookeeper::ZooKeeperBackend;
 use crate::config::{Target, Timing};
 use crate::runtime::Home;
 
@@ -25,6 +27,8 @@ pub(crate) fn open(
         #[cfg(feature = "mysql")]
         Target::Mysql(target) => Box::new(MysqlBackend::new(target, client_id, timing, home)),
         Target::Redis(target) => Box::new(RedisBackend::new(target, client_id, timing, home)),
+        #[cfg(feature = "zookeeper")]
+        Target::ZooKeeper(target) => Box::new(ZooKeeperBackend::new(target, timing, home)),
     };
     (backend, None)
 }

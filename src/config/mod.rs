@@ -3,6 +3,8 @@
 #[cfg(feature = "mysql")]
 mod mysql;
 mod url;
+#[cfg(feature = "zookeeper")]
+mod zookeeper;
 
 use std::fmt;
 use std::ops::RangeInclusive;
@@ -11,6 +13,8 @@ use std::time::Duration;
 #[cfg(feature = "mysql")]
 pub(crate) use mysql::MysqlTarget;
 pub(crate) use url::{Login, RedisTarget, Target};
+#[cfg(feature = "zookeeper")]
+pub(crate) use zookeeper::{ZooKeeperTarget, is_znode_path};
 
 use crate::error::{Error, Result};
 
@@ -36,6 +40,8 @@ pub struct Config {
     #[cfg(feature = "mysql")]
     mysql: mysql::MysqlSettings,
     timing: Timing,
+    #[cfg(feature = "zookeeper")]
+    zookeeper: zookeeper::Settings,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -54,6 +60,7 @@ impl Config {
     /// |---|---|
     /// | `redis://[[user]:password@]host[:port][/database]` | One Redis server. User and password may be percent-encoded. |
     /// | `mysql://user[:password]@host[:port]/database` | One MySQL or MariaDB server. Needs the feature `mysql`. |
+    /// | `zookeeper://[user:password@]host[:port][,host…][/chroot]` | A ZooKeeper ensemble. Needs the feature `zookeeper`. |
     /// | `memory://` | Embedded, and private to one client. |
     /// | `memory://NAME` | Embedded, and shared by the clients of this process that give the same name. |
     pub fn new(url: impl AsRef<str>) -> Self {
@@ -71,6 +78,8 @@ impl Config {
                 max_hold_time: None,
                 shutdown_grace: Duration::from_secs(2),
             },
+            #[cfg(feature = "zookeeper")]
+            zookeeper: zookeeper::Settings::default(),
         }
     }
 
@@ -158,6 +167,8 @@ impl Config {
                     .map(|time| checked(setting, time, allowed))
                     .transpose()?;
             }
+            #[cfg(feature = "zookeeper")]
+            Target::ZooKeeper(zookeeper) => zookeeper.configure(self)?,
         }
         Ok(target)
     }

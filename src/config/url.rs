@@ -18,6 +18,8 @@ pub(crate) enum Target {
     #[cfg(feature = "mysql")]
     Mysql(super::MysqlTarget),
     Redis(RedisTarget),
+    #[cfg(feature = "zookeeper")]
+    ZooKeeper(super::ZooKeeperTarget),
 }
 
 #[derive(Clone)]
@@ -56,7 +58,13 @@ impl Target {
                 message: "mysql:// needs the feature `mysql` of ferrisson".to_owned(),
             }),
             "redis" => RedisTarget::parse(rest).map(Self::Redis),
-            known @ ("rediss" | "redis-sentinel" | "redis-cluster" | "zookeeper") => {
+            #[cfg(feature = "zookeeper")]
+            "zookeeper" => super::ZooKeeperTarget::parse(rest).map(Self::ZooKeeper),
+            #[cfg(not(feature = "zookeeper"))]
+            "zookeeper" => Err(Error::Unsupported {
+                message: "zookeeper:// needs the feature `zookeeper` of ferrisson".to_owned(),
+            }),
+            known @ ("rediss" | "redis-sentinel" | "redis-cluster") => {
                 Err(Error::Unsupported {
                     message: format!("{known}:// is not supported: use redis:// or memory://"),
                 })
@@ -190,6 +198,8 @@ impl fmt::Display for Target {
             Self::Mysql(target) => target.fmt(f),
             Self::Redis(target) if target.database == 0 => write!(f, "redis://{}", target.address),
             Self::Redis(target) => write!(f, "redis://{}/{}", target.address, target.database),
+            #[cfg(feature = "zookeeper")]
+            Self::ZooKeeper(target) => target.fmt(f),
         }
     }
 }

@@ -13,6 +13,7 @@ macro_rules! on_every_backend {
 macro_rules! on_every_server {
     ($($test:ident),+ $(,)?) => {
         on_redis!($($test),+);
+        on_zookeeper!($($test),+);
         stamp!(on_redlock_3, RedLock3, Real, $($test),+);
         stamp!(on_redlock_5, RedLock5, Real, $($test),+);
         on_mysql!($($test),+);
@@ -29,6 +30,13 @@ macro_rules! on_mysql {
     ($($test:ident),+ $(,)?) => {
         #[cfg(feature = "mysql")]
         stamp!(on_mysql, Mysql, Real, $($test),+);
+    };
+}
+
+macro_rules! on_zookeeper {
+    ($($test:ident),+ $(,)?) => {
+        #[cfg(feature = "zookeeper")]
+        stamp!(on_zookeeper, ZooKeeper, Real, $($test),+);
     };
 }
 

@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use tokio::sync::mpsc;
 
 use super::env::open;
-use super::redis_server::process::Process;
+use super::process::Process;
 use super::{Error, Fixture, NAME, brisk, off_runtime, soon};
 
 const URLS_VARIABLE: &str = "FERRISSON_TEST_HOLDER_URLS";

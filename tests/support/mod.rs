@@ -27,6 +27,11 @@ mod redis_server;
 mod resp;
 mod runner;
 mod timing;
+#[cfg(feature = "zookeeper")]
+mod zookeeper_fixture;
+#[cfg(feature = "zookeeper")]
+#[allow(dead_code)]
+mod zookeeper_server;
 
 pub use std::time::Duration;
 
@@ -45,10 +50,10 @@ pub use probe::*;
 pub use proxy::Fault;
 pub use quorum_fixture::{RedLock3, RedLock5};
 pub use redis_fixture::Redis;
-pub use redis_server::RedisServer;
-#[cfg(feature = "mysql")]
-use redis_server::process;
+pub use redis_server::{RedisServer, process};
 pub use resp::Tap;
 pub use runner::{Clock, run};
 pub use timing::*;
 pub use wait::*;
+#[cfg(feature = "zookeeper")]
+pub use zookeeper_fixture::ZooKeeper;
