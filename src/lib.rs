@@ -53,4 +53,7 @@ mod manual {
     #[cfg(feature = "mysql")]
     #[doc = include_str!("../docs/mysql.md")]
     mod mysql {}
+    #[cfg(feature = "zookeeper")]
+    #[doc = include_str!("../docs/zookeeper.md")]
+    mod zookeeper {}
 }

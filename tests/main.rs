@@ -12,3 +12,5 @@ mod faults;
 mod mysql;
 mod quorum;
 mod redis;
+#[cfg(feature = "zookeeper")]
+mod zookeeper;

@@ -64,11 +64,9 @@ impl Target {
             "zookeeper" => Err(Error::Unsupported {
                 message: "zookeeper:// needs the feature `zookeeper` of ferrisson".to_owned(),
             }),
-            known @ ("rediss" | "redis-sentinel" | "redis-cluster") => {
-                Err(Error::Unsupported {
-                    message: format!("{known}:// is not supported: use redis:// or memory://"),
-                })
-            }
+            known @ ("rediss" | "redis-sentinel" | "redis-cluster") => Err(Error::Unsupported {
+                message: format!("{known}:// is not supported: use redis:// or memory://"),
+            }),
             other
                 if other
                     .chars()

@@ -26,9 +26,7 @@ impl Fleet {
 
     pub async fn start_with(configure: impl FnOnce(Config) -> Config) -> Self {
         let server = RedisServer::start();
-        // A short-lived JVM starts sooner without the optimizing compiler.
-        let options = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"];
-        let java = Java(Peer::java(&server.url(), &options));
+        let java = Java::start(&server.url());
         let config = configure(Config::new(server.url()));
         let rust = Client::with_config(config).await.unwrap();
         Self { java, rust, server }
@@ -72,6 +70,12 @@ fn script_calls(admin: &mut redis::Connection) -> String {
 pub struct Java(Peer);
 
 impl Java {
+    pub fn start(url: &str) -> Self {
+        // A short-lived JVM starts sooner without the optimizing compiler.
+        let options = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"];
+        Self(Peer::java(url, &options))
+    }
+
     /// Calls a method that returns nothing.
     pub fn run(&mut self, request: &[&str]) {
         self.begin(request);

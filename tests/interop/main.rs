@@ -1,13 +1,24 @@
-//! Locks shared with real Redisson: `cargo test --test interop`. Needs `redis-server`, Maven and a JDK.
+//! Locks shared with real Redisson and Curator: `cargo test --all-features --test interop`.
+//!
+//! Needs `redis-server`, ZooKeeper, Maven and a JDK.
 
 #[allow(dead_code)]
 #[path = "../support/redis_server.rs"]
 mod redis_server;
+#[cfg(feature = "zookeeper")]
+#[allow(dead_code)]
+#[path = "../support/zookeeper_server.rs"]
+mod zookeeper_server;
 
 mod contention;
+#[cfg(feature = "zookeeper")]
+mod curator;
 mod fenced_lock;
 mod fleet;
 mod lock;
 mod peer;
 mod red_lock;
 mod wake_up;
+
+#[cfg(feature = "zookeeper")]
+use redis_server::process;

@@ -32,6 +32,8 @@ mod zookeeper_fixture;
 #[cfg(feature = "zookeeper")]
 #[allow(dead_code)]
 mod zookeeper_server;
+#[cfg(feature = "zookeeper")]
+mod zookeeper_tap;
 
 pub use std::time::Duration;
 
@@ -57,3 +59,7 @@ pub use timing::*;
 pub use wait::*;
 #[cfg(feature = "zookeeper")]
 pub use zookeeper_fixture::ZooKeeper;
+#[cfg(feature = "zookeeper")]
+pub use zookeeper_server::ZooKeeperServer;
+#[cfg(feature = "zookeeper")]
+pub use zookeeper_tap::Operation;

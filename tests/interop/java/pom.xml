@@ -6,7 +6,7 @@
   <artifactId>peer</artifactId>
   <version>0</version>
   <description>
-    Drives Redisson for the interop tests and the benchmark. Build it with ./build, which sets
+    Drives Redisson and Curator for the interop tests and the benchmark. Build it with ./build, which sets
     redisson.version and peer.output.
   </description>
 
@@ -20,6 +20,22 @@
       <groupId>org.redisson</groupId>
       <artifactId>redisson</artifactId>
       <version>${redisson.version}</version>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.curator</groupId>
+      <artifactId>curator-recipes</artifactId>
+      <version>5.9.0</version>
+      <!-- ZooKeeper's client needs neither, and they would clash with Redisson's and with our logger. -->
+      <exclusions>
+        <exclusion>
+          <groupId>io.netty</groupId>
+          <artifactId>*</artifactId>
+        </exclusion>
+        <exclusion>
+          <groupId>ch.qos.logback</groupId>
+          <artifactId>*</artifactId>
+        </exclusion>
+      </exclusions>
     </dependency>
     <dependency>
       <groupId>org.slf4j</groupId>

@@ -3,10 +3,9 @@ package ferrisson.peer;
 import java.io.IOException;
 import java.util.concurrent.ExecutionException;
 import java.util.function.Function;
-import org.redisson.api.RLock;
 
 /** Runs a round of the benchmark, on {@code threads} or with {@code async} calls. */
-record BenchCommands(Function<String, RLock> lockNamed) implements Commands {
+record BenchCommands(Function<String, BenchLock> lockNamed) implements Commands {
     @Override
     public Object run(String method, Words arguments) throws IOException, InterruptedException, ExecutionException {
         return switch (method) {

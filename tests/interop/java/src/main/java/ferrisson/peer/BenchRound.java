@@ -16,7 +16,6 @@ import java.util.concurrent.atomic.AtomicLong;
 import java.util.concurrent.locks.LockSupport;
 import java.util.function.Function;
 import java.util.stream.LongStream;
-import org.redisson.api.RLock;
 
 /** One round of the benchmark. The twin of its cycle.rs, with the request and the reply of its round.rs. */
 final class BenchRound {
@@ -28,7 +27,7 @@ final class BenchRound {
     private final long lingerNanos;
     private final AtomicLong nextLinger;
 
-    BenchRound(Words words, Function<String, RLock> lockNamed) throws IOException {
+    BenchRound(Words words, Function<String, BenchLock> lockNamed) throws IOException {
         occupancy = new Occupancy(Path.of(words.text()));
         String prefix = words.text();
         int taskCount = words.count();
@@ -76,14 +75,14 @@ final class BenchRound {
     private final class Task {
         private final long id;
         private final int name;
-        private final RLock lock;
+        private final BenchLock lock;
         private final CompletableFuture<Void> finished = new CompletableFuture<>();
         private final LongStream.Builder latencyMicros = LongStream.builder();
         private long began = System.nanoTime();
         private long cycles;
         private long overlaps;
 
-        Task(long id, int name, RLock lock) {
+        Task(long id, int name, BenchLock lock) {
             this.id = id;
             this.name = name;
             this.lock = lock;

@@ -8,18 +8,26 @@ import java.io.PrintStream;
 import java.util.Map;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
+import java.util.concurrent.TimeUnit;
+import java.util.function.Function;
+import org.apache.curator.framework.CuratorFramework;
+import org.apache.curator.framework.CuratorFrameworkFactory;
+import org.apache.curator.framework.recipes.locks.InterProcessMutex;
+import org.apache.curator.retry.ExponentialBackoffRetry;
 import org.redisson.Redisson;
 import org.redisson.api.RedissonClient;
 import org.redisson.config.Config;
 
 /**
- * A Java client that is steered through standard input: {@code Peer URL}.
+ * A Java client that is steered through standard input: {@code Peer URL}. The URL picks Redisson or Curator.
  *
  * <p>A request is one line: a kind of object, a method and its arguments, with tabs between them. A reply is one line:
  * {@code ok} or {@code error}, a tab, and the value or the exception. The first reply comes unasked, once the client is
  * connected. One thread runs all requests in order, so it is the owner of the locks that they take.
  */
 public final class Peer {
+    private static final String ZOOKEEPER = "zookeeper://";
+
     private Peer() {}
 
     public static void main(String[] args) {
@@ -27,8 +35,9 @@ public final class Peer {
         // Whatever else is printed must not pass for a reply.
         System.setOut(System.err);
         try {
-            serve(redissonObjects(args[0]), replies);
-        } catch (RuntimeException failure) {
+            String url = args[0];
+            serve(url.startsWith(ZOOKEEPER) ? curatorObjects(url) : redissonObjects(url), replies);
+        } catch (InterruptedException | RuntimeException failure) {
             failure.printStackTrace();
             Runtime.getRuntime().halt(1);
         }
@@ -49,7 +58,24 @@ public final class Peer {
                 "fencedLock", new FencedLockCommands(redisson),
                 "redLock", new RedLockCommands(Peer::connect),
                 "counter", new CounterCommands(redisson),
-                "bench", new BenchCommands(redisson::getLock));
+                "bench", new BenchCommands(name -> new BenchLock.OfRedisson(redisson.getLock(name))));
+    }
+
+    /** The URL's chroot becomes the namespace, which Curator creates if it is missing. */
+    private static Map<String, Commands> curatorObjects(String url) throws InterruptedException {
+        String[] hostsAndRoot = url.substring(ZOOKEEPER.length()).split("/", 2);
+        CuratorFramework curator = CuratorFrameworkFactory.builder()
+                .connectString(hostsAndRoot[0])
+                .namespace(hostsAndRoot.length > 1 ? hostsAndRoot[1] : null)
+                .retryPolicy(new ExponentialBackoffRetry(1000, 3))
+                .build();
+        curator.start();
+        if (!curator.blockUntilConnected(30, TimeUnit.SECONDS)) {
+            throw new IllegalStateException("no connection to " + url);
+        }
+        Function<String, BenchLock> benchLock =
+                name -> new BenchLock.OfCurator(new InterProcessMutex(curator, "/curator/" + name));
+        return Map.of("mutex", new MutexCommands(curator), "bench", new BenchCommands(benchLock));
     }
 
     private static void serve(Map<String, Commands> objects, PrintStream replies) {

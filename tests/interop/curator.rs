@@ -1,0 +1,118 @@
+//! Locks shared with Curator's `InterProcessMutex`.
+
+use std::fs;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::time::Duration;
+
+use ferrisson::{Client, Config, RLock};
+use tokio::task::JoinSet;
+
+use crate::fleet::{Java, LONG_LEASE, soon, until};
+use crate::zookeeper_server::ZooKeeperServer;
+
+const PATH: &str = "/locks/orders";
+
+struct Pair {
+    java: Java,
+    rust: Client,
+    server: ZooKeeperServer,
+}
+
+impl Pair {
+    async fn start() -> Self {
+        let server = ZooKeeperServer::start();
+        let url = format!("{}/shop", server.url());
+        let java = Java::start(&url);
+        // A waiter looks again after this long, so here only a watch can wake it.
+        let config = Config::new(url).lock_watchdog_timeout(LONG_LEASE);
+        let rust = Client::with_config(config).await.unwrap();
+        Self { java, rust, server }
+    }
+
+    async fn until_watched(&self, nodes: usize) {
+        until("the waiters watch", || self.server.watches().len() == nodes).await;
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn each_side_keeps_the_other_out() {
+    let mut pair = Pair::start().await;
+    for (name, path) in [
+        (PATH, PATH),
+        ("/订单/a b", "/订单/a b"),
+        ("/", "/"),
+        ("stock 7", "/ferrisson-names/stock%207"),
+    ] {
+        let lock = pair.rust.get_lock(name);
+        let guard = lock.acquire().await.unwrap();
+        assert!(!pair.java.get::<bool>(&["mutex", "acquire", path, "20"]));
+        guard.unlock().await.unwrap();
+
+        assert!(pair.java.get::<bool>(&["mutex", "acquire", path, "0"]));
+        assert!(lock.is_locked().await.unwrap(), "{name}");
+        assert!(!lock.try_lock().await.unwrap(), "{name}");
+        pair.java.run(&["mutex", "release", path]);
+        assert!(!lock.is_locked().await.unwrap(), "{name}");
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn each_side_wakes_the_other_in_order_of_arrival() {
+    let mut pair = Pair::start().await;
+    let lock = pair.rust.get_lock(PATH);
+    let wait = |lock: RLock| tokio::spawn(async move { lock.acquire().await.unwrap() });
+
+    let first = lock.acquire().await.unwrap();
+    pair.java.begin(&["mutex", "acquire", PATH]);
+    pair.until_watched(1).await;
+    let third = wait(lock.clone());
+    pair.until_watched(2).await;
+    first.unlock().await.unwrap();
+    pair.java.finish();
+
+    let queued: usize = pair.java.get(&["mutex", "getParticipantNodes", PATH]);
+    assert_eq!(queued, 2);
+    assert!(!third.is_finished());
+    pair.java.run(&["mutex", "release", PATH]);
+    let third = soon("Rust is woken", third).await.unwrap();
+
+    pair.java.begin(&["mutex", "acquire", PATH]);
+    third.unlock().await.unwrap();
+    pair.java.finish();
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn both_sides_lose_no_update_of_an_unguarded_counter() {
+    let mut pair = Pair::start().await;
+    let counter = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&counter, "0").unwrap();
+
+    let stopped = Arc::new(AtomicBool::new(false));
+    let mut tasks = JoinSet::new();
+    for _ in 0..4 {
+        let (lock, stopped) = (pair.rust.get_lock(PATH), stopped.clone());
+        let counter = counter.path().to_owned();
+        tasks.spawn(async move {
+            let mut raises = 0;
+            while !stopped.load(SeqCst) {
+                let guard = lock.acquire().await.unwrap();
+                let value = fs::read_to_string(&counter).unwrap();
+                tokio::time::sleep(Duration::from_millis(1)).await;
+                fs::write(&counter, (value.parse::<u64>().unwrap() + 1).to_string()).unwrap();
+                guard.unlock().await.unwrap();
+                raises += 1;
+            }
+            raises
+        });
+    }
+    let file = counter.path().to_str().unwrap();
+    pair.java.run(&["mutex", "raise", PATH, file, "100"]);
+    stopped.store(true, SeqCst);
+    let by_rust: u64 = soon("the tasks end", tasks.join_all()).await.iter().sum();
+    assert!(by_rust >= 100, "the two sides did not take turns");
+    assert_eq!(
+        fs::read_to_string(&counter).unwrap(),
+        (by_rust + 100).to_string()
+    );
+}

@@ -1,0 +1,7 @@
+//! What is particular to ZooKeeper.
+
+mod connecting;
+mod ensemble;
+mod format;
+mod queue;
+mod sessions;
