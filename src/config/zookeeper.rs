@@ -62,7 +62,7 @@ impl ZooKeeperTarget {
             "" => String::new(),
             path => format!("/{path}"),
         };
-        if !root.is_empty() && (root == "/" || !is_znode_path(&root)) {
+        if !root.is_empty() && !is_znode_path(&root) {
             return Err(invalid("its chroot is not a valid znode path"));
         }
         Ok(Self {
@@ -124,12 +124,13 @@ fn check(setting: &str, value: Option<Duration>, least: Duration) -> Result<()> 
     }
 }
 
-/// Whether a server accepts `path`. It sees a character beyond U+FFFF as two surrogates, and refuses those.
+/// Whether a server can create a znode at `path`. It sees a character beyond U+FFFF as two surrogates,
+/// and refuses those.
 pub(crate) fn is_znode_path(path: &str) -> bool {
     let allowed = |c| matches!(c, ' '..='~' | '\u{a0}'..='\u{d7ff}' | '\u{f900}'..='\u{ffef}');
     let is_segment = |text: &str| !matches!(text, "" | "." | "..") && text.chars().all(allowed);
     path.strip_prefix('/')
-        .is_some_and(|rest| rest.is_empty() || rest.split('/').all(is_segment))
+        .is_some_and(|rest| rest.split('/').all(is_segment))
 }
 
 /// The URL without its login.

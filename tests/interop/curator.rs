@@ -31,7 +31,10 @@ impl Pair {
     }
 
     async fn until_watched(&self, nodes: usize) {
-        until("the waiters watch", || self.server.watches().len() == nodes).await;
+        // Curator also watches the ensemble's configuration.
+        let of_lock = |path: &&String| path.contains(PATH);
+        let watched = || self.server.watches().iter().filter(of_lock).count();
+        until("the waiters watch", || watched() == nodes).await;
     }
 }
 
@@ -41,7 +44,6 @@ async fn each_side_keeps_the_other_out() {
     for (name, path) in [
         (PATH, PATH),
         ("/订单/a b", "/订单/a b"),
-        ("/", "/"),
         ("stock 7", "/ferrisson-names/stock%207"),
     ] {
         let lock = pair.rust.get_lock(name);
