@@ -228,6 +228,14 @@ mod tests {
     }
 
     #[test]
+    #[cfg(not(feature = "mysql"))]
+    fn without_its_feature_mysql_is_unsupported() {
+        let error = Target::parse("mysql://app@db/shop").err().unwrap();
+        assert!(matches!(error, Error::Unsupported { .. }));
+        assert!(error.to_string().contains("feature `mysql`"));
+    }
+
+    #[test]
     fn a_password_may_be_escaped_or_not() {
         let some = |text: &str| Some(text.to_owned());
         assert_eq!(

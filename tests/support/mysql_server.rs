@@ -116,7 +116,8 @@ fn find(name: &Path, first: Option<PathBuf>) -> Option<PathBuf> {
 
 fn program() -> io::Result<PathBuf> {
     let name = PathBuf::from(env::var_os(PROGRAM_VARIABLE).unwrap_or_else(|| "mariadbd".into()));
-    find(&name, None).ok_or_else(|| not_installed(&name))
+    let here = (name.components().count() > 1).then(PathBuf::new);
+    find(&name, here).ok_or_else(|| not_installed(&name))
 }
 
 fn not_installed(program: &Path) -> io::Error {

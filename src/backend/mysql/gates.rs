@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use tokio::sync::{Notify, oneshot, watch};
+use tokio::sync::{oneshot, watch};
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 use super::Shared;
@@ -33,7 +33,6 @@ struct Gate {
     /// Changes with each hand-over.
     hold: HoldId,
     until: watch::Sender<Instant>,
-    blink: Arc<Notify>,
     ended: oneshot::Receiver<()>,
 }
 
@@ -44,7 +43,6 @@ impl Gates {
         let gate = Gate {
             hold,
             until: watch::Sender::new(Instant::now() + ttl),
-            blink: Arc::default(),
             ended,
         };
         let keeper = Keeper {
@@ -52,7 +50,6 @@ impl Gates {
             name: name.clone(),
             id: shared.holder(hold).into_bytes(),
             until: gate.until.subscribe(),
-            blink: gate.blink.clone(),
             _running: running,
         };
         self.0.lock().insert(name.clone(), gate);
@@ -66,14 +63,11 @@ impl Gates {
         }
     }
 
-    /// With `wake`, the gate opens for a moment, so that waiters see the new expiry.
-    pub fn pass(&self, name: &str, from: HoldId, to: HoldId, ttl: Duration, wake: bool) {
+    /// The gate opens when the new hold ends, which wakes also those who saw a later expiry.
+    pub fn pass(&self, name: &str, from: HoldId, to: HoldId, ttl: Duration) {
         if let Some(gate) = self.0.lock().get_mut(name).filter(|gate| gate.hold == from) {
             gate.hold = to;
             gate.until.send_replace(Instant::now() + ttl);
-            if wake {
-                gate.blink.notify_one();
-            }
         }
     }
 
@@ -94,7 +88,7 @@ impl Gates {
 
     fn forget(&self, keeper: &Keeper) {
         let mut gates = self.0.lock();
-        let is_its_own = |gate: &Gate| Arc::ptr_eq(&gate.blink, &keeper.blink);
+        let is_its_own = |gate: &Gate| gate.until.subscribe().same_channel(&keeper.until);
         if gates.get(&keeper.name).is_some_and(is_its_own) {
             gates.remove(&keeper.name);
         }
@@ -107,7 +101,6 @@ struct Keeper {
     name: Arc<str>,
     id: Vec<u8>,
     until: watch::Receiver<Instant>,
-    blink: Arc<Notify>,
     _running: oneshot::Sender<()>,
 }
 
@@ -146,13 +139,7 @@ impl Keeper {
             let needed = pool.needed.notified();
             self.execute(&mut link, &pool.sql.shut_gate(&self.id))
                 .await?;
-            let interruption = async {
-                tokio::select! {
-                    () = needed => {}
-                    () = self.blink.notified() => {}
-                }
-            };
-            let stay = timeout(LONGEST_TRANSACTION, interruption);
+            let stay = timeout(LONGEST_TRANSACTION, needed);
             let held = self.while_held(stay).await.is_some();
             self.execute(&mut link, "ROLLBACK").await?;
             Ok(held)

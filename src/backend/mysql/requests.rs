@@ -110,7 +110,7 @@ impl Request {
                 shared.gates.open(name, from);
                 return Ok(None);
             };
-            shared.gates.pass(name, from, to.id, ttl, wake);
+            shared.gates.pass(name, from, to.id, ttl);
             if wake {
                 shared.watches.nudge(name);
             }
