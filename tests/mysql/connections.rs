@@ -1,6 +1,6 @@
 //! No hold depends on a connection, and running out of connections blocks nobody.
 
-use futures_util::future::try_join_all;
+use futures_util::future::{join_all, try_join_all};
 use mysql_async::prelude::Queryable;
 
 use crate::support::*;
@@ -109,11 +109,19 @@ async fn renewals_and_releases_pass_the_waiters_at_the_clients_limit(env: Env<My
 }
 
 async fn renewals_and_releases_pass_the_waiters_at_the_servers_limit(env: Env<Mysql>) -> Outcome {
-    let url = env.user("ALL", "WITH MAX_USER_CONNECTIONS 3").await;
-    let connect = || Client::with_config(renewing(Config::new(&url)));
-    let clients = [connect().await?, connect().await?];
+    let limited = async |limit| {
+        let url = env
+            .user("ALL", &format!("WITH MAX_USER_CONNECTIONS {limit}"))
+            .await;
+        renewing(Config::new(url))
+    };
+    let (one, two) = (limited(1).await, limited(2).await);
+    let clients = [
+        Client::with_config(one.clone()).await?,
+        Client::with_config(two).await?,
+    ];
     let refused = async {
-        let message = assert_fails!(soon(connect()).await, Unavailable);
+        let message = assert_fails!(soon(Client::with_config(one)).await, Unavailable);
         assert!(message.contains("max_user_connections"), "{message}");
     };
     hold_and_wait(clients, refused).await
@@ -124,7 +132,9 @@ async fn a_gate_gives_way_when_the_server_has_no_other_connection(env: Env<Mysql
     let client = Client::connect(env.user("ALL", "WITH MAX_USER_CONNECTIONS 9").await).await?;
     let guard = client.get_lock(NAME).acquire().await?;
     eventually!(env.gates().await.len() == 1);
-    let user = &env.database;
+    let of_others =
+        "SELECT user FROM information_schema.processlist WHERE db = DATABASE() AND user <> 'root'";
+    let user: String = env.query(of_others).await.pop().unwrap();
     let outside_transactions = format!(
         "user = '{user}' AND id NOT IN (SELECT trx_mysql_thread_id FROM information_schema.innodb_trx)"
     );
@@ -157,6 +167,21 @@ async fn fifty_waiters_of_one_client_wait_on_one_connection(env: Env<Mysql>) -> 
     all(waiters).await
 }
 
+async fn a_request_that_times_out_after_queueing_costs_no_connection(env: Env<Mysql>) -> Outcome {
+    let (client, proxy) = env
+        .proxied(|c| c.mysql_max_connections(3).response_timeout(SLACK))
+        .await;
+    eventually!(env.connections("TRUE").await.len() == 1);
+    let before = env.connections("TRUE").await;
+    proxy.delay(BRIEF);
+    let pings = join_all((0..30).map(|_| client.ping())).await;
+    assert!(pings[0].is_ok() && pings[29].is_err());
+    proxy.heal();
+    client.ping().await?;
+    eventually!(env.connections("TRUE").await == before);
+    Ok(())
+}
+
 async fn a_client_that_is_shut_down_leaves_no_connection(env: Env<Mysql>) -> Outcome {
     let client = env.client(|c| brisk(c).shutdown_grace(GLANCE)).await;
     let _guard = client.get_lock(NAME).acquire().await?;
@@ -176,5 +201,6 @@ on_mysql!(
     renewals_and_releases_pass_the_waiters_at_the_servers_limit,
     a_gate_gives_way_when_the_server_has_no_other_connection,
     fifty_waiters_of_one_client_wait_on_one_connection,
+    a_request_that_times_out_after_queueing_costs_no_connection,
     a_client_that_is_shut_down_leaves_no_connection,
 );

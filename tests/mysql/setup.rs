@@ -47,6 +47,20 @@ async fn a_wrong_password_or_database_is_a_config_error(env: Env<Mysql>) -> Outc
     Ok(())
 }
 
+async fn a_mariadb_user_with_an_ed25519_password_logs_in(env: Env<Mysql>) -> Outcome {
+    let url = env.user("ALL", "").await;
+    let user = url["mysql://".len()..].split(':').next().unwrap();
+    let version: Vec<String> = env.query("SELECT VERSION()").await;
+    // MySQL has no such plugin. Its own default is tested by every other login.
+    if version[0].contains("MariaDB") {
+        env.run(&format!(
+            "INSTALL SONAME 'auth_ed25519'; ALTER USER {user} IDENTIFIED VIA ed25519 USING PASSWORD('secret')"
+        ))
+        .await;
+    }
+    passes_through(&Client::connect(&url).await?.get_lock(NAME)).await
+}
+
 async fn a_user_who_may_only_read_is_refused_and_not_told_busy(env: Env<Mysql>) -> Outcome {
     env.client(usual).await;
     let client = Client::connect(env.user("SELECT", "").await).await?;
@@ -87,6 +101,7 @@ on_mysql!(
     another_prefix_is_another_set_of_locks,
     a_user_who_may_not_create_is_given_the_statements,
     a_wrong_password_or_database_is_a_config_error,
+    a_mariadb_user_with_an_ed25519_password_logs_in,
     a_user_who_may_only_read_is_refused_and_not_told_busy,
     a_table_of_another_shape_is_a_config_error,
     a_table_that_was_dropped_is_made_again,

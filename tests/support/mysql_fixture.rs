@@ -1,13 +1,14 @@
 //! A database of its own on a MariaDB or MySQL server as a fixture, and ways to see what it stores.
 
 use std::net::SocketAddr;
+use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{LazyLock, OnceLock};
 
 use mysql_async::prelude::{FromRow, Queryable};
 use mysql_async::{Conn, Error, OptsBuilder};
 use parking_lot::{Mutex, MutexGuard};
 
+use super::fragile::{Fragile, proxy_for};
 use super::proxy::Proxy;
 use super::{Fixture, MysqlServer, Networked};
 
@@ -28,10 +29,9 @@ pub type MysqlAlone = Database<true>;
 
 pub struct Database<const ALONE: bool> {
     address: SocketAddr,
-    /// Also the name of the user that `user` makes.
-    pub database: String,
+    database: String,
     own_server: Option<Mutex<MysqlServer>>,
-    fragile: OnceLock<(Proxy, Vec<String>)>,
+    fragile: Fragile,
 }
 
 impl MysqlAlone {
@@ -42,8 +42,7 @@ impl MysqlAlone {
 
 impl<const ALONE: bool> Database<ALONE> {
     async fn on(address: SocketAddr, own_server: Option<MysqlServer>) -> Self {
-        static NEXT: AtomicUsize = AtomicUsize::new(0);
-        let database = format!("test{}", NEXT.fetch_add(1, Ordering::Relaxed));
+        let database = unique("test");
         let mut root = connect(address, None).await;
         let create = format!("CREATE DATABASE {database}");
         root.query_drop(create).await.unwrap();
@@ -51,7 +50,7 @@ impl<const ALONE: bool> Database<ALONE> {
             address,
             database,
             own_server: own_server.map(Mutex::new),
-            fragile: OnceLock::new(),
+            fragile: Fragile::default(),
         }
     }
 
@@ -73,13 +72,13 @@ impl<const ALONE: bool> Database<ALONE> {
 
     /// Makes a user who has these privileges on the database, and gives the URL that logs in as that user.
     pub async fn user(&self, privileges: &str, limits: &str) -> String {
-        let Self { database, .. } = self;
+        let (user, database) = (unique("user"), &self.database);
         self.run(&format!(
-            "CREATE USER {database} IDENTIFIED BY 'secret' {limits}; \
-             GRANT {privileges} ON {database}.* TO {database}"
+            "CREATE USER {user} IDENTIFIED BY 'secret' {limits}; \
+             GRANT {privileges} ON {database}.* TO {user}"
         ))
         .await;
-        format!("mysql://{database}:secret@{}/{database}", self.address)
+        format!("mysql://{user}:secret@{}/{database}", self.address)
     }
 
     /// The rows of open transactions in the table of gates.
@@ -115,10 +114,11 @@ impl<const ALONE: bool> Database<ALONE> {
     fn url_at(&self, address: SocketAddr) -> Vec<String> {
         vec![format!("mysql://root@{address}/{}", self.database)]
     }
+}
 
-    fn fragile(&self) -> &(Proxy, Vec<String>) {
-        self.fragile.get_or_init(|| self.proxy())
-    }
+fn unique(kind: &str) -> String {
+    static NEXT: AtomicUsize = AtomicUsize::new(0);
+    format!("{kind}{}", NEXT.fetch_add(1, Ordering::Relaxed))
 }
 
 async fn connect(address: SocketAddr, database: Option<&str>) -> Conn {
@@ -157,16 +157,11 @@ impl<const ALONE: bool> Fixture for Database<ALONE> {
     }
 
     fn fragile_urls(&self) -> Vec<String> {
-        self.fragile().1.clone()
+        self.fragile.urls(self)
     }
 
     fn set_available(&self, available: bool) {
-        let (proxy, _) = self.fragile();
-        if available {
-            proxy.heal();
-        } else {
-            proxy.refuse();
-        }
+        self.fragile.set_available(self, available);
     }
 
     async fn erase(&self, name: &str) {
@@ -192,8 +187,6 @@ impl<const ALONE: bool> Fixture for Database<ALONE> {
 
 impl<const ALONE: bool> Networked for Database<ALONE> {
     fn proxy(&self) -> (Proxy, Vec<String>) {
-        let proxy = Proxy::start(&[self.address]);
-        let urls = self.url_at(proxy.addresses()[0]);
-        (proxy, urls)
+        proxy_for(&self.urls())
     }
 }

@@ -137,18 +137,18 @@ impl Keeper {
         }
         let transaction = async {
             let needed = pool.needed.notified();
-            self.execute(&mut link, &pool.sql.shut_gate(&self.id))
+            self.execute(&mut link, pool.sql.shut_gate(&self.id))
                 .await?;
             let stay = timeout(LONGEST_TRANSACTION, needed);
             let held = self.while_held(stay).await.is_some();
-            self.execute(&mut link, "ROLLBACK").await?;
+            self.execute(&mut link, "ROLLBACK".to_owned()).await?;
             Ok(held)
         };
         // A command that got this connection inside a transaction would never commit.
         transaction.await.inspect_err(|_| link.discard())
     }
 
-    async fn execute(&self, link: &mut Link, text: &str) -> Result<(), Failure> {
+    async fn execute(&self, link: &mut Link, text: String) -> Result<(), Failure> {
         let statement = async { link.run(text).await.map_err(failure) };
         self.shared.in_time(statement).await
     }

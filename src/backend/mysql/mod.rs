@@ -44,6 +44,8 @@ struct Shared {
     watches: Watches,
     /// Keeps watchers and the sweep to half of the connections for commands, and out of the queue for them.
     background: Semaphore,
+    /// Lets only so many attempts and queries at the connections, so that no renewal queues behind a crowd.
+    intake: Semaphore,
     sweeping: Once,
     sweep_period: Duration,
     client_id: String,
@@ -62,6 +64,7 @@ impl MysqlBackend {
             gates: Gates::default(),
             watches: Watches::default(),
             background: Semaphore::new(Purpose::Command.share_of(limit).div_ceil(2)),
+            intake: Semaphore::new(Purpose::Command.share_of(limit)),
             sweeping: Once::new(),
             // Sweeps also keep one connection from the server's `wait_timeout`.
             sweep_period: sweep_period.clamp(Duration::from_secs(1), Duration::from_secs(30)),
@@ -194,8 +197,8 @@ impl Shared {
     async fn sweep(&self) -> Result<bool, Failure> {
         let _turn = self.background.acquire().await;
         self.in_time(async {
-            let share = self.pool.share(Purpose::Command).await?;
-            records::sweep(&mut self.pool.link(share).await?, &self.pool.sql).await
+            let mut link = self.pool.command(self.response_timeout).await?;
+            records::sweep(&mut link, &self.pool.sql).await
         })
         .await
     }

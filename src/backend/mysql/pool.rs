@@ -118,6 +118,12 @@ impl Pool {
         permit.ok().map(|_permit| Share { purpose, _permit })
     }
 
+    /// A connection for commands, on which a statement may take as long as `patience`.
+    pub async fn command(self: &Arc<Self>, patience: Duration) -> Result<Link, Failure> {
+        let link = self.link(self.share(Purpose::Command).await?).await?;
+        Ok(link.with_patience(patience))
+    }
+
     /// Takes whichever comes first: a new connection, or one that another request has finished with.
     pub async fn link(self: &Arc<Self>, share: Share) -> Result<Link, Failure> {
         let (purpose, share) = (share.purpose, Arc::new(share));

@@ -91,8 +91,8 @@ impl Row<'_> {
         Ok(written.changed)
     }
 
-    pub async fn count_waiter(&mut self, gate: &[u8]) -> Result<()> {
-        let (statement, params) = (&self.sql.count_waiter, (self.name, gate));
+    pub async fn count_waiter(&mut self, client_id: &str) -> Result<()> {
+        let (statement, params) = (&self.sql.count_waiter, (self.name, client_id));
         self.link.write(statement, params).await.map(drop)
     }
 

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use tokio::sync::SemaphorePermit;
 use tokio::time::{Instant, timeout_at};
 
 use super::Shared;
 use super::link::Link;
-use super::pool::Purpose;
 use super::records::Row;
 use crate::backend::{Attempt, Claim, Grant, HoldId, Released, Renewal};
 use crate::failure::Failure;
@@ -45,6 +45,7 @@ pub(super) struct Request {
 impl Request {
     pub async fn take(self, terms: Terms) -> Result<Attempt> {
         let Self { shared, name, .. } = &self;
+        let _turn = self.turn().await?;
         let attempt = self
             .on_row(async |mut row| {
                 let sent = shared.home.now();
@@ -54,7 +55,8 @@ impl Request {
                 }
             })
             .await?;
-        if let Attempt::Granted(_) = attempt {
+        // After a grant that came too late, the gate may be a later hold's.
+        if matches!(&attempt, Attempt::Granted(grant) if grant.valid_until > shared.home.now()) {
             shared.gates.shut(shared, name, terms.id, terms.ttl);
             shared.start_sweeping();
         }
@@ -131,6 +133,7 @@ impl Request {
     }
 
     pub async fn inspect(self) -> Result<Option<Duration>> {
+        let _turn = self.turn().await?;
         let record = self.on_row(async |mut row| row.read().await).await?;
         if record.is_some() {
             self.shared.watches.nudge(&self.name);
@@ -140,6 +143,16 @@ impl Request {
 
     pub async fn ping(self) -> Result<()> {
         self.on_row(async |row| row.link.ping().await).await
+    }
+
+    /// A statement that is sent at the last moment would only be undone again.
+    async fn turn(&self) -> Result<SemaphorePermit<'_>> {
+        let turn = timeout_at(
+            self.deadline - self.timeout / 4,
+            self.shared.intake.acquire(),
+        );
+        let turn = turn.await.ok().and_then(|permit| permit.ok());
+        turn.ok_or_else(|| Failure::timed_out(self.timeout))
     }
 
     /// Completes a hold whose record was written by a statement that left after `sent`.
@@ -157,8 +170,7 @@ impl Request {
         let Self { shared, name, .. } = self;
         let mut used: Option<Link> = None;
         let request = async {
-            let share = shared.pool.share(Purpose::Command).await?;
-            let link = used.insert(shared.pool.link(share).await?);
+            let link = used.insert(shared.pool.command(self.timeout).await?);
             work(shared.row(link, name)).await
         };
         let outcome = timeout_at(self.deadline, request).await;

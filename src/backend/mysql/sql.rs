@@ -38,7 +38,7 @@ pub(super) struct Sql {
     pub delete_unwanted: String,
     /// Name.
     pub force: String,
-    /// Name, gate.
+    /// Name, the waiter's client id. Any other client's hold will do, since a hot lock moves on quickly.
     pub count_waiter: String,
     /// Name. Its insert id is the token.
     pub draw_token: String,
@@ -84,7 +84,7 @@ impl Sql {
             force: format!("DELETE FROM {locks} WHERE name = ? AND {LIVE}"),
             count_waiter: format!(
                 "UPDATE {locks} SET waiters = waiters + 1 \
-                 WHERE name = ? AND gate = ? AND waiters < {MOST_WAITERS}"
+                 WHERE name = ? AND LEFT(holder, 36) <> ? AND waiters < {MOST_WAITERS}"
             ),
             draw_token: format!(
                 "INSERT INTO {tokens} (name, token) VALUES (?, LAST_INSERT_ID(1)) \

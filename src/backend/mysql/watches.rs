@@ -170,7 +170,7 @@ impl Watcher {
         }
         let (pool, counted_at) = (&shared.pool, &mut self.counted_at);
         let look = async {
-            let mut link = pool.link(pool.share(Purpose::Command).await?).await?;
+            let mut link = pool.command(shared.response_timeout).await?;
             let mut row = shared.row(&mut link, name);
             let record = row.read().await?;
             if let Some(record) = &record
@@ -179,7 +179,7 @@ impl Watcher {
                 && counted_at.as_ref() != Some(&record.gate)
             {
                 *counted_at = Some(record.gate.clone());
-                row.count_waiter(&record.gate).await?;
+                row.count_waiter(&shared.client_id).await?;
             }
             Ok(record)
         };
@@ -220,7 +220,7 @@ impl Watcher {
             return Waited::NotAtAll;
         };
         let statement = pool.sql.wait_at_gate(gate, limit);
-        match timeout(limit + self.shared.response_timeout, link.run(&statement)).await {
+        match timeout(limit + self.shared.response_timeout, link.run(statement)).await {
             Ok(Ok(())) => Waited::Through,
             Ok(Err(error)) if Trouble::of(&error) == Trouble::RowBusy => Waited::StillShut,
             _ => Waited::NotAtAll,
