@@ -175,7 +175,7 @@ impl fmt::Display for Address {
 pub(super) fn decoded(part: &str) -> Result<Option<String>> {
     let text = percent_decode_str(part)
         .decode_utf8()
-        .map_err(|_| invalid("its user or password is not UTF-8 once decoded; write % as %25"))?;
+        .map_err(|_| invalid("a part of it is not UTF-8 once decoded; write % as %25"))?;
     Ok((!text.is_empty()).then(|| text.into_owned()))
 }
 

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::time::Duration;
 
-use super::url::{Address, invalid, split};
+use super::url::{Address, decoded, invalid, split};
 use super::{Config, Login};
 use crate::error::{Error, Result};
 
@@ -54,14 +54,21 @@ impl Config {
 
 impl ZooKeeperTarget {
     pub(super) fn parse(rest: &str) -> Result<Self> {
+        // It cannot be told from a chroot with an `@`, whose end would be taken for the host.
+        if rest
+            .rsplit_once('@')
+            .is_some_and(|(login, _)| login.contains('/'))
+        {
+            return Err(invalid(
+                "write a / in its password as %2F, and an @ in its chroot as %40",
+            ));
+        }
         let (login, hosts, path) = split(rest)?;
         let hosts = hosts
             .split(',')
             .map(|host| Address::parse(host.trim(), 2181));
-        let root = match path.strip_suffix('/').unwrap_or(path) {
-            "" => String::new(),
-            path => format!("/{path}"),
-        };
+        let root = decoded(path.strip_suffix('/').unwrap_or(path))?;
+        let root = root.map_or_else(String::new, |path| format!("/{path}"));
         if !root.is_empty() && !is_znode_path(&root) {
             return Err(invalid("its chroot is not a valid znode path"));
         }
@@ -149,6 +156,7 @@ mod tests {
     fn a_url_has_several_hosts_and_a_chroot() {
         for (url, expected) in [
             ("zookeeper://a", "zookeeper://a:2181"),
+            ("zookeeper://a/x%40y", "zookeeper://a:2181/x@y"),
             ("ZooKeeper://a/", "zookeeper://a:2181"),
             (
                 "zookeeper://u:p@a:1, b,[::1]:3/apps/shop/",
@@ -167,6 +175,7 @@ mod tests {
             (Config::new("zookeeper://u:secret@a,,b"), "host"),
             (Config::new("zookeeper://u:secret@a/x/../y"), "chroot"),
             (Config::new("zookeeper://u:secret@a//x"), "chroot"),
+            (Config::new("zookeeper://a:1/secret@b"), "%40"),
             (Config::new("zookeeper://secret@a"), "both"),
             (plain().password("secret"), "both"),
             (plain().username("a:b").password("secret"), "colon"),

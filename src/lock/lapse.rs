@@ -101,13 +101,15 @@ impl Step<'_> {
         });
     }
 
-    /// Fails, once, for a caller that believes it has a watchdog hold. A lease is simply over.
+    /// Fails, once, for a caller that has reason to believe that it holds the lock. A lease that ran its
+    /// course is simply over.
     pub fn check_lapses(&mut self, caller: &Caller) -> Result<()> {
         for lapse in &mut self.state.lapses {
+            let cut_short = lapse.reason == LossReason::Unconfirmed;
             let believed = lapse
                 .levels
                 .iter()
-                .any(|level| level.renewed && caller.inherits_from(level.owner));
+                .any(|level| (level.renewed || cut_short) && caller.inherits_from(level.owner));
             if believed && !mem::replace(&mut lapse.reported, true) {
                 return Err(self.slot.lost_error(lapse.reason));
             }

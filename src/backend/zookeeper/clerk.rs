@@ -64,10 +64,10 @@ pub(super) struct Clerk {
 /// Answers a request with `$work`, which is not begun if the request is overdue by then.
 macro_rules! answer {
     ($clerk:ident, $answer:ident, |$connection:ident| $work:expr) => {
-        match $clerk.connect().await {
-            _ if $answer.is_closed() => {}
-            Ok($connection) => drop($answer.send($connection.guard($work).await)),
-            Err(failure) => drop($answer.send(Err(failure))),
+        match $clerk.connect_for(&$answer).await {
+            None => {}
+            Some(Ok($connection)) => drop($answer.send($connection.guard($work).await)),
+            Some(Err(failure)) => drop($answer.send(Err(failure))),
         }
     };
 }
@@ -94,6 +94,10 @@ impl Clerk {
             while let Some(message) = first.take().or_else(|| inbox.try_recv().ok()) {
                 match message {
                     Message::Note(note) => self.queue.note(note),
+                    Message::Request(request) if self.is_urgent(&request) => {
+                        let urgent = requests.iter().take_while(|each| self.is_urgent(each));
+                        requests.insert(urgent.count(), request);
+                    }
                     Message::Request(request) => requests.push_back(request),
                 }
             }
@@ -115,6 +119,17 @@ impl Clerk {
                 () = until(next_chore) => {}
             }
         }
+    }
+
+    /// The holder goes ahead, so that no crowd of attempts costs it its lock.
+    fn is_urgent(&self, request: &Request) -> bool {
+        let (Request::Renew(Renewal { id, .. }, _)
+        | Request::Release(id, _)
+        | Request::Pass(id, ..)) = request
+        else {
+            return false;
+        };
+        self.queue.hold.as_ref().is_some_and(|hold| hold.id == *id)
     }
 
     /// Catches up with what has become of the connection and the session, and gives the connection.
@@ -152,6 +167,17 @@ impl Clerk {
         Ok(connection)
     }
 
+    /// `None` if the request is overdue.
+    async fn connect_for<T>(
+        &mut self,
+        answer: &Answer<T>,
+    ) -> Option<Result<Arc<Connection>, Failure>> {
+        if answer.is_closed() {
+            return None;
+        }
+        Some(self.connect().await).filter(|_| !answer.is_closed())
+    }
+
     async fn serve(&mut self, request: Request) {
         match request {
             Request::Take(claim, answer) => match claim.place {
@@ -182,13 +208,13 @@ impl Clerk {
     }
 
     async fn take_at_once(&mut self, claim: Claim, answer: Answer<Attempt>) {
-        let attempt = match self.connect().await {
-            _ if answer.is_closed() => return,
-            Ok(connection) => {
+        let attempt = match self.connect_for(&answer).await {
+            None => return,
+            Some(Ok(connection)) => {
                 let attempt = self.queue.take_at_once(&connection, &claim);
                 connection.guard(attempt).await
             }
-            Err(failure) => Err(failure),
+            Some(Err(failure)) => Err(failure),
         };
         // The caller's next step must not meet the node. If this fails, it becomes a chore.
         if self.queue.leave(claim.id).is_some() && attempt.is_ok() {

@@ -44,9 +44,12 @@ impl Session {
     pub fn new(target: &ZooKeeperTarget, timing: &Timing) -> Self {
         let connection_timeout = target.connection_timeout(timing.response_timeout);
         // The driver's timeout is also for how long it bears with a connection that has gone silent.
+        // It must leave time to move to another server before the holds run out.
+        let session_timeout = target.session_timeout(timing.watchdog_timeout);
+        let silence = connection_timeout.max(timing.response_timeout);
         let mut connector = Client::connector()
-            .with_session_timeout(target.session_timeout(timing.watchdog_timeout))
-            .with_connection_timeout(connection_timeout.max(timing.response_timeout));
+            .with_session_timeout(session_timeout)
+            .with_connection_timeout(silence.min(session_timeout * 2 / 5));
         if let (Some(user), Some(password)) = (&target.login.username, &target.login.password) {
             connector = connector.with_auth("digest", format!("{user}:{password}").as_bytes());
         }
