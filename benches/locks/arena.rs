@@ -102,7 +102,8 @@ impl Arena {
         let occupancy = Occupancy::create_file(workload.names)?;
         let round = Round {
             occupancy: occupancy.path().to_owned(),
-            prefix: format!("bench:{:04}:", self.rounds_run),
+            // With a slash, so that a name is the same znode for Curator and for us.
+            prefix: format!("/bench:{:04}:", self.rounds_run),
             tasks: workload.tasks,
             names: workload.names,
             opens: SystemTime::now() + LEAD_IN,

@@ -42,6 +42,24 @@ pub const BACKENDS: &[Backend] = &[
             Contender::new("rslock", "rslock", "tasks", FIVE),
         ],
     },
+    #[cfg(feature = "mysql")]
+    Backend {
+        key: "mysql",
+        contenders: &[Contender::ours("ferrisson", Setup::Mysql)],
+    },
+    #[cfg(feature = "zookeeper")]
+    Backend {
+        key: "zookeeper",
+        contenders: &[
+            Contender::ours("ferrisson", Setup::ZooKeeper),
+            Contender::new("curator", "curator", "threads", Setup::ZooKeeper),
+        ],
+    },
+    #[cfg(all(feature = "mysql", feature = "zookeeper"))]
+    Backend {
+        key: "mixed",
+        contenders: &[Contender::ours("ferrisson", Setup::Mixed)],
+    },
 ];
 
 impl Contender {

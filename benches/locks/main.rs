@@ -3,11 +3,19 @@
 //! Every contender runs with its default settings, in processes of its own, in the same loop. They take turns round by
 //! round, so that a slow spell of the machine falls on all of them.
 
+#[cfg(feature = "mysql")]
+#[allow(dead_code)]
+#[path = "../../tests/support/mysql_server.rs"]
+mod mysql_server;
 #[path = "../../tests/interop/peer.rs"]
 mod peer;
 #[allow(dead_code)]
 #[path = "../../tests/support/redis_server.rs"]
 mod redis_server;
+#[cfg(feature = "zookeeper")]
+#[allow(dead_code)]
+#[path = "../../tests/support/zookeeper_server.rs"]
+mod zookeeper_server;
 
 mod arena;
 mod contender;
@@ -27,6 +35,8 @@ use arena::Arena;
 use contender::Contender;
 use figures::Figures;
 use options::Options;
+#[cfg(any(feature = "mysql", feature = "zookeeper"))]
+use redis_server::process;
 use report::Entry;
 use workload::Workload;
 

@@ -10,6 +10,12 @@ pub enum Setup {
     Redis,
     /// Five servers, of which the first two are in this state.
     RedLock(Minority),
+    #[cfg(feature = "mysql")]
+    Mysql,
+    #[cfg(feature = "zookeeper")]
+    ZooKeeper,
+    #[cfg(all(feature = "mysql", feature = "zookeeper"))]
+    Mixed,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -35,6 +41,16 @@ impl Servers {
                     servers.add_redis(state)?;
                 }
             }
+            #[cfg(feature = "mysql")]
+            Setup::Mysql => servers.add_mysql()?,
+            #[cfg(feature = "zookeeper")]
+            Setup::ZooKeeper => servers.add_zookeeper()?,
+            #[cfg(all(feature = "mysql", feature = "zookeeper"))]
+            Setup::Mixed => {
+                servers.add_redis(Minority::Healthy)?;
+                servers.add_mysql()?;
+                servers.add_zookeeper()?;
+            }
         }
         Ok(servers)
     }
@@ -46,6 +62,22 @@ impl Servers {
             Minority::Killed => server.kill(),
             Minority::Frozen => server.freeze(),
         }
+        self.add(server.url(), server);
+        Ok(())
+    }
+
+    /// With its default settings, so each commit waits for the disk.
+    #[cfg(feature = "mysql")]
+    fn add_mysql(&mut self) -> Result<()> {
+        let server = crate::mysql_server::MysqlServer::try_start(&[])?;
+        self.add(server.url(), server);
+        Ok(())
+    }
+
+    /// With its default settings, so each write waits for the disk.
+    #[cfg(feature = "zookeeper")]
+    fn add_zookeeper(&mut self) -> Result<()> {
+        let server = crate::zookeeper_server::ZooKeeperServer::try_start(&[])?;
         self.add(server.url(), server);
         Ok(())
     }

@@ -73,6 +73,7 @@ async fn names_of_any_text_are_locks_of_their_own<F: Fixture>(env: Env<F>) -> Ou
 
 async fn an_empty_or_overlong_name_fails_at_each_call(env: Env<impl Fixture>) -> Outcome {
     let client = env.client(usual).await;
+    env.assert_clean().await;
     let (too_long, too_wide) = (
         "n".repeat(LONGEST_NAME + 1),
         "é".repeat(LONGEST_NAME / 2 + 1),
@@ -92,7 +93,10 @@ async fn an_empty_or_overlong_name_fails_at_each_call(env: Env<impl Fixture>) ->
 }
 
 async fn a_lease_out_of_range_takes_nothing(env: Env<impl Fixture>) -> Outcome {
-    let lock = env.lock(usual).await;
+    let client = env.client(usual).await;
+    // A quorum's probe of its members takes a moment to go.
+    env.assert_clean().await;
+    let lock = client.get_lock(NAME);
     for lease in BAD_LEASES {
         let message = assert_fails!(lock.acquire_with_lease(lease).await, InvalidArgument);
         assert!(

@@ -77,7 +77,7 @@ async fn fenced_and_unfenced_handles_share_one_lock(env: Env<impl Fixture>) -> O
     Ok(())
 }
 
-on_every_backend!(
+on_every_fencing_backend!(
     tokens_rise_however_a_hold_ends,
     tokens_rise_in_the_order_of_grants_under_contention,
     a_token_stays_the_same_through_re_entry,

@@ -2,5 +2,7 @@
 
 mod connecting;
 mod minority;
+#[cfg(all(feature = "mysql", feature = "zookeeper"))]
+mod mixed;
 mod restarts;
 mod votes;

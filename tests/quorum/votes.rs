@@ -116,12 +116,16 @@ async fn a_waiter_behind_a_whole_quorum_splits_no_vote(env: Env<RedLock5>) -> Ou
     let tap = Tap::start(&[env.members[0].server().address()]);
     let mut urls = env.urls();
     urls[0] = format!("redis://{}", tap.addresses()[0]);
-    let next = waiter(&RedLock::connect(urls).await?.get_lock(NAME)).await;
+    let tapped = RedLock::connect(urls).await?;
+    let next = waiter(&tapped.get_lock(NAME)).await;
     eventually!(tap.count("take") >= 2);
     assert!(stays_pending(b.acquire()).await);
     assert_eq!(tap.count("inspect"), 0);
     guard.unlock().await?;
-    gets_in(next).await
+    gets_in(next).await?;
+    // An unlock returns at a majority, and the tap must outlast the last release.
+    tapped.shutdown().await;
+    Ok(())
 }
 
 stamp!(

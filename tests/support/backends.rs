@@ -3,7 +3,16 @@
 /// For tests over a [`Fixture`](super::Fixture).
 macro_rules! on_every_backend {
     ($($test:ident),+ $(,)?) => {
-        on_every_server!($($test),+);
+        on_every_fencing_backend!($($test),+);
+        #[cfg(all(feature = "mysql", feature = "zookeeper"))]
+        stamp!(on_mixed, Mixed, Real, $($test),+);
+    };
+}
+
+/// For tests that need fencing tokens.
+macro_rules! on_every_fencing_backend {
+    ($($test:ident),+ $(,)?) => {
+        on_every_fencing_server!($($test),+);
         stamp!(on_memory, Memory, Real, $($test),+);
         stamp!(on_paused_memory, Memory, Paused, $($test),+);
     };
@@ -11,6 +20,14 @@ macro_rules! on_every_backend {
 
 /// For tests over a [`Networked`](super::Networked) fixture.
 macro_rules! on_every_server {
+    ($($test:ident),+ $(,)?) => {
+        on_every_fencing_server!($($test),+);
+        #[cfg(all(feature = "mysql", feature = "zookeeper"))]
+        stamp!(on_mixed, Mixed, Real, $($test),+);
+    };
+}
+
+macro_rules! on_every_fencing_server {
     ($($test:ident),+ $(,)?) => {
         on_redis!($($test),+);
         on_zookeeper!($($test),+);

@@ -12,6 +12,8 @@ mod fixture;
 mod fragile;
 mod holder;
 mod memory_fixture;
+#[cfg(all(feature = "mysql", feature = "zookeeper"))]
+mod mixed_fixture;
 #[cfg(feature = "mysql")]
 mod mysql_fixture;
 #[cfg(feature = "mysql")]
@@ -43,6 +45,8 @@ pub use tokio::time::{Instant, sleep, timeout};
 pub use env::{Env, NAME};
 pub use fixture::{Fixture, Networked};
 pub use memory_fixture::Memory;
+#[cfg(all(feature = "mysql", feature = "zookeeper"))]
+pub use mixed_fixture::Mixed;
 #[cfg(feature = "mysql")]
 pub use mysql_fixture::{Mysql, MysqlAlone};
 #[cfg(feature = "mysql")]

@@ -88,18 +88,9 @@ impl MysqlServer {
     }
 
     /// Leaves the server running until this process ends, however that happens.
-    pub fn leave_running(mut self) -> SocketAddr {
-        // The shell's input closes with this process.
-        let script = r#"read -r line; kill -KILL "$1"; sleep 1; rm -rf "$2""#;
-        let mut shell = Command::new("sh");
-        shell
-            .args(["-c", &format!("trap '' INT TERM HUP; {script}"), "sh"])
-            .arg(self.process.child().id().to_string())
-            .arg(self.setup.folder.path())
-            .stdin(Stdio::piped())
-            .stdout(Stdio::null())
-            .stderr(Stdio::null());
-        let undertaker = Process::spawn(&mut shell).expect("sh starts");
+    pub fn leave_running(self) -> SocketAddr {
+        let undertaker = self.process.undertaker(self.setup.folder.path());
+        let undertaker = undertaker.expect("sh starts");
         let address = self.address();
         std::mem::forget((self, undertaker));
         address

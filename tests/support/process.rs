@@ -3,7 +3,8 @@
 use std::io;
 use std::net::{Ipv4Addr, TcpListener, UdpSocket};
 use std::ops::Range;
-use std::process::{Child, Command};
+use std::path::Path;
+use std::process::{Child, Command, Stdio};
 use std::sync::atomic::{AtomicU32, Ordering};
 
 /// A child process that is killed on drop, also while unwinding.
@@ -37,6 +38,21 @@ impl Process {
 
     pub fn thaw(&mut self) {
         self.signal("CONT");
+    }
+
+    /// For a process that is never dropped: starts another that ends it and removes its folder once this
+    /// one has ended, however that happens.
+    pub fn undertaker(&self, folder: &Path) -> io::Result<Self> {
+        // The shell's input closes with this process.
+        let script = r#"trap '' INT TERM HUP; read -r _; kill -KILL "$1"; sleep 1; rm -rf "$2""#;
+        let mut shell = Command::new("sh");
+        shell
+            .args(["-c", script, "sh", &self.0.id().to_string()])
+            .arg(folder)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null());
+        Self::spawn(&mut shell)
     }
 
     fn signal(&mut self, name: &str) {

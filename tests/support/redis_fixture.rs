@@ -2,19 +2,19 @@
 
 use std::collections::HashMap;
 use std::net::SocketAddr;
-use std::sync::OnceLock;
 
 use ferrisson::Client;
 use parking_lot::{Mutex, MutexGuard};
 use redis::FromRedisValue;
 
 use super::env::Tune;
+use super::fragile::{Fragile, proxy_for};
 use super::proxy::Proxy;
 use super::{Env, Fixture, Networked, RedisServer, Tap};
 
 pub struct Redis {
     server: Mutex<RedisServer>,
-    fragile: OnceLock<(Proxy, Vec<String>)>,
+    fragile: Fragile,
 }
 
 impl Redis {
@@ -63,10 +63,6 @@ impl Redis {
         let lines = list.lines().filter(|line| line.contains(&name));
         lines.map(str::to_owned).collect()
     }
-
-    fn fragile(&self) -> &(Proxy, Vec<String>) {
-        self.fragile.get_or_init(|| self.proxy())
-    }
 }
 
 fn urls_of(addresses: &[SocketAddr]) -> Vec<String> {
@@ -77,7 +73,7 @@ impl Fixture for Redis {
     async fn start() -> Self {
         Self {
             server: Mutex::new(RedisServer::start()),
-            fragile: OnceLock::new(),
+            fragile: Fragile::default(),
         }
     }
 
@@ -90,16 +86,11 @@ impl Fixture for Redis {
     }
 
     fn fragile_urls(&self) -> Vec<String> {
-        self.fragile().1.clone()
+        self.fragile.urls(self)
     }
 
     fn set_available(&self, available: bool) {
-        let (proxy, _) = self.fragile();
-        if available {
-            proxy.heal();
-        } else {
-            proxy.refuse();
-        }
+        self.fragile.set_available(self, available);
     }
 
     async fn erase(&self, name: &str) {
@@ -118,9 +109,7 @@ impl Fixture for Redis {
 
 impl Networked for Redis {
     fn proxy(&self) -> (Proxy, Vec<String>) {
-        let proxy = Proxy::start(&[self.server().address()]);
-        let urls = urls_of(proxy.addresses());
-        (proxy, urls)
+        proxy_for(&self.urls())
     }
 }
 

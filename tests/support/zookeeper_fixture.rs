@@ -1,18 +1,19 @@
 //! A chroot on the one ZooKeeper server of a test run as a fixture, and ways to see what it stores.
 
 use std::net::SocketAddr;
+use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{LazyLock, OnceLock};
 
 use zookeeper_client::{Client, Error};
 
+use super::fragile::{Fragile, proxy_for};
 use super::process::Process;
 use super::proxy::Proxy;
 use super::zookeeper_server::ZooKeeperServer;
 use super::{Fixture, LONG, Networked};
 
 static SERVER: LazyLock<(ZooKeeperServer, Process)> = LazyLock::new(|| {
-    let mut server = ZooKeeperServer::start();
+    let server = ZooKeeperServer::start();
     let undertaker = server.undertaker().unwrap();
     (server, undertaker)
 });
@@ -21,7 +22,7 @@ pub struct ZooKeeper {
     pub root: String,
     /// Has no chroot.
     pub admin: Client,
-    fragile: OnceLock<(Proxy, Vec<String>)>,
+    fragile: Fragile,
 }
 
 impl ZooKeeper {
@@ -65,10 +66,6 @@ impl ZooKeeper {
         let paths = children.iter().map(|child| format!("{path}/{child}"));
         paths.collect()
     }
-
-    fn fragile(&self) -> &(Proxy, Vec<String>) {
-        self.fragile.get_or_init(|| self.proxy())
-    }
 }
 
 impl Fixture for ZooKeeper {
@@ -81,7 +78,7 @@ impl Fixture for ZooKeeper {
         Self {
             root: format!("/test-{}", TESTS.fetch_add(1, Ordering::Relaxed)),
             admin: admin.unwrap(),
-            fragile: OnceLock::new(),
+            fragile: Fragile::default(),
         }
     }
 
@@ -92,16 +89,11 @@ impl Fixture for ZooKeeper {
     }
 
     fn fragile_urls(&self) -> Vec<String> {
-        self.fragile().1.clone()
+        self.fragile.urls(self)
     }
 
     fn set_available(&self, available: bool) {
-        let (proxy, _) = self.fragile();
-        if available {
-            proxy.heal();
-        } else {
-            proxy.refuse();
-        }
+        self.fragile.set_available(self, available);
     }
 
     async fn erase(&self, name: &str) {
@@ -128,8 +120,6 @@ impl Fixture for ZooKeeper {
 
 impl Networked for ZooKeeper {
     fn proxy(&self) -> (Proxy, Vec<String>) {
-        let proxy = Proxy::start(&[self.server().address()]);
-        let urls = vec![self.url_at(proxy.addresses()[0])];
-        (proxy, urls)
+        proxy_for(&self.urls())
     }
 }

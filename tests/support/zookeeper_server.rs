@@ -175,16 +175,8 @@ impl ZooKeeperServer {
     }
 
     /// For a server that is never dropped: starts a process that ends it once this one has ended.
-    pub fn undertaker(&mut self) -> io::Result<Process> {
-        let script = r#"trap '' INT; read -r _; kill -KILL "$1"; rm -rf "$2""#;
-        let mut command = Command::new("sh");
-        command
-            .args(["-c", script, "sh", &self.process.child().id().to_string()])
-            .arg(self.folder.path())
-            .stdin(Stdio::piped())
-            .stdout(Stdio::null())
-            .stderr(Stdio::null());
-        Process::spawn(&mut command)
+    pub fn undertaker(&self) -> io::Result<Process> {
+        self.process.undertaker(self.folder.path())
     }
 }
 

@@ -1,0 +1,76 @@
+//! A quorum of Redis, MySQL and ZooKeeper as one fixture.
+
+use ferrisson::{Client, Config, RedLock, Result};
+
+use super::fragile::{Fragile, proxy_for};
+use super::proxy::Proxy;
+use super::{Fixture, Mysql, Networked, Redis, ZooKeeper};
+
+pub struct Mixed {
+    redis: Redis,
+    mysql: Mysql,
+    zookeeper: ZooKeeper,
+    fragile: Fragile,
+}
+
+impl Fixture for Mixed {
+    const STORES_EXPIRY: bool = false;
+    const FENCES: bool = false;
+
+    async fn start() -> Self {
+        Self {
+            redis: Redis::start().await,
+            mysql: Mysql::start().await,
+            zookeeper: ZooKeeper::start().await,
+            fragile: Fragile::default(),
+        }
+    }
+
+    fn stop(&self) {
+        self.redis.stop();
+        self.mysql.stop();
+        self.zookeeper.stop();
+    }
+
+    fn urls(&self) -> Vec<String> {
+        [self.redis.urls(), self.mysql.urls(), self.zookeeper.urls()].concat()
+    }
+
+    fn open(configs: Vec<Config>) -> impl Future<Output = Result<Client>> + Send {
+        RedLock::with_configs(configs)
+    }
+
+    fn fragile_urls(&self) -> Vec<String> {
+        self.fragile.urls(self)
+    }
+
+    fn set_available(&self, available: bool) {
+        self.fragile.set_available(self, available);
+    }
+
+    /// A grant is made before the slowest member has it, so that one is waited for.
+    async fn erase(&self, name: &str) {
+        for url in self.urls() {
+            let lock = Client::connect(url).await.unwrap().get_lock(name);
+            eventually!(lock.is_locked().await.unwrap());
+        }
+        self.redis.erase(name).await;
+        self.mysql.erase(name).await;
+        self.zookeeper.erase(name).await;
+    }
+
+    async fn leftovers(&self) -> Vec<String> {
+        [
+            self.redis.leftovers().await,
+            self.mysql.leftovers().await,
+            self.zookeeper.leftovers().await,
+        ]
+        .concat()
+    }
+}
+
+impl Networked for Mixed {
+    fn proxy(&self) -> (Proxy, Vec<String>) {
+        proxy_for(&self.urls())
+    }
+}
