@@ -74,7 +74,7 @@ public final class Peer {
             throw new IllegalStateException("no connection to " + url);
         }
         Function<String, BenchLock> benchLock =
-                name -> new BenchLock.OfCurator(new InterProcessMutex(curator, "/curator/" + name));
+                name -> new BenchLock.OfCurator(new InterProcessMutex(curator, "/curator" + name));
         return Map.of("mutex", new MutexCommands(curator), "bench", new BenchCommands(benchLock));
     }
 
