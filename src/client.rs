@@ -50,7 +50,12 @@ impl Client {
         let (id, url) = (Uuid::new_v4().to_string(), target.to_string());
         let home = home_for([&target])?;
         let (backend, memory) = backend::open(target, &id, &timing, &home);
-        let client = Self::new(Engine::start(backend, timing, home), id, url, memory);
+        let client = Self::new(
+            Engine::start(backend, timing, config.names, home),
+            id,
+            url,
+            memory,
+        );
         client.ping().await?;
         Ok(client)
     }

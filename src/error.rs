@@ -41,7 +41,16 @@ pub enum Error {
         source: Cause,
     },
 
-    /// A name or a duration is out of range. Nothing was sent.
+    /// Redis granted the lock, but too few of its replicas acknowledged that in time, so the grant is undone.
+    /// Trying again may help. See [`Config::replica_acknowledgements`](crate::Config::replica_acknowledgements).
+    #[error("{message}")]
+    #[non_exhaustive]
+    NotReplicated {
+        /// How many acknowledged, and how many had to.
+        message: String,
+    },
+
+    /// A name or a duration is out of range. Nothing was changed.
     #[error("{message}")]
     #[non_exhaustive]
     InvalidArgument {

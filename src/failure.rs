@@ -10,9 +10,13 @@ use crate::error::{Cause, Error};
 pub(crate) enum FailureKind {
     /// May pass by itself.
     Transient,
+    /// Transient too: the primary did it, and its replicas did not acknowledge that.
+    Unreplicated,
     /// Credentials, permissions or the kind of server.
     Config,
     WrongType,
+    /// This deployment cannot store the name.
+    BadName,
 }
 
 #[derive(Clone, Debug)]
@@ -48,8 +52,16 @@ impl Failure {
         self
     }
 
+    pub fn with_known_outcome(mut self) -> Self {
+        self.maybe_applied = false;
+        self
+    }
+
     pub fn is_transient(&self) -> bool {
-        self.kind == FailureKind::Transient
+        matches!(
+            self.kind,
+            FailureKind::Transient | FailureKind::Unreplicated
+        )
     }
 
     /// The error of a call about `subject` that gives up here.
@@ -59,6 +71,12 @@ impl Failure {
             FailureKind::Transient => Error::Unavailable {
                 message: format!("{subject}: the backend is unavailable: {source}"),
                 source,
+            },
+            FailureKind::Unreplicated => Error::NotReplicated {
+                message: format!("{subject}: the replicas did not confirm it: {source}"),
+            },
+            FailureKind::BadName => Error::InvalidArgument {
+                message: format!("{subject}: {source}"),
             },
             FailureKind::Config => Error::Config {
                 message: format!("{subject}: the server refuses this client: {source}"),

@@ -33,7 +33,7 @@ mod runtime;
 
 pub use backend::memory::MemoryControl;
 pub use client::Client;
-pub use config::Config;
+pub use config::{Config, PubSub};
 pub use error::{Error, LossReason, Result};
 pub use lock::{Hold, LockGuard, RLock};
 pub use owner::Owner;
@@ -46,6 +46,10 @@ mod manual {
     mod readme {}
     #[doc = include_str!("../docs/guarantees.md")]
     mod guarantees {}
+    #[doc = include_str!("../docs/redis.md")]
+    mod redis {}
+    #[doc = include_str!("../docs/failover.md")]
+    mod failover {}
     #[doc = include_str!("../docs/redlock.md")]
     mod redlock {}
     #[doc = include_str!("../docs/porting.md")]

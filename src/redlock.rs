@@ -8,7 +8,7 @@ use uuid::Uuid;
 use crate::backend;
 use crate::backend::quorum::Quorum;
 use crate::client::{Client, home_for};
-use crate::config::{Config, Target, Timing};
+use crate::config::{Config, NameMapper, Target, Timing};
 use crate::error::{Error, Result};
 use crate::lock::Engine;
 
@@ -45,8 +45,10 @@ impl RedLock {
     ///
     /// As for [`Client::with_config`]. It is also [`Error::Config`] if there is no member, if one server
     /// is listed twice, or if the members differ in their watchdog timeout, outage timeout, maximum hold
-    /// time or shutdown grace.
+    /// time, poll interval, shutdown grace or name mapper.
     pub async fn with_configs(configs: impl IntoIterator<Item = Config>) -> Result<Client> {
+        let configs: Vec<Config> = configs.into_iter().collect();
+        let names = common_names(&configs)?;
         let settings = configs
             .into_iter()
             .map(|config| Ok((config.target()?, config.timing()?)));
@@ -69,10 +71,27 @@ impl RedLock {
         );
         let url = quorum.to_string();
         // Started first, so that the members are closed if the check fails or is cancelled.
-        let anchor = Engine::start(Box::new(quorum.clone()), timing, home);
+        let anchor = Engine::start(Box::new(quorum.clone()), timing, names, home);
         quorum.check_members().await?;
         Ok(Client::new(anchor, id, url, None))
     }
+}
+
+/// Functions cannot be compared, so they are tried on one name.
+fn common_names(configs: &[Config]) -> Result<NameMapper> {
+    let keys: HashSet<_> = configs
+        .iter()
+        .map(|config| config.names.key_of("lock"))
+        .collect();
+    if keys.len() > 1 {
+        return Err(Error::config(
+            "the members of a quorum must have the same name prefix or mapper",
+        ));
+    }
+    Ok(configs
+        .first()
+        .map(|first| first.names.clone())
+        .unwrap_or_default())
 }
 
 fn common_timing(members: &[(Target, Timing)]) -> Result<Timing> {
@@ -88,7 +107,7 @@ fn common_timing(members: &[(Target, Timing)]) -> Result<Timing> {
         .find(|member| of_locks(&member.1) != of_locks(timing))
     {
         return Err(Error::config(format!(
-            "{first} and {other} must have the same lock_watchdog_timeout, outage_timeout, max_hold_time and shutdown_grace"
+            "{first} and {other} must have the same lock_watchdog_timeout, outage_timeout, max_hold_time, poll_interval and shutdown_grace"
         )));
     }
     let slowest = members

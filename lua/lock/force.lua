@@ -6,7 +6,7 @@ local function force(lock, _, channel)
   local found = inspect(lock)
   if type(found) == 'number' then
     call('DEL', lock)
-    try('PUBLISH', channel, '0')
+    publish(channel, '0')
   end
   return found
 end

@@ -3,18 +3,17 @@
 -- Returns the token or 0, or is refused if the hold is gone.
 
 local function pass(lock, counter, from, to, ttl, channel)
-  local token = 0
-  if counter and on_field('HEXISTS', lock, from) then
-    token = next_token(counter)
+  if on_field('HEXISTS', lock, from) then
+    local token = not counter and 0 or next_token(counter)
     if not token then
       return { 'foreign', 'counter' }
     end
-  end
-  if on_field('HDEL', lock, from) then
+    -- The hash is never empty, since a node that is giving its slot away cannot create a key.
     call('HSET', lock, to, '1')
+    call('HDEL', lock, from)
     call('PEXPIRE', lock, ttl)
     if channel ~= '' then
-      try('PUBLISH', channel, '0')
+      publish(channel, '0')
     end
     return token
   end

@@ -6,6 +6,5 @@ local function release(lock, _, field, channel)
   if not on_field('HDEL', lock, field) then
     return { 'refused', 0 }
   end
-  -- A user who may not publish can still unlock.
-  return tonumber(try('PUBLISH', channel, '0')) or 0
+  return publish(channel, '0')
 end

@@ -1,4 +1,4 @@
-//! Locks on one Redis, stored as Redisson stores them.
+//! Locks on Redis, stored as Redisson stores them.
 
 use std::fmt::Display;
 use std::sync::{Arc, LazyLock, Weak};
@@ -12,7 +12,7 @@ use super::{
 };
 use crate::config::{RedisTarget, Timing};
 use crate::failure::{Failure, FailureKind};
-use crate::redis::{Operation, Outcome, Redis, Script, keys};
+use crate::redis::{Operation, Outcome, Redis, Replication, Script, keys};
 use crate::runtime::Home;
 
 static LOCK_SCRIPT: LazyLock<Script> = LazyLock::new(|| {
@@ -41,8 +41,8 @@ impl RedisBackend {
     /// Connects at the first request.
     pub fn new(target: RedisTarget, client_id: &str, timing: &Timing, home: Home) -> Self {
         Self {
-            quarantine: target.quarantine,
-            redis: Redis::new(target, client_id, &LOCK_SCRIPT, timing, home.clone()),
+            quarantine: target.settings.quarantine,
+            redis: Redis::new(target, client_id, timing, home.clone()),
             client_id: client_id.to_owned(),
             response_timeout: timing.response_timeout,
             home,
@@ -65,9 +65,10 @@ impl RedisBackend {
             word,
             name,
             fenced,
+            replication,
             timeout,
         } = request;
-        let mut operation = Operation::new(name, timeout);
+        let mut operation = Operation::new(&LOCK_SCRIPT, name, replication, timeout);
         if fenced {
             operation.key(keys::token(name)).argument("fenced");
         }
@@ -89,6 +90,7 @@ impl RedisBackend {
             word,
             name,
             fenced,
+            replication: Replication::Ignored,
             timeout,
         }
     }
@@ -110,6 +112,7 @@ struct Request<'a> {
     word: &'static str,
     name: &'a str,
     fenced: bool,
+    replication: Replication,
     timeout: Duration,
 }
 
@@ -150,6 +153,7 @@ impl Backend for RedisBackend {
         self.run(
             Request {
                 timeout: claim.timeout,
+                replication: Replication::Required,
                 ..self.request("take", name, claim.fenced)
             },
             |operation| operation.argument(self.field(claim.id)).millis(claim.ttl),
@@ -165,6 +169,12 @@ impl Backend for RedisBackend {
         self.run(
             Request {
                 timeout: renewal.timeout,
+                replication: match renewal {
+                    // A token that the next primary lacks would be drawn again.
+                    Renewal { fenced: true, .. } => Replication::Required,
+                    _ if renewal.ttl.is_zero() => Replication::Ignored,
+                    _ => Replication::Wanted,
+                },
                 ..self.request("renew", name, renewal.fenced)
             },
             |operation| {
@@ -179,7 +189,10 @@ impl Backend for RedisBackend {
 
     fn release<'a>(&'a self, name: &'a str, id: HoldId) -> Reply<'a, Option<Released>> {
         self.run(
-            self.request("release", name, false),
+            Request {
+                replication: Replication::Repeated,
+                ..self.request("release", name, false)
+            },
             |operation| {
                 operation
                     .argument(self.field(id))
@@ -198,6 +211,7 @@ impl Backend for RedisBackend {
         self.run(
             Request {
                 timeout: to.timeout,
+                replication: Replication::Required,
                 ..self.request("pass", name, to.fenced)
             },
             |operation| {
@@ -249,7 +263,10 @@ impl Backend for RedisBackend {
 
     fn raise_token<'a>(&'a self, name: &'a str, id: HoldId, floor: u64) -> Reply<'a, bool> {
         self.run(
-            self.request("raise", name, true),
+            Request {
+                replication: Replication::Required,
+                ..self.request("raise", name, true)
+            },
             |operation| operation.argument(self.field(id)).argument(floor),
             |reply| reply.is_ok(),
         )

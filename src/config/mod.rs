@@ -2,6 +2,10 @@
 
 #[cfg(feature = "mysql")]
 mod mysql;
+mod names;
+mod redis;
+#[cfg(feature = "tls")]
+mod tls;
 mod url;
 #[cfg(feature = "zookeeper")]
 mod zookeeper;
@@ -12,7 +16,10 @@ use std::time::Duration;
 
 #[cfg(feature = "mysql")]
 pub(crate) use mysql::MysqlTarget;
-pub(crate) use url::{Login, RedisTarget, Target};
+pub(crate) use names::NameMapper;
+pub use redis::PubSub;
+pub(crate) use redis::{Deployment, RedisTarget};
+pub(crate) use url::{Address, Login, Target};
 #[cfg(feature = "zookeeper")]
 pub(crate) use zookeeper::{ZooKeeperTarget, is_znode_path};
 
@@ -35,8 +42,10 @@ pub(crate) const LONGEST: Duration = Duration::from_secs(365 * 24 * 60 * 60);
 pub struct Config {
     url: String,
     login: Login,
-    quarantine: Option<Duration>,
-    busy_poll: Duration,
+    pub(crate) names: NameMapper,
+    redis: redis::RedisSettings,
+    #[cfg(feature = "tls")]
+    tls: tls::TlsSettings,
     #[cfg(feature = "mysql")]
     mysql: mysql::MysqlSettings,
     timing: Timing,
@@ -51,6 +60,7 @@ pub(crate) struct Timing {
     pub outage_timeout: Duration,
     pub max_hold_time: Option<Duration>,
     pub shutdown_grace: Duration,
+    pub poll_interval: Option<Duration>,
 }
 
 impl Config {
@@ -59,6 +69,9 @@ impl Config {
     /// | URL | Backend |
     /// |---|---|
     /// | `redis://[[user]:password@]host[:port][/database]` | One Redis server. User and password may be percent-encoded. |
+    /// | `redis-sentinel://[[user]:password@]host[:port][,host…]/primary[/database]` | The primary of that name, which these sentinels watch. |
+    /// | `redis-cluster://[[user]:password@]host[:port][,host…]` | A Redis Cluster, by some of its nodes. |
+    /// | `rediss://`, `rediss-sentinel://`, `rediss-cluster://` | The same over TLS. Needs the feature `tls`. |
     /// | `mysql://user[:password]@host[:port]/database` | One MySQL or MariaDB server. Needs the feature `mysql`. |
     /// | `zookeeper://[user:password@]host[:port][,host…][/chroot]` | A ZooKeeper ensemble. Needs the feature `zookeeper`. |
     /// | `memory://` | Embedded, and private to one client. |
@@ -67,8 +80,10 @@ impl Config {
         Self {
             url: url.as_ref().to_owned(),
             login: Login::default(),
-            quarantine: None,
-            busy_poll: Duration::from_micros(300),
+            names: NameMapper::default(),
+            redis: redis::RedisSettings::default(),
+            #[cfg(feature = "tls")]
+            tls: tls::TlsSettings::default(),
             #[cfg(feature = "mysql")]
             mysql: mysql::MysqlSettings::default(),
             timing: Timing {
@@ -77,6 +92,7 @@ impl Config {
                 outage_timeout: Duration::from_secs(30),
                 max_hold_time: None,
                 shutdown_grace: Duration::from_secs(2),
+                poll_interval: None,
             },
             #[cfg(feature = "zookeeper")]
             zookeeper: zookeeper::Settings::default(),
@@ -117,22 +133,10 @@ impl Config {
         self
     }
 
-    /// With Redis on a loopback address, and while single requests follow each other within this time, the
-    /// caller's runtime polls for each reply instead of sleeping. That spends idle processor time to shorten
-    /// a loop of locks, or the hand-overs of a hot one. The default is 300 µs, the most 10 ms, and zero
-    /// turns it off.
-    pub fn busy_poll(mut self, window: Duration) -> Self {
-        self.busy_poll = window;
-        self
-    }
-
-    /// Keeps away from a Redis server until it has been up for this long, by when the locks that it forgot
-    /// in a restart have ended. Longer leases are refused. It is off by default, and other backends ignore
-    /// it, since they forget nothing.
-    ///
-    /// It protects only if every client sets it, to the longest lease or watchdog timeout of any of them.
-    pub fn restart_quarantine(mut self, time: Duration) -> Self {
-        self.quarantine = Some(time);
+    /// Makes waiters ask again at least this often, for locks whose other users send no wake-ups, such as
+    /// Redisson's spin lock. By default they poll only where Redis refuses subscriptions, every 100 ms.
+    pub fn poll_interval(mut self, interval: Duration) -> Self {
+        self.timing.poll_interval = Some(interval);
         self
     }
 
@@ -150,23 +154,17 @@ impl Config {
 
     pub(crate) fn target(&self) -> Result<Target> {
         let mut target = Target::parse(&self.url)?;
+        #[cfg(feature = "tls")]
+        if self.tls.is_set() && !matches!(&target, Target::Redis(redis) if redis.secure) {
+            return Err(Error::config(
+                "TLS settings need a URL that begins with rediss",
+            ));
+        }
         match &mut target {
             Target::Memory(_) => {}
             #[cfg(feature = "mysql")]
             Target::Mysql(mysql) => self.complete_mysql(mysql)?,
-            Target::Redis(redis) => {
-                self.override_login(&mut redis.login);
-                if redis.login.username.is_some() && redis.login.password.is_none() {
-                    return Err(Error::config("a username needs a password"));
-                }
-                redis.busy_poll = checked_busy_poll(self.busy_poll)?;
-                let allowed = self.timing.watchdog_timeout..=LONGEST;
-                let setting = "restart_quarantine, which no watchdog timeout may exceed,";
-                redis.quarantine = self
-                    .quarantine
-                    .map(|time| checked(setting, time, allowed))
-                    .transpose()?;
-            }
+            Target::Redis(redis) => redis.configure(self)?,
             #[cfg(feature = "zookeeper")]
             Target::ZooKeeper(zookeeper) => zookeeper.configure(self)?,
         }
@@ -191,6 +189,9 @@ impl Config {
             // For these, anything longer is as good as no limit.
             outage_timeout: timing.outage_timeout.min(LONGEST),
             shutdown_grace: timing.shutdown_grace.min(LONGEST),
+            poll_interval: (timing.poll_interval)
+                .map(|interval| checked("poll_interval", interval, at_least(1)))
+                .transpose()?,
             max_hold_time: timing
                 .max_hold_time
                 .map(|time| checked("max_hold_time", time.min(LONGEST), at_least(30)))
@@ -209,15 +210,6 @@ fn checked(setting: &str, value: Duration, range: RangeInclusive<Duration>) -> R
     )))
 }
 
-fn checked_busy_poll(window: Duration) -> Result<Duration> {
-    if window <= Duration::from_millis(10) {
-        return Ok(window);
-    }
-    Err(Error::config(format!(
-        "busy_poll must be at most 10 ms, not {window:?}"
-    )))
-}
-
 /// Backends count in milliseconds. Rounding down never lengthens a lease.
 pub(crate) fn whole_millis(time: Duration) -> Duration {
     Duration::new(time.as_secs(), time.subsec_millis() * 1_000_000)
@@ -226,6 +218,13 @@ pub(crate) fn whole_millis(time: Duration) -> Duration {
 impl Timing {
     pub fn renewal_period(&self) -> Duration {
         self.watchdog_timeout / 3
+    }
+
+    /// How long a waiter that hears nothing goes without asking.
+    pub fn longest_sleep(&self) -> Duration {
+        self.poll_interval
+            .unwrap_or(Duration::MAX)
+            .min(self.watchdog_timeout)
     }
 
     /// How long a renewal waits for its reply. A silent connection must be given up while there is

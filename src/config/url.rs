@@ -4,10 +4,10 @@
 
 use std::fmt;
 use std::net::Ipv6Addr;
-use std::time::Duration;
 
 use percent_encoding::percent_decode_str;
 
+use super::RedisTarget;
 use crate::error::{Error, Result};
 
 const EXAMPLES: &str = "such as redis://127.0.0.1:6379 or memory://";
@@ -22,16 +22,7 @@ pub(crate) enum Target {
     ZooKeeper(super::ZooKeeperTarget),
 }
 
-#[derive(Clone)]
-pub(crate) struct RedisTarget {
-    pub address: Address,
-    pub database: u8,
-    pub login: Login,
-    pub quarantine: Option<Duration>,
-    pub busy_poll: Duration,
-}
-
-#[derive(Clone)]
+#[derive(Clone, Debug, Eq, Hash, PartialEq)]
 pub(crate) struct Address {
     pub host: String,
     pub port: u16,
@@ -49,7 +40,11 @@ impl Target {
         let (scheme, rest) = url
             .split_once("://")
             .ok_or_else(|| invalid(format!("it must begin with a scheme, {EXAMPLES}")))?;
-        match scheme.to_ascii_lowercase().as_str() {
+        let scheme = scheme.to_ascii_lowercase();
+        if let Some(redis) = RedisTarget::parse(&scheme, rest) {
+            return redis.map(Self::Redis);
+        }
+        match scheme.as_str() {
             "memory" => Ok(Self::Memory((!rest.is_empty()).then(|| rest.to_owned()))),
             #[cfg(feature = "mysql")]
             "mysql" => super::MysqlTarget::parse(rest).map(Self::Mysql),
@@ -57,15 +52,11 @@ impl Target {
             "mysql" => Err(Error::Unsupported {
                 message: "mysql:// needs the feature `mysql` of ferrisson".to_owned(),
             }),
-            "redis" => RedisTarget::parse(rest).map(Self::Redis),
             #[cfg(feature = "zookeeper")]
             "zookeeper" => super::ZooKeeperTarget::parse(rest).map(Self::ZooKeeper),
             #[cfg(not(feature = "zookeeper"))]
             "zookeeper" => Err(Error::Unsupported {
                 message: "zookeeper:// needs the feature `zookeeper` of ferrisson".to_owned(),
-            }),
-            known @ ("rediss" | "redis-sentinel" | "redis-cluster") => Err(Error::Unsupported {
-                message: format!("{known}:// is not supported: use redis:// or memory://"),
             }),
             other
                 if other
@@ -78,33 +69,6 @@ impl Target {
             }
             _ => Err(invalid(format!("it must begin with a scheme, {EXAMPLES}"))),
         }
-    }
-}
-
-impl RedisTarget {
-    fn parse(rest: &str) -> Result<Self> {
-        let (mut login, address, database) = split(rest)?;
-        // As in Redisson, a login with no colon is a password.
-        if rest
-            .rsplit_once('@')
-            .is_some_and(|(login, _)| !login.contains(':'))
-        {
-            login.password = login.username.take();
-        }
-        let address = Address::parse(address, 6379)?;
-        let database = match database {
-            "" => 0,
-            number => number
-                .parse()
-                .map_err(|_| invalid("its database must be a number from 0 to 255"))?,
-        };
-        Ok(Self {
-            address,
-            database,
-            login,
-            quarantine: None,
-            busy_poll: Duration::ZERO,
-        })
     }
 }
 
@@ -127,6 +91,16 @@ pub(super) fn split(rest: &str) -> Result<(Login, &str, &str)> {
 }
 
 impl Address {
+    pub(super) fn parse_list(hosts: &str, default_port: u16) -> Result<Vec<Self>> {
+        let parse = |host: &str| Self::parse(host.trim(), default_port);
+        hosts.split(',').map(parse).collect()
+    }
+
+    pub(super) fn list(addresses: &[Self]) -> String {
+        let shown: Vec<String> = addresses.iter().map(Self::to_string).collect();
+        shown.join(",")
+    }
+
     pub(super) fn parse(address: &str, default_port: u16) -> Result<Self> {
         let (host, port) = match address.rsplit_once(':') {
             Some((host, port)) if !address.ends_with(']') => {
@@ -194,8 +168,7 @@ impl fmt::Display for Target {
             ),
             #[cfg(feature = "mysql")]
             Self::Mysql(target) => target.fmt(f),
-            Self::Redis(target) if target.database == 0 => write!(f, "redis://{}", target.address),
-            Self::Redis(target) => write!(f, "redis://{}/{}", target.address, target.database),
+            Self::Redis(target) => target.fmt(f),
             #[cfg(feature = "zookeeper")]
             Self::ZooKeeper(target) => target.fmt(f),
         }
@@ -221,6 +194,14 @@ mod tests {
             ("redis://u:p@cache/3", "redis://cache:6379/3"),
             ("redis://[::1]", "redis://[::1]:6379"),
             ("redis://[::1]:7000/1", "redis://[::1]:7000/1"),
+            (
+                "redis-sentinel://a, b:1/main/2",
+                "redis-sentinel://a:26379,b:1/main/2",
+            ),
+            (
+                "redis-cluster://a,[::1]:1/",
+                "redis-cluster://a:6379,[::1]:1",
+            ),
             ("memory://shop", "memory://shop"),
         ] {
             assert_eq!(Target::parse(url).unwrap().to_string(), expected);
@@ -256,6 +237,8 @@ mod tests {
             ("redis://:secret@a,b", "host"),
             ("redis://u:secret", "port"),
             ("redis://:secret@h:0", "port"),
+            ("redis-sentinel://:secret@h", "name the primary"),
+            ("redis-cluster://:secret@h/1", "database"),
             ("redis://h/secret", "database"),
             ("redis://h?password=secret", "query"),
             ("redis://:secret%ff@h", "UTF-8"),

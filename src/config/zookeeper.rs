@@ -64,16 +64,13 @@ impl ZooKeeperTarget {
             ));
         }
         let (login, hosts, path) = split(rest)?;
-        let hosts = hosts
-            .split(',')
-            .map(|host| Address::parse(host.trim(), 2181));
         let root = decoded(path.strip_suffix('/').unwrap_or(path))?;
         let root = root.map_or_else(String::new, |path| format!("/{path}"));
         if !root.is_empty() && !is_znode_path(&root) {
             return Err(invalid("its chroot is not a valid znode path"));
         }
         Ok(Self {
-            hosts: hosts.collect::<Result<_>>()?,
+            hosts: Address::parse_list(hosts, 2181)?,
             root,
             login,
             settings: Settings::default(),
@@ -143,8 +140,7 @@ pub(crate) fn is_znode_path(path: &str) -> bool {
 /// The URL without its login.
 impl fmt::Display for ZooKeeperTarget {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let hosts: Vec<String> = self.hosts.iter().map(Address::to_string).collect();
-        write!(f, "zookeeper://{}{}", hosts.join(","), self.root)
+        write!(f, "zookeeper://{}{}", Address::list(&self.hosts), self.root)
     }
 }
 

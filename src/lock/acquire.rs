@@ -55,7 +55,7 @@ pub(super) async fn acquire(
     mut request: Request,
     wait: Duration,
 ) -> Result<Option<LevelHandle>> {
-    limits::check_name(&slot.name)?;
+    limits::check_name(slot)?;
     request.lease = request
         .lease
         .map(|lease| limits::checked_lease(slot, lease))

@@ -24,7 +24,7 @@ impl Step<'_> {
     pub fn attempt(&mut self, via: Via, claim: Claim, recipient: Recipient) {
         let asked = self.now;
         self.start(via, move |slot| async move {
-            let outcome = slot.engine.backend.take(&slot.name, &claim).await;
+            let outcome = slot.engine.backend.take(&slot.key, &claim).await;
             slot.update(|step| step.conclude(asked, &claim, recipient, outcome));
         });
     }
@@ -83,7 +83,7 @@ impl Step<'_> {
 
     /// A lock that expires sends no message, and one that never expires may still be deleted.
     fn wait_for_holder(&mut self, left: Duration) {
-        let sleep = left.min(self.engine.timing.watchdog_timeout) + Duration::from_millis(1);
+        let sleep = left.min(self.engine.timing.longest_sleep()) + Duration::from_millis(1);
         self.state.line.try_at(self.now + sleep);
         self.state.line.turns.refused();
         let lock = &*self.slot.name;

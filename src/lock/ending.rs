@@ -53,7 +53,7 @@ impl Ending {
             return Box::pin(self.cool_down(&slot, delay)).await;
         }
         // The first try is apart from the retries, so that their size is not paid for every time.
-        match slot.engine.backend.release(&slot.name, self.id).await {
+        match slot.engine.backend.release(&slot.key, self.id).await {
             Ok(released) => slot.update(|step| self.finish(step, released)),
             Err(failure) => Box::pin(self.release_after_failure(&slot, failure)).await,
         }
@@ -65,7 +65,7 @@ impl Ending {
             let first = first.take();
             async move {
                 first.map_or(Ok(()), Err)?;
-                slot.engine.backend.release(&slot.name, id).await
+                slot.engine.backend.release(&slot.key, id).await
             }
         };
         self.see_through(slot, attempt).await;
@@ -82,7 +82,7 @@ impl Ending {
                 .engine
                 .backend
                 .pass(
-                    &slot.name,
+                    &slot.key,
                     Pass {
                         from,
                         to,
@@ -101,7 +101,7 @@ impl Ending {
             to: &claim,
             wake: claim.ttl < self.ttl,
         };
-        let passed = slot.engine.backend.pass(&slot.name, pass).await;
+        let passed = slot.engine.backend.pass(&slot.key, pass).await;
         let failure = slot.update(|step| match passed {
             Ok(Some(grant)) => {
                 self.end_first_try(step);
@@ -129,7 +129,7 @@ impl Ending {
             self.parting.failed(slot, &failure, self.patience);
         }
         let id = self.id;
-        self.see_through(slot, || slot.engine.backend.release(&slot.name, id))
+        self.see_through(slot, || slot.engine.backend.release(&slot.key, id))
             .await;
         // Only now can the hand-over no longer arrive late and succeed.
         if failure.maybe_applied {

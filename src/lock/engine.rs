@@ -12,13 +12,14 @@ use super::shutdown::Errands;
 use super::slot::Slot;
 use super::timetable::Timetable;
 use crate::backend::{Abilities, Backend};
-use crate::config::Timing;
+use crate::config::{NameMapper, Timing};
 use crate::runtime::Home;
 
 pub(crate) struct Engine {
     pub backend: Box<dyn Backend>,
     pub(super) abilities: Abilities,
     pub(super) timing: Timing,
+    names: NameMapper,
     pub(super) home: Home,
     pub(super) timetable: Timetable,
     pub(super) lapses: LapseIndex,
@@ -50,11 +51,17 @@ impl Deref for Anchor {
 }
 
 impl Engine {
-    pub fn start(backend: Box<dyn Backend>, timing: Timing, home: Home) -> Anchor {
+    pub fn start(
+        backend: Box<dyn Backend>,
+        timing: Timing,
+        names: NameMapper,
+        home: Home,
+    ) -> Anchor {
         Anchor(Arc::new(CloseOnDrop(Arc::new(Self {
             abilities: backend.abilities(),
             backend,
             timing,
+            names,
             timetable: Timetable::new(home.now()),
             home,
             lapses: LapseIndex::default(),
@@ -83,9 +90,12 @@ impl Engine {
         if let Some(slot) = self.slots.get(name).and_then(|slot| slot.upgrade()) {
             return slot;
         }
+        let key = self.names.key_of(name);
         let mut entry = self.slots.entry(name.into()).or_default();
         entry.upgrade().unwrap_or_else(|| {
-            let slot = Arc::new(Slot::new(self.clone(), entry.key().clone()));
+            let name = entry.key().clone();
+            let key = key.map_or_else(|| name.clone(), Arc::from);
+            let slot = Arc::new(Slot::new(self.clone(), name, key));
             *entry = Arc::downgrade(&slot);
             slot
         })

@@ -12,7 +12,11 @@ pub(super) const SHORTEST_LEASE: Duration = Duration::from_millis(1);
 /// A longer wait has no limit.
 pub(super) const LONGEST_WAIT: Duration = LONGEST.saturating_mul(30);
 
-pub(super) fn check_name(name: &str) -> Result<()> {
+pub(super) fn check_name(slot: &Slot) -> Result<()> {
+    check_length(&slot.name).and_then(|()| check_length(&slot.key))
+}
+
+fn check_length(name: &str) -> Result<()> {
     let message = match name.len() {
         1..=LONGEST_NAME => return Ok(()),
         0 => "a lock's name must not be empty".to_owned(),

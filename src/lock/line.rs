@@ -152,7 +152,7 @@ impl Line {
 impl Step<'_> {
     pub fn join_line(&mut self, mut waiter: Waiter) -> Ticket {
         let place = HoldId::next();
-        waiter.reservation = self.engine.backend.reserve(&self.slot.name, place);
+        waiter.reservation = self.engine.backend.reserve(&self.slot.key, place);
         waiter.request.place = waiter.reservation.is_some().then_some(place);
         self.state.line.join(waiter)
     }
@@ -191,7 +191,7 @@ impl Step<'_> {
         }
         if state.line.watch.is_none() {
             let listener: Weak<Slot> = Arc::downgrade(self.slot);
-            state.line.watch = Some(self.engine.backend.watch(&self.slot.name, listener));
+            state.line.watch = Some(self.engine.backend.watch(&self.slot.key, listener));
         }
     }
 

@@ -161,7 +161,7 @@ pub(super) async fn confirm(hold: &Hold, write: Write) -> Result<(), Failure> {
     let Some(renewal) = renewal else {
         return Ok(());
     };
-    let grant = engine.backend.renew(&slot.name, &renewal).await?;
+    let grant = engine.backend.renew(&slot.key, &renewal).await?;
     slot.update(|step| match (grant, step.tenancy(receipt.id)) {
         (Some(grant), Some(tenancy)) => {
             tenancy.valid_until = tenancy.valid_until.max(grant.valid_until);

@@ -81,6 +81,12 @@ impl RLock {
         &self.slot.name
     }
 
+    /// The name under which the lock is stored, after the [mapper](crate::Config::name_mapper). Java's
+    /// `getRawName()` must give the same.
+    pub fn key(&self) -> &str {
+        &self.slot.key
+    }
+
     /// A handle whose plain calls act for `owner`, in whatever task they run, like Redisson's
     /// `lockAsync(threadId)`. Its blocks re-enter that owner's hold, and its guards ignore it.
     #[must_use]
@@ -205,7 +211,7 @@ impl RLock {
     /// [`Error::Unavailable`] if the backend stays away: the level is given up all the same, and the
     /// release is retried in the background.
     pub async fn unlock(&self) -> Result<()> {
-        check_name(self.name())?;
+        check_name(&self.slot)?;
         let (caller, (parting, departure)) = (
             self.caller(),
             Parting::attended(&self.slot, Manner::Patient),
@@ -226,7 +232,7 @@ impl RLock {
         let local = self
             .slot
             .peek(|state| state.tenancy.as_ref().map(Tenancy::id));
-        let forced = self.answer(self.anchor.backend.force_unlock(self.name()).await)?;
+        let forced = self.answer(self.anchor.backend.force_unlock(self.key()).await)?;
         self.slot.update(|step| {
             if let Some(id) = local {
                 step.lose(id, LossReason::Removed);
@@ -246,7 +252,7 @@ impl RLock {
     /// `remainTimeToLive()`: `None` if the lock is free, and `Duration::MAX` if it never expires.
     pub async fn remain_time_to_live(&self) -> Result<Option<Duration>> {
         self.prepare_query().await?;
-        self.answer(self.anchor.backend.inspect(self.name()).await)
+        self.answer(self.anchor.backend.inspect(self.key()).await)
     }
 
     /// `isHeldByCurrentThread()`: whether [`hold_count`](Self::hold_count) is above zero.
@@ -281,7 +287,7 @@ impl RLock {
     }
 
     fn check_open(&self) -> Result<()> {
-        check_name(self.name())?;
+        check_name(&self.slot)?;
         if self.anchor.is_closing() {
             return Err(Error::closed(&self.slot));
         }

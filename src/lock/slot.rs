@@ -22,6 +22,8 @@ use crate::owner::Owner;
 pub(super) struct Slot {
     pub engine: Arc<Engine>,
     pub name: Arc<str>,
+    /// What the backend calls it.
+    pub key: Arc<str>,
     /// Notified when a level comes or goes, a release has been tried, or the client closes.
     pub changed: Notify,
     state: Mutex<State>,
@@ -63,10 +65,11 @@ pub(super) enum Via {
 }
 
 impl Slot {
-    pub fn new(engine: Arc<Engine>, name: Arc<str>) -> Self {
+    pub fn new(engine: Arc<Engine>, name: Arc<str>, key: Arc<str>) -> Self {
         Self {
             engine,
             name,
+            key,
             changed: Notify::new(),
             state: Mutex::default(),
         }

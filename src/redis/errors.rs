@@ -14,10 +14,17 @@ const LASTING: [&str; 9] = [
     "unknown command",
     "without any password configured",
     "DB index is out of range",
-    "MOVED",
+    "cluster support disabled",
 ];
 
 pub(super) fn from_server(message: &str) -> Failure {
+    if message.contains("CROSSSLOT") {
+        return split_name();
+    }
+    if message.starts_with("MOVED") {
+        let advice = "MOVED: it is a node of a cluster, whose URL begins with redis-cluster://";
+        return Failure::new(FailureKind::Config, advice);
+    }
     let lasting = LASTING.iter().any(|part| message.contains(part));
     let kind = if lasting {
         FailureKind::Config
@@ -31,9 +38,16 @@ pub(super) fn from_server(message: &str) -> Failure {
 pub(super) fn from_driver(error: Error) -> Failure {
     let kind = match error.kind() {
         ErrorKind::Auth => FailureKind::Config,
+        _ if error.details().contains("Certificate") => FailureKind::Config,
         _ => from_server(error.details()).kind,
     };
     Failure::new(kind, error)
+}
+
+pub(super) fn split_name() -> Failure {
+    let problem = "its key and Redisson's companions of it would be in different hash slots: \
+                   use a name without braces, or with a whole hash tag such as {shop}orders";
+    Failure::new(FailureKind::BadName, problem)
 }
 
 pub(super) fn unreadable_reply() -> Failure {

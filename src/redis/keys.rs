@@ -10,6 +10,14 @@ pub(crate) fn token(name: &str) -> impl Display {
     Prefixed("redisson_lock_token:", name)
 }
 
+/// Whether a cluster keeps a key together with those derived from it.
+pub(super) fn shares_slot_with_companions(name: &str) -> bool {
+    match name.split_once('{') {
+        Some((_, rest)) => rest.find('}').is_some_and(|length| length > 0),
+        None => !name.contains('}'),
+    }
+}
+
 /// The field of a lock's hash. The number stands where Java has its thread id.
 pub(crate) fn owner_field(client_id: &str, number: impl Display) -> impl Display {
     OwnerField(client_id, number)

@@ -1,23 +1,27 @@
-//! The command connection of one runtime, and the coalescing of operations into batches.
+//! The way from one runtime to one primary, and the coalescing of operations into batches.
 //!
 //! An operation leaves at once if a flight is free. Otherwise it joins the next batch, so batches grow
 //! with the load and no timer is involved.
 
-use std::collections::{HashMap, VecDeque};
-use std::sync::Arc;
+use std::collections::VecDeque;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use futures_util::future::{BoxFuture, join_all};
 use parking_lot::Mutex;
 use tokio::runtime::Handle;
-use tokio::sync::oneshot;
 use tokio::time::Instant;
 
+use super::acknowledge::Debt;
+use super::batch::{Batch, Caller};
 use super::busy_poll::BusyPoll;
-use super::connection::{Connection, Dialer};
-use super::errors;
+use super::connection::Connection;
+use super::dialer::{Dialer, Purpose};
 use super::operation::Operation;
-use super::script::{BatchReply, Outcome, Script, decode};
+use super::primary::Primary;
+use super::router::Router;
+use super::script::{self, BatchReply, decode};
+use super::topology::{Redirection, hash_slot};
 use crate::failure::Failure;
 use crate::runtime::Home;
 
@@ -26,124 +30,119 @@ const FLIGHTS: usize = 2;
 /// Bounds how long one script call keeps the server from its other clients.
 const BATCH_LIMIT: usize = 64;
 
-type Caller = oneshot::Sender<Result<Outcome, Failure>>;
-
 pub(super) struct Lane {
+    pub primary: Arc<Primary>,
+    pub router: Weak<Router>,
+    pub dialer: Arc<Dialer>,
+    pub home: Home,
+    pub state: Mutex<State>,
     runtime: Handle,
-    dialer: Arc<Dialer>,
-    script: &'static Script,
-    home: Home,
+    /// Whether it is for operations that were redirected by `ASK`. No other may follow an `ASKING`.
+    asking: bool,
     busy_poll: Arc<BusyPoll>,
-    state: Mutex<State>,
 }
 
 #[derive(Default)]
-struct State {
+pub(super) struct State {
     queue: VecDeque<(Operation, Caller)>,
-    flights: [Flight; FLIGHTS],
-    connection: Option<Arc<Connection>>,
-    /// Whether the server has refused keys of several hash slots in one call, as a cluster's proxy does.
+    pub flights: [Option<Flight>; FLIGHTS],
+    /// The first takes the batches. The second is in a `WAIT`, or idle.
+    pub connections: [Option<Arc<Connection>>; 2],
+    pub debts: Vec<Debt>,
+    pub waiting: Option<Flight>,
+    /// Whether the server refuses keys of several hash slots in one call, as a cluster and its proxy do.
     checks_slots: bool,
-    closed: bool,
+    closed: Option<Failure>,
 }
 
-#[derive(Default)]
-enum Flight {
-    #[default]
-    Free,
-    Starting,
-    Waiting {
-        connection: Arc<Connection>,
-        since: Instant,
-        limit: Duration,
-    },
+/// A reply that is awaited.
+pub(super) struct Flight {
+    pub connection: Arc<Connection>,
+    pub since: Instant,
+    pub limit: Duration,
 }
 
-#[derive(Default)]
-struct Batch {
-    operations: Vec<Operation>,
-    callers: Vec<Caller>,
-}
-
-impl Batch {
-    fn push(&mut self, (operation, caller): (Operation, Caller)) {
-        self.operations.push(operation);
-        self.callers.push(caller);
-    }
-
-    fn split_by<K: Eq + std::hash::Hash>(self, key: impl Fn(usize, &Operation) -> K) -> Vec<Self> {
-        let mut parts = HashMap::<K, Self>::new();
-        for (index, call) in self.operations.into_iter().zip(self.callers).enumerate() {
-            parts.entry(key(index, &call.0)).or_default().push(call);
-        }
-        parts.into_values().collect()
-    }
-
-    fn singles(self) -> Vec<Self> {
-        self.split_by(|index, _| index)
-    }
-
-    fn answer(self, replies: impl IntoIterator<Item = Result<Outcome, Failure>>) {
-        for (caller, reply) in self.callers.into_iter().zip(replies) {
-            let _ = caller.send(reply);
-        }
-    }
-
-    fn fail(self, failure: Failure) {
-        self.answer(std::iter::repeat_with(|| Err(failure.clone())));
-    }
+struct Departure {
+    batch: Batch,
+    connection: Arc<Connection>,
+    since: Instant,
+    /// Whether one script call cannot take all of it.
+    mixed: bool,
+    alone: bool,
 }
 
 impl Lane {
     pub fn new(
+        router: &Arc<Router>,
+        primary: Arc<Primary>,
         runtime: Handle,
-        dialer: Arc<Dialer>,
-        script: &'static Script,
-        home: Home,
+        asking: bool,
     ) -> Arc<Self> {
-        let state = Mutex::default();
+        let dialer = router.dialer.clone();
         Arc::new(Self {
-            busy_poll: BusyPoll::new(dialer.busy_poll()),
-            runtime,
+            busy_poll: BusyPoll::new(dialer.busy_poll(&primary.address)),
+            state: Mutex::new(State {
+                checks_slots: dialer.target.is_cluster(),
+                ..State::default()
+            }),
+            router: Arc::downgrade(router),
+            home: router.home.clone(),
+            primary,
             dialer,
-            script,
-            home,
-            state,
+            runtime,
+            asking,
         })
     }
 
     pub fn submit(self: Arc<Self>, operation: Operation, caller: Caller) {
-        if let Some(flight) = self.enqueue(operation, caller) {
-            self.home.clone().start(self.fly(flight));
-        }
-    }
-
-    /// Returns a flight to start, if one was free.
-    fn enqueue(&self, operation: Operation, caller: Caller) -> Option<usize> {
         let mut state = self.state.lock();
         state.queue.push_back((operation, caller));
-        let free = state
-            .flights
+        let Some(flight) = state.flights.iter().position(Option::is_none) else {
+            return;
+        };
+        let first = self.depart(&mut state, flight);
+        drop(state);
+        self.home.clone().start(self.fly(flight, first));
+    }
+
+    /// Gives a flight its next batch, or frees it.
+    fn depart(&self, state: &mut State, flight: usize) -> Option<Departure> {
+        state.flights[flight] = None;
+        let size = state.queue.len().min(BATCH_LIMIT);
+        let batch: Batch = state.queue.drain(..size).collect();
+        let limit = batch
+            .operations
             .iter()
-            .position(|flight| matches!(flight, Flight::Free))?;
-        state.flights[free] = Flight::Starting;
-        Some(free)
+            .map(|operation| operation.timeout)
+            .min()?;
+        let alone = size == 1 && state.flights.iter().all(Option::is_none);
+        let (connection, since) = (self.connect(state), self.home.now());
+        state.flights[flight] = Some(Flight {
+            connection: connection.clone(),
+            since,
+            limit,
+        });
+        let differ = |pair: &[Operation]| pair[0].script != pair[1].script;
+        Some(Departure {
+            mixed: size > 1 && (state.checks_slots || batch.operations.windows(2).any(differ)),
+            batch,
+            connection,
+            since,
+            alone,
+        })
     }
 
     /// Sends batches until the queue is empty.
-    async fn fly(self: Arc<Self>, flight: usize) {
-        while let Some((batch, checks_slots)) = self.next_batch(flight) {
-            let connection = self.connection();
-            let limit = batch
-                .operations
-                .iter()
-                .map(|operation| operation.timeout)
-                .min();
-            self.state.lock().flights[flight] = Flight::Waiting {
-                connection: connection.clone(),
-                since: self.home.now(),
-                limit: limit.unwrap_or(self.dialer.timeout),
-            };
+    async fn fly(self: Arc<Self>, flight: usize, mut next: Option<Departure>) {
+        while let Some(Departure {
+            batch,
+            connection,
+            since,
+            mixed,
+            alone,
+        }) = next
+        {
+            self.busy_poll.sent(alone, &self.runtime);
             // The rare paths are boxed, since a lone caller pays for the size of this future.
             if !connection.is_open()
                 && let Err(failure) = Box::pin(connection.opened()).await
@@ -151,52 +150,42 @@ impl Lane {
                 // Those that queued meanwhile would only wait for the same failure again.
                 batch.fail(failure.clone());
                 self.take_queue().fail(failure);
-            } else if checks_slots {
-                let parts = batch.split_by(|_, operation| operation.hash_slot());
+            } else if mixed {
+                let by_slot = self.state.lock().checks_slots;
+                let parts =
+                    batch.split_by(|it| (it.script, by_slot.then(|| hash_slot(it.main_key()))));
                 self.send_parts(&connection, parts).await;
             } else if let Some(refused) = self.try_send(&connection, batch).await {
                 self.send_parts(&connection, refused.singles()).await;
             }
+            if connection.is_open() && self.primary.is_census_due(since.into_std()) {
+                let primary = self.primary.clone();
+                self.home
+                    .start(async move { drop(primary.recount(&connection).await) });
+            }
+            let in_debt;
+            (next, in_debt) = self.land(flight);
+            if in_debt {
+                self.collect_debts();
+            }
         }
     }
 
-    fn next_batch(&self, flight: usize) -> Option<(Batch, bool)> {
+    fn land(&self, flight: usize) -> (Option<Departure>, bool) {
         let mut state = self.state.lock();
-        let size = state.queue.len().min(BATCH_LIMIT);
-        if size == 0 {
-            state.flights[flight] = Flight::Free;
-            return None;
-        }
-        state.flights[flight] = Flight::Starting;
-        let (operations, callers) = state.queue.drain(..size).unzip();
-        let under_way = state
-            .flights
-            .iter()
-            .filter(|flight| !matches!(flight, Flight::Free));
-        let (alone, checks_slots) = (size == 1 && under_way.count() == 1, state.checks_slots);
-        drop(state);
-        self.busy_poll.sent(alone, &self.runtime);
-        Some((
-            Batch {
-                operations,
-                callers,
-            },
-            checks_slots,
-        ))
+        // The next batch must leave a connection alone that is about to wait.
+        state.make_way_for_wait();
+        (self.depart(&mut state, flight), !state.debts.is_empty())
     }
 
     fn take_queue(&self) -> Batch {
-        let (operations, callers) = self.state.lock().queue.drain(..).unzip();
-        Batch {
-            operations,
-            callers,
-        }
+        self.state.lock().queue.drain(..).collect()
     }
 
     /// A part that is refused whole is sent again one by one, so that a bad key fails only its own.
     fn send_parts<'a>(
         &'a self,
-        connection: &'a Connection,
+        connection: &'a Arc<Connection>,
         parts: Vec<Batch>,
     ) -> BoxFuture<'a, ()> {
         let send = move |part| async move {
@@ -209,80 +198,94 @@ impl Lane {
         })
     }
 
-    /// Answers the callers, unless it gives back a refused batch of several.
-    async fn try_send(&self, connection: &Connection, batch: Batch) -> Option<Batch> {
-        match self.script.run(connection, &batch.operations).await {
+    /// Answers or redirects the callers, unless it gives back a refused batch of several.
+    async fn try_send(&self, connection: &Arc<Connection>, batch: Batch) -> Option<Batch> {
+        let channels = self.dialer.channels();
+        match script::run(connection, &batch.operations, channels, self.asking).await {
             Ok(BatchReply::Ran(replies)) => {
-                batch.answer(replies.iter().map(|reply| decode(connection, reply)))
+                let replies = replies.iter().map(|reply| decode(connection, reply));
+                let calls = batch.into_calls().zip(replies);
+                if self.primary.acknowledgements() == 0 {
+                    calls.for_each(|((_, caller), reply)| drop(caller.send(reply)));
+                } else {
+                    let debts = calls
+                        .filter_map(|(call, reply)| self.answer_or_owe(connection, call, reply));
+                    let mut debts: Vec<Debt> = debts.collect();
+                    self.state.lock().debts.append(&mut debts);
+                }
             }
-            Ok(BatchReply::Refused(message)) if batch.callers.len() > 1 => {
-                self.state.lock().checks_slots |= message.contains("CROSSSLOT");
-                return Some(batch);
+            Ok(BatchReply::Refused(message)) => {
+                let redirection = Redirection::parse(&message, &self.primary.address);
+                match redirection.zip(self.router.upgrade()) {
+                    Some((redirection, router)) if self.dialer.target.is_cluster() => {
+                        router.redirect(batch, &redirection, &self.runtime);
+                    }
+                    _ if batch.operations.len() > 1 => {
+                        self.state.lock().checks_slots |= message.to_lowercase().contains("slot");
+                        return Some(batch);
+                    }
+                    _ => batch.fail(connection.refusal(&message)),
+                }
             }
-            Ok(BatchReply::Refused(message)) => batch.fail(connection.refusal(&message)),
             Err(failure) => batch.fail(failure),
         }
         None
     }
 
-    /// The present connection, or a new one if that has closed.
+    /// The connection for commands, which is a new one if the last has closed.
     pub fn connection(&self) -> Arc<Connection> {
-        let mut state = self.state.lock();
-        if let Some(connection) = state
-            .connection
-            .as_ref()
-            .filter(|connection| !connection.is_closed())
-        {
+        self.connect(&mut self.state.lock())
+    }
+
+    fn connect(&self, state: &mut State) -> Arc<Connection> {
+        if let Some(connection) = state.connections[0].as_ref().filter(|it| !it.is_closed()) {
             return connection.clone();
         }
-        let connection = self.dialer.dial(&self.runtime);
-        if state.closed {
-            connection.close(errors::stopped());
-        }
-        state.connection.insert(connection).clone()
+        let address = &self.primary.address;
+        let connection = match &state.closed {
+            Some(cause) => Connection::failed(address.clone(), cause.clone()),
+            None => self.dialer.dial(
+                address,
+                Purpose::Commands(self.primary.clone()),
+                &self.runtime,
+            ),
+        };
+        state.connections[0].insert(connection).clone()
     }
 
     pub fn is_connected(&self) -> bool {
-        self.state
-            .lock()
-            .connection
-            .as_ref()
-            .is_some_and(|connection| !connection.is_closed())
-    }
-
-    /// Replies come in order, so nothing more can be expected from a connection that owes one.
-    pub fn enforce_deadlines(&self) {
-        let now = self.home.now();
-        let overdue = self
-            .state
-            .lock()
-            .flights
+        let state = self.state.lock();
+        state
+            .connections
             .iter()
-            .find_map(|flight| match flight {
-                Flight::Waiting {
-                    connection,
-                    since,
-                    limit,
-                } if now > *since + *limit && !connection.is_closed() => {
-                    Some((connection.clone(), *limit))
-                }
-                _ => None,
-            });
-        if let Some((connection, limit)) = overdue {
-            let queued = self.take_queue();
-            connection.close(Failure::timed_out(limit));
-            queued.fail(Failure::timed_out(limit));
+            .flatten()
+            .any(|connection| !connection.is_closed())
+    }
+
+    /// Replies come in order, so nothing more can be expected from a connection that owes one. What
+    /// silenced it has probably hit the other one too.
+    pub fn enforce_deadlines(&self) {
+        let (now, mut state) = (self.home.now(), self.state.lock());
+        let overdue = (state.flights.iter().chain([&state.waiting]).flatten())
+            .find(|flight| now > flight.since + flight.limit && !flight.connection.is_closed());
+        if let Some(failure) = overdue.map(|flight| Failure::timed_out(flight.limit)) {
+            let queued: Batch = state.queue.drain(..).collect();
+            drop(state);
+            self.hang_up(&failure);
+            queued.fail(failure);
         }
     }
 
-    pub fn close(&self) {
-        let connection = {
-            let mut state = self.state.lock();
-            state.closed = true;
-            state.connection.take()
-        };
-        if let Some(connection) = connection {
-            connection.close(errors::stopped());
-        }
+    pub fn close(&self, cause: Failure) {
+        self.state.lock().closed = Some(cause.clone());
+        self.hang_up(&cause);
+    }
+
+    pub fn hang_up(&self, cause: &Failure) {
+        let connections = std::mem::take(&mut self.state.lock().connections);
+        connections
+            .iter()
+            .flatten()
+            .for_each(|connection| connection.close(cause.clone()));
     }
 }

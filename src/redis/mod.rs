@@ -1,65 +1,72 @@
 //! Talking to Redis. No other module names the driver.
+//!
+//! The driver is only ever given one server, and never reconnects. Sentinels and clusters are followed
+//! here, so that no command is sent twice and no failover needs more than a new connection.
 
+mod acknowledge;
+mod batch;
 mod busy_poll;
 mod connection;
+mod dialer;
+mod discovery;
 mod errors;
+mod frames;
 pub(crate) mod keys;
 mod lane;
 mod operation;
+mod post;
+mod primary;
+mod router;
 mod script;
 mod subscriber;
+mod survey;
+mod topology;
 
-use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use connection::{Connection, Dialer};
+use connection::Connection;
+use dialer::Dialer;
 use futures_util::FutureExt;
-use lane::Lane;
-pub(crate) use operation::Operation;
-use parking_lot::RwLock;
+pub(crate) use operation::{Operation, Replication};
+use router::Router;
 pub(crate) use script::{Outcome, Script};
 use subscriber::{Bell, Subscriber, Subscription};
-use tokio::runtime;
+use survey::Surveyor;
 use tokio::sync::oneshot;
+use topology::Layout;
 
-use crate::config::{RedisTarget, Timing};
+use crate::config::{Deployment, RedisTarget, Timing};
 use crate::failure::Failure;
 use crate::runtime::Home;
 
-/// One client's connections to one server.
+/// One client's connections to one deployment.
 pub(crate) struct Redis {
-    dialer: Arc<Dialer>,
-    script: &'static Script,
-    lanes: Arc<Lanes>,
+    router: Arc<Router>,
     subscriber: Arc<Subscriber>,
-    home: Home,
 }
 
-/// A lane for each runtime that calls, so that a reply crosses no thread and a blocked runtime holds up
-/// only itself. `None` once closed.
-type Lanes = RwLock<Option<HashMap<runtime::Id, Arc<Lane>>>>;
-
 impl Redis {
-    pub fn new(
-        target: RedisTarget,
-        client_id: &str,
-        script: &'static Script,
-        timing: &Timing,
-        home: Home,
-    ) -> Self {
+    pub fn new(target: RedisTarget, client_id: &str, timing: &Timing, home: Home) -> Self {
         let dialer = Arc::new(Dialer::new(target, client_id, timing.response_timeout));
-        let lanes = Arc::new(RwLock::new(Some(HashMap::new())));
+        let redis = Self {
+            router: Router::new(dialer.clone(), home.clone()),
+            subscriber: Subscriber::new(dialer.clone(), timing, home.clone()),
+        };
+        let (router, subscriber) = (redis.router.clone(), redis.subscriber.clone());
+        let follow = move |layout: Layout| {
+            if router.follow(&layout) {
+                subscriber.follow(layout);
+            }
+        };
+        match &dialer.target.deployment {
+            Deployment::Single(address) => follow(Layout::whole(address.clone())),
+            _ => home.spawn(Surveyor::new(dialer.clone()).run(follow)),
+        }
         let period = (timing.renewal_timeout() / 8)
             .clamp(Duration::from_millis(5), Duration::from_millis(100));
-        home.spawn(patrol(lanes.clone(), period));
-        Self {
-            subscriber: Subscriber::start(dialer.clone(), timing.watchdog_timeout, &home),
-            dialer,
-            script,
-            lanes,
-            home,
-        }
+        home.spawn(redis.router.clone().patrol(period));
+        redis
     }
 
     /// The operation is on its way when this returns.
@@ -68,40 +75,58 @@ impl Redis {
         operation: Operation,
     ) -> impl Future<Output = Result<Outcome, Failure>> + use<> {
         let (caller, reply) = oneshot::channel();
-        match self.lane() {
-            Ok(lane) => lane.submit(operation, caller),
-            Err(failure) => drop(caller.send(Err(failure))),
+        if self.is_cluster() && !keys::shares_slot_with_companions(operation.main_key()) {
+            let _ = caller.send(Err(errors::split_name()));
+        } else {
+            self.router.submit(operation, caller);
         }
         reply.map(|reply| reply.unwrap_or_else(|_| Err(errors::stopped().with_unknown_outcome())))
     }
 
     pub async fn ping(&self) -> Result<(), Failure> {
-        let connection = self.lane()?.connection();
-        self.in_time(&connection, connection.ping()).await
+        if !self.router.has_layout() {
+            let survey = self.router.dialer.surveys.next();
+            tokio::select! {
+                biased;
+                surveyed = survey => surveyed?,
+                () = self.router.home.stopped() => return Err(errors::stopped()),
+            }
+            // One dead shard is no reason not to connect.
+            if self.is_cluster() {
+                return Ok(());
+            }
+        }
+        let any_key = fastrand::u16(..).to_string();
+        self.ask(&any_key, async |connection| connection.ping().await)
+            .await
     }
 
-    /// The random id of the server's process, unless it refuses to tell.
+    /// The random id of the primary's process, if there is only one and it tells.
     pub async fn run_id(&self) -> Result<Option<String>, Failure> {
-        let connection = self.lane()?.connection();
-        let request = async {
-            connection.opened().await?;
-            connection.server_info("run_id").await
-        };
-        self.in_time(&connection, request).await
+        if self.is_cluster() {
+            return Ok(None);
+        }
+        let info = self.ask("", async |connection| connection.info(Some("server")).await);
+        Ok(info.await?.get("run_id").map(str::to_owned))
     }
 
     /// For a request outside the lane's batches, which the patrol does not see.
-    async fn in_time<T>(
+    async fn ask<T>(
         &self,
-        connection: &Connection,
-        request: impl Future<Output = Result<T, Failure>>,
+        key: &str,
+        request: impl AsyncFnOnce(&Connection) -> Result<T, Failure>,
     ) -> Result<T, Failure> {
-        let limit = self.dialer.timeout;
+        let (lane, limit) = (self.router.lane_for(key)?, self.router.dialer.timeout);
+        let connection = lane.connection();
+        let request = async {
+            connection.opened().await?;
+            request(&connection).await
+        };
         tokio::select! {
             biased;
             reply = request => reply,
-            _ = self.home.pause(limit) => {
-                connection.close(Failure::timed_out(limit));
+            _ = self.router.home.pause(limit) => {
+                lane.hang_up(&Failure::timed_out(limit));
                 Err(Failure::timed_out(limit))
             }
         }
@@ -112,44 +137,10 @@ impl Redis {
     }
 
     pub fn close(&self) {
-        let lanes = self.lanes.write().take();
-        lanes
-            .into_iter()
-            .flatten()
-            .for_each(|(_, lane)| lane.close());
+        self.router.close();
     }
 
-    fn lane(&self) -> Result<Arc<Lane>, Failure> {
-        let runtime = self.home.nearest_runtime().ok_or_else(errors::stopped)?;
-        if let Some(lane) = self
-            .lanes
-            .read()
-            .as_ref()
-            .and_then(|lanes| lanes.get(&runtime.id()))
-        {
-            return Ok(lane.clone());
-        }
-        let mut lanes = self.lanes.write();
-        let entry = lanes
-            .as_mut()
-            .ok_or_else(errors::stopped)?
-            .entry(runtime.id());
-        let new = || Lane::new(runtime, self.dialer.clone(), self.script, self.home.clone());
-        Ok(entry.or_insert_with(new).clone())
-    }
-}
-
-/// Drops connections whose reply is overdue, and forgets the lanes of runtimes that have ended. One
-/// timer for all is cheaper than one for each request, and works while a caller's runtime is blocked.
-async fn patrol(lanes: Arc<Lanes>, period: Duration) {
-    loop {
-        tokio::time::sleep(period).await;
-        let in_use: Vec<Arc<Lane>> = {
-            let mut lanes = lanes.write();
-            let Some(lanes) = lanes.as_mut() else { return };
-            lanes.retain(|_, lane| Arc::strong_count(lane) > 1 || lane.is_connected());
-            lanes.values().cloned().collect()
-        };
-        in_use.iter().for_each(|lane| lane.enforce_deadlines());
+    fn is_cluster(&self) -> bool {
+        self.router.dialer.target.is_cluster()
     }
 }

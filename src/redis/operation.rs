@@ -8,22 +8,47 @@ use bytes::{Bytes, BytesMut};
 use fred::types::Value;
 use smallvec::SmallVec;
 
+use super::script::Script;
+
+/// What follows if an operation was done, and the replicas do not acknowledge it.
+#[derive(Clone, Copy, Eq, PartialEq)]
+pub(crate) enum Replication {
+    Ignored,
+    /// It fails, with an unknown outcome.
+    Required,
+    /// A warning.
+    Wanted,
+    /// It is sent again if there is a failover, so it must be harmless at any later time.
+    Repeated,
+}
+
 /// All parts share one buffer, since allocation is most of what a small operation costs.
 pub(crate) struct Operation {
     text: String,
     /// Where each part ends: first the keys, then the arguments.
     ends: SmallVec<[u32; 8]>,
     keys: usize,
+    pub(super) script: &'static Script,
     pub(super) timeout: Duration,
+    pub(super) replication: Replication,
+    pub(super) redirections: u8,
 }
 
 impl Operation {
-    pub fn new(key: &str, timeout: Duration) -> Self {
+    pub fn new(
+        script: &'static Script,
+        key: &str,
+        replication: Replication,
+        timeout: Duration,
+    ) -> Self {
         let mut operation = Self {
             text: String::with_capacity(2 * key.len() + 160),
             ends: SmallVec::new(),
             keys: 0,
+            script,
             timeout,
+            replication,
+            redirections: 0,
         };
         operation.key(key);
         operation
@@ -46,8 +71,8 @@ impl Operation {
         self.argument(time.as_millis() as u64)
     }
 
-    pub(super) fn hash_slot(&self) -> u16 {
-        fred::util::redis_keyslot(&self.text.as_bytes()[self.part(0)])
+    pub(super) fn main_key(&self) -> &str {
+        &self.text[self.part(0)]
     }
 
     fn part(&self, index: usize) -> Range<usize> {

@@ -1,15 +1,23 @@
 //! A batch of operations as one script call, and its reply.
 
+use std::hash::{Hash, Hasher};
+use std::ptr;
+
 use bytes::Bytes;
 use fred::types::Resp3Frame;
+use futures_util::future::try_join;
 
 use super::connection::Connection;
 use super::errors;
+use super::frames::{number, text};
 use super::operation::{Operation, eval_arguments};
+use crate::config::PubSub;
 use crate::failure::Failure;
 
-/// A Lua script that runs batches as `lua/lock/batch.lua` describes.
-pub(crate) struct Script {
+/// A Lua script that runs batches as `lua/lock/batch.lua` describes, once for each kind of channel.
+pub(crate) struct Script([Variant; 3]);
+
+struct Variant {
     source: Bytes,
     digest: Bytes,
 }
@@ -30,38 +38,77 @@ pub(super) enum BatchReply {
 
 impl Script {
     pub fn new(parts: &[&str]) -> Self {
-        let source = parts.join("\n");
-        Self {
-            digest: sha1_smol::Sha1::from(&source).digest().to_string().into(),
-            source: source.into(),
-        }
+        let beginnings = [
+            include_str!("../../lua/publish/plain.lua"),
+            include_str!("../../lua/publish/sharded.lua"),
+            include_str!("../../lua/publish/both.lua"),
+        ];
+        Self(beginnings.map(|beginning| {
+            let source = [&[beginning], parts].concat().join("\n");
+            Variant {
+                digest: sha1_smol::Sha1::from(&source).digest().to_string().into(),
+                source: source.into(),
+            }
+        }))
     }
 
-    /// Calls the script by its digest, and sends its text to a server that does not know it.
-    pub(super) async fn run(
-        &self,
-        connection: &Connection,
-        batch: &[Operation],
-    ) -> Result<BatchReply, Failure> {
-        let (mut command, mut script) = ("EVALSHA", &self.digest);
-        loop {
-            return match connection
-                .send(command, eval_arguments(script, batch))
+    fn variant(&self, channels: PubSub) -> &Variant {
+        &self.0[match channels {
+            PubSub::Auto | PubSub::Plain => 0,
+            PubSub::Sharded => 1,
+            PubSub::Both => 2,
+        }]
+    }
+}
+
+/// Each script is one static.
+impl PartialEq for Script {
+    fn eq(&self, other: &Self) -> bool {
+        ptr::eq(self, other)
+    }
+}
+
+impl Eq for Script {}
+
+impl Hash for Script {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        ptr::hash(self, state);
+    }
+}
+
+/// Calls the batch's script by its digest, and sends its text to a server that does not know it.
+pub(super) async fn run(
+    connection: &Connection,
+    batch: &[Operation],
+    channels: PubSub,
+    asking: bool,
+) -> Result<BatchReply, Failure> {
+    let Some(variant) = batch.first().map(|first| first.script.variant(channels)) else {
+        return Ok(BatchReply::Ran(Vec::new()));
+    };
+    let (mut command, mut script) = ("EVALSHA", &variant.digest);
+    loop {
+        let call = connection.send(command, eval_arguments(script, batch));
+        let reply = if asking {
+            Box::pin(try_join(connection.send("ASKING", Vec::new()), call))
                 .await?
+                .1
+        } else {
+            call.await?
+        };
+        return match reply {
+            Resp3Frame::SimpleError { data, .. }
+                if data.starts_with("NOSCRIPT") && command != "EVAL" =>
             {
-                Resp3Frame::SimpleError { data, .. }
-                    if data.starts_with("NOSCRIPT") && command != "EVAL" =>
-                {
-                    (command, script) = ("EVAL", &self.source);
-                    continue;
-                }
-                Resp3Frame::SimpleError { data, .. } => Ok(BatchReply::Refused(data.to_string())),
-                Resp3Frame::Array { data, .. } if data.len() == batch.len() => {
-                    Ok(BatchReply::Ran(data))
-                }
-                _ => Err(errors::unreadable_reply()),
-            };
-        }
+                (command, script) = ("EVAL", &variant.source);
+                continue;
+            }
+            Resp3Frame::SimpleError { data, .. } => Ok(BatchReply::Refused(data.to_string())),
+            Resp3Frame::Array { data, .. } if data.len() == batch.len() => {
+                Ok(BatchReply::Ran(data))
+            }
+            _ => Err(errors::unreadable_reply()),
+        };
     }
 }
 
@@ -84,20 +131,4 @@ pub(super) fn decode(connection: &Connection, reply: &Resp3Frame) -> Result<Outc
         value => number(value).map(Outcome::Done),
     };
     outcome.ok_or_else(errors::unreadable_reply)
-}
-
-fn number(frame: &Resp3Frame) -> Option<i64> {
-    match frame {
-        Resp3Frame::Number { data, .. } => Some(*data),
-        _ => text(frame)?.parse().ok(),
-    }
-}
-
-pub(super) fn text(frame: &Resp3Frame) -> Option<&str> {
-    match frame {
-        Resp3Frame::BlobString { data, .. } | Resp3Frame::SimpleString { data, .. } => {
-            str::from_utf8(data).ok()
-        }
-        _ => None,
-    }
 }

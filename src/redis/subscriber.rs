@@ -1,42 +1,48 @@
-//! The one connection on which a client hears of releases.
+//! Who listens to which channel, and at which primary.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::mem;
 use std::sync::Arc;
 use std::time::Duration;
 
-use fred::prelude::{EventInterface, PubsubInterface};
-use fred::types::Message;
 use parking_lot::Mutex;
-use tokio::runtime::Handle;
-use tokio::sync::Notify;
-use tokio::sync::broadcast::{Receiver, error::RecvError};
-use tokio::time::{Instant, sleep, timeout};
+use tokio::sync::{Notify, oneshot};
 
-use super::connection::{Connection, Dialer};
-use crate::failure::Failure;
+use super::dialer::Dialer;
+use super::post::Post;
+use super::topology::Layout;
+use crate::config::{Address, Timing};
 use crate::listeners::Listeners;
-use crate::runtime::{Home, backoff};
+use crate::runtime::Home;
 
-/// How many channels one command names.
-const CHUNK: usize = 512;
+const DEFAULT_POLL: Duration = Duration::from_millis(100);
 
 /// Rung when its subscription is confirmed, at each message, and whenever one may have been missed.
 pub(crate) type Bell = Arc<dyn Fn() + Send + Sync>;
 
 pub(super) struct Subscriber {
-    dialer: Arc<Dialer>,
+    pub dialer: Arc<Dialer>,
     /// How often a quiet connection is tested.
-    heartbeat: Duration,
-    wishes: Mutex<Wishes>,
-    wishes_changed: Notify,
+    pub heartbeat: Duration,
+    /// How often to ring where the server refuses subscriptions.
+    pub poll: Duration,
+    home: Home,
+    table: Mutex<Table>,
 }
 
 #[derive(Default)]
-struct Wishes {
+struct Table {
     bells: Listeners<Bell>,
-    /// Channels that gained or lost a bell since the server was last told.
-    changed: HashSet<String>,
+    layout: Layout,
+    /// Each with what ends its task when it is dropped.
+    posts: HashMap<Address, (Arc<Wishes>, oneshot::Receiver<()>)>,
+}
+
+/// The channels of one post that gained or lost a bell since its server was last told.
+#[derive(Default)]
+pub(super) struct Wishes {
+    channels: Mutex<HashSet<String>>,
+    pub changed: Notify,
 }
 
 pub(crate) struct Subscription {
@@ -47,139 +53,102 @@ pub(crate) struct Subscription {
 
 impl Drop for Subscription {
     fn drop(&mut self) {
-        let (channel, serial) = (mem::take(&mut self.channel), self.serial);
+        let mut table = self.subscriber.table.lock();
+        table.bells.remove(&self.channel, self.serial);
         self.subscriber
-            .change(channel, |bells, channel| bells.remove(channel, serial));
+            .tell_post(&mut table, mem::take(&mut self.channel));
     }
 }
 
 impl Subscriber {
     /// Connects at the first subscription.
-    pub fn start(dialer: Arc<Dialer>, heartbeat: Duration, home: &Home) -> Arc<Self> {
-        let subscriber = Arc::new(Self {
+    pub fn new(dialer: Arc<Dialer>, timing: &Timing, home: Home) -> Arc<Self> {
+        Arc::new(Self {
             dialer,
-            heartbeat,
-            wishes: Mutex::default(),
-            wishes_changed: Notify::new(),
-        });
-        home.spawn(subscriber.clone().run());
-        subscriber
+            heartbeat: timing.watchdog_timeout,
+            poll: timing.poll_interval.unwrap_or(DEFAULT_POLL),
+            home,
+            table: Mutex::default(),
+        })
     }
 
     pub fn subscribe(self: &Arc<Self>, channel: String, bell: Bell) -> Subscription {
+        let mut table = self.table.lock();
+        let serial = table.bells.add(&channel, bell);
+        self.tell_post(&mut table, channel.clone());
         Subscription {
-            serial: self.change(channel.clone(), |bells, channel| bells.add(channel, bell)),
             subscriber: self.clone(),
             channel,
+            serial,
         }
     }
 
-    fn change<T>(
-        &self,
-        channel: String,
-        change: impl FnOnce(&mut Listeners<Bell>, &str) -> T,
-    ) -> T {
-        let mut wishes = self.wishes.lock();
-        let value = change(&mut wishes.bells, &channel);
-        wishes.changed.insert(channel);
-        drop(wishes);
-        self.wishes_changed.notify_one();
-        value
+    /// Subscribes anew, since a node drops the sharded channels of a slot that it has given away.
+    pub fn follow(self: &Arc<Self>, layout: Layout) {
+        let mut table = self.table.lock();
+        table.layout = layout;
+        table.posts.clear();
+        for channel in table.bells.topics().cloned().collect::<Vec<_>>() {
+            self.tell_post(&mut table, channel);
+        }
     }
 
-    async fn run(self: Arc<Self>) {
-        let mut failing_since = None;
-        loop {
-            while !self.start_afresh() {
-                failing_since = None;
-                self.wishes_changed.notified().await;
-            }
-            let connection = self.dialer.dial(&Handle::current());
-            let messages = connection.driver().message_rx();
-            let failure = tokio::select! {
-                failure = connection.closed() => failure,
-                failure = self.listen(messages) => failure,
-                Err(failure) = self.follow_wishes(&connection, &mut failing_since) => failure,
+    /// A plain channel is heard on any node, but only its slot's can count the listeners of a release.
+    fn tell_post(self: &Arc<Self>, Table { layout, posts, .. }: &mut Table, channel: String) {
+        let Some(address) = layout.primary_of(&channel) else {
+            return;
+        };
+        let (wishes, _) = posts.entry(address.clone()).or_insert_with(|| {
+            let (wishes, (wanted, keep)) = (Arc::<Wishes>::default(), oneshot::channel());
+            let post = Post {
+                subscriber: self.clone(),
+                address: address.clone(),
+                wishes: wishes.clone(),
             };
-            tracing::debug!(cause = %failure, "not subscribed; waiters poll meanwhile");
-            connection.close(failure);
-            self.ring_all();
-            sleep(backoff(
-                failing_since.get_or_insert_with(Instant::now).elapsed(),
-            ))
-            .await;
-        }
+            self.home.spawn(post.run(wanted));
+            (wishes, keep)
+        });
+        wishes.channels.lock().insert(channel);
+        wishes.changed.notify_one();
     }
 
     /// Notes that a new connection has no channels. False if none are wanted.
-    fn start_afresh(&self) -> bool {
-        let mut wishes = self.wishes.lock();
-        wishes.changed = wishes.bells.topics().cloned().collect();
-        !wishes.changed.is_empty()
+    pub fn start_afresh(&self, post: &Post) -> bool {
+        let table = self.table.lock();
+        let mut channels = post.wishes.channels.lock();
+        *channels = table.channels_at(&post.address).cloned().collect();
+        !channels.is_empty()
     }
 
-    async fn listen(&self, mut messages: Receiver<Message>) -> Failure {
-        loop {
-            match messages.recv().await {
-                Ok(message) => self.ring(&message.channel),
-                Err(RecvError::Lagged(_)) => self.ring_all(),
-                Err(RecvError::Closed) => return Failure::transient("the connection was closed"),
-            }
-        }
+    /// The channels to subscribe to, those to leave, and whether anyone listens at all.
+    pub fn take_wishes(&self, post: &Post) -> (Vec<String>, Vec<String>, bool) {
+        let table = self.table.lock();
+        let changed = mem::take(&mut *post.wishes.channels.lock()).into_iter();
+        let (wanted, unwanted) = changed.partition(|channel| table.bells.has(channel));
+        (wanted, unwanted, table.bells.topics().len() > 0)
     }
 
-    /// Keeps the server's subscriptions as they are wanted, until the connection fails.
-    async fn follow_wishes(
-        &self,
-        connection: &Connection,
-        failing_since: &mut Option<Instant>,
-    ) -> Result<(), Failure> {
-        let limit = self.dialer.timeout;
-        loop {
-            let (wanted, unwanted, in_use) = {
-                let mut wishes = self.wishes.lock();
-                let changed = mem::take(&mut wishes.changed).into_iter();
-                let (wanted, unwanted): (Vec<_>, Vec<_>) =
-                    changed.partition(|channel| wishes.bells.has(channel));
-                (wanted, unwanted, wishes.bells.topics().len() > 0)
-            };
-            if in_use || !unwanted.is_empty() {
-                let told = timeout(limit, tell_server(connection, &wanted, &unwanted)).await;
-                told.map_err(|_| Failure::timed_out(limit))??;
-                *failing_since = None;
-                wanted.iter().for_each(|channel| self.ring(channel));
-            }
-            let _ = timeout(self.heartbeat, self.wishes_changed.notified()).await;
-        }
-    }
-
-    fn ring(&self, channel: &str) {
-        let bells = self.wishes.lock().bells.of(channel);
+    pub fn ring(&self, channel: &str) {
+        let bells = self.table.lock().bells.of(channel);
         bells.iter().for_each(|bell| bell());
     }
 
-    fn ring_all(&self) {
-        let bells = self.wishes.lock().bells.all();
+    /// False if nobody listens there.
+    pub fn ring_all_at(&self, address: &Address) -> bool {
+        let table = self.table.lock();
+        let bells: Vec<Bell> = table
+            .channels_at(address)
+            .flat_map(|it| table.bells.of(it))
+            .collect();
+        drop(table);
         bells.iter().for_each(|bell| bell());
+        !bells.is_empty()
     }
 }
 
-/// The driver returns before the server has a subscription. The reply to a ping behind it confirms it.
-async fn tell_server(
-    connection: &Connection,
-    wanted: &[String],
-    unwanted: &[String],
-) -> Result<(), Failure> {
-    connection.opened().await?;
-    for channels in wanted.chunks(CHUNK) {
-        connection
-            .request(connection.driver().subscribe(channels.to_vec()))
-            .await?;
+impl Table {
+    fn channels_at(&self, address: &Address) -> impl Iterator<Item = &String> {
+        let is_there = move |channel: &&String| self.layout.primary_of(channel) == Some(address);
+        self.bells.topics().filter(is_there)
     }
-    for channels in unwanted.chunks(CHUNK) {
-        connection
-            .request(connection.driver().unsubscribe(channels.to_vec()))
-            .await?;
-    }
-    connection.ping().await
 }

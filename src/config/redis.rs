@@ -1,0 +1,287 @@
+//! The URL and the settings of a Redis client.
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::future::BoxFuture;
+use futures_util::{FutureExt, TryFutureExt};
+
+use super::url::{Address, decoded, invalid, split};
+use super::{Config, LONGEST, Login, checked};
+use crate::error::{Error, Result};
+
+type BoxError = Box<dyn std::error::Error + Send + Sync>;
+type Credentials = Arc<dyn Fn() -> BoxFuture<'static, Result<Login, BoxError>> + Send + Sync>;
+
+/// Which of Redis's two kinds of channel carries the wake-ups. They do not hear each other, so Java and
+/// Rust must use the same. A mismatch delays waiters, and never admits two holders.
+#[derive(Clone, Copy, Debug, Default, Eq, PartialEq)]
+#[non_exhaustive]
+pub enum PubSub {
+    /// Redisson's rule: sharded on a cluster that has it, which is Redis 7 or later, and otherwise plain.
+    #[default]
+    Auto,
+    /// `PUBLISH` and `SUBSCRIBE`.
+    Plain,
+    /// `SPUBLISH` and `SSUBSCRIBE`.
+    Sharded,
+    /// Both at once, for a fleet whose Java services differ.
+    Both,
+}
+
+#[derive(Clone)]
+pub(crate) struct RedisTarget {
+    pub deployment: Deployment,
+    pub secure: bool,
+    pub database: u8,
+    pub login: Login,
+    pub settings: RedisSettings,
+    #[cfg(feature = "tls")]
+    pub tls: Option<Arc<rustls::ClientConfig>>,
+}
+
+#[derive(Clone)]
+pub(crate) enum Deployment {
+    Single(Address),
+    Sentinel {
+        sentinels: Vec<Address>,
+        service: String,
+    },
+    /// With some of its nodes.
+    Cluster(Vec<Address>),
+}
+
+#[derive(Clone)]
+pub(crate) struct RedisSettings {
+    pub quarantine: Option<Duration>,
+    pub busy_poll: Duration,
+    /// `None` is one, wherever there is a replica.
+    pub acknowledgements: Option<u32>,
+    pub replica_timeout: Duration,
+    pub pub_sub: PubSub,
+    pub sentinel_login: Login,
+    pub credentials: Option<Credentials>,
+}
+
+impl Default for RedisSettings {
+    fn default() -> Self {
+        Self {
+            quarantine: None,
+            busy_poll: Duration::from_micros(300),
+            acknowledgements: None,
+            replica_timeout: Duration::from_secs(1),
+            pub_sub: PubSub::Auto,
+            sentinel_login: Login::default(),
+            credentials: None,
+        }
+    }
+}
+
+/// # Redis
+///
+/// Other backends ignore these settings.
+impl Config {
+    /// How many replicas must acknowledge a grant. One that they do not is undone, and is
+    /// [`Error::NotReplicated`]. Zero turns this off.
+    ///
+    /// By default one must, for as long as the primary says that it has a replica. A number that is set
+    /// here also holds when the replicas are gone, which is safer and less available.
+    pub fn replica_acknowledgements(mut self, count: u32) -> Self {
+        self.redis.acknowledgements = Some(count);
+        self
+    }
+
+    /// How long the replicas have to acknowledge, which is Redisson's `slavesSyncTimeout`. The default is 1 s.
+    pub fn replica_timeout(mut self, timeout: Duration) -> Self {
+        self.redis.replica_timeout = timeout;
+        self
+    }
+
+    /// The kind of channel for wake-ups, which is Redisson's `shardedSubscriptionMode`.
+    pub fn pub_sub(mut self, kind: PubSub) -> Self {
+        self.redis.pub_sub = kind;
+        self
+    }
+
+    /// The login for the sentinels, if they need one. The URL's is for the primary. With a bare
+    /// `requirepass`, the user is `default`.
+    pub fn sentinel_login(
+        mut self,
+        username: impl Into<String>,
+        password: impl Into<String>,
+    ) -> Self {
+        self.redis.sentinel_login = Login::of(username.into(), password.into());
+        self
+    }
+
+    /// Asks `provider` for the user and the password of each new connection, in place of a fixed login.
+    /// It has one [response timeout](Self::response_timeout), must not block, and may be called on any runtime.
+    ///
+    /// ```
+    /// # async fn fresh_token() -> std::io::Result<String> { Ok(String::new()) }
+    /// let config = ferrisson::Config::new("redis://cache").credentials(|| async {
+    ///     fresh_token().await.map(|token| ("app".to_owned(), token))
+    /// });
+    /// ```
+    pub fn credentials<F, E>(mut self, provider: impl Fn() -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = Result<(String, String), E>> + Send + 'static,
+        E: Into<Box<dyn std::error::Error + Send + Sync>> + 'static,
+    {
+        let login = |(username, password)| Login::of(username, password);
+        let provide = move || provider().map_ok(login).map_err(E::into).boxed();
+        self.redis.credentials = Some(Arc::new(provide));
+        self
+    }
+
+    /// With Redis on a loopback address, and while single requests follow each other within this time, the
+    /// caller's runtime polls for each reply instead of sleeping. That spends idle processor time to shorten
+    /// a loop of locks, or the hand-overs of a hot one. The default is 300 µs, the most 10 ms, and zero
+    /// turns it off.
+    pub fn busy_poll(mut self, window: Duration) -> Self {
+        self.redis.busy_poll = window;
+        self
+    }
+
+    /// Keeps away from a Redis server until it has been up for this long, by when the locks that it forgot
+    /// in a restart have ended. Longer leases are refused. It is off by default.
+    ///
+    /// It protects only if every client sets it, to the longest lease or watchdog timeout of any of them.
+    pub fn restart_quarantine(mut self, time: Duration) -> Self {
+        self.redis.quarantine = Some(time);
+        self
+    }
+}
+
+impl Login {
+    /// The default user goes unnamed, which also suits a proxy whose `AUTH` takes only a password.
+    fn of(username: String, password: String) -> Self {
+        Self {
+            username: Some(username).filter(|name| !matches!(&**name, "" | "default")),
+            password: Some(password),
+        }
+    }
+}
+
+impl RedisTarget {
+    /// `None` if the scheme is not one of Redis's.
+    pub(super) fn parse(scheme: &str, rest: &str) -> Option<Result<Self>> {
+        let (family, kind) = scheme.split_at(scheme.find('-').unwrap_or(scheme.len()));
+        let known =
+            matches!(family, "redis" | "rediss") && matches!(kind, "" | "-sentinel" | "-cluster");
+        known.then(|| Self::parse_kind(family == "rediss", kind, rest))
+    }
+
+    fn parse_kind(secure: bool, kind: &str, rest: &str) -> Result<Self> {
+        if secure && cfg!(not(feature = "tls")) {
+            let message = format!("rediss{kind}:// needs the feature `tls` of ferrisson");
+            return Err(Error::Unsupported { message });
+        }
+        let (mut login, hosts, path) = split(rest)?;
+        // As in Redisson, a login with no colon is a password.
+        if rest
+            .rsplit_once('@')
+            .is_some_and(|(login, _)| !login.contains(':'))
+        {
+            login.password = login.username.take();
+        }
+        let (deployment, database) = match kind {
+            "-sentinel" => {
+                let (service, database) = path.split_once('/').unwrap_or((path, ""));
+                let unnamed =
+                    || invalid("it must name the primary, as in redis-sentinel://host/mymaster");
+                let sentinel = Deployment::Sentinel {
+                    sentinels: Address::parse_list(hosts, 26379)?,
+                    service: decoded(service)?.ok_or_else(unnamed)?,
+                };
+                (sentinel, database)
+            }
+            "-cluster" if !matches!(path, "" | "0") => {
+                return Err(invalid("a cluster has only database 0"));
+            }
+            "-cluster" => (Deployment::Cluster(Address::parse_list(hosts, 6379)?), ""),
+            _ => (Deployment::Single(Address::parse(hosts, 6379)?), path),
+        };
+        let database = match database {
+            "" => 0,
+            number => number
+                .parse()
+                .map_err(|_| invalid("its database must be a number from 0 to 255"))?,
+        };
+        Ok(Self {
+            deployment,
+            secure,
+            database,
+            login,
+            settings: RedisSettings::default(),
+            #[cfg(feature = "tls")]
+            tls: None,
+        })
+    }
+
+    pub(super) fn configure(&mut self, config: &Config) -> Result<()> {
+        config.override_login(&mut self.login);
+        self.settings = config.redis.clone();
+        let settings = &mut self.settings;
+        if self.login.username.is_some()
+            && self.login.password.is_none()
+            && settings.credentials.is_none()
+        {
+            return Err(Error::config("a username needs a password"));
+        }
+        if settings.busy_poll > Duration::from_millis(10) {
+            let window = settings.busy_poll;
+            return Err(Error::config(format!(
+                "busy_poll must be at most 10 ms, not {window:?}"
+            )));
+        }
+        let allowed = Duration::from_millis(1)..=LONGEST;
+        settings.replica_timeout = checked("replica_timeout", settings.replica_timeout, allowed)?;
+        if let Some(time) = &mut settings.quarantine {
+            let setting = "restart_quarantine, which no watchdog timeout may exceed,";
+            *time = checked(setting, *time, config.timing.watchdog_timeout..=LONGEST)?;
+        }
+        #[cfg(feature = "tls")]
+        if self.secure {
+            self.tls = Some(config.tls.build()?);
+        }
+        Ok(())
+    }
+
+    /// The servers that the URL names.
+    pub fn seeds(&self) -> &[Address] {
+        match &self.deployment {
+            Deployment::Single(address) => std::slice::from_ref(address),
+            Deployment::Sentinel { sentinels, .. } => sentinels,
+            Deployment::Cluster(nodes) => nodes,
+        }
+    }
+
+    pub fn is_single(&self) -> bool {
+        matches!(self.deployment, Deployment::Single(_))
+    }
+
+    pub fn is_cluster(&self) -> bool {
+        matches!(self.deployment, Deployment::Cluster(_))
+    }
+}
+
+/// The URL without its login.
+impl fmt::Display for RedisTarget {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let family = if self.secure { "rediss" } else { "redis" };
+        let hosts = Address::list(self.seeds());
+        match &self.deployment {
+            Deployment::Single(_) => write!(f, "{family}://{hosts}")?,
+            Deployment::Sentinel { service, .. } => {
+                write!(f, "{family}-sentinel://{hosts}/{}", service.escape_debug())?;
+            }
+            Deployment::Cluster(_) => write!(f, "{family}-cluster://{hosts}")?,
+        }
+        match self.database {
+            0 => Ok(()),
+            database => write!(f, "/{database}"),
+        }
+    }
+}

@@ -1,0 +1,56 @@
+//! Operations that leave together, and their callers.
+
+use std::collections::HashMap;
+use std::hash::Hash;
+
+use tokio::sync::oneshot;
+
+use super::operation::Operation;
+use super::script::Outcome;
+use crate::failure::Failure;
+
+pub(super) type Caller = oneshot::Sender<Result<Outcome, Failure>>;
+
+#[derive(Default)]
+pub(super) struct Batch {
+    pub operations: Vec<Operation>,
+    callers: Vec<Caller>,
+}
+
+impl FromIterator<(Operation, Caller)> for Batch {
+    fn from_iter<I: IntoIterator<Item = (Operation, Caller)>>(calls: I) -> Self {
+        let (operations, callers) = calls.into_iter().unzip();
+        Self {
+            operations,
+            callers,
+        }
+    }
+}
+
+impl Batch {
+    pub fn into_calls(self) -> impl Iterator<Item = (Operation, Caller)> {
+        self.operations.into_iter().zip(self.callers)
+    }
+
+    pub fn split_by<K: Eq + Hash>(self, key: impl Fn(&Operation) -> K) -> Vec<Self> {
+        let mut parts = HashMap::<K, Self>::new();
+        for (operation, caller) in self.into_calls() {
+            let part = parts.entry(key(&operation)).or_default();
+            part.operations.push(operation);
+            part.callers.push(caller);
+        }
+        parts.into_values().collect()
+    }
+
+    pub fn singles(self) -> Vec<Self> {
+        self.into_calls()
+            .map(|call| Self::from_iter([call]))
+            .collect()
+    }
+
+    pub fn fail(self, failure: Failure) {
+        for caller in self.callers {
+            let _ = caller.send(Err(failure.clone()));
+        }
+    }
+}

@@ -1,0 +1,184 @@
+//! What the connections of one client have in common, and how one is begun.
+
+use std::net::IpAddr;
+use std::sync::{Arc, OnceLock};
+use std::thread;
+use std::time::Duration;
+
+use fred::prelude::{Client, Config, ConnectionConfig, PerformanceConfig, ServerConfig, TcpConfig};
+use fred::types::Resp3Frame;
+use fred::types::config::Server;
+use tokio::runtime::Handle;
+use tokio::time::timeout;
+
+use super::connection::{CloseOnDrop, Connection};
+use super::primary::Primary;
+use super::survey::Surveys;
+use crate::config::{Address, Login, PubSub, RedisTarget};
+use crate::failure::Failure;
+
+pub(super) struct Dialer {
+    pub target: RedisTarget,
+    pub timeout: Duration,
+    pub surveys: Arc<Surveys>,
+    connection_name: String,
+    /// Chosen by the time that there is a layout.
+    channels: OnceLock<PubSub>,
+}
+
+pub(super) enum Purpose {
+    Commands(Arc<Primary>),
+    Sentinel,
+    Other,
+}
+
+impl Dialer {
+    pub fn new(target: RedisTarget, client_id: &str, timeout: Duration) -> Self {
+        let channels = match target.settings.pub_sub {
+            PubSub::Auto if target.is_cluster() => OnceLock::new(),
+            PubSub::Auto => PubSub::Plain.into(),
+            chosen => chosen.into(),
+        };
+        Self {
+            target,
+            timeout,
+            surveys: Arc::default(),
+            connection_name: format!("ferrisson:{client_id}"),
+            channels,
+        }
+    }
+
+    /// Never `Auto`.
+    pub fn channels(&self) -> PubSub {
+        self.channels.get().copied().unwrap_or(PubSub::Plain)
+    }
+
+    /// By the same question as Redisson, so that both come to the same answer.
+    pub async fn choose_channels(&self, node: &Connection) -> Result<(), Failure> {
+        if self.channels.get().is_none() {
+            let _ = self.channels.set(
+                match node.send("PUBSUB", vec!["SHARDNUMSUB".into()]).await? {
+                    Resp3Frame::SimpleError { .. } => PubSub::Plain,
+                    _ => PubSub::Sharded,
+                },
+            );
+        }
+        Ok(())
+    }
+
+    /// How long to poll for a reply. On one core that would only keep the server from running.
+    pub fn busy_poll(&self, Address { host, .. }: &Address) -> Duration {
+        let is_local = host
+            .parse()
+            .map_or(host == "localhost", |ip: IpAddr| ip.is_loopback());
+        let has_cores = thread::available_parallelism().is_ok_and(|cores| cores.get() > 1);
+        if is_local && has_cores {
+            self.target.settings.busy_poll
+        } else {
+            Duration::ZERO
+        }
+    }
+
+    /// Starts to connect. The connection does its I/O on `runtime`, and closes if that ends.
+    pub fn dial(
+        self: &Arc<Self>,
+        address: &Address,
+        purpose: Purpose,
+        runtime: &Handle,
+    ) -> Arc<Connection> {
+        let connection = Arc::new(Connection::new(address.clone()));
+        let (life, dialer) = (CloseOnDrop(connection.clone()), self.clone());
+        runtime.spawn(async move {
+            let connection = &life.0;
+            let end = match dialer.login(&purpose).await {
+                Ok(login) => {
+                    let driver = dialer.driver(&connection.address, login, &purpose);
+                    connection
+                        .live(driver, dialer.greet(connection, &purpose))
+                        .await
+                }
+                Err(failure) => failure,
+            };
+            connection.close(end);
+            if let Purpose::Commands(_) = purpose {
+                dialer.surveys.prod();
+            }
+        });
+        connection
+    }
+
+    async fn login(&self, purpose: &Purpose) -> Result<Login, Failure> {
+        let settings = &self.target.settings;
+        match (purpose, &settings.credentials) {
+            (Purpose::Sentinel, _) => Ok(settings.sentinel_login.clone()),
+            (_, None) => Ok(self.target.login.clone()),
+            (_, Some(provide)) => {
+                let late = |_| Err(format!("no answer within {:?}", self.timeout).into());
+                let login = timeout(self.timeout, provide()).await.unwrap_or_else(late);
+                login.map_err(|cause| {
+                    Failure::transient(format!("the credentials callback failed: {cause}"))
+                })
+            }
+        }
+    }
+
+    async fn greet(&self, connection: &Connection, purpose: &Purpose) -> Result<(), Failure> {
+        // The name is a courtesy, which a proxy or an ACL may refuse.
+        let name = vec!["SETNAME".into(), self.connection_name.as_str().into()];
+        connection.send("CLIENT", name).await?;
+        match purpose {
+            Purpose::Commands(primary) => primary.examine(connection, &self.target).await,
+            _ => Ok(()),
+        }
+    }
+
+    fn driver(&self, address: &Address, login: Login, purpose: &Purpose) -> Client {
+        let has_data = !matches!(purpose, Purpose::Sentinel);
+        let config = Config {
+            server: ServerConfig::Centralized {
+                server: self.server(address),
+            },
+            database: Some(self.target.database).filter(|&database| database != 0 && has_data),
+            username: login.username,
+            password: login.password,
+            #[cfg(feature = "tls")]
+            tls: self.target.tls.as_deref().cloned().map(Into::into),
+            ..Config::default()
+        };
+        let performance = PerformanceConfig {
+            broadcast_channel_capacity: 1024,
+            ..PerformanceConfig::default()
+        };
+        let connection = ConnectionConfig {
+            connection_timeout: self.timeout,
+            internal_command_timeout: self.timeout,
+            max_command_attempts: 1,
+            tcp: TcpConfig {
+                nodelay: Some(true),
+                ..TcpConfig::default()
+            },
+            ..ConnectionConfig::default()
+        };
+        Client::new(config, Some(performance), Some(connection), None)
+    }
+
+    #[cfg(not(feature = "tls"))]
+    fn server(&self, address: &Address) -> Server {
+        Server::new(address.host.as_str(), address.port)
+    }
+
+    /// Managed clusters announce bare IP addresses, and have certificates for the name in their URL.
+    #[cfg(feature = "tls")]
+    fn server(&self, address: &Address) -> Server {
+        let is_ip = |address: &Address| address.host.parse::<IpAddr>().is_ok();
+        let seeds = self.target.seeds();
+        let named = seeds
+            .first()
+            .filter(|&seed| !is_ip(seed) && is_ip(address) && !seeds.contains(address));
+        Server::new_with_tls(
+            address.host.as_str(),
+            address.port,
+            named.map(|seed| seed.host.clone()),
+        )
+    }
+}

@@ -1,0 +1,154 @@
+//! The one connection on which a client hears of the releases at one primary.
+
+use std::sync::Arc;
+
+use fred::prelude::{EventInterface, PubsubInterface};
+use fred::types::Resp3Frame;
+use futures_util::future::{try_join, try_join_all};
+use tokio::runtime::Handle;
+use tokio::sync::broadcast::error::RecvError;
+use tokio::sync::oneshot;
+use tokio::time::{Instant, sleep, timeout};
+
+use super::connection::{CloseOnDrop, Connection};
+use super::dialer::Purpose;
+use super::subscriber::{Subscriber, Wishes};
+use crate::config::{Address, PubSub};
+use crate::failure::{Failure, FailureKind};
+use crate::runtime::backoff;
+
+/// How many channels one command names.
+const CHUNK: usize = 512;
+
+pub(super) struct Post {
+    pub subscriber: Arc<Subscriber>,
+    pub address: Address,
+    pub wishes: Arc<Wishes>,
+}
+
+impl Post {
+    pub async fn run(self, mut wanted: oneshot::Sender<()>) {
+        tokio::select! {
+            biased;
+            () = wanted.closed() => {}
+            () = self.stay_subscribed() => {}
+        }
+    }
+
+    async fn stay_subscribed(&self) {
+        let (subscriber, mut failing_since) = (&self.subscriber, None);
+        loop {
+            while !subscriber.start_afresh(self) {
+                failing_since = None;
+                self.wishes.changed.notified().await;
+            }
+            let dialer = &subscriber.dialer;
+            let connection =
+                CloseOnDrop(dialer.dial(&self.address, Purpose::Other, &Handle::current()));
+            let failure = tokio::select! {
+                biased;
+                failure = self.listen(&connection.0) => failure,
+                Err(failure) = self.follow_wishes(&connection.0, &mut failing_since) => failure,
+                failure = connection.0.closed() => failure,
+            };
+            drop(connection);
+            tracing::debug!(cause = %failure, "not subscribed; waiters poll meanwhile");
+            dialer.surveys.prod();
+            let since = *failing_since.get_or_insert_with(Instant::now);
+            if failure.is_transient() {
+                subscriber.ring_all_at(&self.address);
+                sleep(backoff(since.elapsed())).await;
+            } else {
+                // A refusal is not worth a new connection for each poll.
+                let until = Instant::now() + subscriber.heartbeat;
+                while subscriber.ring_all_at(&self.address) && Instant::now() < until {
+                    sleep(subscriber.poll).await;
+                }
+            }
+        }
+    }
+
+    async fn listen(&self, connection: &Connection) -> Failure {
+        let mut messages = connection.driver().await.message_rx();
+        loop {
+            match messages.recv().await {
+                Ok(message) => self.subscriber.ring(&message.channel),
+                Err(RecvError::Lagged(_)) => drop(self.subscriber.ring_all_at(&self.address)),
+                Err(RecvError::Closed) => return Failure::transient("the connection was closed"),
+            }
+        }
+    }
+
+    /// Keeps the server's subscriptions as they are wanted, until the connection fails.
+    async fn follow_wishes(
+        &self,
+        connection: &Connection,
+        failing_since: &mut Option<Instant>,
+    ) -> Result<(), Failure> {
+        let (subscriber, limit) = (&self.subscriber, self.subscriber.dialer.timeout);
+        loop {
+            let (wanted, unwanted, in_use) = subscriber.take_wishes(self);
+            if in_use || !unwanted.is_empty() {
+                let told = timeout(limit, self.tell_server(connection, &wanted, &unwanted)).await;
+                told.map_err(|_| Failure::timed_out(limit))??;
+                *failing_since = None;
+                wanted.iter().for_each(|channel| subscriber.ring(channel));
+            }
+            let _ = timeout(subscriber.heartbeat, self.wishes.changed.notified()).await;
+        }
+    }
+
+    /// The driver returns before the server has a plain subscription. A ping behind it gets the refusal, if
+    /// there is one, or else confirms it.
+    async fn tell_server(
+        &self,
+        connection: &Connection,
+        wanted: &[String],
+        unwanted: &[String],
+    ) -> Result<(), Failure> {
+        connection.opened().await?;
+        let (driver, channels) = (connection.driver().await, self.subscriber.dialer.channels());
+        if channels != PubSub::Plain {
+            // One command cannot name channels of several slots.
+            let join = |channel: &String| connection.query("SSUBSCRIBE", vec![channel.into()]);
+            try_join_all(wanted.iter().map(join))
+                .await
+                .map_err(|failure| refused(connection, failure))?;
+            let leave = |channel| connection.request(driver.sunsubscribe(channel));
+            try_join_all(unwanted.iter().map(leave)).await?;
+        }
+        if channels != PubSub::Sharded {
+            for chunk in unwanted.chunks(CHUNK) {
+                connection
+                    .request(driver.unsubscribe(chunk.to_vec()))
+                    .await?;
+            }
+            for chunk in wanted.chunks(CHUNK) {
+                let subscribe = connection.request(driver.subscribe(chunk.to_vec()));
+                let confirmed = try_join(subscribe, connection.query("PING", Vec::new())).await;
+                // Only a connection that has subscribed answers a ping with a list.
+                if !matches!(
+                    confirmed.map_err(|failure| refused(connection, failure))?.1,
+                    Resp3Frame::Array { .. }
+                ) {
+                    return Err(Failure::new(FailureKind::Config, "SUBSCRIBE had no effect"));
+                }
+            }
+        }
+        if wanted.is_empty() {
+            connection.ping().await?;
+        }
+        Ok(())
+    }
+}
+
+/// Proxies word their refusals in many ways. Only a redirection or a broken connection is known to pass.
+fn refused(connection: &Connection, mut failure: Failure) -> Failure {
+    let passes = connection.is_closed() || failure.to_string().contains("MOVED");
+    failure.kind = if passes {
+        FailureKind::Transient
+    } else {
+        FailureKind::Config
+    };
+    failure
+}

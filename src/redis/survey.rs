@@ -1,0 +1,183 @@
+//! Following failovers and moving slots, by asking the sentinels or the cluster again and again.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::stream::{FuturesUnordered, StreamExt};
+use parking_lot::Mutex;
+use tokio::runtime::Handle;
+use tokio::sync::{Notify, watch};
+use tokio::time::{Instant, sleep, timeout, timeout_at};
+
+use super::connection::CloseOnDrop;
+use super::dialer::{Dialer, Purpose};
+use super::discovery::{Report, ask_cluster_node, ask_sentinel};
+use super::errors;
+use super::topology::Layout;
+use crate::config::{Address, Deployment};
+use crate::failure::Failure;
+
+/// A demoted primary takes writes until its clients learn of the new one, while a cluster redirects them.
+const SENTINEL_PERIOD: Duration = Duration::from_secs(1);
+const CLUSTER_PERIOD: Duration = Duration::from_secs(2);
+const SHORTEST_PERIOD: Duration = Duration::from_millis(100);
+/// How long one informant has before the next is asked too.
+const HEAD_START: Duration = Duration::from_millis(200);
+/// How long an epoch discredits lower ones. Sentinels that are set up anew count from zero.
+const EPOCH_LIFE: Duration = Duration::from_secs(60);
+
+/// The rest of the client's side of the surveys.
+pub(super) struct Surveys {
+    wanted: Notify,
+    latest: watch::Sender<Result<(), Failure>>,
+}
+
+impl Default for Surveys {
+    fn default() -> Self {
+        Self {
+            wanted: Notify::new(),
+            latest: watch::Sender::new(Ok(())),
+        }
+    }
+}
+
+impl Surveys {
+    /// For when something suggests that the layout has changed.
+    pub fn prod(&self) {
+        self.wanted.notify_one();
+    }
+
+    pub async fn next(&self) -> Result<(), Failure> {
+        let mut latest = self.latest.subscribe();
+        self.prod();
+        latest.changed().await.map_err(|_| errors::stopped())?;
+        latest.borrow().clone()
+    }
+
+    /// Why the layout has no primary for a key.
+    pub fn excuse(&self) -> Failure {
+        self.prod();
+        let failure = self.latest.borrow().clone().err();
+        failure.unwrap_or_else(|| Failure::transient("no primary is known for its key"))
+    }
+}
+
+pub(super) struct Surveyor {
+    dialer: Arc<Dialer>,
+    /// In the order in which to ask them.
+    informants: Vec<Address>,
+    idle: Mutex<HashMap<Address, CloseOnDrop>>,
+    epoch: Option<(i64, Instant)>,
+}
+
+impl Surveyor {
+    pub fn new(dialer: Arc<Dialer>) -> Self {
+        Self {
+            informants: dialer.target.seeds().to_vec(),
+            dialer,
+            idle: Mutex::default(),
+            epoch: None,
+        }
+    }
+
+    pub async fn run(mut self, found: impl Fn(Layout)) {
+        let (surveys, is_cluster) = (self.dialer.surveys.clone(), self.dialer.target.is_cluster());
+        let period = if is_cluster {
+            CLUSTER_PERIOD
+        } else {
+            SENTINEL_PERIOD
+        };
+        loop {
+            let prodded = timeout(period, surveys.wanted.notified()).await.is_ok();
+            // An informant that is cut off from the others goes on telling of the old layout.
+            if prodded || !is_cluster {
+                self.informants.rotate_left(1);
+            }
+            let outcome = self.survey().await.map(|(informant, report)| {
+                self.learn(informant, &report);
+                found(report.layout);
+            });
+            if let Err(cause) = &outcome {
+                tracing::debug!(%cause, "the primaries could not be looked up");
+            }
+            drop(surveys.latest.send_replace(outcome));
+            sleep(SHORTEST_PERIOD).await;
+        }
+    }
+
+    async fn survey(&self) -> Result<(Address, Report), Failure> {
+        let limit = self.dialer.timeout;
+        let deadline = Instant::now() + limit;
+        let (mut unasked, mut asked) = (self.informants.iter(), FuturesUnordered::new());
+        let mut failures = Vec::new();
+        while Instant::now() < deadline {
+            asked.extend(
+                unasked
+                    .next()
+                    .map(|to| async move { (to, self.ask(to).await) }),
+            );
+            let until = deadline.min(Instant::now() + HEAD_START.min(limit / 4));
+            match timeout_at(until, asked.next()).await {
+                Ok(Some((informant, Ok(report)))) => return Ok((informant.clone(), report)),
+                Ok(Some((informant, Err(failure)))) => failures.push((informant, failure)),
+                Ok(None) => break,
+                Err(_) => {}
+            }
+        }
+        // A refusal says more than an outage does.
+        failures.sort_by_key(|(_, failure)| failure.is_transient());
+        Err(match failures.first() {
+            Some((informant, failure)) => {
+                Failure::new(failure.kind, format!("{informant}: {failure}"))
+            }
+            None => Failure::timed_out(limit),
+        })
+    }
+
+    async fn ask(&self, informant: &Address) -> Result<Report, Failure> {
+        let deployment = &self.dialer.target.deployment;
+        let purpose = match deployment {
+            Deployment::Sentinel { .. } => Purpose::Sentinel,
+            _ => Purpose::Other,
+        };
+        let idle = self
+            .idle
+            .lock()
+            .remove(informant)
+            .filter(|idle| idle.0.is_open());
+        let dial = || CloseOnDrop(self.dialer.dial(informant, purpose, &Handle::current()));
+        let connection = idle.unwrap_or_else(dial);
+        connection.0.opened().await?;
+        let report = match deployment {
+            Deployment::Sentinel { service, .. } => ask_sentinel(&connection.0, service).await?,
+            _ => {
+                let report = ask_cluster_node(&connection.0).await?;
+                self.dialer.choose_channels(&connection.0).await?;
+                self.idle.lock().clear();
+                report
+            }
+        };
+        self.idle.lock().insert(informant.clone(), connection);
+        match self.epoch {
+            Some((epoch, seen)) if report.epoch < epoch && seen.elapsed() < EPOCH_LIFE => {
+                Err(Failure::transient("it has not heard of the last failover"))
+            }
+            _ => Ok(report),
+        }
+    }
+
+    /// Keeps the order, with the informant first, so that each has its turn.
+    fn learn(&mut self, informant: Address, report: &Report) {
+        self.epoch = Some((report.epoch, Instant::now()));
+        let current = || report.informants.iter().chain(self.dialer.target.seeds());
+        let mut unlisted: HashSet<&Address> = current().chain([&informant]).collect();
+        let position = self.informants.iter().position(|known| *known == informant);
+        self.informants.rotate_left(position.unwrap_or(0));
+        self.informants.retain(|known| unlisted.remove(known));
+        self.informants.extend(unlisted.into_iter().cloned());
+        self.idle
+            .get_mut()
+            .retain(|address, _| self.informants.contains(address));
+    }
+}
