@@ -31,6 +31,8 @@ pub(super) struct Nodes {
     litter: Vec<String>,
     /// The prefixes of those that may or may not have been created.
     unsure: Vec<String>,
+    /// Up to this transaction, all contenders were seen to be this client's. Nobody can get in before them.
+    unopposed_until: u64,
 }
 
 impl Nodes {
@@ -40,6 +42,7 @@ impl Nodes {
             waiting: VecDeque::new(),
             litter: Vec::new(),
             unsure: Vec::new(),
+            unopposed_until: 0,
         }
     }
 
@@ -98,6 +101,28 @@ impl Nodes {
         let list = || list(connection, &path);
         let children = self.fill_then(connection, wanted, list).await?;
         self.rank(connection, children).await
+    }
+
+    /// Like [`Nodes::fill`], and true if the first waiting node is known to lead once this client holds nothing.
+    /// That spares a hot lock the list of all its waiters.
+    pub async fn fill_if_unopposed(
+        &mut self,
+        connection: &Connection,
+        wanted: usize,
+    ) -> Result<bool, Failure> {
+        let Some(first) = self
+            .waiting
+            .front()
+            .filter(|node| node.zxid <= self.unopposed_until)
+        else {
+            return Ok(false);
+        };
+        let path = &self.path.child(&first.name);
+        let exists = || {
+            let stat = connection.client.check_stat(path);
+            async move { Ok(stat.await.map_err(|error| failure(error, path))?.is_some()) }
+        };
+        self.fill_then(connection, wanted, exists).await
     }
 
     async fn fill_then<T, F: Future<Output = Result<T, Failure>>>(
@@ -198,6 +223,9 @@ impl Nodes {
             }
             index.is_some()
         });
+        let leading =
+            (self.waiting.iter().zip(&contenders)).take_while(|(own, name)| own.name == **name);
+        self.unopposed_until = leading.last().map_or(0, |(own, _)| own.zxid);
         Ok(contenders)
     }
 

@@ -14,6 +14,10 @@ use crate::failure::Failure;
 /// No node says when its lease ends.
 const BUSY: Attempt = Attempt::Busy(Duration::MAX);
 
+fn removed() -> Failure {
+    Failure::transient("its node was deleted before it could be granted")
+}
+
 impl Queue {
     /// For the first local waiter.
     pub async fn take_in_turn(
@@ -62,24 +66,16 @@ impl Queue {
         let sent = Instant::now();
         self.nodes.tidy(connection).await?;
         let wanted = self.places.len();
-        let mut contenders = self.nodes.fill_and_list(connection, wanted).await?;
-        if self.nodes.waiting.is_empty() {
-            // They were deleted while they waited.
-            contenders = self.nodes.fill_and_list(connection, wanted).await?;
-        }
-        self.observe(&contenders);
-        if order::is_exhausted(&contenders) {
-            return Err(errors::exhausted(self.nodes.path.as_str()));
-        }
-        let removed = || Failure::transient("its node was deleted before it could be granted");
-        let own = &self.nodes.waiting.front().ok_or_else(removed)?.name;
-        if let Some(predecessor) = contenders.iter().take_while(|node| *node != own).last() {
+        let unopposed =
+            self.hold.is_none() && self.nodes.fill_if_unopposed(connection, wanted).await?;
+        if !unopposed && let Some(predecessor) = self.predecessor(connection, wanted).await? {
             if claim.place.is_some() {
-                self.blocker = Some(predecessor.clone());
+                self.blocker = Some(predecessor);
             }
             return Ok(BUSY);
         }
 
+        let own = &self.nodes.waiting.front().ok_or_else(removed)?.name;
         let written = match connection.recent_write() {
             Some(written) => Some(written),
             None => self.nodes.confirm(connection, own).await?,
@@ -91,6 +87,25 @@ impl Queue {
         let hold = self.hold.insert(Hold::new(claim, node, sent));
         let grant = hold.grant(sent, written, connection.session_timeout(), claim.fenced);
         Ok(Attempt::Granted(grant))
+    }
+
+    /// The contender just before this client's earliest waiting node.
+    async fn predecessor(
+        &mut self,
+        connection: &Connection,
+        wanted: usize,
+    ) -> Result<Option<String>, Failure> {
+        let mut contenders = self.nodes.fill_and_list(connection, wanted).await?;
+        if self.nodes.waiting.is_empty() {
+            // They were deleted while they waited.
+            contenders = self.nodes.fill_and_list(connection, wanted).await?;
+        }
+        self.observe(&contenders);
+        if order::is_exhausted(&contenders) {
+            return Err(errors::exhausted(self.nodes.path.as_str()));
+        }
+        let own = &self.nodes.waiting.front().ok_or_else(removed)?.name;
+        Ok(contenders.into_iter().take_while(|node| node != own).last())
     }
 
     pub async fn renew(
