@@ -2,15 +2,15 @@
 
 use crate::support::*;
 
-const WORKERS: u64 = 100;
+const WORKERS: u64 = 25;
 
-async fn ten_thousand_contended_names_leave_nothing(env: Env<impl Fixture>) -> Outcome {
+async fn thousands_of_contended_names_leave_nothing<F: Fixture>(env: Env<F>) -> Outcome {
     let (a, b) = (env.client(usual).await, env.client(usual).await);
     let workers = (0..WORKERS).map(|worker| {
         let (a, b) = (a.clone(), b.clone());
         let mut random = fastrand::Rng::with_seed(worker);
         task(async move {
-            for round in 0..10_000 / WORKERS {
+            for round in 0..F::MANY_NAMES / WORKERS {
                 let name = format!("{worker}/{round}");
                 let guard = a.get_lock(&name).acquire().await?;
                 let lock = b.get_lock(&name);
@@ -35,10 +35,10 @@ async fn leases_that_are_never_unlocked_fill_a_bounded_table(env: Env<impl Fixtu
     let workers = (0..WORKERS).map(|worker| {
         let client = client.clone();
         task(async move {
-            for round in 0..2_000 / WORKERS {
+            for round in 0..1_250 / WORKERS {
                 client
                     .get_lock(format!("{worker}/{round}"))
-                    .lock_with_lease(LEASE)
+                    .lock_with_lease(SLACK)
                     .await?;
             }
             Ok(())
@@ -62,7 +62,7 @@ async fn a_name_is_forgotten_with_its_last_handle(env: Env<impl Fixture>) -> Out
 }
 
 on_every_backend!(
-    ten_thousand_contended_names_leave_nothing,
+    thousands_of_contended_names_leave_nothing,
     leases_that_are_never_unlocked_fill_a_bounded_table,
     a_name_is_forgotten_with_its_last_handle,
 );

@@ -53,7 +53,9 @@ async fn it_connects_and_works_without_waiting_for_two_frozen_members(
 async fn with_three_of_five_down_the_error_gives_each_cause(env: Env<RedLock5>) -> Outcome {
     let lock = env.lock(impatient).await;
     env.members[..2].iter().for_each(Redis::stop);
+    // Until the client has seen a connection end, that is the cause.
     env.members[2].server().freeze();
+    eventually!(assert_fails!(lock.is_locked().await, Unavailable).contains("refused"));
     let configs = env
         .urls()
         .into_iter()

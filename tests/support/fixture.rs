@@ -15,6 +15,9 @@ pub trait Fixture: Sized + Send + Sync + 'static {
     /// False where fenced locks are unsupported.
     const FENCES: bool = true;
 
+    /// How many names a test of growth goes through. Fewer where each write is synced to disk.
+    const MANY_NAMES: u64 = 10_000;
+
     /// A fenced lock, where there are such.
     fn fullest_lock(client: &Client, name: impl AsRef<str>) -> RLock {
         if Self::FENCES {
