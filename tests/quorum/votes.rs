@@ -128,11 +128,30 @@ async fn a_waiter_behind_a_whole_quorum_splits_no_vote(env: Env<RedLock5>) -> Ou
     Ok(())
 }
 
+async fn a_forced_unlock_that_reaches_the_members_slowly_is_not_undone(
+    env: Env<RedLock5>,
+) -> Outcome {
+    let lock = env.lock(usual).await;
+    let forced = lock.acquire().await?;
+    eventually!(env.holders_of(NAME).len() == 5);
+    // With a waiter behind it, the holder confirms its hold at each wake-up.
+    let mut next = waiter(&lock).await;
+    for url in &env.urls()[..3] {
+        assert!(stays_pending(&mut next).await);
+        let member = Client::connect(url).await?;
+        assert!(member.get_lock(NAME).force_unlock().await?);
+    }
+    gets_in(next).await?;
+    assert_lost!(forced.unlock().await, Removed);
+    Ok(())
+}
+
 stamp!(
     on_redlock_5,
     RedLock5,
     Real,
     a_busy_minority_is_outvoted,
+    a_forced_unlock_that_reaches_the_members_slowly_is_not_undone,
     an_attempt_that_loses_gives_back_what_it_won,
     a_vote_whose_reply_was_lost_is_given_back_too,
     waiters_behind_a_bare_majority_fall_silent_and_still_wake,

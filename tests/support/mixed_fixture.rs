@@ -4,7 +4,7 @@ use ferrisson::{Client, Config, RedLock, Result};
 
 use super::fragile::{Fragile, proxy_for};
 use super::proxy::Proxy;
-use super::{Fixture, Mysql, Networked, Redis, ZooKeeper};
+use super::{Fixture, Instant, Mysql, Networked, Redis, SLACK, TICK, ZooKeeper, sleep};
 
 pub struct Mixed {
     redis: Redis,
@@ -49,15 +49,28 @@ impl Fixture for Mixed {
         self.fragile.set_available(self, available);
     }
 
-    /// A grant is made before the slowest member has it, so that one is waited for.
+    /// A grant is made before the slowest member has it, so that one is waited for. A rival's attempt may
+    /// have got there first, and then it stays without.
     async fn erase(&self, name: &str) {
+        let mut held = Vec::new();
         for url in self.urls() {
             let lock = Client::connect(url).await.unwrap().get_lock(name);
-            eventually!(lock.is_locked().await.unwrap());
+            let patience = Instant::now() + SLACK;
+            while !lock.is_locked().await.unwrap() && Instant::now() < patience {
+                sleep(TICK).await;
+            }
+            held.push(lock.is_locked().await.unwrap());
         }
-        self.redis.erase(name).await;
-        self.mysql.erase(name).await;
-        self.zookeeper.erase(name).await;
+        assert!(held.iter().filter(|held| **held).count() > 1, "{held:?}");
+        if held[0] {
+            self.redis.erase(name).await;
+        }
+        if held[1] {
+            self.mysql.erase(name).await;
+        }
+        if held[2] {
+            self.zookeeper.erase(name).await;
+        }
     }
 
     async fn leftovers(&self) -> Vec<String> {

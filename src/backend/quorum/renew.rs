@@ -27,7 +27,8 @@ impl Quorum {
             })
             .await;
         let grant = if ballot.has_majority(Option::is_some) {
-            if !renewal.ttl.is_zero() {
+            // A forced unlock reaches the members one by one, and would fail if each were won back at once.
+            if !renewal.ttl.is_zero() && seats.may_retake(sent, renewal.ttl / 6) {
                 self.retake(&seats, renewal);
             }
             self.combine(&seats, sent, ballot.answers().flatten().copied().collect())

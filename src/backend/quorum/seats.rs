@@ -23,6 +23,8 @@ pub(super) struct State {
     /// Whether the hold is being given up, so that no seat may be taken for it.
     pub ended: bool,
     pub won_a_seat: bool,
+    /// When free members were last asked for a seat.
+    sought: Instant,
     /// When no member can have it any more.
     pub expired_by: Instant,
 }
@@ -58,6 +60,16 @@ impl Seats {
     pub fn prolong(&self, time: Instant) {
         let expired_by = &mut self.state().expired_by;
         *expired_by = time.max(*expired_by);
+    }
+
+    /// True at most once in `interval`.
+    pub fn may_retake(&self, now: Instant, interval: Duration) -> bool {
+        let sought = &mut self.state().sought;
+        let due = now >= *sought + interval;
+        if due {
+            *sought = now;
+        }
+        due
     }
 
     /// Notes that a seat was granted.
@@ -148,6 +160,7 @@ impl Holds {
                     count: 1,
                     ended: false,
                     won_a_seat: false,
+                    sought: now,
                     expired_by: now + lifetime,
                 }),
             })
