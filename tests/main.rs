@@ -7,6 +7,7 @@
 mod support;
 
 mod conformance;
+mod deployments;
 mod faults;
 #[cfg(feature = "mysql")]
 mod mysql;

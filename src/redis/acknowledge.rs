@@ -5,6 +5,8 @@
 
 use std::sync::Arc;
 
+use tokio::time::Instant;
+
 use super::batch::Caller;
 use super::connection::Connection;
 use super::errors;
@@ -50,6 +52,11 @@ impl Lane {
     ) -> Option<Debt> {
         let replication = match reply {
             Ok(Outcome::Done(_)) => operation.replication,
+            // An earlier try may have done it, and no `WAIT` here vouches for that.
+            Ok(Outcome::Refused(_)) if operation.replication == Replication::Repeated => {
+                self.doubt(operation.clone());
+                Replication::Ignored
+            }
             _ => Replication::Ignored,
         };
         let reply = match (replication, reply) {
@@ -109,7 +116,8 @@ impl Lane {
                 .filter(|debt| debt.operation.replication == Replication::Wanted);
             if let Some(first) = renewed.clone().next() {
                 let (lock, count) = (first.operation.main_key(), renewed.count());
-                tracing::warn!(lock, count, cause = %failure, "renewal was not replicated");
+                let server = &self.primary.address;
+                tracing::warn!(%server, lock, count, cause = %failure, "renewal was not replicated");
             }
             let _ = self.primary.recount(&connection).await;
         }
@@ -121,14 +129,37 @@ impl Lane {
             if let Some((caller, granted)) = reply {
                 let reply = outcome.clone().map(|()| granted);
                 let _ = caller.send(reply.map_err(Failure::with_unknown_outcome));
-            } else if outcome.is_err()
-                && operation.replication == Replication::Repeated
-                && let Some(router) = self.router.upgrade()
-            {
-                router.repeat_after_failover(&self.primary, operation);
+            } else if outcome.is_err() && operation.replication == Replication::Repeated {
+                self.doubt(operation);
             }
         }
         self.collect_debts();
+    }
+
+    fn doubt(&self, operation: Operation) {
+        if let Some(router) = self.router.upgrade()
+            && !self.dialer.target.is_single()
+        {
+            router.repeat_after_failover((self.home.now(), self.primary.clone(), operation));
+        }
+    }
+
+    pub(super) fn take_census_if_due(&self, connection: Arc<Connection>, now: Instant) {
+        if connection.is_open() && self.primary.is_census_due(now.into_std()) {
+            let primary = self.primary.clone();
+            self.home
+                .start(async move { drop(primary.recount(&connection).await) });
+        }
+    }
+
+    /// So that an idle client, too, learns whether a missing replica has come back.
+    pub(super) fn look_for_missed_replica(&self) {
+        if self.primary.is_mourning() {
+            let connections = self.state.lock().connections.clone();
+            for connection in connections.into_iter().flatten() {
+                self.take_census_if_due(connection, self.home.now());
+            }
+        }
     }
 
     async fn wait(&self, connection: &Connection) -> Result<(), Failure> {

@@ -102,6 +102,23 @@ impl Connection {
         failure
     }
 
+    /// A replica would answer that a hold is gone which it has yet to hear of, and may hear no release.
+    pub fn check_role(&self, info: &Info) -> Result<(), Failure> {
+        match info.get("role") {
+            Some("slave") => Err(Failure::transient(format!(
+                "{} is a READONLY replica",
+                self.address
+            ))),
+            _ => Ok(()),
+        }
+    }
+
+    /// Whether it ended because its server turned into a replica.
+    pub fn met_demotion(&self) -> bool {
+        let says_so = |cause: &Failure| cause.to_string().contains("READONLY");
+        self.opened.initialized() && self.closed.get().is_some_and(says_so)
+    }
+
     pub fn is_open(&self) -> bool {
         self.opened.initialized() && !self.is_closed()
     }

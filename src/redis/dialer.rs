@@ -1,5 +1,7 @@
 //! What the connections of one client have in common, and how one is begun.
 
+use std::convert::Infallible;
+use std::future::pending;
 use std::net::IpAddr;
 use std::sync::{Arc, OnceLock};
 use std::thread;
@@ -9,9 +11,11 @@ use fred::prelude::{Client, Config, ConnectionConfig, PerformanceConfig, ServerC
 use fred::types::Resp3Frame;
 use fred::types::config::Server;
 use tokio::runtime::Handle;
+use tokio::sync::Notify;
 use tokio::time::timeout;
 
 use super::connection::{CloseOnDrop, Connection};
+use super::errors;
 use super::primary::Primary;
 use super::survey::Surveys;
 use crate::config::{Address, Login, PubSub, RedisTarget};
@@ -24,10 +28,13 @@ pub(super) struct Dialer {
     connection_name: String,
     /// Chosen by the time that there is a layout.
     channels: OnceLock<PubSub>,
+    /// Ends all connections to a single address, which may lead to a new primary by now.
+    demoted: Notify,
 }
 
 pub(super) enum Purpose {
     Commands(Arc<Primary>),
+    WakeUps,
     Sentinel,
     Other,
 }
@@ -45,6 +52,7 @@ impl Dialer {
             surveys: Arc::default(),
             connection_name: format!("ferrisson:{client_id}"),
             channels,
+            demoted: Notify::new(),
         }
     }
 
@@ -90,21 +98,36 @@ impl Dialer {
         let (life, dialer) = (CloseOnDrop(connection.clone()), self.clone());
         runtime.spawn(async move {
             let connection = &life.0;
-            let end = match dialer.login(&purpose).await {
-                Ok(login) => {
-                    let driver = dialer.driver(&connection.address, login, &purpose);
-                    connection
-                        .live(driver, dialer.greet(connection, &purpose))
-                        .await
-                }
-                Err(failure) => failure,
+            let end = tokio::select! {
+                biased;
+                never = dialer.close_at_demotion(connection) => match never {},
+                end = dialer.serve(connection, &purpose) => end,
             };
             connection.close(end);
+            if dialer.target.is_single() && connection.met_demotion() {
+                dialer.demoted.notify_waiters();
+            }
             if let Purpose::Commands(_) = purpose {
                 dialer.surveys.prod();
             }
         });
         connection
+    }
+
+    async fn serve(&self, connection: &Connection, purpose: &Purpose) -> Failure {
+        let driver = match self.login(purpose).await {
+            Ok(login) => self.driver(&connection.address, login, purpose),
+            Err(failure) => return failure,
+        };
+        connection
+            .live(driver, self.greet(connection, purpose))
+            .await
+    }
+
+    async fn close_at_demotion(&self, connection: &Connection) -> Infallible {
+        self.demoted.notified().await;
+        connection.close(errors::demoted());
+        pending().await
     }
 
     async fn login(&self, purpose: &Purpose) -> Result<Login, Failure> {
@@ -128,6 +151,9 @@ impl Dialer {
         connection.send("CLIENT", name).await?;
         match purpose {
             Purpose::Commands(primary) => primary.examine(connection, &self.target).await,
+            Purpose::WakeUps if self.target.is_single() => {
+                connection.check_role(&connection.info(Some("replication")).await?)
+            }
             _ => Ok(()),
         }
     }

@@ -23,7 +23,6 @@ pub(super) async fn ask_sentinel(
 ) -> Result<Report, Failure> {
     let ask =
         |what: &'static str| connection.query("SENTINEL", vec![Value::from(what), service.into()]);
-    // In this order, the address is at least as new as the epoch.
     let about = ask("MASTER").await.map_err(|failure| {
         if failure.to_string().contains("No such master") {
             Failure::new(
@@ -36,6 +35,10 @@ pub(super) async fn ask_sentinel(
     })?;
     let primary = ask("GET-MASTER-ADDR-BY-NAME").await?;
     let primary = node(&primary, &connection.address).ok_or_else(errors::unreadable_reply)?;
+    let epoch = |about: &Resp3Frame| field(about, "config-epoch").and_then(number).unwrap_or(0);
+    if epoch(&ask("MASTER").await?) != epoch(&about) {
+        return Err(Failure::transient("it is in the middle of a failover"));
+    }
     let others = ask("SENTINELS").await?;
     let other = |entry| {
         address(
@@ -47,7 +50,7 @@ pub(super) async fn ask_sentinel(
     Ok(Report {
         layout: Layout::whole(primary),
         informants: items(&others).iter().filter_map(other).collect(),
-        epoch: field(&about, "config-epoch").and_then(number).unwrap_or(0),
+        epoch: epoch(&about),
     })
 }
 

@@ -17,6 +17,33 @@ const LASTING: [&str; 9] = [
     "cluster support disabled",
 ];
 
+/// Parts of the other errors that come before a script is run.
+const BEFOREHAND: [&str; 12] = [
+    "MOVED",
+    "ASK ",
+    "TRYAGAIN",
+    "CLUSTERDOWN",
+    "NOSCRIPT",
+    "LOADING",
+    "BUSY",
+    "READONLY",
+    "OOM",
+    "MASTERDOWN",
+    "NOREPLICAS",
+    "MISCONF",
+];
+
+/// A proxy also has errors of its own, for a script that it passed on and got no reply to.
+pub(super) fn ran_nothing(message: &str) -> bool {
+    let mut parts = LASTING.iter().chain(&BEFOREHAND);
+    parts.any(|part| message.contains(part)) || is_about_slots(message)
+}
+
+/// Each proxy has its own words for `CROSSSLOT`.
+pub(super) fn is_about_slots(message: &str) -> bool {
+    message.to_lowercase().contains("slot")
+}
+
 pub(super) fn from_server(message: &str) -> Failure {
     if message.contains("CROSSSLOT") {
         return split_name();
@@ -36,6 +63,11 @@ pub(super) fn from_server(message: &str) -> Failure {
 }
 
 pub(super) fn from_driver(error: Error) -> Failure {
+    if let Some((_, problem)) = error.details().split_once("InvalidCertificate") {
+        let problem = problem.trim_end_matches([' ', '}']);
+        let cause = format!("its certificate is not valid {problem}; see tls_ca");
+        return Failure::new(FailureKind::Config, cause);
+    }
     let kind = match error.kind() {
         ErrorKind::Auth => FailureKind::Config,
         _ if error.details().contains("Certificate") => FailureKind::Config,
@@ -52,6 +84,10 @@ pub(super) fn split_name() -> Failure {
 
 pub(super) fn unreadable_reply() -> Failure {
     Failure::transient("the server's reply has an unexpected form").with_unknown_outcome()
+}
+
+pub(super) fn demoted() -> Failure {
+    Failure::transient("its server is no longer the primary")
 }
 
 pub(super) fn stopped() -> Failure {

@@ -17,6 +17,7 @@ use super::batch::{Batch, Caller};
 use super::busy_poll::BusyPoll;
 use super::connection::Connection;
 use super::dialer::{Dialer, Purpose};
+use super::errors;
 use super::operation::Operation;
 use super::primary::Primary;
 use super::router::Router;
@@ -158,11 +159,7 @@ impl Lane {
             } else if let Some(refused) = self.try_send(&connection, batch).await {
                 self.send_parts(&connection, refused.singles()).await;
             }
-            if connection.is_open() && self.primary.is_census_due(since.into_std()) {
-                let primary = self.primary.clone();
-                self.home
-                    .start(async move { drop(primary.recount(&connection).await) });
-            }
+            self.take_census_if_due(connection, since);
             let in_debt;
             (next, in_debt) = self.land(flight);
             if in_debt {
@@ -221,7 +218,7 @@ impl Lane {
                         router.redirect(batch, &redirection, &self.runtime);
                     }
                     _ if batch.operations.len() > 1 => {
-                        self.state.lock().checks_slots |= message.to_lowercase().contains("slot");
+                        self.state.lock().checks_slots |= errors::is_about_slots(&message);
                         return Some(batch);
                     }
                     _ => batch.fail(connection.refusal(&message)),
@@ -266,9 +263,14 @@ impl Lane {
     /// silenced it has probably hit the other one too.
     pub fn enforce_deadlines(&self) {
         let (now, mut state) = (self.home.now(), self.state.lock());
-        let overdue = (state.flights.iter().chain([&state.waiting]).flatten())
-            .find(|flight| now > flight.since + flight.limit && !flight.connection.is_closed());
-        if let Some(failure) = overdue.map(|flight| Failure::timed_out(flight.limit)) {
+        // A renewal in the queue cannot wait for as long as the batches before it could.
+        let queued = state.queue.iter().map(|call| call.0.timeout).min();
+        let batches = state.flights.iter().flatten();
+        let overdue = batches
+            .map(|flight| (flight, flight.limit.min(queued.unwrap_or(Duration::MAX))))
+            .chain(state.waiting.iter().map(|wait| (wait, wait.limit)))
+            .find(|(flight, limit)| now > flight.since + *limit && !flight.connection.is_closed());
+        if let Some(failure) = overdue.map(|(_, limit)| Failure::timed_out(limit)) {
             let queued: Batch = state.queue.drain(..).collect();
             drop(state);
             self.hang_up(&failure);

@@ -23,6 +23,7 @@ pub(crate) enum Replication {
 }
 
 /// All parts share one buffer, since allocation is most of what a small operation costs.
+#[derive(Clone)]
 pub(crate) struct Operation {
     text: String,
     /// Where each part ends: first the keys, then the arguments.

@@ -44,7 +44,7 @@ impl Post {
             }
             let dialer = &subscriber.dialer;
             let connection =
-                CloseOnDrop(dialer.dial(&self.address, Purpose::Other, &Handle::current()));
+                CloseOnDrop(dialer.dial(&self.address, Purpose::WakeUps, &Handle::current()));
             let failure = tokio::select! {
                 biased;
                 failure = self.listen(&connection.0) => failure,

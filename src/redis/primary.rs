@@ -33,6 +33,20 @@ struct Census {
     gone_since: Option<Instant>,
 }
 
+impl Census {
+    /// Notes that there is no replica, and says whether that has been seen for long enough.
+    fn has_mourned(&mut self, now: Instant) -> bool {
+        // While nobody could look, the replica may have come back and gone again.
+        self.gone_since
+            .take_if(|since| now > *since + MOURNING + CENSUS_PERIOD);
+        let end = *self.gone_since.get_or_insert(now) + MOURNING;
+        if now < end {
+            self.due = Some(end);
+        }
+        now >= end
+    }
+}
+
 impl Primary {
     pub fn new(address: Address, target: &RedisTarget) -> Self {
         Self {
@@ -57,12 +71,9 @@ impl Primary {
         target: &RedisTarget,
     ) -> Result<(), Failure> {
         let info = connection.info(None).await?;
-        // A replica would answer that a hold is gone which it has yet to hear of. In a cluster it redirects.
-        if info.get("role") == Some("slave") && !target.is_cluster() {
-            return Err(Failure::transient(format!(
-                "{} is a READONLY replica",
-                self.address
-            )));
+        // A replica in a cluster redirects.
+        if info.get("cluster_enabled") != Some("1") {
+            connection.check_role(&info)?;
         }
         if let Some(quarantine) = target.settings.quarantine {
             check_uptime(&info, quarantine)?;
@@ -88,8 +99,15 @@ impl Primary {
         due
     }
 
+    /// Whether a replica is missed and still required.
+    pub fn is_mourning(&self) -> bool {
+        self.has_replica.load(Ordering::Relaxed) && self.census.lock().gone_since.is_some()
+    }
+
     pub async fn recount(&self, connection: &Connection) -> Result<(), Failure> {
         let info = connection.info(Some("replication")).await?;
+        let role = connection.check_role(&info);
+        role.inspect_err(|demoted| connection.close(demoted.clone()))?;
         self.count_replicas(connection, &info).await
     }
 
@@ -109,9 +127,8 @@ impl Primary {
         if found {
             census.gone_since = None;
             self.has_replica.store(true, Ordering::Relaxed);
-        } else if census.gone_since.get_or_insert_with(Instant::now).elapsed() >= MOURNING
-            && self.has_replica.swap(false, Ordering::Relaxed)
-        {
+        } else if self.has_replica.load(Ordering::Relaxed) && census.has_mourned(Instant::now()) {
+            self.has_replica.store(false, Ordering::Relaxed);
             drop(census);
             tracing::warn!(server = %self.address, "no replica is left to acknowledge grants");
         }
@@ -133,4 +150,19 @@ fn check_uptime(info: &Info, quarantine: Duration) -> Result<(), Failure> {
     Err(Failure::transient(format!(
         "it is in its restart quarantine for up to {left:?} more"
     )))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_replica_that_was_missed_long_ago_is_mourned_anew() {
+        let (mut census, start) = (Census::default(), Instant::now());
+        assert!(!census.has_mourned(start));
+        let later = start + Duration::from_secs(3600);
+        assert!(!census.has_mourned(later));
+        assert_eq!(census.due, Some(later + MOURNING));
+        assert!(census.has_mourned(later + MOURNING));
+    }
 }

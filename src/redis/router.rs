@@ -30,8 +30,11 @@ pub(super) struct Router {
     pub dialer: Arc<Dialer>,
     pub home: Home,
     routes: RwLock<Routes>,
-    doubtful: Mutex<VecDeque<(Instant, Arc<Primary>, Operation)>>,
+    doubtful: Mutex<VecDeque<Doubt>>,
 }
+
+/// A release, with when and where it was done.
+type Doubt = (Instant, Arc<Primary>, Operation);
 
 #[derive(Default)]
 struct Routes {
@@ -95,18 +98,21 @@ impl Router {
         {
             return Ok(lane);
         }
-        let address = address.clone();
         drop(routes);
-        self.lane_to(&address, &runtime, false)
+        // Looked up again, or a primary that was demoted meanwhile would come back, known to have no replica.
+        let mut routes = self.routes.write();
+        let address = routes.layout.primary_of(key).cloned();
+        let address = address.ok_or_else(errors::demoted)?;
+        self.lane_to(&mut routes, &address, &runtime, false)
     }
 
     fn lane_to(
         self: &Arc<Self>,
+        routes: &mut Routes,
         address: &Address,
         runtime: &Handle,
         asking: bool,
     ) -> Result<Arc<Lane>, Failure> {
-        let mut routes = self.routes.write();
         if routes.closed {
             return Err(errors::stopped());
         }
@@ -129,7 +135,8 @@ impl Router {
         runtime: &Handle,
     ) {
         self.dialer.surveys.prod();
-        let lane = match self.lane_to(to, runtime, *asking) {
+        let lane = self.lane_to(&mut self.routes.write(), to, runtime, *asking);
+        let lane = match lane {
             Ok(lane) => lane,
             Err(failure) => return batch.fail(failure),
         };
@@ -158,19 +165,19 @@ impl Router {
         }
         drop(routes);
         for node in demoted {
-            node.close(&Failure::transient("its server is no longer the primary"));
+            node.close(&errors::demoted());
         }
         self.repeat_doubtful(layout);
         changed
     }
 
     /// Keeps a release that the replicas may lack, for the case that one of them takes over.
-    pub fn repeat_after_failover(&self, sent_to: &Arc<Primary>, operation: Operation) {
+    pub fn repeat_after_failover(&self, doubt: Doubt) {
         let mut doubtful = self.doubtful.lock();
         if doubtful.len() == MOST_DOUBTFUL {
             doubtful.pop_front();
         }
-        doubtful.push_back((self.home.now(), sent_to.clone(), operation));
+        doubtful.push_back(doubt);
     }
 
     fn repeat_doubtful(self: &Arc<Self>, layout: &Layout) {
@@ -179,12 +186,19 @@ impl Router {
         let (moved, unmoved): (VecDeque<_>, _) = (doubtful.drain(..))
             .filter(|(since, ..)| now < *since + LONGEST_DOUBT)
             .partition(|(_, sent_to, operation)| {
-                layout.primary_of(operation.main_key()) != Some(&sent_to.address)
+                let primary = layout.primary_of(operation.main_key());
+                primary.is_some_and(|primary| *primary != sent_to.address)
             });
         *doubtful = unmoved;
         drop(doubtful);
-        for (.., operation) in moved {
-            self.submit(operation, oneshot::channel().0);
+        for doubt in moved {
+            let (router, (caller, reply)) = (self.clone(), oneshot::channel());
+            self.submit(doubt.2.clone(), caller);
+            self.home.spawn(async move {
+                if let Ok(Err(_)) = reply.await {
+                    router.repeat_after_failover(doubt);
+                }
+            });
         }
     }
 
@@ -193,9 +207,10 @@ impl Router {
     pub async fn patrol(self: Arc<Self>, period: Duration) {
         loop {
             tokio::time::sleep(period).await;
-            self.lanes_in_use()
-                .iter()
-                .for_each(|lane| lane.enforce_deadlines());
+            for lane in self.lanes_in_use() {
+                lane.enforce_deadlines();
+                lane.look_for_missed_replica();
+            }
         }
     }
 

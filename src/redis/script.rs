@@ -103,7 +103,12 @@ pub(super) async fn run(
                 (command, script) = ("EVAL", &variant.source);
                 continue;
             }
-            Resp3Frame::SimpleError { data, .. } => Ok(BatchReply::Refused(data.to_string())),
+            Resp3Frame::SimpleError { data, .. } if errors::ran_nothing(&data) => {
+                Ok(BatchReply::Refused(data.to_string()))
+            }
+            Resp3Frame::SimpleError { data, .. } => {
+                Err(errors::from_server(&data).with_unknown_outcome())
+            }
             Resp3Frame::Array { data, .. } if data.len() == batch.len() => {
                 Ok(BatchReply::Ran(data))
             }

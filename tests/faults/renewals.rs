@@ -67,6 +67,18 @@ async fn renewals_end_with_their_holds(env: Env<Redis>) -> Outcome {
     Ok(())
 }
 
+async fn a_renewal_does_not_wait_behind_requests_that_get_no_answer(env: Env<Redis>) -> Outcome {
+    let (client, tap) = env.tapped(|c| brisk(c).response_timeout(PATIENCE)).await;
+    let guard = client.get_lock(NAME).acquire().await?;
+    let first = client.get_lock("first").acquire().await?;
+    let second = client.get_lock("second").acquire().await?;
+    let stuck = tap.on_next("release", Fault::HoldRequest);
+    drop((first, second));
+    stuck.sprung().await;
+    outlast(WATCHDOG).await;
+    Ok(guard.unlock().await?)
+}
+
 async fn take_many(client: &Client, count: usize) -> Outcome<Vec<LockGuard>> {
     let mut guards = Vec::new();
     for first in (0..count).step_by(250) {
@@ -120,6 +132,7 @@ on_redis!(
     a_failed_renewal_is_tried_again,
     a_renewal_that_gets_no_answer_is_sent_on_a_new_connection,
     a_late_renewal_does_not_bring_a_released_lock_back,
+    a_renewal_does_not_wait_behind_requests_that_get_no_answer,
     renewals_end_with_their_holds,
     ten_thousand_holds_are_renewed_in_bounded_batches,
     holds_are_renewed_through_a_proxy_that_checks_slots,

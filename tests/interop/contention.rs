@@ -7,7 +7,7 @@ use std::time::Duration;
 use redis::{AsyncCommands, AsyncConnectionConfig, Commands};
 use tokio::task::JoinSet;
 
-use crate::fleet::{Fleet, millis, soon, until};
+use crate::fleet::{Fleet, Servers, millis, soon, until};
 
 const NAME: &str = "hot";
 const COUNTER: &str = "counter";
@@ -25,8 +25,8 @@ struct Progress {
 }
 
 impl BusyTasks {
-    async fn start(fleet: &Fleet, count: usize) -> Self {
-        let mut redis = redis::Client::open(fleet.server.url())
+    async fn start(fleet: &Fleet<impl Servers>, count: usize) -> Self {
+        let mut redis = redis::Client::open(fleet.server.url_for(COUNTER))
             .unwrap()
             .get_multiplexed_async_connection_with_config(
                 &AsyncConnectionConfig::new()
@@ -87,10 +87,13 @@ async fn java_threads_and_rust_tasks_lose_no_update_of_an_unguarded_counter() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_busy_rust_client_does_not_starve_a_java_waiter() {
+    assert_java_gets_its_turns(&mut Fleet::start().await).await;
+}
+
+pub async fn assert_java_gets_its_turns(fleet: &mut Fleet<impl Servers>) {
     // Shorter than the watchdog timeout, after which Java would try again without a message.
     let wait = millis(Duration::from_secs(15));
-    let mut fleet = Fleet::start().await;
-    let busy = BusyTasks::start(&fleet, 32).await;
+    let busy = BusyTasks::start(fleet, 32).await;
 
     for turn in 0..20 {
         busy.until_busy().await;

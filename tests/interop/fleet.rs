@@ -1,22 +1,60 @@
-//! A Java client and a Rust client on one new Redis server.
+//! A Java client and a Rust client on new Redis servers.
 
 use std::fmt::Debug;
+use std::slice;
 use std::str::FromStr;
 use std::time::{Duration, Instant};
 
 use ferrisson::{Client, Config};
 use tokio::time::{sleep, timeout};
 
+use crate::cluster_servers::ClusterServers;
 use crate::peer::{PATIENCE, Peer};
 use crate::redis_server::RedisServer;
 
 /// Far longer than `PATIENCE`: whoever gets a lock in a test was not let in by the end of this lease.
 pub const LONG_LEASE: Duration = Duration::from_secs(3600);
 
-pub struct Fleet {
+/// One server or a cluster.
+pub trait Servers {
+    fn url(&self) -> String;
+    fn nodes(&self) -> &[RedisServer];
+    /// The URL of the one server that has this key.
+    fn url_for(&self, key: &str) -> String;
+}
+
+impl Servers for RedisServer {
+    fn url(&self) -> String {
+        self.url()
+    }
+
+    fn nodes(&self) -> &[RedisServer] {
+        slice::from_ref(self)
+    }
+
+    fn url_for(&self, _: &str) -> String {
+        self.url()
+    }
+}
+
+impl Servers for ClusterServers {
+    fn url(&self) -> String {
+        self.url()
+    }
+
+    fn nodes(&self) -> &[RedisServer] {
+        &self.nodes
+    }
+
+    fn url_for(&self, key: &str) -> String {
+        format!("redis://{}", self.primary_of(key))
+    }
+}
+
+pub struct Fleet<S = RedisServer> {
     pub java: Java,
     pub rust: Client,
-    pub server: RedisServer,
+    pub server: S,
 }
 
 impl Fleet {
@@ -25,8 +63,18 @@ impl Fleet {
     }
 
     pub async fn start_with(configure: impl FnOnce(Config) -> Config) -> Self {
-        let server = RedisServer::start();
-        let java = Java::start(&server.url());
+        Self::on(RedisServer::start(), &[], configure).await
+    }
+}
+
+impl<S: Servers> Fleet<S> {
+    /// `Redissons.java` lists the properties.
+    pub async fn on(
+        server: S,
+        properties: &[&str],
+        configure: impl FnOnce(Config) -> Config,
+    ) -> Self {
+        let java = Java::start_with(&server.url(), properties);
         let config = configure(Config::new(server.url()));
         let rust = Client::with_config(config).await.unwrap();
         Self { java, rust, server }
@@ -34,22 +82,26 @@ impl Fleet {
 
     /// Returns once that many clients listen for the lock, and have stopped asking for it.
     pub async fn until_asleep(&self, name: &str, clients: usize) {
-        let channel = if name.contains('{') {
-            format!("redisson_lock__channel:{name}")
-        } else {
-            format!("redisson_lock__channel:{{{name}}}")
+        let lock = self.rust.get_lock(name);
+        let channel = match lock.key() {
+            key if key.contains('{') => format!("redisson_lock__channel:{key}"),
+            key => format!("redisson_lock__channel:{{{key}}}"),
         };
-        let mut admin = self.server.admin();
-        let mut numsub = redis::cmd("PUBSUB");
-        numsub.arg("NUMSUB").arg(&channel);
+        let nodes = self.server.nodes();
+        let listeners = |family| -> usize {
+            let of =
+                |node: &RedisServer| node.ask::<(String, usize)>(&["PUBSUB", family, &channel]);
+            nodes.iter().flat_map(of).map(|(_, count)| count).sum()
+        };
         until("the waiters have subscribed", || {
-            numsub.query::<(String, usize)>(&mut admin).unwrap().1 == clients
+            listeners("NUMSUB").max(listeners("SHARDNUMSUB")) == clients
         })
         .await;
 
-        let mut last = (String::new(), Instant::now());
+        let mut last = (0, Instant::now());
         until("the waiters have stopped asking", || {
-            let calls = script_calls(&mut admin);
+            let scripts = |node: &RedisServer| node.calls("eval") + node.calls("evalsha");
+            let calls: u64 = nodes.iter().map(scripts).sum();
             if calls != last.0 {
                 last = (calls, Instant::now());
             }
@@ -59,21 +111,18 @@ impl Fleet {
     }
 }
 
-/// The server's statistics for `EVAL` and `EVALSHA`.
-fn script_calls(admin: &mut redis::Connection) -> String {
-    let info: String = redis::cmd("INFO").arg("commandstats").query(admin).unwrap();
-    let of_scripts = |line: &&str| line.starts_with("cmdstat_eval");
-    info.lines().filter(of_scripts).collect()
-}
-
 /// Calls block their thread, so a test that spawns tasks needs the multi-thread runtime.
 pub struct Java(Peer);
 
 impl Java {
     pub fn start(url: &str) -> Self {
+        Self::start_with(url, &[])
+    }
+
+    fn start_with(url: &str, properties: &[&str]) -> Self {
         // A short-lived JVM starts sooner without the optimizing compiler.
         let options = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"];
-        Self(Peer::java(url, &options))
+        Self(Peer::java(url, &[&options, properties].concat()))
     }
 
     /// Calls a method that returns nothing.

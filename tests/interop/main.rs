@@ -3,6 +3,9 @@
 //! Needs `redis-server`, ZooKeeper, Maven and a JDK.
 
 #[allow(dead_code)]
+#[path = "../support/cluster_servers.rs"]
+mod cluster_servers;
+#[allow(dead_code)]
 #[path = "../support/redis_server.rs"]
 mod redis_server;
 #[cfg(feature = "zookeeper")]
@@ -10,6 +13,7 @@ mod redis_server;
 #[path = "../support/zookeeper_server.rs"]
 mod zookeeper_server;
 
+mod cluster;
 mod contention;
 #[cfg(feature = "zookeeper")]
 mod curator;
@@ -18,6 +22,7 @@ mod fleet;
 mod lock;
 mod peer;
 mod red_lock;
+mod settings;
 mod wake_up;
 
 #[cfg(feature = "zookeeper")]

@@ -3,12 +3,15 @@
 use ferrisson::LockGuard;
 use tokio::task::JoinHandle;
 
-use crate::fleet::{Fleet, LONG_LEASE, millis, soon};
+use crate::fleet::{Fleet, LONG_LEASE, Servers, millis, soon};
 
 /// A name with a brace gets its channel by another rule.
-const NAMES: [&str; 3] = ["orders", "{tenant}:orders", "Bestellung 订单 🔒"];
+pub const NAMES: [&str; 3] = ["orders", "{tenant}:orders", "Bestellung 订单 🔒"];
 
-async fn rust_waits_behind_java(fleet: &mut Fleet, name: &str) -> JoinHandle<LockGuard> {
+async fn rust_waits_behind_java(
+    fleet: &mut Fleet<impl Servers>,
+    name: &str,
+) -> JoinHandle<LockGuard> {
     fleet.java.run(&["lock", "lock", name, &millis(LONG_LEASE)]);
     let lock = fleet.rust.get_lock(name);
     let waiter = tokio::spawn(async move { lock.acquire_with_lease(LONG_LEASE).await.unwrap() });
@@ -17,7 +20,7 @@ async fn rust_waits_behind_java(fleet: &mut Fleet, name: &str) -> JoinHandle<Loc
     waiter
 }
 
-async fn java_waits_behind_rust(fleet: &mut Fleet, name: &str) -> LockGuard {
+async fn java_waits_behind_rust(fleet: &mut Fleet<impl Servers>, name: &str) -> LockGuard {
     let lock = fleet.rust.get_lock(name);
     let guard = lock.acquire_with_lease(LONG_LEASE).await.unwrap();
     fleet
@@ -32,9 +35,21 @@ async fn assert_rust_wakes(waiter: JoinHandle<LockGuard>) {
     guard.unlock().await.unwrap();
 }
 
-fn assert_java_wakes(fleet: &mut Fleet, name: &str) {
+fn assert_java_wakes(fleet: &mut Fleet<impl Servers>, name: &str) {
     fleet.java.finish();
     assert_eq!(fleet.java.get::<u32>(&["lock", "getHoldCount", name]), 1);
+}
+
+pub async fn assert_each_wakes_the_other(fleet: &mut Fleet<impl Servers>, name: &str) {
+    let waiter = rust_waits_behind_java(fleet, name).await;
+    fleet.java.run(&["lock", "unlock", name]);
+    assert_rust_wakes(waiter).await;
+    fleet.until_asleep(name, 0).await;
+
+    let guard = java_waits_behind_rust(fleet, name).await;
+    guard.unlock().await.unwrap();
+    assert_java_wakes(fleet, name);
+    fleet.java.run(&["lock", "unlock", name]);
 }
 
 #[tokio::test(flavor = "multi_thread")]

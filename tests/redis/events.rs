@@ -1,51 +1,9 @@
 //! The `tracing` events of waits, failed renewals, failed releases and losses.
 
-use std::fmt::Debug;
-use std::sync::Once;
+use tracing::Level;
 
-use parking_lot::Mutex;
-use tracing::field::Field;
-use tracing::{Event, Level, Subscriber};
-use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
-
+use crate::support::events::{count, traced};
 use crate::support::*;
-
-/// The subscriber is global, since the client has a thread of its own. Tests are told apart by their lock's name.
-const PREFIX: &str = "traced ";
-static SEEN: Mutex<Vec<(String, Level, String)>> = Mutex::new(Vec::new());
-
-struct Recorder;
-
-impl<S: Subscriber> Layer<S> for Recorder {
-    fn on_event(&self, event: &Event<'_>, _: Context<'_, S>) {
-        let (mut lock, mut message) = (String::new(), String::new());
-        event.record(&mut |field: &Field, value: &dyn Debug| match field.name() {
-            "lock" => lock = format!("{value:?}").trim_matches('"').to_owned(),
-            "message" => message = format!("{value:?}"),
-            _ => {}
-        });
-        if lock.starts_with(PREFIX) {
-            SEEN.lock().push((lock, *event.metadata().level(), message));
-        }
-    }
-}
-
-fn traced(client: &Client, name: &str) -> RLock {
-    static INSTALL: Once = Once::new();
-    INSTALL.call_once(|| {
-        let subscriber = tracing_subscriber::registry().with(Recorder);
-        tracing::subscriber::set_global_default(subscriber).unwrap();
-    });
-    client.get_lock(format!("{PREFIX}{name}"))
-}
-
-fn count(lock: &RLock, level: Level, text: &str) -> usize {
-    let seen = SEEN.lock();
-    let of_lock = seen.iter().filter(|event| event.0 == lock.name());
-    of_lock
-        .filter(|event| event.1 == level && event.2.contains(text))
-        .count()
-}
 
 async fn a_wait_is_logged_and_nothing_healthy_warns(env: Env<Redis>) -> Outcome {
     let lock = traced(&env.client(usual).await, "wait");

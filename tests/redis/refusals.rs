@@ -51,7 +51,16 @@ async fn a_full_server_grants_nothing_but_still_releases(env: Env<Redis>) -> Out
     Ok(())
 }
 
+async fn a_proxys_own_error_is_an_unknown_outcome(env: Env<Redis>) -> Outcome {
+    let (client, tap) = env.tapped(usual).await;
+    tap.fail_next("take", "upstream failure");
+    assert_fails!(client.get_lock(NAME).try_lock().await, Unavailable);
+    eventually!(tap.count("release") == 1);
+    Ok(())
+}
+
 on_redis!(
+    a_proxys_own_error_is_an_unknown_outcome,
     a_user_who_may_not_set_a_ttl_leaves_no_endless_key,
     a_refused_release_is_reported_and_does_not_jam_the_name,
     a_user_without_channels_still_unlocks_and_is_woken,

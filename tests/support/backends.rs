@@ -30,6 +30,9 @@ macro_rules! on_every_server {
 macro_rules! on_every_fencing_server {
     ($($test:ident),+ $(,)?) => {
         on_redis!($($test),+);
+        stamp!(on_sentinel, Sentinel, Real, $($test),+);
+        stamp!(on_cluster, Cluster, Real, $($test),+);
+        stamp!(on_managed, Managed, Real, $($test),+);
         on_zookeeper!($($test),+);
         stamp!(on_redlock_3, RedLock3, Real, $($test),+);
         stamp!(on_redlock_5, RedLock5, Real, $($test),+);
@@ -40,6 +43,14 @@ macro_rules! on_every_fencing_server {
 macro_rules! on_redis {
     ($($test:ident),+ $(,)?) => {
         stamp!(on_redis, Redis, Real, $($test),+);
+    };
+}
+
+/// For tests that stop or reconfigure servers.
+macro_rules! on_own_deployments {
+    ($($test:ident),+ $(,)?) => {
+        stamp!(on_own_sentinel, SentinelAlone, Real, $($test),+);
+        stamp!(on_own_cluster, ClusterAlone, Real, $($test),+);
     };
 }
 

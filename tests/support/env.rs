@@ -77,7 +77,7 @@ impl<F: Fixture> Env<F> {
         (self.lock(usual).await, self.lock(usual).await)
     }
 
-    pub(super) async fn client_at(&self, urls: &[String], tune: impl Tune) -> Client {
+    pub async fn client_at(&self, urls: &[String], tune: impl Tune) -> Client {
         let client = open::<F>(urls, tune).await;
         self.made.lock().clients.push(client.clone());
         client

@@ -7,10 +7,15 @@ mod outcome;
 #[macro_use]
 mod wait;
 
+#[allow(dead_code)]
+mod cluster_servers;
+mod deployment_fixture;
 mod env;
+pub mod events;
 mod fixture;
 mod fragile;
 mod holder;
+mod managed_fixture;
 mod memory_fixture;
 #[cfg(all(feature = "mysql", feature = "zookeeper"))]
 mod mixed_fixture;
@@ -28,7 +33,10 @@ mod redis_fixture;
 mod redis_server;
 mod resp;
 mod runner;
+#[allow(dead_code)]
+mod sentinel_servers;
 mod timing;
+mod topology;
 #[cfg(feature = "zookeeper")]
 mod zookeeper_fixture;
 #[cfg(feature = "zookeeper")]
@@ -42,8 +50,11 @@ pub use std::time::Duration;
 pub use ferrisson::{Client, Config, Error, LossReason, Owner, RLock};
 pub use tokio::time::{Instant, sleep, timeout};
 
+pub use cluster_servers::ClusterServers;
+pub use deployment_fixture::{Alone, Cluster, ClusterAlone, Deployment, Sentinel, SentinelAlone};
 pub use env::{Env, NAME};
 pub use fixture::{Fixture, Networked};
+pub use managed_fixture::Managed;
 pub use memory_fixture::Memory;
 #[cfg(all(feature = "mysql", feature = "zookeeper"))]
 pub use mixed_fixture::Mixed;
@@ -53,13 +64,15 @@ pub use mysql_fixture::{Mysql, MysqlAlone};
 pub use mysql_server::MysqlServer;
 pub use outcome::{Outcome, all, task};
 pub use probe::*;
-pub use proxy::Fault;
+pub use proxy::{Fault, Proxy};
 pub use quorum_fixture::{RedLock3, RedLock5};
 pub use redis_fixture::Redis;
-pub use redis_server::{RedisServer, process};
+pub use redis_server::{RedisServer, process, wait_until};
 pub use resp::Tap;
 pub use runner::{Clock, run};
+pub use sentinel_servers::{SERVICE, SentinelServers};
 pub use timing::*;
+pub use topology::Topology;
 pub use wait::*;
 #[cfg(feature = "zookeeper")]
 pub use zookeeper_fixture::ZooKeeper;

@@ -71,9 +71,11 @@ impl Trap {
 pub(super) trait Protocol: Send + Sync {
     /// Takes one whole request from the front of `input`, and gives the bytes to send in its place.
     fn next_request(&self, input: &mut Vec<u8>) -> Option<(Vec<u8>, Option<Trap>)>;
+
+    fn edit_reply(&self, _reply: &mut [u8]) {}
 }
 
-struct Opaque;
+pub(super) struct Opaque;
 
 impl Protocol for Opaque {
     fn next_request(&self, input: &mut Vec<u8>) -> Option<(Vec<u8>, Option<Trap>)> {
@@ -277,6 +279,7 @@ impl Connection {
             if length == 0 || self.drops_this_reply() {
                 return Ok(());
             }
+            self.protocol.edit_reply(&mut reply[..length]);
             // A client that has hung up may still have requests under way.
             let _ = to.write_all(&reply[..length]).await;
         }

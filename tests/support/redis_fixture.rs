@@ -40,9 +40,7 @@ impl Redis {
     }
 
     pub fn scripts_run(&self) -> u64 {
-        let stats: String = self.query(&["INFO", "commandstats"]);
-        let calls = stats.split("cmdstat_evalsha:calls=").nth(1).unwrap_or("0,");
-        calls.split(',').next().unwrap().parse().unwrap()
+        self.server().calls("evalsha")
     }
 
     pub fn channels(&self) -> Vec<String> {

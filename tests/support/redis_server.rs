@@ -11,14 +11,27 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
-use std::{env, fmt, io, thread};
+use std::{env, fmt, io, mem, thread};
 
 use process::{Port, Process};
+use redis::{FromRedisValue, IntoConnectionInfo, RedisResult};
 use tempfile::TempDir;
 
 const PROGRAM_VARIABLE: &str = "FERRISSON_REDIS_SERVER";
 const START_TIMEOUT: Duration = Duration::from_secs(30);
 const PORT_ATTEMPTS: usize = 5;
+const ASK_TIMEOUT: Duration = Duration::from_secs(2);
+const SENTINEL_FILE: &str = "sentinel.conf";
+
+/// Makes a replica's first copy quick, and leaves no file for a restart to load.
+pub const QUICK_REPLICATION: [&str; 6] = [
+    "--repl-diskless-sync",
+    "no",
+    "--rdb-del-sync-files",
+    "yes",
+    "--repl-ping-replica-period",
+    "1",
+];
 
 /// Why a server did not start.
 #[derive(Debug)]
@@ -74,9 +87,22 @@ impl RedisServer {
         Self::try_start(arguments).unwrap_or_else(|error| panic!("{error}"))
     }
 
+    /// Starts a sentinel from the text of its configuration file.
+    pub fn start_sentinel(configuration: &str) -> Self {
+        Self::start_in_folder(&["--sentinel"], Some(configuration))
+            .unwrap_or_else(|error| panic!("{error}"))
+    }
+
     pub fn try_start(arguments: &[&str]) -> Result<Self, StartError> {
+        Self::start_in_folder(arguments, None)
+    }
+
+    fn start_in_folder(arguments: &[&str], sentinel: Option<&str>) -> Result<Self, StartError> {
         let arguments: Vec<String> = arguments.iter().map(ToString::to_string).collect();
         let folder = TempDir::with_prefix("ferrisson-redis-")?;
+        if let Some(configuration) = sentinel {
+            fs::write(folder.path().join(SENTINEL_FILE), configuration)?;
+        }
         let mut attempts = 1;
         loop {
             let port = Port::reserve()?;
@@ -115,6 +141,54 @@ impl RedisServer {
             .expect("the server accepts a connection")
     }
 
+    /// Runs one command on a connection of its own. Fails soon if the server is dead or frozen.
+    pub fn ask<T: FromRedisValue>(&self, words: &[&str]) -> RedisResult<T> {
+        // The driver's greeting has no time limit, so it is left out.
+        let target = self.url().into_connection_info()?;
+        let settings = target.redis_settings().clone().set_skip_set_lib_name();
+        let client = redis::Client::open(target.set_redis_settings(settings))?;
+        let mut connection = client.get_connection_with_timeout(ASK_TIMEOUT)?;
+        connection.set_read_timeout(Some(ASK_TIMEOUT))?;
+        redis::cmd(words[0]).arg(&words[1..]).query(&mut connection)
+    }
+
+    /// Runs a command until the server accepts it, so it must be harmless to repeat.
+    pub fn insist<T: FromRedisValue>(&self, words: &[&str]) -> T {
+        wait_for(&format!("{words:?}"), || self.ask(words))
+    }
+
+    /// Whether the reply to a command has this text.
+    pub fn says(&self, words: &[&str], text: &str) -> bool {
+        self.ask::<String>(words)
+            .is_ok_and(|reply| reply.contains(text))
+    }
+
+    /// How often a command, named in lower case, has run.
+    pub fn calls(&self, command: &str) -> u64 {
+        let stats: String = self.insist(&["INFO", "commandstats"]);
+        let start = format!("cmdstat_{command}:calls=");
+        let calls = stats.split(&start).nth(1).unwrap_or("0,");
+        calls.split(',').next().unwrap().parse().unwrap()
+    }
+
+    /// Whether this is a primary whose replica has had its first copy.
+    pub fn feeds(&self, replica: &Self) -> bool {
+        let online = format!("port={},state=online", replica.address().port());
+        self.says(&["INFO", "replication"], "role:master")
+            && self.says(&["INFO", "replication"], &online)
+            && replica.says(&["INFO", "replication"], "master_link_status:up")
+    }
+
+    pub fn is_running(&mut self) -> bool {
+        !self.process.has_exited()
+    }
+
+    /// For a server that is never dropped, killed or restarted.
+    pub fn end_with_this_process(&self) {
+        let undertaker = self.process.undertaker(self.folder.path());
+        mem::forget(undertaker.expect("a shell starts"));
+    }
+
     /// Ends the server as a crash would. Its port stays reserved.
     pub fn kill(&mut self) {
         self.process.kill();
@@ -122,8 +196,15 @@ impl RedisServer {
 
     /// Kills the server if it runs, and starts a new one on the same port and folder.
     pub fn restart(&mut self) {
+        self.restart_with(&[]);
+    }
+
+    /// Like `restart`, with more arguments for this one run.
+    pub fn restart_with(&mut self, more: &[&str]) {
         self.kill();
-        self.process = launch(&self.port, self.folder.path(), &self.arguments)
+        let mut arguments = self.arguments.clone();
+        arguments.extend(more.iter().map(ToString::to_string));
+        self.process = launch(&self.port, self.folder.path(), &arguments)
             .unwrap_or_else(|error| panic!("{error}"));
     }
 
@@ -137,12 +218,34 @@ impl RedisServer {
     }
 }
 
+/// Blocks until `attempt` succeeds, or panics with its last error.
+pub fn wait_for<T, E: fmt::Debug>(what: &str, mut attempt: impl FnMut() -> Result<T, E>) -> T {
+    let deadline = Instant::now() + START_TIMEOUT;
+    loop {
+        match attempt() {
+            Ok(value) => return value,
+            Err(error) => assert!(Instant::now() < deadline, "gave up on {what}: {error:?}"),
+        }
+        thread::sleep(Duration::from_millis(25));
+    }
+}
+
+pub fn wait_until(what: &str, mut condition: impl FnMut() -> bool) {
+    wait_for(what, || condition().then_some(()).ok_or("never true"));
+}
+
 /// Readiness is read from the log, since an answer on the port could come from another process.
 fn launch(port: &Port, folder: &Path, arguments: &[String]) -> Result<Process, StartError> {
     let program = env::var_os(PROGRAM_VARIABLE).unwrap_or_else(|| "redis-server".into());
     let log_path = folder.join("log");
     let log = File::create(&log_path)?;
     let mut command = Command::new(&program);
+    let sentinel_file = folder.join(SENTINEL_FILE);
+    let mut ready = "Ready to accept connections";
+    if sentinel_file.exists() {
+        command.arg(sentinel_file);
+        ready = "+monitor";
+    }
     command
         .args(["--port", &port.number().to_string()])
         .args(["--bind", "127.0.0.1", "--save", "", "--dir"])
@@ -162,7 +265,7 @@ fn launch(port: &Port, folder: &Path, arguments: &[String]) -> Result<Process, S
         if given_up {
             return Err(StartError::Failed(log));
         }
-        if log.contains("Ready to accept connections") {
+        if log.contains(ready) {
             return Ok(process);
         }
         thread::sleep(Duration::from_millis(2));

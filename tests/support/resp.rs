@@ -23,6 +23,7 @@ struct Rules {
     traps: Vec<(&'static str, Trap)>,
     errors: Vec<(&'static str, &'static str)>,
     check_slots: bool,
+    forbidden: Vec<&'static str>,
 }
 
 impl Tap {
@@ -47,6 +48,11 @@ impl Tap {
     /// From now on refuses scripts whose keys are in several hash slots, as the proxy of a cluster does.
     pub fn check_slots(&self) {
         self.rules.lock().check_slots = true;
+    }
+
+    /// From now on answers that these commands do not exist.
+    pub fn forbid(&self, names: &[&'static str]) {
+        self.rules.lock().forbidden.extend(names);
     }
 
     /// The commands since the last `forget`, also those that met a fault.
@@ -88,7 +94,9 @@ impl Protocol for Mutex<Rules> {
         let mut rules = self.lock();
         let trap = take_rule(&mut rules.traps, &command);
         let crosses_slots = rules.check_slots && crosses_slots(script_keys(&command));
+        let forbidden = rules.forbidden.contains(&&*command[0].to_uppercase());
         let error = take_rule(&mut rules.errors, &command)
+            .or(forbidden.then_some("ERR unknown command"))
             .or(crosses_slots.then_some("CROSSSLOT Keys in request don't hash to the same slot"));
         if let Some(error) = error {
             // The server gives the error itself, which keeps it in order with the other replies.

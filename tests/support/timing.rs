@@ -18,6 +18,9 @@ pub const LONG: Duration = Duration::from_secs(60);
 /// The watchdog timeout of tests that watch renewals. A stall of two thirds of it loses the lock.
 pub const WATCHDOG: Duration = Duration::from_millis(900);
 
+/// A watchdog timeout that outlasts a failover.
+pub const FAILOVER: Duration = Duration::from_secs(15);
+
 /// A lease that leaves time for a few calls before it ends.
 pub const LEASE: Duration = Duration::from_millis(600);
 

@@ -14,9 +14,7 @@ import org.apache.curator.framework.CuratorFramework;
 import org.apache.curator.framework.CuratorFrameworkFactory;
 import org.apache.curator.framework.recipes.locks.InterProcessMutex;
 import org.apache.curator.retry.ExponentialBackoffRetry;
-import org.redisson.Redisson;
 import org.redisson.api.RedissonClient;
-import org.redisson.config.Config;
 
 /**
  * A Java client that is steered through standard input: {@code Peer URL}. The URL picks Redisson or Curator.
@@ -45,18 +43,13 @@ public final class Peer {
         Runtime.getRuntime().halt(0);
     }
 
-    private static RedissonClient connect(String url) {
-        Config config = new Config();
-        config.useSingleServer().setAddress(url);
-        return Redisson.create(config);
-    }
-
     private static Map<String, Commands> redissonObjects(String url) {
-        RedissonClient redisson = connect(url);
+        RedissonClient redisson = Redissons.connect(url);
         return Map.of(
                 "lock", new LockCommands(redisson::getLock),
+                "spinLock", new LockCommands(redisson::getSpinLock),
                 "fencedLock", new FencedLockCommands(redisson),
-                "redLock", new RedLockCommands(Peer::connect),
+                "redLock", new RedLockCommands(Redissons::connect),
                 "counter", new CounterCommands(redisson),
                 "bench", new BenchCommands(name -> new BenchLock.OfRedisson(redisson.getLock(name))));
     }

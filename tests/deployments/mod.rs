@@ -1,0 +1,32 @@
+//! Redis as it runs in production: replicated, sharded, restricted and encrypted.
+
+mod access;
+mod acknowledgements;
+mod addresses;
+mod failover;
+mod lost_writes;
+mod memory;
+mod names;
+mod pub_sub;
+mod replica;
+mod slots;
+#[cfg(feature = "tls")]
+mod tls;
+mod wall_clock;
+
+use crate::support::*;
+
+/// Takes a lock in one client, and sees its release wake a waiter in another.
+async fn assert_wakes(holder: &RLock, other: &RLock) -> Outcome {
+    let guard = soon(holder.acquire_with_lease(LONG)).await?;
+    let next = waiter(other).await;
+    guard.unlock().await?;
+    gets_in(next).await
+}
+
+/// Like [`assert_wakes`], for two new clients with the same settings.
+async fn assert_works(config: Config) -> Outcome {
+    let a = Client::with_config(config.clone()).await?;
+    let b = Client::with_config(config).await?;
+    assert_wakes(&a.get_lock(NAME), &b.get_lock(NAME)).await
+}

@@ -1,0 +1,43 @@
+//! Redisson and Rust on one Redis Cluster.
+
+use ferrisson::{Config, PubSub};
+
+use crate::cluster_servers::ClusterServers;
+use crate::contention::assert_java_gets_its_turns;
+use crate::fleet::Fleet;
+use crate::wake_up::{NAMES, assert_each_wakes_the_other};
+
+/// `sharded` is Redisson's `shardedSubscriptionMode`.
+async fn fleet(sharded: &str, family: PubSub) -> Fleet<ClusterServers> {
+    let cluster = ClusterServers::start();
+    cluster.calm_down();
+    let option = format!("-Dpeer.sharded={sharded}");
+    Fleet::on(cluster, &[&option], |config: Config| config.pub_sub(family)).await
+}
+
+async fn assert_shares_well(mut fleet: Fleet<ClusterServers>, publish: &str) {
+    for name in NAMES {
+        assert_each_wakes_the_other(&mut fleet, name).await;
+    }
+    let nodes = &fleet.server.nodes;
+    assert!(nodes.iter().any(|node| node.calls(publish) > 0));
+    assert_java_gets_its_turns(&mut fleet).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn with_no_setting_both_sides_are_sharded_and_neither_starves() {
+    assert_shares_well(fleet("AUTO", PubSub::Auto).await, "spublish").await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn both_sides_can_be_plain_and_neither_starves() {
+    assert_shares_well(fleet("OFF", PubSub::Plain).await, "publish").await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_client_with_both_families_suits_either_redisson() {
+    for sharded in ["ON", "OFF"] {
+        let mut fleet = fleet(sharded, PubSub::Both).await;
+        assert_each_wakes_the_other(&mut fleet, "orders").await;
+    }
+}

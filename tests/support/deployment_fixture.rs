@@ -1,0 +1,168 @@
+//! A Sentinel deployment or a cluster as a fixture.
+
+use std::net::SocketAddr;
+use std::sync::{Arc, OnceLock};
+
+use parking_lot::Mutex;
+use tokio::task::block_in_place;
+
+use super::fragile::Fragile;
+use super::proxy::{Opaque, Protocol, Proxy, Trap};
+use super::topology::Topology;
+use super::{ClusterServers, Fixture, Networked, RedisServer, SentinelServers};
+
+/// On servers that later tests use again, so they must be left as they were.
+pub type Sentinel = Deployment<SentinelServers, false>;
+pub type Cluster = Deployment<ClusterServers, false>;
+
+/// On servers that the test may stop or reconfigure.
+pub type Alone<T> = Deployment<T, true>;
+pub type SentinelAlone = Alone<SentinelServers>;
+pub type ClusterAlone = Alone<ClusterServers>;
+
+pub struct Deployment<T: Topology, const ALONE: bool> {
+    servers: Arc<Mutex<T>>,
+    fragile: Fragile,
+}
+
+impl<T: Topology, const ALONE: bool> Deployment<T, ALONE> {
+    /// Works on the servers, while the test's other tasks go on.
+    pub fn operate<R>(&self, work: impl FnOnce(&mut T) -> R) -> R {
+        block_in_place(|| work(&mut self.servers.lock()))
+    }
+
+    /// Runs a command on every server that holds data.
+    pub fn run_everywhere(&self, words: &[&str]) {
+        self.operate(|all| all.nodes().iter().for_each(|node| node.insist(words)));
+    }
+
+    /// What the live servers list for `PUBSUB CHANNELS` or `PUBSUB SHARDCHANNELS`.
+    pub fn channels(&self, family: &str) -> Vec<String> {
+        let of = |node: &RedisServer| node.ask::<Vec<String>>(&["PUBSUB", family]);
+        let mut channels: Vec<String> =
+            self.operate(|all| all.nodes().iter().flat_map(of).flatten().collect());
+        channels.retain(|channel| channel != "__sentinel__:hello");
+        channels
+    }
+
+    /// How many scripts all servers have run.
+    pub fn scripts_run(&self) -> u64 {
+        self.operate(|all| all.nodes().iter().map(|node| node.calls("evalsha")).sum())
+    }
+
+    fn from_pool() -> Arc<Mutex<T>> {
+        let idle = T::pool().lock().pop();
+        let servers = idle.unwrap_or_else(|| {
+            let mut servers = T::start();
+            servers.calm_down();
+            servers.servers().for_each(|s| s.end_with_this_process());
+            Arc::new(Mutex::new(servers))
+        });
+        primaries(&*servers.lock()).for_each(|node| node.insist(&["FLUSHALL"]));
+        servers
+    }
+}
+
+fn primaries(servers: &impl Topology) -> impl Iterator<Item = &RedisServer> {
+    let nodes = servers.nodes().iter();
+    nodes.filter(|node| node.says(&["INFO", "replication"], "role:master"))
+}
+
+impl<T: Topology, const ALONE: bool> Drop for Deployment<T, ALONE> {
+    fn drop(&mut self) {
+        if !ALONE {
+            T::pool().lock().push(self.servers.clone());
+        }
+    }
+}
+
+impl<T: Topology, const ALONE: bool> Fixture for Deployment<T, ALONE> {
+    async fn start() -> Self {
+        let servers = if ALONE {
+            Arc::new(Mutex::new(T::start()))
+        } else {
+            Self::from_pool()
+        };
+        let fragile = Fragile::default();
+        Self { servers, fragile }
+    }
+
+    fn stop(&self) {
+        if ALONE {
+            self.servers.lock().servers().for_each(RedisServer::kill);
+        }
+    }
+
+    fn urls(&self) -> Vec<String> {
+        vec![self.servers.lock().url()]
+    }
+
+    fn fragile_urls(&self) -> Vec<String> {
+        self.fragile.urls(self)
+    }
+
+    fn set_available(&self, available: bool) {
+        self.fragile.set_available(self, available);
+    }
+
+    async fn erase(&self, name: &str) {
+        let erased: bool = self.servers.lock().serving(name).insist(&["DEL", name]);
+        assert!(erased, "{name} was not held");
+    }
+
+    async fn leftovers(&self) -> Vec<String> {
+        let keys_of = |node: &RedisServer| node.insist::<Vec<String>>(&["KEYS", "*"]);
+        let mut left: Vec<String> = self.operate(|all| primaries(all).flat_map(keys_of).collect());
+        left.retain(|key| !key.starts_with("redisson_lock_token:"));
+        left.extend(self.channels("CHANNELS"));
+        left.extend(self.channels("SHARDCHANNELS"));
+        left
+    }
+}
+
+impl<T: Topology, const ALONE: bool> Networked for Deployment<T, ALONE> {
+    fn proxy(&self) -> (Proxy, Vec<String>) {
+        let mut servers = self.servers.lock();
+        let addresses: Vec<SocketAddr> = servers.servers().map(|s| s.address()).collect();
+        let detours = Arc::new(Detours::default());
+        let proxy = Proxy::speaking(&addresses, detours.clone());
+        let mut url = servers.url();
+        let mut replacements = Vec::new();
+        for (server, via) in addresses.iter().zip(proxy.addresses()) {
+            url = url.replace(&server.to_string(), &via.to_string());
+            let form = |before| [server, via].map(|at| format!("{before}{}\r\n", at.port()));
+            replacements.extend(BEFORE_A_PORT.map(form));
+        }
+        detours.0.get_or_init(|| replacements);
+        (proxy, vec![url])
+    }
+}
+
+/// In a redirection, in `CLUSTER SLOTS`, and in a sentinel's two answers.
+const BEFORE_A_PORT: [&str; 4] = [
+    "127.0.0.1:",
+    "127.0.0.1\r\n:",
+    "127.0.0.1\r\n$5\r\n",
+    "port\r\n$5\r\n",
+];
+
+/// Puts the proxy's ports in place of the servers', so that a client finds no way around it.
+///
+/// Both have five digits, and a reply that names them is small enough to arrive in one piece.
+#[derive(Default)]
+struct Detours(OnceLock<Vec<[String; 2]>>);
+
+impl Protocol for Detours {
+    fn next_request(&self, input: &mut Vec<u8>) -> Option<(Vec<u8>, Option<Trap>)> {
+        Opaque.next_request(input)
+    }
+
+    fn edit_reply(&self, reply: &mut [u8]) {
+        let text = str::from_utf8(reply).unwrap_or_default();
+        if text.contains("127.0.0.1") {
+            let replace = |text: String, [old, new]: &[String; 2]| text.replace(old, new);
+            let edited = self.0.wait().iter().fold(text.to_owned(), replace);
+            reply.copy_from_slice(edited.as_bytes());
+        }
+    }
+}

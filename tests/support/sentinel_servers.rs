@@ -1,0 +1,162 @@
+//! A primary, its replica and three sentinels, which fail over in about two seconds. Needs Redis 7.
+//!
+//! Other targets include this file with `#[path]`, next to `redis_server.rs`. Its calls block.
+
+use std::net::SocketAddr;
+
+use super::redis_server::{QUICK_REPLICATION, RedisServer, wait_for, wait_until};
+
+/// The name under which the sentinels know the primary.
+pub const SERVICE: &str = "locks";
+
+#[derive(Debug)]
+pub struct SentinelServers {
+    /// The two data servers, whose roles change.
+    pub nodes: Vec<RedisServer>,
+    pub sentinels: Vec<RedisServer>,
+}
+
+impl SentinelServers {
+    /// Returns once they are healthy.
+    pub fn start() -> Self {
+        let primary = RedisServer::start_with(&QUICK_REPLICATION);
+        let replica = RedisServer::start_with(&QUICK_REPLICATION);
+        let port = primary.address().port().to_string();
+        replica.insist::<()>(&["REPLICAOF", "127.0.0.1", &port]);
+        let configuration = format!(
+            "sentinel monitor {SERVICE} 127.0.0.1 {port} 2\n\
+             sentinel down-after-milliseconds {SERVICE} 1000\n\
+             sentinel failover-timeout {SERVICE} 2000\n"
+        );
+        let sentinel = |_| RedisServer::start_sentinel(&configuration);
+        let servers = Self {
+            nodes: vec![primary, replica],
+            sentinels: (0..3).map(sentinel).collect(),
+        };
+        servers.wait_until_healthy();
+        servers
+    }
+
+    pub fn url(&self) -> String {
+        let address = |sentinel: &RedisServer| sentinel.address().to_string();
+        let hosts: Vec<String> = self.sentinels.iter().map(address).collect();
+        format!("redis-sentinel://{}/{SERVICE}", hosts.join(","))
+    }
+
+    /// The data server that two sentinels name, dead or alive.
+    pub fn primary(&self) -> SocketAddr {
+        wait_for("two sentinels that agree", || {
+            let mut addresses = self.nodes.iter().map(RedisServer::address);
+            let votes = |at| self.sentinels.iter().filter(move |s| names(s, at));
+            addresses.find(|&at| votes(at).nth(1).is_some()).ok_or(())
+        })
+    }
+
+    /// The other data server.
+    pub fn replica(&self) -> SocketAddr {
+        self.other_than(self.primary()).address()
+    }
+
+    /// The data server or sentinel at this address.
+    pub fn server(&mut self, address: SocketAddr) -> &mut RedisServer {
+        let mut all = self.nodes.iter_mut().chain(&mut self.sentinels);
+        let found = all.find(|server| server.address() == address);
+        found.expect("the address is one of these servers")
+    }
+
+    /// Runs `SENTINEL FAILOVER`, and returns once the two have changed places.
+    pub fn planned_failover(&self) {
+        let old = self.primary();
+        wait_until("a planned failover", || {
+            let done = self.sentinels.iter().any(|sentinel| {
+                let new = self.other_than(old).address();
+                names(sentinel, new)
+            });
+            if !done {
+                // Refused while one is under way, and until the replica counts as fit.
+                let _ = self.sentinels[0].ask::<()>(&["SENTINEL", "FAILOVER", SERVICE]);
+            }
+            done
+        });
+        self.wait_until_healthy();
+    }
+
+    /// Restarts a killed server. A primary is first replaced, or its replica would copy its empty memory.
+    pub fn rejoin(&mut self, address: SocketAddr) {
+        if self.nodes.iter().all(|node| node.address() != address) {
+            return self.server(address).restart();
+        }
+        wait_until("a failover", || self.primary() != address);
+        let port = self.primary().port().to_string();
+        self.server(address)
+            .restart_with(&["--replicaof", "127.0.0.1", &port]);
+    }
+
+    /// Returns once all five run, agree, and could fail over.
+    pub fn wait_until_healthy(&self) {
+        self.set_periods("100", "100");
+        wait_until("healthy sentinels", || {
+            let replica = self.other_than(self.primary());
+            let primary = self.other_than(replica.address());
+            let ready = |sentinel| is_ready(sentinel, primary.address());
+            primary.feeds(replica) && self.sentinels.iter().all(ready)
+        });
+        // A failover looks at the replica once a second. With shorter periods it finds that look too old,
+        // or the other sentinels undo the promotion before it is announced.
+        self.set_periods("300", "600");
+    }
+
+    /// For servers that nobody kills: no stall of the machine passes for a failure, and they idle cheaply.
+    pub fn calm_down(&self) {
+        for sentinel in &self.sentinels {
+            let patience = "down-after-milliseconds";
+            sentinel.insist::<()>(&["SENTINEL", "SET", SERVICE, patience, "60000"]);
+        }
+        self.set_periods("1000", "10000");
+    }
+
+    /// A sentinel forgets these when it restarts.
+    fn set_periods(&self, ping: &str, news: &str) {
+        let periods = [
+            ["ping-period", ping],
+            ["ask-period", ping],
+            ["info-period", news],
+            ["publish-period", news],
+            ["tilt-period", "100"],
+        ];
+        let command = [&["SENTINEL", "DEBUG"], periods.as_flattened()].concat();
+        for sentinel in &self.sentinels {
+            sentinel.insist::<()>(&command);
+        }
+    }
+
+    fn other_than(&self, address: SocketAddr) -> &RedisServer {
+        &self.nodes[usize::from(self.nodes[0].address() == address)]
+    }
+}
+
+fn names(sentinel: &RedisServer, primary: SocketAddr) -> bool {
+    let named = sentinel.ask::<(String, u16)>(&["SENTINEL", "GET-MASTER-ADDR-BY-NAME", SERVICE]);
+    named.is_ok_and(|(_, port)| port == primary.port())
+}
+
+/// Whether it sees the primary, the replica and its two peers, with no flag of trouble on any.
+fn is_ready(sentinel: &RedisServer, primary: SocketAddr) -> bool {
+    let count = |words: &[&str], wanted: &[[&str; 2]]| {
+        let entries: Vec<Vec<String>> = sentinel.ask(words).unwrap_or_default();
+        let fits = |entry: &&Vec<String>| {
+            let has = |field: &[&str; 2]| entry.chunks(2).any(|pair| pair == field);
+            wanted.iter().all(has)
+        };
+        entries.iter().filter(fits).count()
+    };
+    let port = primary.port().to_string();
+    let serving = [["flags", "master"], ["port", &port]];
+    let following = [["flags", "slave"], ["master-link-status", "ok"]];
+    count(&["SENTINEL", "MASTERS"], &serving) == 1
+        && count(&["SENTINEL", "REPLICAS", SERVICE], &following) == 1
+        && count(
+            &["SENTINEL", "SENTINELS", SERVICE],
+            &[["flags", "sentinel"]],
+        ) == 2
+}
