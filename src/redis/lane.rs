@@ -200,7 +200,10 @@ impl Lane {
         let channels = self.dialer.channels();
         match script::run(connection, &batch.operations, channels, self.asking).await {
             Ok(BatchReply::Ran(replies)) => {
-                let replies = replies.iter().map(|reply| decode(connection, reply));
+                let replies = replies.iter().map(|reply| match decode(connection, reply) {
+                    Ok(outcome) if self.asking => Ok(outcome.unheard()),
+                    reply => reply,
+                });
                 let calls = batch.into_calls().zip(replies);
                 if self.primary.acknowledgements() == 0 {
                     calls.for_each(|((_, caller), reply)| drop(caller.send(reply)));

@@ -1,5 +1,6 @@
 //! The one connection on which a client hears of the releases at one primary.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use fred::prelude::{EventInterface, PubsubInterface};
@@ -12,7 +13,9 @@ use tokio::time::{Instant, sleep, timeout};
 
 use super::connection::{CloseOnDrop, Connection};
 use super::dialer::Purpose;
+use super::frames::{items, number};
 use super::subscriber::{Subscriber, Wishes};
+use super::survey::CLUSTER_PERIOD;
 use crate::config::{Address, PubSub};
 use crate::failure::{Failure, FailureKind};
 use crate::runtime::backoff;
@@ -86,15 +89,23 @@ impl Post {
         failing_since: &mut Option<Instant>,
     ) -> Result<(), Failure> {
         let (subscriber, limit) = (&self.subscriber, self.subscriber.dialer.timeout);
+        let dialer = &subscriber.dialer;
+        let may_drop = dialer.target.is_cluster() && dialer.channels() != PubSub::Plain;
+        let mut roll = may_drop.then(Roll::default);
+        let heartbeat = match roll {
+            Some(_) => subscriber.heartbeat.min(CLUSTER_PERIOD),
+            None => subscriber.heartbeat,
+        };
         loop {
             let (wanted, unwanted, in_use) = subscriber.take_wishes(self);
             if in_use || !unwanted.is_empty() {
-                let told = timeout(limit, self.tell_server(connection, &wanted, &unwanted)).await;
+                let telling = self.tell_server(connection, &wanted, &unwanted, roll.as_mut());
+                let told = timeout(limit, telling).await;
                 told.map_err(|_| Failure::timed_out(limit))??;
                 *failing_since = None;
                 wanted.iter().for_each(|channel| subscriber.ring(channel));
             }
-            let _ = timeout(subscriber.heartbeat, self.wishes.changed.notified()).await;
+            let _ = timeout(heartbeat, self.wishes.changed.notified()).await;
         }
     }
 
@@ -105,15 +116,19 @@ impl Post {
         connection: &Connection,
         wanted: &[String],
         unwanted: &[String],
+        mut roll: Option<&mut Roll>,
     ) -> Result<(), Failure> {
         connection.opened().await?;
         let (driver, channels) = (connection.driver().await, self.subscriber.dialer.channels());
         if channels != PubSub::Plain {
             // One command cannot name channels of several slots.
             let join = |channel: &String| connection.query("SSUBSCRIBE", vec![channel.into()]);
-            try_join_all(wanted.iter().map(join))
+            let joined = try_join_all(wanted.iter().map(join))
                 .await
                 .map_err(|failure| refused(connection, failure))?;
+            if let Some(roll) = &mut roll {
+                roll.update(wanted, &joined, unwanted)?;
+            }
             let leave = |channel| connection.request(driver.sunsubscribe(channel));
             try_join_all(unwanted.iter().map(leave)).await?;
         }
@@ -136,7 +151,44 @@ impl Post {
             }
         }
         if wanted.is_empty() {
-            connection.ping().await?;
+            let pong = connection.query("PING", Vec::new()).await?;
+            if let (Some(roll), []) = (roll, items(&pong)) {
+                roll.check(0)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The sharded channels that a connection should have.
+///
+/// A node drops those of a slot that it loses, even for a moment between two surveys, and the driver hides
+/// its notice of that.
+#[derive(Default)]
+struct Roll(HashSet<String>);
+
+impl Roll {
+    fn update(
+        &mut self,
+        joined: &[String],
+        replies: &[Resp3Frame],
+        leaving: &[String],
+    ) -> Result<(), Failure> {
+        self.0.extend(joined.iter().cloned());
+        let count = replies
+            .iter()
+            .filter_map(|it| number(items(it).last()?))
+            .max();
+        count.map_or(Ok(()), |count| self.check(count))?;
+        for channel in leaving {
+            self.0.remove(channel);
+        }
+        Ok(())
+    }
+
+    fn check(&self, count: i64) -> Result<(), Failure> {
+        if count < self.0.len() as i64 {
+            return Err(Failure::transient("the node has dropped a subscription"));
         }
         Ok(())
     }

@@ -11,6 +11,7 @@ use super::connection::Connection;
 use super::errors;
 use super::frames::{number, text};
 use super::operation::{Operation, eval_arguments};
+use super::subscriber::DEFAULT_POLL;
 use crate::config::PubSub;
 use crate::failure::Failure;
 
@@ -24,9 +25,21 @@ struct Variant {
 
 pub(crate) enum Outcome {
     Done(i64),
+    /// With the milliseconds for which that will stay so unless a message comes, or -1 for no limit.
     Refused(i64),
     /// A key holds this kind of data, which is not the operation's.
     Foreign(String),
+}
+
+impl Outcome {
+    /// For a key that has left its slot's primary, where no sharded message about it arrives.
+    pub(super) fn unheard(self) -> Self {
+        const POLL: i64 = DEFAULT_POLL.as_millis() as i64;
+        match self {
+            Self::Refused(left) if !(0..POLL).contains(&left) => Self::Refused(POLL),
+            other => other,
+        }
+    }
 }
 
 pub(super) enum BatchReply {

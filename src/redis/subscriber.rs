@@ -15,7 +15,7 @@ use crate::config::{Address, Timing};
 use crate::listeners::Listeners;
 use crate::runtime::Home;
 
-const DEFAULT_POLL: Duration = Duration::from_millis(100);
+pub(super) const DEFAULT_POLL: Duration = Duration::from_millis(100);
 
 /// Rung when its subscription is confirmed, at each message, and whenever one may have been missed.
 pub(crate) type Bell = Arc<dyn Fn() + Send + Sync>;

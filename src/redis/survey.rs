@@ -20,7 +20,7 @@ use crate::failure::Failure;
 
 /// A demoted primary takes writes until its clients learn of the new one, while a cluster redirects them.
 const SENTINEL_PERIOD: Duration = Duration::from_secs(1);
-const CLUSTER_PERIOD: Duration = Duration::from_secs(2);
+pub(super) const CLUSTER_PERIOD: Duration = Duration::from_secs(2);
 const SHORTEST_PERIOD: Duration = Duration::from_millis(100);
 /// How long one informant has before the next is asked too.
 const HEAD_START: Duration = Duration::from_millis(200);

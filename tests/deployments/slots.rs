@@ -23,6 +23,26 @@ async fn holders_and_waiters_follow_a_moved_slot(env: Env<Cluster>) -> Outcome {
     Ok(())
 }
 
+async fn a_subscription_that_a_node_drops_unseen_is_made_again(env: Env<ClusterAlone>) -> Outcome {
+    let (a, b) = env.rivals().await;
+    let guard = a.acquire().await?;
+    let next = waiter(&b).await;
+    eventually!(env.channels("SHARDCHANNELS").len() == 1);
+    env.operate(|cluster| {
+        let node = cluster.serving(NAME);
+        let slot = node
+            .insist::<u16>(&["CLUSTER", "KEYSLOT", NAME])
+            .to_string();
+        let mut both = redis::pipe();
+        for change in ["DELSLOTS", "ADDSLOTS"] {
+            both.cmd("CLUSTER").arg(change).arg(&slot);
+        }
+        both.exec(&mut node.admin()).unwrap();
+    });
+    guard.unlock().await?;
+    gets_in(next).await
+}
+
 async fn a_hold_is_renewed_at_each_stage_of_a_move(env: Env<Cluster>) -> Outcome {
     let lock = env.client(brisk).await.get_fenced_lock(NAME);
     let rival = env.lock(usual).await;
@@ -119,6 +139,7 @@ stamp!(
     on_own_cluster,
     ClusterAlone,
     Real,
+    a_subscription_that_a_node_drops_unseen_is_made_again,
     locks_change_hands_in_the_middle_of_a_move,
     a_fenced_lock_whose_keys_are_apart_is_granted_once_they_meet,
 );

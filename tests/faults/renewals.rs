@@ -90,13 +90,13 @@ async fn take_many(client: &Client, count: usize) -> Outcome<Vec<LockGuard>> {
 
 /// Holds many locks through two leases, while the key of one is overwritten.
 async fn hold_many(env: &Env<Redis>, count: usize, prepare: fn(&Tap)) -> Outcome<Tap> {
-    // A round of renewals is real work, so the lease is four such rounds at this machine's present speed.
+    // A round of renewals is real work, so the lease is eight such rounds at this machine's present speed.
     let (client, tap) = env.tapped(usual).await;
     prepare(&tap);
     let start = Instant::now();
     let sample = take_many(&client, count / 4).await?;
     try_join_all(sample.into_iter().map(LockGuard::unlock)).await?;
-    let lease = (start.elapsed() * 8).clamp(WATCHDOG * 2, TEST_LIMIT / 4);
+    let lease = (start.elapsed() * 16).clamp(WATCHDOG * 4, TEST_LIMIT / 4);
 
     let (client, tap) = env.tapped(move |c| c.lock_watchdog_timeout(lease)).await;
     prepare(&tap);

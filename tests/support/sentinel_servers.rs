@@ -95,11 +95,14 @@ impl SentinelServers {
     /// Returns once all five run, agree, and could fail over.
     pub fn wait_until_healthy(&self) {
         self.set_periods("100", "100");
-        wait_until("healthy sentinels", || {
+        wait_for("healthy sentinels", || {
             let replica = self.other_than(self.primary());
             let primary = self.other_than(replica.address());
             let ready = |sentinel| is_ready(sentinel, primary.address());
-            primary.feeds(replica) && self.sentinels.iter().all(ready)
+            if primary.feeds(replica) && self.sentinels.iter().all(ready) {
+                return Ok(());
+            }
+            Err([primary, replica].map(|node| node.ask::<String>(&["INFO", "replication"])))
         });
         // A failover looks at the replica once a second. With shorter periods it finds that look too old,
         // or the other sentinels undo the promotion before it is announced.
