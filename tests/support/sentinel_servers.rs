@@ -68,15 +68,13 @@ impl SentinelServers {
     pub fn planned_failover(&self) {
         let old = self.primary();
         wait_until("a planned failover", || {
-            let done = self.sentinels.iter().any(|sentinel| {
-                let new = self.other_than(old).address();
-                names(sentinel, new)
-            });
-            if !done {
+            let new = self.other_than(old).address();
+            let told = self.sentinels.iter().filter(|it| names(it, new)).count();
+            if told == 0 {
                 // Refused while one is under way, and until the replica counts as fit.
                 let _ = self.sentinels[0].ask::<()>(&["SENTINEL", "FAILOVER", SERVICE]);
             }
-            done
+            told == self.sentinels.len()
         });
         self.wait_until_healthy();
     }
@@ -156,10 +154,9 @@ fn is_ready(sentinel: &RedisServer, primary: SocketAddr) -> bool {
     let port = primary.port().to_string();
     let serving = [["flags", "master"], ["port", &port]];
     let following = [["flags", "slave"], ["master-link-status", "ok"]];
+    let peers = |flags| count(&["SENTINEL", "SENTINELS", SERVICE], &[["flags", flags]]);
     count(&["SENTINEL", "MASTERS"], &serving) == 1
         && count(&["SENTINEL", "REPLICAS", SERVICE], &following) == 1
-        && count(
-            &["SENTINEL", "SENTINELS", SERVICE],
-            &[["flags", "sentinel"]],
-        ) == 2
+        // Valkey remembers that a peer once found a primary down.
+        && peers("sentinel") + peers("sentinel,master_down") == 2
 }
