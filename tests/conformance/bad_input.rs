@@ -12,7 +12,7 @@ const BAD_LEASES: [Duration; 5] = [
     Duration::MAX,
 ];
 
-async fn names_of_any_text_are_locks_of_their_own<F: Fixture>(env: Env<F>) -> Outcome {
+async fn names_of_any_text_are_locks_of_their_own(env: Env<Any>) -> Outcome {
     let (a, b) = (env.client(usual).await, env.client(usual).await);
     let (longest, widest) = ("n".repeat(LONGEST_NAME), "é".repeat(LONGEST_NAME / 2));
     let mut names = vec![
@@ -52,7 +52,7 @@ async fn names_of_any_text_are_locks_of_their_own<F: Fixture>(env: Env<F>) -> Ou
     ];
     let mut guards = Vec::new();
     for name in &names {
-        let guard = F::fullest_lock(&a, name).try_acquire(NO_WAIT).await?;
+        let guard = env.fullest_lock(&a, name).try_acquire(NO_WAIT).await?;
         guards.push(guard.unwrap_or_else(|| panic!("{name:?} is taken for another name")));
         assert!(!is_free(&b.get_lock(name)).await?, "{name:?}");
     }
@@ -71,7 +71,7 @@ async fn names_of_any_text_are_locks_of_their_own<F: Fixture>(env: Env<F>) -> Ou
     Ok(())
 }
 
-async fn an_empty_or_overlong_name_fails_at_each_call(env: Env<impl Fixture>) -> Outcome {
+async fn an_empty_or_overlong_name_fails_at_each_call(env: Env<Any>) -> Outcome {
     let client = env.client(usual).await;
     env.assert_clean().await;
     let (too_long, too_wide) = (
@@ -92,7 +92,7 @@ async fn an_empty_or_overlong_name_fails_at_each_call(env: Env<impl Fixture>) ->
     Ok(())
 }
 
-async fn a_lease_out_of_range_takes_nothing(env: Env<impl Fixture>) -> Outcome {
+async fn a_lease_out_of_range_takes_nothing(env: Env<Any>) -> Outcome {
     let client = env.client(usual).await;
     // A quorum's probe of its members takes a moment to go.
     env.assert_clean().await;
@@ -118,7 +118,7 @@ async fn a_lease_out_of_range_takes_nothing(env: Env<impl Fixture>) -> Outcome {
     Ok(())
 }
 
-async fn a_lease_out_of_range_leaves_a_hold_as_it_was(env: Env<impl Fixture>) -> Outcome {
+async fn a_lease_out_of_range_leaves_a_hold_as_it_was(env: Env<Any>) -> Outcome {
     let client = env.client(usual).await;
     let (plain, guarded) = (client.get_lock(NAME), client.get_lock("guarded"));
     plain.lock().await?;
@@ -133,7 +133,7 @@ async fn a_lease_out_of_range_leaves_a_hold_as_it_was(env: Env<impl Fixture>) ->
     Ok(plain.unlock().await?)
 }
 
-async fn the_longest_lease_is_granted_with_an_end(env: Env<impl Fixture>) -> Outcome {
+async fn the_longest_lease_is_granted_with_an_end(env: Env<Any>) -> Outcome {
     let lock = env.lock(usual).await;
     let guard = lock.acquire_with_lease(LONGEST_LEASE).await?;
     let left = lock.remain_time_to_live().await?.unwrap();
@@ -144,7 +144,7 @@ async fn the_longest_lease_is_granted_with_an_end(env: Env<impl Fixture>) -> Out
     Ok(guard.unlock().await?)
 }
 
-async fn the_shortest_lease_is_accepted_and_ends(env: Env<impl Fixture>) -> Outcome {
+async fn the_shortest_lease_is_accepted_and_ends(env: Env<Any>) -> Outcome {
     let (a, b) = env.rivals().await;
     env.allow_remembered_names(1);
     // Its grant may well arrive spent, and then is none.
@@ -157,7 +157,7 @@ async fn the_shortest_lease_is_accepted_and_ends(env: Env<impl Fixture>) -> Outc
     }
 }
 
-async fn every_wait_from_none_to_endless_is_accepted(env: Env<impl Fixture>) -> Outcome {
+async fn every_wait_from_none_to_endless_is_accepted(env: Env<Any>) -> Outcome {
     let (a, b) = env.rivals().await;
     for endless in [
         Duration::MAX,
@@ -177,7 +177,7 @@ async fn every_wait_from_none_to_endless_is_accepted(env: Env<impl Fixture>) -> 
     Ok(())
 }
 
-async fn settings_out_of_range_are_refused_at_connect<F: Fixture>(env: Env<F>) -> Outcome {
+async fn settings_out_of_range_are_refused_at_connect(env: Env<Any>) -> Outcome {
     let mistakes: [fn(Config) -> Config; 5] = [
         |c| c.lock_watchdog_timeout(Duration::ZERO),
         |c| c.lock_watchdog_timeout(Duration::from_millis(29)),
@@ -192,12 +192,12 @@ async fn settings_out_of_range_are_refused_at_connect<F: Fixture>(env: Env<F>) -
             .map(Config::new)
             .map(mistake)
             .collect();
-        assert_fails!(F::open(configs).await, Config);
+        assert_fails!(connect(configs).await, Config);
     }
     Ok(())
 }
 
-async fn endless_settings_are_refused_or_work<F: Fixture>(env: Env<F>) -> Outcome {
+async fn endless_settings_are_refused_or_work(env: Env<Any>) -> Outcome {
     let settings: [fn(Config, Duration) -> Config; 4] = [
         Config::response_timeout,
         Config::outage_timeout,
@@ -207,7 +207,7 @@ async fn endless_settings_are_refused_or_work<F: Fixture>(env: Env<F>) -> Outcom
     for set in settings {
         let endless = |url| set(Config::new(url), Duration::MAX);
         let configs = env.urls().into_iter().map(endless).collect();
-        match F::open(configs).await {
+        match connect(configs).await {
             Ok(client) => {
                 passes_through(&client.get_lock(NAME)).await?;
                 soon(client.shutdown()).await;

@@ -6,7 +6,7 @@ use tokio::sync::oneshot;
 
 use crate::support::*;
 
-async fn a_block_runs_under_the_lock_and_gives_its_value(env: Env<impl Fixture>) -> Outcome {
+async fn a_block_runs_under_the_lock_and_gives_its_value(env: Env<Any>) -> Outcome {
     let (a, b) = env.rivals().await;
     let value = a.with_lock(async {
         assert!(a.current_hold().unwrap().is_held());
@@ -19,7 +19,7 @@ async fn a_block_runs_under_the_lock_and_gives_its_value(env: Env<impl Fixture>)
     Ok(())
 }
 
-async fn a_block_does_not_run_without_the_lock(env: Env<impl Fixture>) -> Outcome {
+async fn a_block_does_not_run_without_the_lock(env: Env<Any>) -> Outcome {
     let (a, b) = env.rivals().await;
     let section = Section::default();
     let guard = a.acquire().await?;
@@ -34,7 +34,7 @@ async fn a_block_does_not_run_without_the_lock(env: Env<impl Fixture>) -> Outcom
     Ok(())
 }
 
-async fn blocks_nest(env: Env<impl Fixture>) -> Outcome {
+async fn blocks_nest(env: Env<Any>) -> Outcome {
     let (a, b) = env.rivals().await;
     let nested = a.with_lock(async {
         let inner = a.with_lock(a.try_with_lock(NO_WAIT, None, async { 7 }));
@@ -46,7 +46,7 @@ async fn blocks_nest(env: Env<impl Fixture>) -> Outcome {
     Ok(())
 }
 
-async fn a_block_re_enters_the_plain_hold_around_it(env: Env<impl Fixture>) -> Outcome {
+async fn a_block_re_enters_the_plain_hold_around_it(env: Env<Any>) -> Outcome {
     let (a, b) = env.rivals().await;
     a.lock().await?;
     assert_eq!(soon(a.with_lock(async { 7 })).await?, 7);
@@ -55,7 +55,7 @@ async fn a_block_re_enters_the_plain_hold_around_it(env: Env<impl Fixture>) -> O
     Ok(a.unlock().await?)
 }
 
-async fn unlock_cannot_release_the_level_of_a_block(env: Env<impl Fixture>) -> Outcome {
+async fn unlock_cannot_release_the_level_of_a_block(env: Env<Any>) -> Outcome {
     let (a, b) = env.rivals().await;
     let block = a.with_lock(async {
         a.lock().await?;
@@ -67,13 +67,13 @@ async fn unlock_cannot_release_the_level_of_a_block(env: Env<impl Fixture>) -> O
     Ok(())
 }
 
-async fn a_block_releases_what_its_body_forgot_to_unlock(env: Env<impl Fixture>) -> Outcome {
+async fn a_block_releases_what_its_body_forgot_to_unlock(env: Env<Any>) -> Outcome {
     let (a, b) = env.rivals().await;
     soon(a.with_lock(a.lock())).await??;
     passes_through(&b).await
 }
 
-async fn a_block_releases_when_its_body_panics(env: Env<impl Fixture>) -> Outcome {
+async fn a_block_releases_when_its_body_panics(env: Env<Any>) -> Outcome {
     let (a, b) = env.rivals().await;
     let holder =
         tokio::spawn(async move { a.with_lock(async { panic!("the work failed") }).await });
@@ -81,7 +81,7 @@ async fn a_block_releases_when_its_body_panics(env: Env<impl Fixture>) -> Outcom
     passes_through(&b).await
 }
 
-async fn a_block_releases_when_it_is_dropped(env: Env<impl Fixture>) -> Outcome {
+async fn a_block_releases_when_it_is_dropped(env: Env<Any>) -> Outcome {
     let (a, b) = env.rivals().await;
     for lease in [None, Some(LONG)] {
         let (enter, entered) = oneshot::channel();
@@ -98,7 +98,7 @@ async fn a_block_releases_when_it_is_dropped(env: Env<impl Fixture>) -> Outcome 
     Ok(())
 }
 
-async fn a_block_is_stopped_when_its_lease_ends(env: Env<impl Fixture>) -> Outcome {
+async fn a_block_is_stopped_when_its_lease_ends(env: Env<Any>) -> Outcome {
     let lock = env.lock(usual).await;
     let (running, stopped) = oneshot::channel::<()>();
     let body = async move {
@@ -111,7 +111,7 @@ async fn a_block_is_stopped_when_its_lease_ends(env: Env<impl Fixture>) -> Outco
     Ok(())
 }
 
-async fn a_block_is_stopped_when_its_lock_is_removed(env: Env<impl Fixture>) -> Outcome {
+async fn a_block_is_stopped_when_its_lock_is_removed(env: Env<Any>) -> Outcome {
     let lock = env.lock(brisk).await;
     let block = lock.with_lock(async {
         env.erase(NAME).await;
@@ -121,13 +121,13 @@ async fn a_block_is_stopped_when_its_lock_is_removed(env: Env<impl Fixture>) -> 
     Ok(())
 }
 
-async fn a_block_whose_lock_is_gone_at_its_end_is_lost(env: Env<impl Fixture>) -> Outcome {
+async fn a_block_whose_lock_is_gone_at_its_end_is_lost(env: Env<Any>) -> Outcome {
     let lock = env.lock(usual).await;
     assert_lost!(lock.with_lock(env.erase(NAME)).await, Removed);
     Ok(())
 }
 
-async fn a_block_gives_its_value_although_the_release_fails(env: Env<impl Fixture>) -> Outcome {
+async fn a_block_gives_its_value_although_the_release_fails(env: Env<Any>) -> Outcome {
     let a = env.fragile_client(impatient).await.get_lock(NAME);
     let b = env.lock(usual).await;
     let block = a.with_lock(async {
@@ -139,7 +139,7 @@ async fn a_block_gives_its_value_although_the_release_fails(env: Env<impl Fixtur
     passes_through(&b).await
 }
 
-async fn nested_blocks_are_all_stopped_by_one_loss(env: Env<impl Fixture>) -> Outcome {
+async fn nested_blocks_are_all_stopped_by_one_loss(env: Env<Any>) -> Outcome {
     let lock = env.lock(brisk).await;
     let inner = lock.with_lock(async {
         lock.lock().await.unwrap();

@@ -2,9 +2,7 @@
 
 use crate::support::*;
 
-async fn an_acquisition_dropped_at_any_await_leaves_the_lock_free(
-    env: Env<impl Fixture>,
-) -> Outcome {
+async fn an_acquisition_dropped_at_any_await_leaves_the_lock_free(env: Env<Any>) -> Outcome {
     let (a, b) = env.rivals().await;
     for steps in 0.. {
         let guard = cancel_after(steps, a.acquire()).await.transpose()?;
@@ -29,7 +27,7 @@ async fn an_acquisition_dropped_at_any_await_leaves_the_lock_free(
     Ok(())
 }
 
-async fn a_waiter_dropped_at_any_await_blocks_nobody(env: Env<impl Fixture>) -> Outcome {
+async fn a_waiter_dropped_at_any_await_blocks_nobody(env: Env<Any>) -> Outcome {
     let (a, b) = env.rivals().await;
     for holder in [&a, &b] {
         for steps in 0.. {
@@ -55,7 +53,7 @@ async fn a_waiter_dropped_at_any_await_blocks_nobody(env: Env<impl Fixture>) -> 
     Ok(())
 }
 
-async fn an_unlock_dropped_at_any_await_still_releases(env: Env<impl Fixture>) -> Outcome {
+async fn an_unlock_dropped_at_any_await_still_releases(env: Env<Any>) -> Outcome {
     let (a, b) = env.rivals().await;
     for next in [&a, &b] {
         for steps in 0.. {
@@ -71,7 +69,7 @@ async fn an_unlock_dropped_at_any_await_still_releases(env: Env<impl Fixture>) -
     Ok(())
 }
 
-async fn a_re_entry_dropped_at_any_await_adds_no_level(env: Env<impl Fixture>) -> Outcome {
+async fn a_re_entry_dropped_at_any_await_adds_no_level(env: Env<Any>) -> Outcome {
     let (a, b) = env.rivals().await;
     for steps in 0.. {
         a.lock().await?;
@@ -90,9 +88,7 @@ async fn a_re_entry_dropped_at_any_await_adds_no_level(env: Env<impl Fixture>) -
     Ok(())
 }
 
-async fn a_waiter_that_is_no_longer_polled_does_not_keep_the_lock(
-    env: Env<impl Fixture>,
-) -> Outcome {
+async fn a_waiter_that_is_no_longer_polled_does_not_keep_the_lock(env: Env<Any>) -> Outcome {
     let (a, b) = (env.lock(brisk).await, env.lock(usual).await);
     for holder in [&a, &b] {
         let guard = holder.acquire().await?;
@@ -109,7 +105,7 @@ async fn a_waiter_that_is_no_longer_polled_does_not_keep_the_lock(
     Ok(())
 }
 
-async fn a_call_that_is_polled_once_holds_up_no_other(env: Env<impl Fixture>) -> Outcome {
+async fn a_call_that_is_polled_once_holds_up_no_other(env: Env<Any>) -> Outcome {
     let client = env.client(brisk).await;
     let (lock, other) = (client.get_lock(NAME), client.get_lock("other"));
     let mut neglected = Box::pin(lock.acquire());
@@ -119,7 +115,7 @@ async fn a_call_that_is_polled_once_holds_up_no_other(env: Env<impl Fixture>) ->
     passes_through(&lock).await
 }
 
-async fn no_renewal_outlives_a_churn_of_cancelled_holds(env: Env<impl Fixture>) -> Outcome {
+async fn no_renewal_outlives_a_churn_of_cancelled_holds(env: Env<Any>) -> Outcome {
     let lock = env.lock(brisk).await;
     let workers = (0..4).map(|seed| {
         let (lock, mut random) = (lock.clone(), fastrand::Rng::with_seed(seed));

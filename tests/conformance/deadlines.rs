@@ -2,7 +2,7 @@
 
 use crate::support::*;
 
-async fn a_timed_call_gives_up_after_its_wait(env: Env<impl Fixture>) -> Outcome {
+async fn a_timed_call_gives_up_after_its_wait(env: Env<Any>) -> Outcome {
     let (a, b) = env.rivals().await;
     let guard = a.acquire().await?;
     for lock in [&a, &b] {
@@ -17,7 +17,7 @@ async fn a_timed_call_gives_up_after_its_wait(env: Env<impl Fixture>) -> Outcome
     Ok(guard.unlock().await?)
 }
 
-async fn a_timed_call_keeps_its_deadline_behind_an_untimed_one(env: Env<impl Fixture>) -> Outcome {
+async fn a_timed_call_keeps_its_deadline_behind_an_untimed_one(env: Env<Any>) -> Outcome {
     let (a, b) = env.rivals().await;
     let guard = a.acquire().await?;
     let ahead = waiter(&b).await;
@@ -26,7 +26,7 @@ async fn a_timed_call_keeps_its_deadline_behind_an_untimed_one(env: Env<impl Fix
     gets_in(ahead).await
 }
 
-async fn a_timed_call_makes_a_last_attempt_at_its_deadline(env: Env<impl Fixture>) -> Outcome {
+async fn a_timed_call_makes_a_last_attempt_at_its_deadline(env: Env<Any>) -> Outcome {
     let (a, b) = env.rivals().await;
     let _erased = a.acquire().await?;
     let mut call = Box::pin(b.try_acquire(LEASE));
@@ -36,7 +36,7 @@ async fn a_timed_call_makes_a_last_attempt_at_its_deadline(env: Env<impl Fixture
     Ok(())
 }
 
-async fn calls_fail_on_time_while_the_backend_is_down(env: Env<impl Fixture>) -> Outcome {
+async fn calls_fail_on_time_while_the_backend_is_down(env: Env<Any>) -> Outcome {
     let client = env.fragile_client(|c| brisk(impatient(c))).await;
     let lock = client.get_lock(NAME);
     env.set_available(false);
@@ -65,7 +65,7 @@ async fn calls_fail_on_time_while_the_backend_is_down(env: Env<impl Fixture>) ->
     passes_through(&lock).await
 }
 
-async fn a_wait_that_ends_in_an_outage_is_unavailable_not_busy(env: Env<impl Fixture>) -> Outcome {
+async fn a_wait_that_ends_in_an_outage_is_unavailable_not_busy(env: Env<Any>) -> Outcome {
     let client = env.fragile_client(impatient).await;
     let lock = client.get_lock(NAME);
     for holder in [env.lock(usual).await, lock.clone()] {
@@ -80,7 +80,7 @@ async fn a_wait_that_ends_in_an_outage_is_unavailable_not_busy(env: Env<impl Fix
     Ok(())
 }
 
-async fn waiting_calls_ride_out_an_outage(env: Env<impl Fixture>) -> Outcome {
+async fn waiting_calls_ride_out_an_outage(env: Env<Any>) -> Outcome {
     let client = env.fragile_client(impatient).await;
     let (untimed, timed) = (client.get_lock(NAME), client.get_lock("timed"));
     env.set_available(false);
@@ -93,7 +93,7 @@ async fn waiting_calls_ride_out_an_outage(env: Env<impl Fixture>) -> Outcome {
     Ok(())
 }
 
-async fn untimed_calls_fail_after_the_outage_timeout(env: Env<impl Fixture>) -> Outcome {
+async fn untimed_calls_fail_after_the_outage_timeout(env: Env<Any>) -> Outcome {
     let client = env
         .fragile_client(|c| impatient(c).outage_timeout(BRIEF))
         .await;
@@ -108,7 +108,7 @@ async fn untimed_calls_fail_after_the_outage_timeout(env: Env<impl Fixture>) -> 
     Ok(())
 }
 
-async fn the_outage_timeout_does_not_limit_a_healthy_wait(env: Env<impl Fixture>) -> Outcome {
+async fn the_outage_timeout_does_not_limit_a_healthy_wait(env: Env<Any>) -> Outcome {
     let b = env.lock(|c| impatient(c).outage_timeout(BRIEF)).await;
     let guard = env.lock(usual).await.acquire().await?;
     let next = waiter(&b).await;
@@ -117,7 +117,7 @@ async fn the_outage_timeout_does_not_limit_a_healthy_wait(env: Env<impl Fixture>
     gets_in(next).await
 }
 
-async fn an_unlock_rides_out_an_outage(env: Env<impl Fixture>) -> Outcome {
+async fn an_unlock_rides_out_an_outage(env: Env<Any>) -> Outcome {
     let lock = env.fragile_client(usual).await.get_lock(NAME);
     let guard = lock.acquire().await?;
     env.set_available(false);

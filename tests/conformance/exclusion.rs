@@ -32,7 +32,7 @@ async fn visit(lock: &RLock, section: &Section, way: u8) -> Outcome {
     Ok(())
 }
 
-async fn all_ways_to_hold_exclude_each_other_across_clients(env: Env<impl Fixture>) -> Outcome {
+async fn all_ways_to_hold_exclude_each_other_across_clients(env: Env<Any>) -> Outcome {
     let section = Section::default();
     let mut workers = Vec::new();
     for _ in 0..3 {
@@ -53,7 +53,7 @@ async fn all_ways_to_hold_exclude_each_other_across_clients(env: Env<impl Fixtur
     Ok(())
 }
 
-async fn of_many_single_attempts_at_once_at_most_one_wins(env: Env<impl Fixture>) -> Outcome {
+async fn of_many_single_attempts_at_once_at_most_one_wins(env: Env<Any>) -> Outcome {
     let (a, b) = env.rivals().await;
     let mut wins = 0;
     for _ in 0..20 {
@@ -71,9 +71,7 @@ async fn of_many_single_attempts_at_once_at_most_one_wins(env: Env<impl Fixture>
     Ok(())
 }
 
-async fn a_lease_has_ended_for_its_holder_before_the_next_one_wins(
-    env: Env<impl Fixture>,
-) -> Outcome {
+async fn a_lease_has_ended_for_its_holder_before_the_next_one_wins(env: Env<Any>) -> Outcome {
     let (a, b) = env.rivals().await;
     for next in [&a, &b] {
         let start = Instant::now();
@@ -86,7 +84,7 @@ async fn a_lease_has_ended_for_its_holder_before_the_next_one_wins(
     Ok(())
 }
 
-async fn a_former_holder_cannot_touch_the_next_hold(env: Env<impl Fixture>) -> Outcome {
+async fn a_former_holder_cannot_touch_the_next_hold(env: Env<Any>) -> Outcome {
     let (a, b) = env.rivals().await;
     for next in [&a, &b] {
         for way in 0..4 {
@@ -108,7 +106,7 @@ async fn a_former_holder_cannot_touch_the_next_hold(env: Env<impl Fixture>) -> O
     Ok(())
 }
 
-async fn exclusion_holds_while_callers_are_cancelled_at_random(env: Env<impl Fixture>) -> Outcome {
+async fn exclusion_holds_while_callers_are_cancelled_at_random(env: Env<Any>) -> Outcome {
     let (a, b) = env.rivals().await;
     let section = Section::default();
     let workers = (0..8).map(|seed| {

@@ -6,11 +6,11 @@ use parking_lot::Mutex;
 
 use crate::support::*;
 
-async fn fenced(env: &Env<impl Fixture>) -> RLock {
+async fn fenced(env: &Env<Any>) -> RLock {
     env.client(usual).await.get_fenced_lock(NAME)
 }
 
-async fn tokens_rise_however_a_hold_ends(env: Env<impl Fixture>) -> Outcome {
+async fn tokens_rise_however_a_hold_ends(env: Env<Any>) -> Outcome {
     let (a, b) = (fenced(&env).await, fenced(&env).await);
     let unlocked = a.acquire().await?;
     let mut tokens = vec![unlocked.token().unwrap()];
@@ -24,7 +24,7 @@ async fn tokens_rise_however_a_hold_ends(env: Env<impl Fixture>) -> Outcome {
     Ok(())
 }
 
-async fn tokens_rise_in_the_order_of_grants_under_contention(env: Env<impl Fixture>) -> Outcome {
+async fn tokens_rise_in_the_order_of_grants_under_contention(env: Env<Any>) -> Outcome {
     let tokens = Arc::new(Mutex::new(Vec::new()));
     let mut workers = Vec::new();
     for lock in [fenced(&env).await, fenced(&env).await] {
@@ -47,7 +47,7 @@ async fn tokens_rise_in_the_order_of_grants_under_contention(env: Env<impl Fixtu
     Ok(())
 }
 
-async fn a_token_stays_the_same_through_re_entry(env: Env<impl Fixture>) -> Outcome {
+async fn a_token_stays_the_same_through_re_entry(env: Env<Any>) -> Outcome {
     let lock = fenced(&env).await;
     let token = || lock.current_hold().unwrap().token().unwrap();
     lock.lock().await?;
@@ -62,7 +62,7 @@ async fn a_token_stays_the_same_through_re_entry(env: Env<impl Fixture>) -> Outc
     Ok(())
 }
 
-async fn fenced_and_unfenced_handles_share_one_lock(env: Env<impl Fixture>) -> Outcome {
+async fn fenced_and_unfenced_handles_share_one_lock(env: Env<Any>) -> Outcome {
     let client = env.client(usual).await;
     let (with, without) = (client.get_fenced_lock(NAME), client.get_lock(NAME));
     let first = without.acquire().await?;

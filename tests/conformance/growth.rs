@@ -4,13 +4,14 @@ use crate::support::*;
 
 const WORKERS: u64 = 25;
 
-async fn thousands_of_contended_names_leave_nothing<F: Fixture>(env: Env<F>) -> Outcome {
+async fn thousands_of_contended_names_leave_nothing(env: Env<Any>) -> Outcome {
     let (a, b) = (env.client(usual).await, env.client(usual).await);
+    let names = env.many_names();
     let workers = (0..WORKERS).map(|worker| {
         let (a, b) = (a.clone(), b.clone());
         let mut random = fastrand::Rng::with_seed(worker);
         task(async move {
-            for round in 0..F::MANY_NAMES / WORKERS {
+            for round in 0..names / WORKERS {
                 let name = format!("{worker}/{round}");
                 let guard = a.get_lock(&name).acquire().await?;
                 let lock = b.get_lock(&name);
@@ -29,7 +30,7 @@ async fn thousands_of_contended_names_leave_nothing<F: Fixture>(env: Env<F>) -> 
     Ok(())
 }
 
-async fn leases_that_are_never_unlocked_fill_a_bounded_table(env: Env<impl Fixture>) -> Outcome {
+async fn leases_that_are_never_unlocked_fill_a_bounded_table(env: Env<Any>) -> Outcome {
     env.allow_remembered_names(1024);
     let client = env.client(usual).await;
     let workers = (0..WORKERS).map(|worker| {
@@ -49,7 +50,7 @@ async fn leases_that_are_never_unlocked_fill_a_bounded_table(env: Env<impl Fixtu
     Ok(())
 }
 
-async fn a_name_is_forgotten_with_its_last_handle(env: Env<impl Fixture>) -> Outcome {
+async fn a_name_is_forgotten_with_its_last_handle(env: Env<Any>) -> Outcome {
     let client = env.client(usual).await;
     let locks: Vec<_> = (0..100).map(|n| client.get_lock(n.to_string())).collect();
     for lock in &locks {

@@ -4,7 +4,7 @@ use std::future::pending;
 
 use crate::support::*;
 
-async fn a_guard_keeps_other_clients_out_until_it_is_unlocked(env: Env<impl Fixture>) -> Outcome {
+async fn a_guard_keeps_other_clients_out_until_it_is_unlocked(env: Env<Any>) -> Outcome {
     let (a, b) = env.rivals().await;
     let guard = a.acquire().await?;
     assert!(guard.is_held());
@@ -16,7 +16,7 @@ async fn a_guard_keeps_other_clients_out_until_it_is_unlocked(env: Env<impl Fixt
     Ok(())
 }
 
-async fn two_guards_exclude_each_other_in_one_task(env: Env<impl Fixture>) -> Outcome {
+async fn two_guards_exclude_each_other_in_one_task(env: Env<Any>) -> Outcome {
     let lock = env.lock(usual).await;
     let first = lock.acquire().await?;
     assert!(!is_free(&lock).await?);
@@ -26,9 +26,7 @@ async fn two_guards_exclude_each_other_in_one_task(env: Env<impl Fixture>) -> Ou
     Ok(soon(second).await?.unlock().await?)
 }
 
-async fn a_guard_shares_nothing_with_the_plain_calls_of_its_task(
-    env: Env<impl Fixture>,
-) -> Outcome {
+async fn a_guard_shares_nothing_with_the_plain_calls_of_its_task(env: Env<Any>) -> Outcome {
     let lock = env.lock(usual).await;
     let guard = lock.acquire().await?;
     assert!(!lock.try_lock().await?);
@@ -41,7 +39,7 @@ async fn a_guard_shares_nothing_with_the_plain_calls_of_its_task(
     Ok(lock.unlock().await?)
 }
 
-async fn different_names_do_not_block_each_other(env: Env<impl Fixture>) -> Outcome {
+async fn different_names_do_not_block_each_other(env: Env<Any>) -> Outcome {
     let client = env.client(usual).await;
     let second = client.get_lock("second").acquire().await?;
     let first = soon(client.get_lock("first").acquire()).await?;
@@ -51,7 +49,7 @@ async fn different_names_do_not_block_each_other(env: Env<impl Fixture>) -> Outc
     Ok(second.unlock().await?)
 }
 
-async fn a_guard_is_unlocked_by_the_task_that_it_moved_to(env: Env<impl Fixture>) -> Outcome {
+async fn a_guard_is_unlocked_by_the_task_that_it_moved_to(env: Env<Any>) -> Outcome {
     let (a, b) = env.rivals().await;
     let guard = tokio::spawn(async move { a.acquire().await }).await??;
     assert!(!is_free(&b).await?);
@@ -60,7 +58,7 @@ async fn a_guard_is_unlocked_by_the_task_that_it_moved_to(env: Env<impl Fixture>
     Ok(())
 }
 
-async fn dropping_a_guard_releases_the_lock(env: Env<impl Fixture>) -> Outcome {
+async fn dropping_a_guard_releases_the_lock(env: Env<Any>) -> Outcome {
     let (a, b) = env.rivals().await;
     drop(a.acquire().await?);
     passes_through(&b).await?;
@@ -68,7 +66,7 @@ async fn dropping_a_guard_releases_the_lock(env: Env<impl Fixture>) -> Outcome {
     passes_through(&b).await
 }
 
-async fn the_next_call_finds_a_dropped_guard_released(env: Env<impl Fixture>) -> Outcome {
+async fn the_next_call_finds_a_dropped_guard_released(env: Env<Any>) -> Outcome {
     let lock = env.lock(usual).await;
     for _ in 0..20 {
         drop(lock.acquire().await?);
@@ -79,14 +77,14 @@ async fn the_next_call_finds_a_dropped_guard_released(env: Env<impl Fixture>) ->
     Ok(())
 }
 
-async fn a_guard_dropped_outside_any_runtime_is_released(env: Env<impl Fixture>) -> Outcome {
+async fn a_guard_dropped_outside_any_runtime_is_released(env: Env<Any>) -> Outcome {
     let (a, b) = env.rivals().await;
     let guard = a.acquire().await?;
     off_runtime(|| drop(guard)).await;
     passes_through(&b).await
 }
 
-async fn a_guard_is_released_when_its_task_panics(env: Env<impl Fixture>) -> Outcome {
+async fn a_guard_is_released_when_its_task_panics(env: Env<Any>) -> Outcome {
     let (a, b) = env.rivals().await;
     let holder = tokio::spawn(async move {
         let _guard = a.acquire().await.unwrap();
@@ -96,7 +94,7 @@ async fn a_guard_is_released_when_its_task_panics(env: Env<impl Fixture>) -> Out
     passes_through(&b).await
 }
 
-async fn a_guard_is_released_when_its_task_is_aborted(env: Env<impl Fixture>) -> Outcome {
+async fn a_guard_is_released_when_its_task_is_aborted(env: Env<Any>) -> Outcome {
     let (a, b) = env.rivals().await;
     let guard = a.acquire().await?;
     let holder = tokio::spawn(async move {
@@ -108,7 +106,7 @@ async fn a_guard_is_released_when_its_task_is_aborted(env: Env<impl Fixture>) ->
     gets_in(next).await
 }
 
-async fn extend_moves_the_end_of_a_lease(env: Env<impl Fixture>) -> Outcome {
+async fn extend_moves_the_end_of_a_lease(env: Env<Any>) -> Outcome {
     let (a, b) = env.rivals().await;
     let guard = a.acquire_with_lease(LEASE).await?;
     guard.extend(LONG).await?;
@@ -118,7 +116,7 @@ async fn extend_moves_the_end_of_a_lease(env: Env<impl Fixture>) -> Outcome {
     Ok(guard.unlock().await?)
 }
 
-async fn extend_never_shortens_a_lease(env: Env<impl Fixture>) -> Outcome {
+async fn extend_never_shortens_a_lease(env: Env<Any>) -> Outcome {
     let (a, b) = env.rivals().await;
     let guard = a.acquire_with_lease(LONG).await?;
     guard.extend(BRIEF).await?;
@@ -128,7 +126,7 @@ async fn extend_never_shortens_a_lease(env: Env<impl Fixture>) -> Outcome {
     Ok(guard.unlock().await?)
 }
 
-async fn release_after_keeps_everyone_out_for_the_cool_down(env: Env<impl Fixture>) -> Outcome {
+async fn release_after_keeps_everyone_out_for_the_cool_down(env: Env<Any>) -> Outcome {
     let (a, b) = env.rivals().await;
     for next in [&a, &b] {
         let guard = a.acquire().await?;
@@ -141,7 +139,7 @@ async fn release_after_keeps_everyone_out_for_the_cool_down(env: Env<impl Fixtur
     Ok(())
 }
 
-async fn release_after_can_outlast_the_lease(env: Env<impl Fixture>) -> Outcome {
+async fn release_after_can_outlast_the_lease(env: Env<Any>) -> Outcome {
     let (a, b) = env.rivals().await;
     let guard = a.acquire_with_lease(LEASE).await?;
     guard.release_after(LONG).await?;

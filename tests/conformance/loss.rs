@@ -4,7 +4,7 @@ use std::future::pending;
 
 use crate::support::*;
 
-async fn the_watchdog_renews_every_kind_of_hold(env: Env<impl Fixture>) -> Outcome {
+async fn the_watchdog_renews_every_kind_of_hold(env: Env<Any>) -> Outcome {
     let (a, b) = (env.client(brisk).await, env.client(usual).await);
     let (plain, block) = (a.get_lock("plain"), a.get_lock("block"));
     let guard = a.get_lock("guard").acquire().await?;
@@ -20,7 +20,7 @@ async fn the_watchdog_renews_every_kind_of_hold(env: Env<impl Fixture>) -> Outco
     Ok(plain.unlock().await?)
 }
 
-async fn a_lease_is_never_renewed_and_its_end_is_signalled(env: Env<impl Fixture>) -> Outcome {
+async fn a_lease_is_never_renewed_and_its_end_is_signalled(env: Env<Any>) -> Outcome {
     let (a, b) = (env.lock(brisk).await, env.lock(usual).await);
     let start = Instant::now();
     let guard = a.acquire_with_lease(LEASE).await?;
@@ -37,7 +37,7 @@ async fn a_lease_is_never_renewed_and_its_end_is_signalled(env: Env<impl Fixture
     Ok(())
 }
 
-async fn unlock_after_the_lease_is_lost_and_not_never_held(env: Env<impl Fixture>) -> Outcome {
+async fn unlock_after_the_lease_is_lost_and_not_never_held(env: Env<Any>) -> Outcome {
     let client = env.client(usual).await;
     client.get_lock(NAME).lock_with_lease(BRIEF).await?;
     eventually!(client.held_locks().is_empty());
@@ -50,7 +50,7 @@ async fn unlock_after_the_lease_is_lost_and_not_never_held(env: Env<impl Fixture
     Ok(())
 }
 
-async fn a_removed_lock_is_noticed_and_not_made_again(env: Env<impl Fixture>) -> Outcome {
+async fn a_removed_lock_is_noticed_and_not_made_again(env: Env<Any>) -> Outcome {
     let (a, b) = (env.lock(brisk).await, env.lock(usual).await);
     let guard = a.acquire().await?;
     env.erase(NAME).await;
@@ -61,7 +61,7 @@ async fn a_removed_lock_is_noticed_and_not_made_again(env: Env<impl Fixture>) ->
     Ok(())
 }
 
-async fn a_lock_that_another_has_taken_is_noticed(env: Env<impl Fixture>) -> Outcome {
+async fn a_lock_that_another_has_taken_is_noticed(env: Env<Any>) -> Outcome {
     let (a, b) = (env.lock(brisk).await, env.lock(usual).await);
     let first = a.acquire().await?;
     assert!(b.force_unlock().await?);
@@ -72,7 +72,7 @@ async fn a_lock_that_another_has_taken_is_noticed(env: Env<impl Fixture>) -> Out
     Ok(second.unlock().await?)
 }
 
-async fn a_clean_release_is_no_loss(env: Env<impl Fixture>) -> Outcome {
+async fn a_clean_release_is_no_loss(env: Env<Any>) -> Outcome {
     let lock = env.lock(usual).await;
     lock.lock_with_lease(LEASE).await?;
     let hold = lock.current_hold().unwrap();
@@ -82,7 +82,7 @@ async fn a_clean_release_is_no_loss(env: Env<impl Fixture>) -> Outcome {
     Ok(())
 }
 
-async fn a_hold_that_cannot_be_renewed_is_lost_on_time(env: Env<impl Fixture>) -> Outcome {
+async fn a_hold_that_cannot_be_renewed_is_lost_on_time(env: Env<Any>) -> Outcome {
     let lock = env.fragile_client(brisk).await.get_lock(NAME);
     let guard = lock.acquire().await?;
     env.set_available(false);
@@ -95,7 +95,7 @@ async fn a_hold_that_cannot_be_renewed_is_lost_on_time(env: Env<impl Fixture>) -
     Ok(())
 }
 
-async fn a_hold_survives_an_outage_that_costs_it_a_renewal(env: Env<impl Fixture>) -> Outcome {
+async fn a_hold_survives_an_outage_that_costs_it_a_renewal(env: Env<Any>) -> Outcome {
     let client = env
         .fragile_client(|c| c.lock_watchdog_timeout(WATCHDOG * 2))
         .await;
@@ -108,7 +108,7 @@ async fn a_hold_survives_an_outage_that_costs_it_a_renewal(env: Env<impl Fixture
     Ok(guard.unlock().await?)
 }
 
-async fn re_entering_a_lost_hold_is_lost_once(env: Env<impl Fixture>) -> Outcome {
+async fn re_entering_a_lost_hold_is_lost_once(env: Env<Any>) -> Outcome {
     let lock = env.lock(usual).await;
     lock.lock().await?;
     let hold = lock.current_hold().unwrap();
@@ -124,7 +124,7 @@ async fn re_entering_a_lost_hold_is_lost_once(env: Env<impl Fixture>) -> Outcome
     Ok(())
 }
 
-async fn the_maximum_hold_time_ends_a_holder_that_hangs(env: Env<impl Fixture>) -> Outcome {
+async fn the_maximum_hold_time_ends_a_holder_that_hangs(env: Env<Any>) -> Outcome {
     let a = env.client(|c| brisk(c).max_hold_time(BRIEF)).await;
     let b = env.client(usual).await;
     let (plain, block) = (a.get_lock("plain"), a.get_lock("block"));

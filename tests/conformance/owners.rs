@@ -5,7 +5,7 @@ use tokio::task::yield_now;
 
 use crate::support::*;
 
-async fn another_task_can_neither_enter_nor_unlock(env: Env<impl Fixture>) -> Outcome {
+async fn another_task_can_neither_enter_nor_unlock(env: Env<Any>) -> Outcome {
     let lock = env.lock(usual).await;
     lock.lock().await?;
     let same = lock.clone();
@@ -19,7 +19,7 @@ async fn another_task_can_neither_enter_nor_unlock(env: Env<impl Fixture>) -> Ou
     Ok(lock.unlock().await?)
 }
 
-async fn a_task_keeps_its_hold_across_awaits(env: Env<impl Fixture>) -> Outcome {
+async fn a_task_keeps_its_hold_across_awaits(env: Env<Any>) -> Outcome {
     let lock = env.lock(usual).await;
     lock.lock().await?;
     for _ in 0..20 {
@@ -29,7 +29,7 @@ async fn a_task_keeps_its_hold_across_awaits(env: Env<impl Fixture>) -> Outcome 
     Ok(lock.unlock().await?)
 }
 
-async fn the_owner_is_the_task_that_first_polls_the_call(env: Env<impl Fixture>) -> Outcome {
+async fn the_owner_is_the_task_that_first_polls_the_call(env: Env<Any>) -> Outcome {
     let (a, b) = env.rivals().await;
     let guard = b.acquire().await?;
     let same = a.clone();
@@ -40,7 +40,7 @@ async fn the_owner_is_the_task_that_first_polls_the_call(env: Env<impl Fixture>)
     Ok(a.unlock().await?)
 }
 
-async fn without_a_task_the_thread_is_the_owner(env: Env<impl Fixture>) -> Outcome {
+async fn without_a_task_the_thread_is_the_owner(env: Env<Any>) -> Outcome {
     let lock = env.lock(usual).await;
     let runtime = Handle::current();
     off_runtime(move || {
@@ -57,7 +57,7 @@ async fn without_a_task_the_thread_is_the_owner(env: Env<impl Fixture>) -> Outco
     .await
 }
 
-async fn an_explicit_owner_holds_across_tasks(env: Env<impl Fixture>) -> Outcome {
+async fn an_explicit_owner_holds_across_tasks(env: Env<Any>) -> Outcome {
     let lock = env.lock(usual).await;
     let owned = lock.owned_by(Owner::new());
     owned.lock().await?;
@@ -74,7 +74,7 @@ async fn an_explicit_owner_holds_across_tasks(env: Env<impl Fixture>) -> Outcome
     Ok(())
 }
 
-async fn equal_ids_are_one_owner_within_a_client_only(env: Env<impl Fixture>) -> Outcome {
+async fn equal_ids_are_one_owner_within_a_client_only(env: Env<Any>) -> Outcome {
     let (a, b) = env.rivals().await;
     for id in [0, 1, -1, i64::MIN, i64::MAX] {
         a.owned_by(Owner::from_id(id)).lock().await?;
@@ -86,7 +86,7 @@ async fn equal_ids_are_one_owner_within_a_client_only(env: Env<impl Fixture>) ->
     Ok(())
 }
 
-async fn blocks_re_enter_an_explicit_owner_and_guards_ignore_it(env: Env<impl Fixture>) -> Outcome {
+async fn blocks_re_enter_an_explicit_owner_and_guards_ignore_it(env: Env<Any>) -> Outcome {
     let owned = env.lock(usual).await.owned_by(Owner::new());
     owned.lock().await?;
     assert_eq!(
@@ -98,7 +98,7 @@ async fn blocks_re_enter_an_explicit_owner_and_guards_ignore_it(env: Env<impl Fi
     Ok(owned.unlock().await?)
 }
 
-async fn a_lock_beside_a_pending_one_of_its_owner_is_refused(env: Env<impl Fixture>) -> Outcome {
+async fn a_lock_beside_a_pending_one_of_its_owner_is_refused(env: Env<Any>) -> Outcome {
     let (a, b) = env.rivals().await;
     let guard = b.acquire().await?;
     let first = begun(a.lock()).await;
@@ -112,7 +112,7 @@ async fn a_lock_beside_a_pending_one_of_its_owner_is_refused(env: Env<impl Fixtu
     Ok(a.unlock().await?)
 }
 
-async fn one_owner_may_wait_for_two_names_at_once(env: Env<impl Fixture>) -> Outcome {
+async fn one_owner_may_wait_for_two_names_at_once(env: Env<Any>) -> Outcome {
     let client = env.client(usual).await;
     let (x, y) = (client.get_lock("x"), client.get_lock("y"));
     tokio::try_join!(x.lock(), y.lock())?;

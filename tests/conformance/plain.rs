@@ -2,7 +2,7 @@
 
 use crate::support::*;
 
-async fn each_way_to_lock_keeps_others_out_until_unlock(env: Env<impl Fixture>) -> Outcome {
+async fn each_way_to_lock_keeps_others_out_until_unlock(env: Env<Any>) -> Outcome {
     let (a, b) = env.rivals().await;
     for way in 0..5 {
         match way {
@@ -19,7 +19,7 @@ async fn each_way_to_lock_keeps_others_out_until_unlock(env: Env<impl Fixture>) 
     Ok(())
 }
 
-async fn the_questions_tell_the_holder_from_others(env: Env<impl Fixture>) -> Outcome {
+async fn the_questions_tell_the_holder_from_others(env: Env<Any>) -> Outcome {
     let (a, b) = env.rivals().await;
     assert_eq!(a.name(), NAME);
     assert!(!a.is_locked().await?);
@@ -33,7 +33,7 @@ async fn the_questions_tell_the_holder_from_others(env: Env<impl Fixture>) -> Ou
     Ok(a.unlock().await?)
 }
 
-async fn the_time_to_live_is_what_remains_of_the_lease<F: Fixture>(env: Env<F>) -> Outcome {
+async fn the_time_to_live_is_what_remains_of_the_lease(env: Env<Any>) -> Outcome {
     let (a, b) = env.rivals().await;
     assert_eq!(a.remain_time_to_live().await?, None);
     let lease = LONG / 2;
@@ -41,13 +41,13 @@ async fn the_time_to_live_is_what_remains_of_the_lease<F: Fixture>(env: Env<F>) 
     a.lock_with_lease(lease).await?;
     assert!(remainder.contains(&a.remain_time_to_live().await?.unwrap()));
     let seen_by_others = b.remain_time_to_live().await?.unwrap();
-    assert!(remainder.contains(&seen_by_others) || !F::STORES_EXPIRY);
+    assert!(remainder.contains(&seen_by_others) || !env.stores_expiry());
     a.unlock().await?;
     assert_eq!(b.remain_time_to_live().await?, None);
     Ok(())
 }
 
-async fn unlock_without_a_hold_is_not_held_and_changes_nothing(env: Env<impl Fixture>) -> Outcome {
+async fn unlock_without_a_hold_is_not_held_and_changes_nothing(env: Env<Any>) -> Outcome {
     let (a, b) = env.rivals().await;
     let message = assert_fails!(b.unlock().await, NotHeld);
     assert!(message.contains(NAME), "{message}");
@@ -64,7 +64,7 @@ async fn unlock_without_a_hold_is_not_held_and_changes_nothing(env: Env<impl Fix
     Ok(())
 }
 
-async fn force_unlock_says_whether_it_removed_a_hold(env: Env<impl Fixture>) -> Outcome {
+async fn force_unlock_says_whether_it_removed_a_hold(env: Env<Any>) -> Outcome {
     let (a, b) = env.rivals().await;
     assert!(!b.force_unlock().await?);
     a.lock().await?;
@@ -77,7 +77,7 @@ async fn force_unlock_says_whether_it_removed_a_hold(env: Env<impl Fixture>) -> 
     Ok(())
 }
 
-async fn a_lease_outlasts_its_task_and_its_scope(env: Env<impl Fixture>) -> Outcome {
+async fn a_lease_outlasts_its_task_and_its_scope(env: Env<Any>) -> Outcome {
     let (a, b) = env.rivals().await;
     env.allow_remembered_names(1);
     for scoped in [false, true] {
@@ -95,23 +95,23 @@ async fn a_lease_outlasts_its_task_and_its_scope(env: Env<impl Fixture>) -> Outc
     Ok(())
 }
 
-async fn a_lease_outlasts_its_client_where_the_backend_can<F: Fixture>(env: Env<F>) -> Outcome {
+async fn a_lease_outlasts_its_client_where_the_backend_can(env: Env<Any>) -> Outcome {
     let client = env.loose_client(|c| c.shutdown_grace(GLANCE)).await;
     let b = env.lock(usual).await;
     client.get_lock(NAME).lock_with_lease(LONG).await?;
     client.shutdown().await;
     drop(client);
-    let next = b.try_acquire(if F::HOLDS_OUTLIVE_THEIR_CLIENT {
+    let next = b.try_acquire(if env.holds_outlive_their_client() {
         BRIEF
     } else {
         PATIENCE
     });
-    assert_eq!(next.await?.is_none(), F::HOLDS_OUTLIVE_THEIR_CLIENT);
+    assert_eq!(next.await?.is_none(), env.holds_outlive_their_client());
     b.force_unlock().await?;
     Ok(())
 }
 
-async fn after_its_lease_an_owner_starts_afresh(env: Env<impl Fixture>) -> Outcome {
+async fn after_its_lease_an_owner_starts_afresh(env: Env<Any>) -> Outcome {
     let (a, b) = env.rivals().await;
     a.lock_with_lease(BRIEF).await?;
     passes_through(&b).await?;
@@ -123,7 +123,7 @@ async fn after_its_lease_an_owner_starts_afresh(env: Env<impl Fixture>) -> Outco
     Ok(())
 }
 
-async fn a_lock_that_is_never_unlocked_outlasts_its_task(env: Env<impl Fixture>) -> Outcome {
+async fn a_lock_that_is_never_unlocked_outlasts_its_task(env: Env<Any>) -> Outcome {
     let client = env.client(brisk).await;
     let b = env.lock(usual).await;
     let a = client.get_lock(NAME);
@@ -135,7 +135,7 @@ async fn a_lock_that_is_never_unlocked_outlasts_its_task(env: Env<impl Fixture>)
     Ok(())
 }
 
-async fn clients_answer_pings_and_differ_in_id(env: Env<impl Fixture>) -> Outcome {
+async fn clients_answer_pings_and_differ_in_id(env: Env<Any>) -> Outcome {
     let (a, b) = (env.client(usual).await, env.client(usual).await);
     a.ping().await?;
     assert_ne!(a.id(), b.id());

@@ -2,7 +2,7 @@
 
 use crate::support::*;
 
-async fn each_level_needs_its_own_unlock(env: Env<impl Fixture>) -> Outcome {
+async fn each_level_needs_its_own_unlock(env: Env<Any>) -> Outcome {
     let client = env.client(usual).await;
     let b = env.lock(usual).await;
     for level in 1..=3 {
@@ -18,7 +18,7 @@ async fn each_level_needs_its_own_unlock(env: Env<impl Fixture>) -> Outcome {
     Ok(())
 }
 
-async fn re_entry_goes_ahead_of_waiters_and_wakes_none(env: Env<impl Fixture>) -> Outcome {
+async fn re_entry_goes_ahead_of_waiters_and_wakes_none(env: Env<Any>) -> Outcome {
     let lock = env.lock(usual).await;
     lock.lock().await?;
     let mut next = waiter(&lock).await;
@@ -29,7 +29,7 @@ async fn re_entry_goes_ahead_of_waiters_and_wakes_none(env: Env<impl Fixture>) -
     gets_in(next).await
 }
 
-async fn a_hold_is_renewed_while_any_level_is_a_watchdog_level(env: Env<impl Fixture>) -> Outcome {
+async fn a_hold_is_renewed_while_any_level_is_a_watchdog_level(env: Env<Any>) -> Outcome {
     let (a, b) = (env.client(brisk).await, env.client(usual).await);
     let locks = ["lease inside", "lease released", "lease outside"].map(|name| a.get_lock(name));
     let [inside, released, outside] = &locks;
@@ -51,7 +51,7 @@ async fn a_hold_is_renewed_while_any_level_is_a_watchdog_level(env: Env<impl Fix
     Ok(())
 }
 
-async fn an_inner_level_never_shortens_a_long_lease(env: Env<impl Fixture>) -> Outcome {
+async fn an_inner_level_never_shortens_a_long_lease(env: Env<Any>) -> Outcome {
     let (a, b) = (env.lock(brisk).await, env.lock(usual).await);
     a.lock_with_lease(LONG).await?;
     a.lock_with_lease(BRIEF).await?;
@@ -66,7 +66,7 @@ async fn an_inner_level_never_shortens_a_long_lease(env: Env<impl Fixture>) -> O
     Ok(a.unlock().await?)
 }
 
-async fn a_longer_inner_lease_lengthens_the_hold(env: Env<impl Fixture>) -> Outcome {
+async fn a_longer_inner_lease_lengthens_the_hold(env: Env<Any>) -> Outcome {
     let (a, b) = env.rivals().await;
     a.lock_with_lease(LEASE).await?;
     a.lock_with_lease(LONG).await?;

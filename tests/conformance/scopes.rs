@@ -20,7 +20,7 @@ async fn joined_visits(lock: &RLock, section: &Section) -> Result<(), Error> {
     soon(async { tokio::try_join!(try_join_all(blocks), try_join_all(scopes)).map(drop) }).await
 }
 
-async fn joined_guards_take_turns(env: Env<impl Fixture>) -> Outcome {
+async fn joined_guards_take_turns(env: Env<Any>) -> Outcome {
     let lock = env.lock(usual).await;
     let section = Section::default();
     let visits = (0..4).map(|_| async {
@@ -33,14 +33,14 @@ async fn joined_guards_take_turns(env: Env<impl Fixture>) -> Outcome {
     Ok(())
 }
 
-async fn joined_blocks_and_scopes_take_turns(env: Env<impl Fixture>) -> Outcome {
+async fn joined_blocks_and_scopes_take_turns(env: Env<Any>) -> Outcome {
     let section = Section::default();
     joined_visits(&env.lock(usual).await, &section).await?;
     assert_eq!(section.visits(), 4);
     Ok(())
 }
 
-async fn joined_borrowers_take_turns_inside_an_outer_hold(env: Env<impl Fixture>) -> Outcome {
+async fn joined_borrowers_take_turns_inside_an_outer_hold(env: Env<Any>) -> Outcome {
     let (a, b) = env.rivals().await;
     let section = Section::default();
     a.with_lock(joined_visits(&a, &section)).await??;
@@ -52,7 +52,7 @@ async fn joined_borrowers_take_turns_inside_an_outer_hold(env: Env<impl Fixture>
     Ok(a.unlock().await?)
 }
 
-async fn a_scope_releases_its_watchdog_holds_when_it_ends(env: Env<impl Fixture>) -> Outcome {
+async fn a_scope_releases_its_watchdog_holds_when_it_ends(env: Env<Any>) -> Outcome {
     let (a, b) = (env.client(usual).await, env.client(usual).await);
     let forgetful = Owner::scope(async {
         for name in [NAME, NAME, "other"] {
@@ -65,7 +65,7 @@ async fn a_scope_releases_its_watchdog_holds_when_it_ends(env: Env<impl Fixture>
     passes_through(&b.get_lock("other")).await
 }
 
-async fn a_scope_releases_its_holds_when_its_task_is_aborted(env: Env<impl Fixture>) -> Outcome {
+async fn a_scope_releases_its_holds_when_its_task_is_aborted(env: Env<Any>) -> Outcome {
     let (a, b) = env.rivals().await;
     let (enter, entered) = oneshot::channel();
     let holder = tokio::spawn(Owner::scope(async move {
@@ -78,7 +78,7 @@ async fn a_scope_releases_its_holds_when_its_task_is_aborted(env: Env<impl Fixtu
     gets_in(next).await
 }
 
-async fn a_borrower_unlocks_only_its_own_levels(env: Env<impl Fixture>) -> Outcome {
+async fn a_borrower_unlocks_only_its_own_levels(env: Env<Any>) -> Outcome {
     let (a, b) = env.rivals().await;
     a.lock().await?;
     let borrower = Owner::scope(async {
@@ -92,7 +92,7 @@ async fn a_borrower_unlocks_only_its_own_levels(env: Env<impl Fixture>) -> Outco
     Ok(a.unlock().await?)
 }
 
-async fn a_hold_is_lent_through_a_scope_that_never_took_it(env: Env<impl Fixture>) -> Outcome {
+async fn a_hold_is_lent_through_a_scope_that_never_took_it(env: Env<Any>) -> Outcome {
     let lock = env.lock(usual).await;
     lock.lock().await?;
     assert!(Owner::scope(Owner::scope(lock.try_lock())).await?);
@@ -100,7 +100,7 @@ async fn a_hold_is_lent_through_a_scope_that_never_took_it(env: Env<impl Fixture
     Ok(lock.unlock().await?)
 }
 
-async fn the_lender_waits_while_its_hold_is_lent(env: Env<impl Fixture>) -> Outcome {
+async fn the_lender_waits_while_its_hold_is_lent(env: Env<Any>) -> Outcome {
     let lock = env.lock(usual).await;
     lock.lock().await?;
     let (borrow, borrowed) = oneshot::channel();
@@ -125,7 +125,7 @@ async fn the_lender_waits_while_its_hold_is_lent(env: Env<impl Fixture>) -> Outc
     Ok(lock.unlock().await?)
 }
 
-async fn a_borrower_keeps_the_lock_when_its_lender_unlocks(env: Env<impl Fixture>) -> Outcome {
+async fn a_borrower_keeps_the_lock_when_its_lender_unlocks(env: Env<Any>) -> Outcome {
     let (a, b) = env.rivals().await;
     a.lock().await?;
     let (borrow, borrowed) = oneshot::channel();
@@ -145,9 +145,7 @@ async fn a_borrower_keeps_the_lock_when_its_lender_unlocks(env: Env<impl Fixture
     Ok(())
 }
 
-async fn leased_levels_that_a_borrower_leaves_pass_to_the_lender(
-    env: Env<impl Fixture>,
-) -> Outcome {
+async fn leased_levels_that_a_borrower_leaves_pass_to_the_lender(env: Env<Any>) -> Outcome {
     let (a, b) = env.rivals().await;
     a.lock().await?;
     Owner::scope(a.lock_with_lease(LONG)).await?;
@@ -159,7 +157,7 @@ async fn leased_levels_that_a_borrower_leaves_pass_to_the_lender(
     Ok(())
 }
 
-async fn a_spawned_scope_inherits_nothing(env: Env<impl Fixture>) -> Outcome {
+async fn a_spawned_scope_inherits_nothing(env: Env<Any>) -> Outcome {
     let lock = env.lock(usual).await;
     let same = lock.clone();
     let block = lock.with_lock(async {
@@ -169,7 +167,7 @@ async fn a_spawned_scope_inherits_nothing(env: Env<impl Fixture>) -> Outcome {
     Ok(())
 }
 
-async fn a_leased_level_passes_up_through_several_borrowers(env: Env<impl Fixture>) -> Outcome {
+async fn a_leased_level_passes_up_through_several_borrowers(env: Env<Any>) -> Outcome {
     let (a, b) = env.rivals().await;
     a.lock().await?;
     a.with_lock(a.with_lock(a.lock_with_lease(LONG)))

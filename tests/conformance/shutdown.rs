@@ -6,7 +6,7 @@ fn curt(config: Config) -> Config {
     brisk(impatient(config)).shutdown_grace(GLANCE)
 }
 
-async fn calls_after_shutdown_are_closed(env: Env<impl Fixture>) -> Outcome {
+async fn calls_after_shutdown_are_closed(env: Env<Any>) -> Outcome {
     let client = env.client(usual).await;
     let lock = client.get_lock(NAME);
     soon(client.shutdown()).await;
@@ -21,7 +21,7 @@ async fn calls_after_shutdown_are_closed(env: Env<impl Fixture>) -> Outcome {
     Ok(())
 }
 
-async fn shutdown_can_be_repeated_and_run_twice_at_once(env: Env<impl Fixture>) -> Outcome {
+async fn shutdown_can_be_repeated_and_run_twice_at_once(env: Env<Any>) -> Outcome {
     let client = env.client(usual).await;
     soon(async { tokio::join!(client.shutdown(), client.shutdown()) }).await;
     soon(client.shutdown()).await;
@@ -29,7 +29,7 @@ async fn shutdown_can_be_repeated_and_run_twice_at_once(env: Env<impl Fixture>) 
     Ok(())
 }
 
-async fn shutdown_fails_waiters_and_spares_other_clients(env: Env<impl Fixture>) -> Outcome {
+async fn shutdown_fails_waiters_and_spares_other_clients(env: Env<Any>) -> Outcome {
     let client = env.client(usual).await;
     let guard = env.lock(usual).await.acquire().await?;
     let lock = client.get_lock(NAME);
@@ -41,7 +41,7 @@ async fn shutdown_fails_waiters_and_spares_other_clients(env: Env<impl Fixture>)
     Ok(guard.unlock().await?)
 }
 
-async fn shutdown_waits_for_holders_and_no_longer(env: Env<impl Fixture>) -> Outcome {
+async fn shutdown_waits_for_holders_and_no_longer(env: Env<Any>) -> Outcome {
     let client = env.client(|c| c.shutdown_grace(LONG)).await;
     let (lock, other) = (client.get_lock(NAME), client.get_lock("other"));
     let guard = lock.acquire().await?;
@@ -57,7 +57,7 @@ async fn shutdown_waits_for_holders_and_no_longer(env: Env<impl Fixture>) -> Out
     Ok(())
 }
 
-async fn shutdown_sends_the_releases_of_dropped_guards(env: Env<impl Fixture>) -> Outcome {
+async fn shutdown_sends_the_releases_of_dropped_guards(env: Env<Any>) -> Outcome {
     let client = env.client(usual).await;
     let b = env.lock(usual).await;
     drop(client.get_lock(NAME).acquire().await?);
@@ -66,9 +66,7 @@ async fn shutdown_sends_the_releases_of_dropped_guards(env: Env<impl Fixture>) -
     Ok(())
 }
 
-async fn what_is_held_after_the_grace_is_lost_and_left_to_expire<F: Fixture>(
-    env: Env<F>,
-) -> Outcome {
+async fn what_is_held_after_the_grace_is_lost_and_left_to_expire(env: Env<Any>) -> Outcome {
     let client = env.client(curt).await;
     let b = env.lock(usual).await;
     let start = Instant::now();
@@ -77,14 +75,14 @@ async fn what_is_held_after_the_grace_is_lost_and_left_to_expire<F: Fixture>(
     assert!(!guard.is_held());
     assert_eq!(soon(guard.lost()).await, LossReason::Shutdown);
     passes_through(&b).await?;
-    if F::HOLDS_OUTLIVE_THEIR_CLIENT {
+    if env.holds_outlive_their_client() {
         assert_not_before(start, WATCHDOG);
     }
     assert_lost!(guard.unlock().await, Shutdown);
     Ok(())
 }
 
-async fn shutdown_is_bounded_while_the_backend_is_down(env: Env<impl Fixture>) -> Outcome {
+async fn shutdown_is_bounded_while_the_backend_is_down(env: Env<Any>) -> Outcome {
     let client = env.fragile_client(curt).await;
     let lock = client.get_lock(NAME);
     let guard = lock.acquire().await?;
@@ -100,9 +98,7 @@ async fn shutdown_is_bounded_while_the_backend_is_down(env: Env<impl Fixture>) -
     Ok(())
 }
 
-async fn a_client_stops_renewing_when_its_last_handle_is_dropped(
-    env: Env<impl Fixture>,
-) -> Outcome {
+async fn a_client_stops_renewing_when_its_last_handle_is_dropped(env: Env<Any>) -> Outcome {
     let a = env.loose_client(brisk).await.get_lock(NAME);
     a.lock().await?;
     let next = waiter(&env.lock(usual).await).await;
@@ -110,7 +106,7 @@ async fn a_client_stops_renewing_when_its_last_handle_is_dropped(
     gets_in(next).await
 }
 
-async fn a_guard_keeps_its_client_running_and_is_released_last(env: Env<impl Fixture>) -> Outcome {
+async fn a_guard_keeps_its_client_running_and_is_released_last(env: Env<Any>) -> Outcome {
     let b = env.lock(usual).await;
     let lock = env.loose_client(usual).await.get_lock(NAME);
     let guard = lock.acquire().await?;
@@ -121,9 +117,7 @@ async fn a_guard_keeps_its_client_running_and_is_released_last(env: Env<impl Fix
     passes_through(&b).await
 }
 
-async fn an_unlock_that_waits_out_an_outage_ends_with_its_client(
-    env: Env<impl Fixture>,
-) -> Outcome {
+async fn an_unlock_that_waits_out_an_outage_ends_with_its_client(env: Env<Any>) -> Outcome {
     let client = env.fragile_client(curt).await;
     let guard = client.get_lock(NAME).acquire_with_lease(LONG).await?;
     env.set_available(false);

@@ -2,7 +2,7 @@
 
 use crate::support::*;
 
-async fn a_release_wakes_the_waiters_of_several_clients_in_turn(env: Env<impl Fixture>) -> Outcome {
+async fn a_release_wakes_the_waiters_of_several_clients_in_turn(env: Env<Any>) -> Outcome {
     let (a, b) = env.rivals().await;
     let guard = a.acquire().await?;
     let mut waiters = Vec::new();
@@ -13,7 +13,7 @@ async fn a_release_wakes_the_waiters_of_several_clients_in_turn(env: Env<impl Fi
     all(waiters).await
 }
 
-async fn a_release_that_races_the_start_of_a_wait_is_not_missed(env: Env<impl Fixture>) -> Outcome {
+async fn a_release_that_races_the_start_of_a_wait_is_not_missed(env: Env<Any>) -> Outcome {
     let (a, b) = (env.client(usual).await, env.client(usual).await);
     for round in 0..150 {
         // A new name has no subscription left from the round before.
@@ -30,7 +30,7 @@ async fn a_release_that_races_the_start_of_a_wait_is_not_missed(env: Env<impl Fi
     Ok(())
 }
 
-async fn the_waiters_of_one_client_are_served_in_order(env: Env<impl Fixture>) -> Outcome {
+async fn the_waiters_of_one_client_are_served_in_order(env: Env<Any>) -> Outcome {
     let (a, b) = env.rivals().await;
     for holder in [&a, &b] {
         let guard = holder.acquire().await?;
@@ -43,7 +43,7 @@ async fn the_waiters_of_one_client_are_served_in_order(env: Env<impl Fixture>) -
     Ok(())
 }
 
-async fn the_next_waiter_takes_over_when_the_first_gives_up(env: Env<impl Fixture>) -> Outcome {
+async fn the_next_waiter_takes_over_when_the_first_gives_up(env: Env<Any>) -> Outcome {
     let (a, b) = env.rivals().await;
     let guard = a.acquire().await?;
     let timed = begun(b.try_acquire(GLANCE)).await;
@@ -54,7 +54,7 @@ async fn the_next_waiter_takes_over_when_the_first_gives_up(env: Env<impl Fixtur
     gets_in(last).await
 }
 
-async fn a_forced_unlock_lets_the_next_waiter_in_at_once(env: Env<impl Fixture>) -> Outcome {
+async fn a_forced_unlock_lets_the_next_waiter_in_at_once(env: Env<Any>) -> Outcome {
     let (a, b) = env.rivals().await;
     for (waiting, forcing) in [(&a, &a), (&a, &b), (&b, &a), (&b, &b)] {
         let forced = a.acquire().await?;
@@ -66,7 +66,7 @@ async fn a_forced_unlock_lets_the_next_waiter_in_at_once(env: Env<impl Fixture>)
     Ok(())
 }
 
-async fn a_single_attempt_asks_the_backend_and_not_the_client(env: Env<impl Fixture>) -> Outcome {
+async fn a_single_attempt_asks_the_backend_and_not_the_client(env: Env<Any>) -> Outcome {
     let lock = env.lock(usual).await;
     let erased = lock.acquire().await?;
     env.erase(NAME).await;
@@ -76,7 +76,7 @@ async fn a_single_attempt_asks_the_backend_and_not_the_client(env: Env<impl Fixt
     Ok(lock.unlock().await?)
 }
 
-async fn a_waiter_notices_a_lock_that_vanished_in_silence(env: Env<impl Fixture>) -> Outcome {
+async fn a_waiter_notices_a_lock_that_vanished_in_silence(env: Env<Any>) -> Outcome {
     let (a, b) = (env.lock(brisk).await, env.lock(usual).await);
     let _erased = a.acquire().await?;
     let next = waiter(&b).await;
@@ -84,7 +84,7 @@ async fn a_waiter_notices_a_lock_that_vanished_in_silence(env: Env<impl Fixture>
     gets_in(next).await
 }
 
-async fn a_waiter_gets_the_terms_that_it_asked_for(env: Env<impl Fixture>) -> Outcome {
+async fn a_waiter_gets_the_terms_that_it_asked_for(env: Env<Any>) -> Outcome {
     let (a, b) = env.rivals().await;
     let first = a.acquire().await?;
     let leased = begun(a.acquire_with_lease(BRIEF)).await;
@@ -101,7 +101,7 @@ async fn a_waiter_gets_the_terms_that_it_asked_for(env: Env<impl Fixture>) -> Ou
     Ok(renewed.unlock().await?)
 }
 
-async fn a_busy_client_does_not_starve_another(env: Env<impl Fixture>) -> Outcome {
+async fn a_busy_client_does_not_starve_another(env: Env<Any>) -> Outcome {
     let (a, b) = env.rivals().await;
     let section = Section::default();
     let busy = Churn::start(&a, &section, 8);

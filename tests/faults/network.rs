@@ -2,7 +2,7 @@
 
 use crate::support::*;
 
-async fn a_holder_in_a_black_hole_learns_of_its_loss_first(env: Env<impl Networked>) -> Outcome {
+async fn a_holder_in_a_black_hole_learns_of_its_loss_first(env: Env<AnyServer>) -> Outcome {
     let (client, proxy) = env.proxied(|c| brisk(c).response_timeout(LONG)).await;
     let first = client.get_lock(NAME).acquire().await?;
     let next = waiter(&env.lock(usual).await).await;
@@ -17,7 +17,7 @@ async fn a_holder_in_a_black_hole_learns_of_its_loss_first(env: Env<impl Network
     Ok(second.unlock().await?)
 }
 
-async fn a_hold_survives_connections_that_are_reset(env: Env<impl Networked>) -> Outcome {
+async fn a_hold_survives_connections_that_are_reset(env: Env<AnyServer>) -> Outcome {
     let (client, proxy) = env.proxied(brisk).await;
     let guard = client.get_lock(NAME).acquire().await?;
     let mut next = waiter(&env.lock(usual).await).await;
@@ -31,7 +31,7 @@ async fn a_hold_survives_connections_that_are_reset(env: Env<impl Networked>) ->
     gets_in(next).await
 }
 
-async fn exclusion_holds_while_connections_keep_breaking(env: Env<impl Networked>) -> Outcome {
+async fn exclusion_holds_while_connections_keep_breaking(env: Env<AnyServer>) -> Outcome {
     let (a, to_a) = env.proxied(usual).await;
     let (b, to_b) = env.proxied(usual).await;
     let section = Section::default();
@@ -53,7 +53,7 @@ async fn exclusion_holds_while_connections_keep_breaking(env: Env<impl Networked
     Ok(())
 }
 
-async fn whichever_reply_is_lost_each_call_counts_once(env: Env<impl Networked>) -> Outcome {
+async fn whichever_reply_is_lost_each_call_counts_once(env: Env<AnyServer>) -> Outcome {
     let (client, proxy) = env.proxied(usual).await;
     let (a, b) = (client.get_lock(NAME), env.lock(usual).await);
     passes_through(&a).await?;
@@ -74,7 +74,7 @@ async fn whichever_reply_is_lost_each_call_counts_once(env: Env<impl Networked>)
     Ok(())
 }
 
-async fn a_timed_call_into_a_black_hole_fails_on_time(env: Env<impl Networked>) -> Outcome {
+async fn a_timed_call_into_a_black_hole_fails_on_time(env: Env<AnyServer>) -> Outcome {
     let (client, proxy) = env.proxied(|c| brisk(impatient(c))).await;
     let lock = client.get_lock(NAME);
     proxy.black_hole();
@@ -92,7 +92,7 @@ async fn a_timed_call_into_a_black_hole_fails_on_time(env: Env<impl Networked>) 
     passes_through(&env.lock(usual).await).await
 }
 
-async fn validity_counts_from_the_request_not_the_reply(env: Env<impl Networked>) -> Outcome {
+async fn validity_counts_from_the_request_not_the_reply(env: Env<AnyServer>) -> Outcome {
     let (client, proxy) = env.proxied(usual).await;
     let (a, b) = (client.get_lock(NAME), env.lock(usual).await);
     passes_through(&a).await?;
@@ -104,7 +104,7 @@ async fn validity_counts_from_the_request_not_the_reply(env: Env<impl Networked>
     Ok(second.unlock().await?)
 }
 
-async fn a_grant_that_arrives_spent_is_no_grant(env: Env<impl Networked>) -> Outcome {
+async fn a_grant_that_arrives_spent_is_no_grant(env: Env<AnyServer>) -> Outcome {
     let (client, proxy) = env.proxied(usual).await;
     let lock = client.get_lock(NAME);
     passes_through(&lock).await?;
@@ -119,7 +119,7 @@ async fn a_grant_that_arrives_spent_is_no_grant(env: Env<impl Networked>) -> Out
     Ok(())
 }
 
-async fn a_release_that_fails_is_retried_until_it_arrives(env: Env<impl Networked>) -> Outcome {
+async fn a_release_that_fails_is_retried_until_it_arrives(env: Env<AnyServer>) -> Outcome {
     let (client, proxy) = env.proxied(|c| c.outage_timeout(BRIEF)).await;
     let guard = client.get_lock(NAME).acquire().await?;
     let next = waiter(&env.lock(usual).await).await;
@@ -130,7 +130,7 @@ async fn a_release_that_fails_is_retried_until_it_arrives(env: Env<impl Networke
     gets_in(next).await
 }
 
-async fn a_release_while_the_waiter_is_cut_off_is_not_missed(env: Env<impl Networked>) -> Outcome {
+async fn a_release_while_the_waiter_is_cut_off_is_not_missed(env: Env<AnyServer>) -> Outcome {
     let (client, proxy) = env.proxied(usual).await;
     let (a, b) = (env.lock(usual).await, client.get_lock(NAME));
     for _ in 0..2 {
@@ -144,7 +144,7 @@ async fn a_release_while_the_waiter_is_cut_off_is_not_missed(env: Env<impl Netwo
     Ok(())
 }
 
-async fn shutdown_is_bounded_in_a_black_hole(env: Env<impl Networked>) -> Outcome {
+async fn shutdown_is_bounded_in_a_black_hole(env: Env<AnyServer>) -> Outcome {
     let (client, proxy) = env
         .proxied(|c| brisk(impatient(c)).shutdown_grace(GLANCE))
         .await;

@@ -2,7 +2,7 @@
 
 use crate::support::*;
 
-async fn a_process_keeps_its_lock_until_it_unlocks(env: Env<impl Networked>) -> Outcome {
+async fn a_process_keeps_its_lock_until_it_unlocks(env: Env<AnyServer>) -> Outcome {
     let (holder, _) = env.holder_process().await;
     let next = waiter(&env.lock(usual).await).await;
     holder.ask_to_finish();
@@ -11,9 +11,7 @@ async fn a_process_keeps_its_lock_until_it_unlocks(env: Env<impl Networked>) -> 
     gets_in(next).await
 }
 
-async fn the_lock_of_a_killed_process_passes_on_within_its_lease(
-    env: Env<impl Networked>,
-) -> Outcome {
+async fn the_lock_of_a_killed_process_passes_on_within_its_lease(env: Env<AnyServer>) -> Outcome {
     let (holder, _) = env.holder_process().await;
     let mut next = waiter(&env.lock(usual).await).await;
     assert!(timeout(WATCHDOG + BRIEF, &mut next).await.is_err());
@@ -21,12 +19,12 @@ async fn the_lock_of_a_killed_process_passes_on_within_its_lease(
     timeout(WATCHDOG + SLACK, gets_in(next)).await?
 }
 
-async fn a_frozen_process_wakes_up_fenced_off_and_knows_it<F: Networked>(env: Env<F>) -> Outcome {
+async fn a_frozen_process_wakes_up_fenced_off_and_knows_it(env: Env<AnyServer>) -> Outcome {
     let (holder, old_token) = env.holder_process().await;
-    let lock = F::fullest_lock(&env.client(usual).await, NAME);
+    let lock = env.fullest_lock(&env.client(usual).await, NAME);
     holder.freeze();
     let guard = soon(lock.acquire()).await?;
-    assert_eq!(guard.token() > Some(old_token), F::FENCES);
+    assert_eq!(guard.token() > Some(old_token), env.fences());
     holder.ask_to_finish();
     holder.thaw();
     assert_eq!(holder.next_answer().await, "not held");

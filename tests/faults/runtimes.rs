@@ -12,7 +12,7 @@ async fn on_own_runtime<T: Send + 'static>(
     off_runtime(|| single_thread_runtime().block_on(work)).await
 }
 
-async fn a_caller_that_blocks_its_runtime_keeps_its_lock(env: Env<impl Networked>) -> Outcome {
+async fn a_caller_that_blocks_its_runtime_keeps_its_lock(env: Env<AnyServer>) -> Outcome {
     on_own_runtime(async move {
         let guard = env.lock(brisk).await.acquire().await?;
         thread::sleep(WATCHDOG * 3 / 2);
@@ -22,7 +22,7 @@ async fn a_caller_that_blocks_its_runtime_keeps_its_lock(env: Env<impl Networked
     .await
 }
 
-async fn is_held_reads_the_clock_while_the_runtime_is_blocked(env: Env<impl Networked>) -> Outcome {
+async fn is_held_reads_the_clock_while_the_runtime_is_blocked(env: Env<AnyServer>) -> Outcome {
     on_own_runtime(async move {
         let lock = env.lock(usual).await;
         let block = lock.try_with_lock(PATIENCE, Some(BRIEF), async {
@@ -36,7 +36,7 @@ async fn is_held_reads_the_clock_while_the_runtime_is_blocked(env: Env<impl Netw
     .await
 }
 
-async fn a_guard_dropped_on_a_blocked_runtime_is_released(env: Env<impl Networked>) -> Outcome {
+async fn a_guard_dropped_on_a_blocked_runtime_is_released(env: Env<AnyServer>) -> Outcome {
     let b = env.lock(usual).await;
     let outside = tokio::runtime::Handle::current();
     on_own_runtime(async move {
@@ -47,7 +47,7 @@ async fn a_guard_dropped_on_a_blocked_runtime_is_released(env: Env<impl Networke
     .await
 }
 
-async fn a_blocked_runtime_holds_up_no_other(env: Env<impl Networked>) -> Outcome {
+async fn a_blocked_runtime_holds_up_no_other(env: Env<AnyServer>) -> Outcome {
     let outside = tokio::runtime::Handle::current();
     on_own_runtime(async move {
         let client = env.client(usual).await;
@@ -60,7 +60,7 @@ async fn a_blocked_runtime_holds_up_no_other(env: Env<impl Networked>) -> Outcom
     .await
 }
 
-async fn a_runtime_that_ends_releases_the_guards_of_its_tasks(env: Env<impl Networked>) -> Outcome {
+async fn a_runtime_that_ends_releases_the_guards_of_its_tasks(env: Env<AnyServer>) -> Outcome {
     let (a, b) = env.rivals().await;
     on_own_runtime(async move {
         let guard = a.acquire().await?;
@@ -75,9 +75,7 @@ async fn a_runtime_that_ends_releases_the_guards_of_its_tasks(env: Env<impl Netw
     passes_through(&b).await
 }
 
-async fn a_client_and_its_guard_outlive_the_runtime_that_made_them(
-    env: Env<impl Networked>,
-) -> Outcome {
+async fn a_client_and_its_guard_outlive_the_runtime_that_made_them(env: Env<AnyServer>) -> Outcome {
     let b = env.lock(usual).await;
     let (a, guard) = on_own_runtime(async move {
         let a = env.lock(usual).await;
@@ -99,7 +97,7 @@ async fn a_client_and_its_guard_outlive_the_runtime_that_made_them(
     Ok(())
 }
 
-async fn tasks_on_one_thread_exclude_each_other(env: Env<impl Networked>) -> Outcome {
+async fn tasks_on_one_thread_exclude_each_other(env: Env<AnyServer>) -> Outcome {
     on_own_runtime(async move {
         let lock = env.lock(usual).await;
         lock.lock().await?;
@@ -111,7 +109,7 @@ async fn tasks_on_one_thread_exclude_each_other(env: Env<impl Networked>) -> Out
 }
 
 async fn a_runtime_that_ends_in_the_middle_of_a_call_leaves_nothing(
-    env: Env<impl Networked>,
+    env: Env<AnyServer>,
 ) -> Outcome {
     let (a, b) = (env.lock(brisk).await, env.lock(usual).await);
     for steps in 1.. {
@@ -129,7 +127,7 @@ async fn a_runtime_that_ends_in_the_middle_of_a_call_leaves_nothing(
     passes_through(&a).await
 }
 
-async fn a_call_stuck_on_a_blocked_runtime_gives_up_its_place(env: Env<impl Networked>) -> Outcome {
+async fn a_call_stuck_on_a_blocked_runtime_gives_up_its_place(env: Env<AnyServer>) -> Outcome {
     let outside = tokio::runtime::Handle::current();
     on_own_runtime(async move {
         let lock = env.lock(|c| brisk(impatient(c))).await;

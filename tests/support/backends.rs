@@ -71,12 +71,14 @@ macro_rules! on_zookeeper {
 macro_rules! stamp {
     ($module:ident, $fixture:ident, $clock:ident, $($test:ident),+ $(,)?) => {
         mod $module {
-            use $crate::support::{Clock, Env, run, $fixture};
+            use std::sync::Arc;
+
+            use $crate::support::{Clock, run, $fixture};
             $(
                 #[test]
                 fn $test() {
                     let path = concat!(module_path!(), "::", stringify!($test));
-                    run(path, Clock::$clock, |env: Env<$fixture>| Box::pin(super::$test(env)));
+                    run(path, Clock::$clock, |env| Box::pin(super::$test(env)), |it: Arc<$fixture>| it);
                 }
             )+
         }

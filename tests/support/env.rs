@@ -3,12 +3,13 @@
 use std::ops::Deref;
 use std::sync::Arc;
 
-use ferrisson::{Client, Config, Error, RLock};
+use ferrisson::{Client, Config, Error, RLock, RedLock};
 use parking_lot::Mutex;
 
+use super::any::{Reachable, Servers};
 use super::holder::Holder;
 use super::proxy::Proxy;
-use super::{Fixture, LONG, Networked, names_in, usual};
+use super::{LONG, names_in, usual};
 
 /// The lock of tests that need only one.
 pub const NAME: &str = "orders";
@@ -18,7 +19,7 @@ pub trait Tune: Fn(Config) -> Config + Send + Sync {}
 
 impl<T: Fn(Config) -> Config + Send + Sync> Tune for T {}
 
-pub struct Env<F> {
+pub struct Env<F: ?Sized> {
     fixture: Arc<F>,
     made: Arc<Mutex<Made>>,
     test: &'static str,
@@ -33,21 +34,37 @@ struct Made {
     remembered_names: usize,
 }
 
-pub(super) async fn open<F: Fixture>(urls: &[String], tune: impl Tune) -> Client {
+/// Makes a client from one `Config`, or a quorum from several.
+pub async fn connect(mut configs: Vec<Config>) -> Result<Client, Error> {
+    match configs.len() {
+        1 => Client::with_config(configs.remove(0)).await,
+        _ => RedLock::with_configs(configs).await,
+    }
+}
+
+pub(super) fn fullest_lock(client: &Client, name: &str, fences: bool) -> RLock {
+    if fences {
+        client.get_fenced_lock(name)
+    } else {
+        client.get_lock(name)
+    }
+}
+
+pub(super) async fn open(urls: &[String], tune: impl Tune) -> Client {
     let config = |url: &String| tune(Config::new(url.as_str()).lock_watchdog_timeout(LONG));
     // Connecting is one attempt, which a busy machine can make overrun a short response timeout.
     let mut client;
     eventually!({
-        client = F::open(urls.iter().map(config).collect()).await;
+        client = connect(urls.iter().map(config).collect()).await;
         !matches!(client, Err(Error::Unavailable { .. }))
     });
     client.expect("the client connects")
 }
 
-impl<F: Fixture> Env<F> {
-    pub(super) fn new(fixture: F, test: &'static str) -> Self {
+impl<F: Servers + ?Sized> Env<F> {
+    pub(super) fn new(fixture: Arc<F>, test: &'static str) -> Self {
         Self {
-            fixture: Arc::new(fixture),
+            fixture,
             made: Arc::default(),
             test,
         }
@@ -64,7 +81,12 @@ impl<F: Fixture> Env<F> {
 
     /// A client that stops when the test drops it. The leak check cannot look into it.
     pub async fn loose_client(&self, tune: impl Tune) -> Client {
-        open::<F>(&self.urls(), tune).await
+        open(&self.urls(), tune).await
+    }
+
+    /// A fenced lock, where there are such.
+    pub fn fullest_lock(&self, client: &Client, name: &str) -> RLock {
+        fullest_lock(client, name, self.fences())
     }
 
     /// [`NAME`], in a new client.
@@ -78,7 +100,7 @@ impl<F: Fixture> Env<F> {
     }
 
     pub async fn client_at(&self, urls: &[String], tune: impl Tune) -> Client {
-        let client = open::<F>(urls, tune).await;
+        let client = open(urls, tune).await;
         self.made.lock().clients.push(client.clone());
         client
     }
@@ -121,7 +143,7 @@ impl<F: Fixture> Env<F> {
     }
 }
 
-impl<F: Networked> Env<F> {
+impl<F: Reachable + ?Sized> Env<F> {
     /// A client behind a proxy of its own.
     pub async fn proxied(&self, tune: impl Tune) -> (Client, Proxy) {
         let (proxy, urls) = self.proxy();
@@ -138,7 +160,7 @@ impl<F: Networked> Env<F> {
     }
 }
 
-impl<F> Clone for Env<F> {
+impl<F: ?Sized> Clone for Env<F> {
     fn clone(&self) -> Self {
         Self {
             fixture: self.fixture.clone(),
@@ -148,7 +170,7 @@ impl<F> Clone for Env<F> {
     }
 }
 
-impl<F> Deref for Env<F> {
+impl<F: ?Sized> Deref for Env<F> {
     type Target = F;
 
     fn deref(&self) -> &F {

@@ -1,7 +1,5 @@
 //! What a backend provides to run the shared tests.
 
-use ferrisson::{Client, Config, RLock, Result};
-
 use super::proxy::Proxy;
 
 /// The servers of one backend, started for one test.
@@ -18,15 +16,6 @@ pub trait Fixture: Sized + Send + Sync + 'static {
     /// How many names a test of growth goes through. Fewer where each write is synced to disk.
     const MANY_NAMES: u64 = 10_000;
 
-    /// A fenced lock, where there are such.
-    fn fullest_lock(client: &Client, name: impl AsRef<str>) -> RLock {
-        if Self::FENCES {
-            client.get_fenced_lock(name)
-        } else {
-            client.get_lock(name)
-        }
-    }
-
     fn start() -> impl Future<Output = Self>;
 
     /// Ends the servers. Also called for a test that hangs and so never drops its fixture.
@@ -34,12 +23,6 @@ pub trait Fixture: Sized + Send + Sync + 'static {
 
     /// One URL, or one for each member of a quorum.
     fn urls(&self) -> Vec<String>;
-
-    /// Makes a client from one `Config` for each URL.
-    fn open(mut configs: Vec<Config>) -> impl Future<Output = Result<Client>> + Send {
-        assert_eq!(configs.len(), 1, "a quorum needs an `open` of its own");
-        Client::with_config(configs.remove(0))
-    }
 
     /// URLs whose clients are hit by `set_available`.
     fn fragile_urls(&self) -> Vec<String>;

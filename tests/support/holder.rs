@@ -10,9 +10,9 @@ use std::{env, thread};
 use parking_lot::Mutex;
 use tokio::sync::mpsc;
 
-use super::env::open;
+use super::env::{fullest_lock, open};
 use super::process::Process;
-use super::{Error, Fixture, NAME, brisk, off_runtime, soon};
+use super::{Error, NAME, brisk, off_runtime, soon};
 
 const URLS_VARIABLE: &str = "FERRISSON_TEST_HOLDER_URLS";
 /// Sets answers apart from what the test harness prints.
@@ -79,8 +79,8 @@ pub(super) fn ordered_urls() -> Option<Vec<String>> {
 }
 
 /// The child's side. It also finishes when its parent dies, which closes the input.
-pub(super) async fn serve<F: Fixture>(urls: &[String]) {
-    let lock = F::fullest_lock(&open::<F>(urls, brisk).await, NAME);
+pub(super) async fn serve(urls: &[String], fences: bool) {
+    let lock = fullest_lock(&open(urls, brisk).await, NAME, fences);
     let guard = lock.acquire().await.unwrap();
     println!("{MARK}{}", guard.token().unwrap_or(0));
     let guard = off_runtime(move || {

@@ -1,6 +1,6 @@
 //! A quorum of Redis, MySQL and ZooKeeper as one fixture.
 
-use ferrisson::{Client, Config, RedLock, Result};
+use ferrisson::Client;
 
 use super::fragile::{Fragile, proxy_for};
 use super::proxy::Proxy;
@@ -35,10 +35,6 @@ impl Fixture for Mixed {
 
     fn urls(&self) -> Vec<String> {
         [self.redis.urls(), self.mysql.urls(), self.zookeeper.urls()].concat()
-    }
-
-    fn open(configs: Vec<Config>) -> impl Future<Output = Result<Client>> + Send {
-        RedLock::with_configs(configs)
     }
 
     fn fragile_urls(&self) -> Vec<String> {

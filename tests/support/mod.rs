@@ -7,6 +7,7 @@ mod outcome;
 #[macro_use]
 mod wait;
 
+mod any;
 #[allow(dead_code)]
 mod cluster_servers;
 mod deployment_fixture;
@@ -50,9 +51,10 @@ pub use std::time::Duration;
 pub use ferrisson::{Client, Config, Error, LossReason, Owner, RLock};
 pub use tokio::time::{Instant, sleep, timeout};
 
+pub use any::{Any, AnyServer};
 pub use cluster_servers::ClusterServers;
 pub use deployment_fixture::{Alone, Cluster, ClusterAlone, Deployment, Sentinel, SentinelAlone};
-pub use env::{Env, NAME};
+pub use env::{Env, NAME, connect};
 pub use fixture::{Fixture, Networked};
 pub use managed_fixture::Managed;
 pub use memory_fixture::Memory;

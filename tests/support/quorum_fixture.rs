@@ -1,7 +1,5 @@
 //! Independent Redis servers as one fixture.
 
-use ferrisson::{Client, Config, RedLock, Result};
-
 use super::fragile::{Fragile, proxy_for};
 use super::proxy::Proxy;
 use super::{Fixture, Networked, Redis};
@@ -40,10 +38,6 @@ impl<const N: usize> Fixture for Redises<N> {
 
     fn urls(&self) -> Vec<String> {
         self.members.iter().flat_map(Redis::urls).collect()
-    }
-
-    fn open(configs: Vec<Config>) -> impl Future<Output = Result<Client>> + Send {
-        RedLock::with_configs(configs)
     }
 
     fn fragile_urls(&self) -> Vec<String> {

@@ -8,6 +8,7 @@ use std::thread;
 
 use tokio::runtime::{Builder, Runtime};
 
+use super::any::Servers;
 use super::{Env, Fixture, Outcome, TEST_LIMIT, holder};
 
 type Test<F> = fn(Env<F>) -> Pin<Box<dyn Future<Output = Outcome> + Send>>;
@@ -37,9 +38,16 @@ impl Clock {
 }
 
 /// `path` is the test's full path, by which it starts itself again as a holder process.
-pub fn run<F: Fixture>(path: &'static str, clock: Clock, test: Test<F>) {
+///
+/// `view` gives the fixture the type that the test takes.
+pub fn run<F: Fixture, V: Servers + ?Sized>(
+    path: &'static str,
+    clock: Clock,
+    test: Test<V>,
+    view: fn(Arc<F>) -> Arc<V>,
+) {
     if let Some(urls) = holder::ordered_urls() {
-        return clock.runtime().block_on(holder::serve::<F>(&urls));
+        return clock.runtime().block_on(holder::serve(&urls, F::FENCES));
     }
     let (_crate, name) = path.split_once("::").unwrap();
     let started = Arc::new(OnceLock::new());
@@ -49,7 +57,7 @@ pub fn run<F: Fixture>(path: &'static str, clock: Clock, test: Test<F>) {
     let body = thread::spawn(move || {
         let _running = running;
         clock.runtime().block_on(async {
-            let env = Env::new(F::start().await, name);
+            let env = Env::new(view(Arc::new(F::start().await)), name);
             slot.get_or_init(|| env.clone());
             match tokio::spawn(test(env.clone())).await {
                 Ok(outcome) => outcome.unwrap(),
