@@ -3,6 +3,7 @@
 use std::convert::Infallible;
 use std::future::pending;
 use std::net::IpAddr;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::thread;
 use std::time::Duration;
@@ -19,7 +20,7 @@ use super::errors;
 use super::primary::Primary;
 use super::survey::Surveys;
 use crate::config::{Address, Login, PubSub, RedisTarget};
-use crate::failure::Failure;
+use crate::failure::{Failure, FailureKind};
 
 pub(super) struct Dialer {
     pub target: RedisTarget,
@@ -30,6 +31,8 @@ pub(super) struct Dialer {
     channels: OnceLock<PubSub>,
     /// Ends all connections to a single address, which may lead to a new primary by now.
     demoted: Notify,
+    /// Whether a server has accepted a login from the credentials callback.
+    token_accepted: AtomicBool,
 }
 
 pub(super) enum Purpose {
@@ -53,6 +56,7 @@ impl Dialer {
             connection_name: format!("ferrisson:{client_id}"),
             channels,
             demoted: Notify::new(),
+            token_accepted: AtomicBool::new(false),
         }
     }
 
@@ -119,9 +123,21 @@ impl Dialer {
             Ok(login) => self.driver(&connection.address, login, purpose),
             Err(failure) => return failure,
         };
-        connection
-            .live(driver, self.greet(connection, purpose))
-            .await
+        let has_token =
+            self.target.settings.credentials.is_some() && !matches!(purpose, Purpose::Sentinel);
+        let greeting = async {
+            self.token_accepted.fetch_or(has_token, Ordering::Relaxed);
+            self.greet(connection, purpose).await
+        };
+        let mut end = connection.live(driver, greeting).await;
+        // The token may have rotated since the callback gave it.
+        if has_token
+            && self.token_accepted.load(Ordering::Relaxed)
+            && end.to_string().contains("WRONGPASS")
+        {
+            end.kind = FailureKind::Transient;
+        }
+        end
     }
 
     async fn close_at_demotion(&self, connection: &Connection) -> Infallible {

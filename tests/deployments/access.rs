@@ -172,6 +172,15 @@ async fn each_new_connection_asks_for_the_current_token(env: Env<Redis>) -> Outc
     outlast(WATCHDOG).await;
     renewed.unlock().await?;
     guard.unlock().await?;
+    gets_in(next).await?;
+
+    // The callback lags behind the server.
+    let lock = env.lock(tune).await;
+    add_user(&env.server(), "app", "third", &ALL);
+    env.run(&["CLIENT", "KILL", "USER", "app"]);
+    let next = waiter(&lock).await;
+    eventually!(!env.query::<Vec<redis::Value>>(&["ACL", "LOG"]).is_empty());
+    *token.lock() = Some("third".to_owned());
     gets_in(next).await
 }
 
