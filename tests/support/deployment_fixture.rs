@@ -1,13 +1,14 @@
 //! A Sentinel deployment or a cluster as a fixture.
 
 use std::net::SocketAddr;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use parking_lot::Mutex;
 use tokio::task::block_in_place;
 
+use super::detours::detour;
 use super::fragile::Fragile;
-use super::proxy::{Opaque, Protocol, Proxy, Trap};
+use super::proxy::Proxy;
 use super::topology::Topology;
 use super::{ClusterServers, Fixture, Networked, RedisServer, SentinelServers};
 
@@ -124,45 +125,7 @@ impl<T: Topology, const ALONE: bool> Networked for Deployment<T, ALONE> {
     fn proxy(&self) -> (Proxy, Vec<String>) {
         let mut servers = self.servers.lock();
         let addresses: Vec<SocketAddr> = servers.servers().map(|s| s.address()).collect();
-        let detours = Arc::new(Detours::default());
-        let proxy = Proxy::speaking(&addresses, detours.clone());
-        let mut url = servers.url();
-        let mut replacements = Vec::new();
-        for (server, via) in addresses.iter().zip(proxy.addresses()) {
-            url = url.replace(&server.to_string(), &via.to_string());
-            let form = |before| [server, via].map(|at| format!("{before}{}\r\n", at.port()));
-            replacements.extend(BEFORE_A_PORT.map(form));
-        }
-        detours.0.get_or_init(|| replacements);
-        (proxy, vec![url])
-    }
-}
-
-/// In a redirection, in `CLUSTER SLOTS`, and in a sentinel's two answers.
-const BEFORE_A_PORT: [&str; 4] = [
-    "127.0.0.1:",
-    "127.0.0.1\r\n:",
-    "127.0.0.1\r\n$5\r\n",
-    "port\r\n$5\r\n",
-];
-
-/// Puts the proxy's ports in place of the servers', so that a client finds no way around it.
-///
-/// Both have five digits, and a reply that names them is small enough to arrive in one piece.
-#[derive(Default)]
-struct Detours(OnceLock<Vec<[String; 2]>>);
-
-impl Protocol for Detours {
-    fn next_request(&self, input: &mut Vec<u8>) -> Option<(Vec<u8>, Option<Trap>)> {
-        Opaque.next_request(input)
-    }
-
-    fn edit_reply(&self, reply: &mut [u8]) {
-        let text = str::from_utf8(reply).unwrap_or_default();
-        if text.contains("127.0.0.1") {
-            let replace = |text: String, [old, new]: &[String; 2]| text.replace(old, new);
-            let edited = self.0.wait().iter().fold(text.to_owned(), replace);
-            reply.copy_from_slice(edited.as_bytes());
-        }
+        let (mut proxies, url) = detour(&addresses, addresses.len(), servers.url());
+        (proxies.remove(0), vec![url])
     }
 }

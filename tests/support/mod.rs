@@ -11,6 +11,7 @@ mod any;
 #[allow(dead_code)]
 mod cluster_servers;
 mod deployment_fixture;
+mod detours;
 mod env;
 pub mod events;
 mod fixture;
