@@ -1,0 +1,77 @@
+//! What the processes of a run share, in a file that they all map: tallies, and a register for each lock.
+//!
+//! Each change is one atomic operation, so a process that is frozen or killed holds nobody up.
+
+use std::fs::File;
+use std::io;
+use std::path::Path;
+use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
+
+use memmap2::MmapRaw;
+
+const CELLS: usize = 512;
+/// A register has the highest token that it has seen above this many bits, and its version in them.
+const VERSION_BITS: u32 = 22;
+
+#[derive(Clone, Copy)]
+pub enum Tally {
+    Grants,
+    Reentries,
+    Busy,
+    Cancelled,
+    Lost,
+    Unavailable,
+    /// Reads and writes that a register refused for their token.
+    FencedOff,
+    ClientsRecovered,
+}
+
+pub struct Board(MmapRaw);
+
+impl Board {
+    pub fn open(folder: &Path) -> io::Result<Self> {
+        let mut options = File::options();
+        options.read(true).write(true).create(true);
+        let file = options.open(folder.join("board"))?;
+        file.set_len((CELLS * size_of::<u64>()) as u64)?;
+        MmapRaw::map_raw(&file).map(Self)
+    }
+
+    pub fn add(&self, tally: Tally) {
+        self.cell(tally as usize).fetch_add(1, SeqCst);
+    }
+
+    pub fn total(&self, tally: Tally) -> u64 {
+        self.cell(tally as usize).load(SeqCst)
+    }
+
+    /// The register's version, unless it has seen a higher token.
+    pub fn read(&self, register: usize, token: u64) -> Option<u64> {
+        self.access(register, token, 0)
+    }
+
+    /// Makes a new version and gives the one that it replaced, unless the register has seen a higher token.
+    pub fn write(&self, register: usize, token: u64) -> Option<u64> {
+        self.access(register, token, 1)
+    }
+
+    fn access(&self, register: usize, token: u64, step: u64) -> Option<u64> {
+        assert!(token.leading_zeros() >= VERSION_BITS, "{token} is too high");
+        let version = |cell: u64| cell % (1 << VERSION_BITS);
+        let cell = self.cell(CELLS - 1 - register);
+        let before = cell.fetch_update(SeqCst, SeqCst, |cell| {
+            (token >= cell >> VERSION_BITS).then(|| token << VERSION_BITS | version(cell + step))
+        });
+        if before.is_err() {
+            self.add(Tally::FencedOff);
+        }
+        before.ok().map(version)
+    }
+
+    fn cell(&self, index: usize) -> &AtomicU64 {
+        assert!(index < CELLS);
+        // SAFETY: the cell is aligned and lies within the mapping, which lives as long as `self`. The file keeps its
+        // size, and every process touches it with atomic operations only.
+        unsafe { AtomicU64::from_ptr(self.0.as_mut_ptr().cast::<u64>().add(index)) }
+    }
+}

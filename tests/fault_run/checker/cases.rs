@@ -1,0 +1,83 @@
+//! Small histories whose verdicts are known. Every run checks them first.
+
+use std::time::Duration;
+
+use super::Breach::{self, *};
+use super::check;
+use crate::history::Record;
+
+const RECOVERY_LIMIT: Duration = Duration::from_nanos(10);
+const GOOD_ENDING: &str = "100 0 calm 1, 105 1 recovered a, 110 1 recovered b";
+
+/// What happens before a good ending.
+#[rustfmt::skip]
+const BEGINNINGS: &[(&str, &str, &[Breach])] = &[
+    ("holders take turns",
+     "1 1 held a 1 exclusive 5, 2 1 held a 1 exclusive 5, 3 2 held a 1 exclusive 9", &[]),
+    ("different locks are held at once",
+     "1 1 held a 1 exclusive 9, 2 2 held b 1 exclusive 5, 3 1 held a 1 exclusive 9", &[]),
+    ("a holder is seen between two sightings of another",
+     "1 1 held a 1 exclusive, 2 2 held a 1 exclusive, 3 1 held a 1 exclusive", &[Overlap]),
+    ("two owners of one process hold at once",
+     "1 1 held a 1 exclusive, 2 1 held a 2 exclusive, 3 1 held a 1 exclusive", &[Overlap]),
+    ("two holders are seen at one instant",
+     "1 1 held a 1 exclusive, 1 2 held a 1 exclusive", &[Overlap]),
+    ("a long hold spans two others",
+     "1 1 held a 1 exclusive, 2 2 held a 1 exclusive, 3 2 held a 2 exclusive, 4 1 held a 1 exclusive",
+     &[Overlap, Overlap]),
+    ("shared holds fill the capacity",
+     "1 1 held a 1 2, 2 2 held a 1 2, 3 3 held a 1 2, 4 1 held a 1 2", &[]),
+    ("shared holds exceed the capacity",
+     "1 1 held a 1 2, 2 2 held a 1 2, 3 3 held a 1 2, 4 1 held a 1 2, 5 2 held a 1 2", &[Overlap]),
+    ("an exclusive hold joins a shared one",
+     "1 1 held a 1 9, 2 2 held a 1 exclusive, 3 1 held a 1 9", &[Overlap]),
+    ("a shared hold joins an exclusive one",
+     "1 1 held a 1 exclusive, 2 2 held a 1 9, 3 1 held a 1 exclusive", &[Overlap]),
+    ("a token is repeated",
+     "1 1 held a 1 exclusive 5, 2 2 held a 1 exclusive 5", &[TokenOrder]),
+    ("a token falls, past a hold that has none",
+     "1 1 held a 1 exclusive 5, 2 2 held a 1 exclusive, 3 2 held a 2 exclusive 4", &[TokenOrder]),
+    ("a hold changes its token",
+     "1 1 held a 1 exclusive 5, 2 1 held a 1 exclusive 6", &[TokenOrder]),
+    ("each write replaces what it read", "1 1 wrote a 0 0, 2 2 wrote a 1 1", &[]),
+    ("a write replaces one that it never read", "1 1 wrote a 0 0, 2 2 wrote a 0 1", &[LostUpdate]),
+    ("a process reports a leftover", "1 0 fault a kill, 2 0 wrong left over: a key", &[Wrong]),
+];
+
+/// What happens after a hold of `a`.
+#[rustfmt::skip]
+const ENDINGS: &[(&str, &str, &[Breach])] = &[
+    ("a lock comes back in time", "100 0 calm 1, 110 1 recovered a", &[]),
+    ("a lock comes back late", "100 0 calm 1, 111 1 recovered a", &[NoRecovery]),
+    ("a lock never comes back", "100 0 calm 1, 101 1 recovered b", &[NoRecovery]),
+    ("a lock was had only before the end", "99 1 recovered a, 100 0 calm 1", &[NoRecovery]),
+    ("one client of two is stuck", "100 0 calm 1, 100 0 calm 2, 101 1 recovered a", &[NoRecovery]),
+    ("the history stops short", "101 1 recovered a", &[NoRecovery]),
+];
+
+/// Panics at a wrong verdict, and otherwise gives the number of cases.
+pub fn check_all() -> usize {
+    for (case, lines, breaches) in BEGINNINGS {
+        expect(case, &format!("{lines}, {GOOD_ENDING}"), breaches);
+    }
+    for (case, lines, breaches) in ENDINGS {
+        expect(case, &format!("1 1 held a 1 exclusive, {lines}"), breaches);
+    }
+    BEGINNINGS.len() + ENDINGS.len()
+}
+
+fn expect(case: &str, lines: &str, breaches: &[Breach]) {
+    let parse = |line| {
+        let record = Record::parse(line).expect(line);
+        assert_eq!(record.to_string(), line);
+        record
+    };
+    let mut history: Vec<Record> = lines.split(", ").map(parse).collect();
+    // The order of the records must not matter.
+    for _ in 0..2 {
+        let violations = check(&history, RECOVERY_LIMIT).violations;
+        let found: Vec<Breach> = violations.iter().map(|each| each.breach).collect();
+        assert_eq!(found, breaches, "{case}: {violations:#?}");
+        history.reverse();
+    }
+}

@@ -1,0 +1,147 @@
+//! A client process. It works until a line comes on its input, then takes every lock once, and when the input
+//! closes it looks for its own leftovers and ends.
+
+mod naive;
+mod witness;
+mod workload;
+
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::{io, panic, thread};
+
+use fastrand::Rng;
+use ferrisson::{Client, Config, Error, RedLock};
+use futures_util::future::join_all;
+use tokio::runtime::{Builder, Handle};
+use tokio::sync::mpsc;
+use tokio::task::JoinSet;
+use tokio::time::{sleep, timeout};
+
+use crate::Result;
+use crate::board::Tally;
+use crate::history::Event;
+use crate::pace::{LEASE, RESPONSE_TIMEOUT};
+use crate::servers::Backend;
+use crate::support::{PATIENCE, TICK, single_thread_runtime};
+use witness::Witness;
+pub use witness::name_of;
+pub use workload::SLOW_LOCKS;
+use workload::{CREWS, LOCKS, Worker, lock_of};
+
+/// The first argument of a client process.
+pub const FLAG: &str = "--as-client";
+/// In place of a backend's key.
+pub const NAIVE: &str = "naive";
+
+pub fn main(arguments: &[&str]) -> Result<()> {
+    let [kind, folder, process, seed, urls @ ..] = arguments else {
+        return Err("a client needs a backend, a folder, a number, a seed and URLs".into());
+    };
+    let (process, rng) = (process.parse()?, Rng::with_seed(seed.parse()?));
+    let witness = Arc::new(Witness::open(Path::new(folder), process)?);
+    let reporter = witness.clone();
+    // tokio would swallow the panic of a background task.
+    panic::set_hook(Box::new(move |panic| reporter.journal.wrong(panic)));
+    let log = tracing_subscriber::fmt().with_max_level(tracing::Level::WARN);
+    log.with_writer(io::stderr).init();
+
+    let (sender, mut orders) = mpsc::unbounded_channel();
+    thread::spawn(move || io::stdin().lines().try_for_each(|_| sender.send(())));
+    let runtime = if process % 2 == 0 {
+        single_thread_runtime()
+    } else {
+        let mut builder = Builder::new_multi_thread();
+        builder.worker_threads(2).enable_all().build()?
+    };
+    let outcome = runtime.block_on(async {
+        if *kind == NAIVE {
+            return tokio::select! {
+                failed = naive::contend(urls[0], witness.clone()) => failed,
+                _ = orders.recv() => Ok(()),
+            };
+        }
+        serve(Backend::named(kind)?, urls, &witness, rng, orders).await
+    });
+    outcome.inspect_err(|error| witness.journal.wrong(error))
+}
+
+async fn serve(
+    backend: &Backend,
+    urls: &[&str],
+    witness: &Arc<Witness>,
+    mut rng: Rng,
+    mut orders: mpsc::UnboundedReceiver<()>,
+) -> Result<()> {
+    let client = loop {
+        match connect(backend, urls).await {
+            Err(Error::Unavailable { .. }) if !orders.is_closed() => sleep(TICK * 10).await,
+            connected => break connected?,
+        }
+    };
+    let mut workers = JoinSet::new();
+    for crew in CREWS.iter().flat_map(|crew| vec![crew; crew.tasks]) {
+        let worker = Worker {
+            client: client.clone(),
+            fences: backend.fences,
+            witness: witness.clone(),
+            crew,
+            rng: rng.fork(),
+        };
+        workers.spawn(worker.run());
+    }
+    orders.recv().await.ok_or("the run has ended")?;
+
+    witness.winding_down.store(true, Relaxed);
+    let probe = |number| recover(&client, backend, number, witness);
+    let ending = async { tokio::join!(join_all((0..LOCKS).map(probe)), workers.join_all()) };
+    if timeout(PATIENCE * 2, ending).await.is_err() {
+        witness.journal.wrong("a call never returned");
+    }
+    witness.board.add(Tally::ClientsRecovered);
+
+    // Meanwhile the servers are searched, before a shutdown can clear anything away.
+    orders.recv().await;
+    // Whatever the client still does for a lock keeps its name in use.
+    let is_idle = || client.held_locks().is_empty() && format!("{client:?}").contains("names: 0");
+    if !settles(is_idle).await {
+        witness.journal.wrong(format!("left over: {client:?}"));
+    }
+    client.shutdown().await;
+    let tasks = || Handle::current().metrics().num_alive_tasks();
+    if !settles(|| tasks() == 0).await {
+        let count = tasks();
+        witness.journal.wrong(format!("left over: {count} tasks"));
+    }
+    Ok(())
+}
+
+async fn connect(backend: &Backend, urls: &[&str]) -> ferrisson::Result<Client> {
+    let config = |url| {
+        let config = Config::new(url).lock_watchdog_timeout(LEASE);
+        (backend.tune)(config.response_timeout(RESPONSE_TIMEOUT))
+    };
+    match urls {
+        [url] => Client::with_config(config(url)).await,
+        members => RedLock::with_configs(members.iter().map(config)).await,
+    }
+}
+
+/// The checker misses a lock that is not recorded here.
+async fn recover(client: &Client, backend: &Backend, number: usize, witness: &Witness) {
+    let lock = lock_of(client, number, backend.fences);
+    if let Ok(Some(guard)) = lock.try_acquire(PATIENCE).await {
+        witness.enter(number, guard.token(), || guard.is_held());
+        let name = name_of(number);
+        witness.journal.record(Event::Recovered { name });
+    }
+}
+
+async fn settles(condition: impl Fn() -> bool) -> bool {
+    let looking = async {
+        while !condition() {
+            sleep(TICK).await;
+        }
+    };
+    timeout(PATIENCE, looking).await.is_ok()
+}

@@ -1,0 +1,106 @@
+//! The work that is done under a lock, and the records that it leaves.
+
+use std::io;
+use std::path::Path;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
+
+use tokio::task::yield_now;
+use tokio::time::sleep;
+
+use crate::board::{Board, Tally};
+use crate::history::{Event, Hold, Journal, Mode, now};
+use crate::support::TICK;
+
+pub fn name_of(lock: usize) -> String {
+    format!("lock-{lock}")
+}
+
+pub struct Witness {
+    pub journal: Journal,
+    pub board: Board,
+    /// Set when the faults have ended.
+    pub winding_down: AtomicBool,
+    serials: AtomicU64,
+}
+
+impl Witness {
+    pub fn open(folder: &Path, process: u32) -> io::Result<Self> {
+        Ok(Self {
+            journal: Journal::open(folder, process)?,
+            board: Board::open(folder)?,
+            winding_down: AtomicBool::new(false),
+            serials: AtomicU64::new(0),
+        })
+    }
+
+    /// Call it only after the grant has returned.
+    pub fn enter<F: Fn() -> bool>(
+        &self,
+        lock: usize,
+        token: Option<u64>,
+        is_held: F,
+    ) -> Stay<'_, F> {
+        let stay = Stay {
+            witness: self,
+            lock,
+            serial: self.serials.fetch_add(1, Relaxed),
+            token,
+            is_held,
+        };
+        if stay.look() {
+            self.board.add(Tally::Grants);
+        }
+        stay
+    }
+}
+
+pub struct Stay<'a, F> {
+    witness: &'a Witness,
+    lock: usize,
+    serial: u64,
+    pub token: Option<u64>,
+    is_held: F,
+}
+
+impl<F: Fn() -> bool> Stay<'_, F> {
+    /// The clock is read after the grant and before the question, so a hold that is still valid was valid at
+    /// that instant, wherever the process is frozen in between.
+    pub fn look(&self) -> bool {
+        let at = now();
+        let held = (self.is_held)();
+        if held {
+            let hold = Hold {
+                serial: self.serial,
+                name: name_of(self.lock),
+                mode: Mode::Exclusive,
+                token: self.token,
+            };
+            self.witness.journal.record_at(at, Event::Held(hold));
+        }
+        held
+    }
+
+    /// Reads the register, takes its time, and writes. It writes after a loss too, as a holder that was paused
+    /// past its last check does, and only the token protects the register then.
+    pub async fn work(&self, time: Duration) {
+        let Witness { journal, board, .. } = self.witness;
+        let read = self.token.and_then(|token| board.read(self.lock, token));
+        let end = now() + time;
+        yield_now().await;
+        while now() < end && self.look() && !self.witness.winding_down.load(Relaxed) {
+            sleep(TICK.min(time)).await;
+        }
+        if let Some((token, read)) = self.token.zip(read)
+            && let Some(replaced) = board.write(self.lock, token)
+        {
+            let name = name_of(self.lock);
+            journal.record(Event::Wrote {
+                name,
+                read,
+                replaced,
+            });
+        }
+        self.look();
+    }
+}

@@ -1,0 +1,192 @@
+//! The client processes of a run, their links to the servers, and the faults that hit them.
+
+use std::fs::File;
+use std::io::Write;
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::{env, thread};
+
+use fastrand::Rng;
+
+use crate::history::{Event, Journal};
+use crate::pace::{comes_true, fault_length, millis, percent};
+use crate::servers::Route;
+use crate::support::Proxy;
+use crate::support::process::Process;
+use crate::{Result, client};
+
+pub const CLIENTS: usize = 3;
+
+#[derive(Clone, Copy, Debug)]
+pub enum ClientFault {
+    KillClient,
+    FreezeClient,
+    CutLinks,
+    RefuseLinks,
+    DelayReplies,
+    DropReplies,
+    /// What was sent arrives late.
+    BlackHole,
+    /// What was sent never arrives.
+    BlackHoleAndCut,
+}
+
+impl ClientFault {
+    pub const ALL: [Self; 8] = [
+        Self::KillClient,
+        Self::FreezeClient,
+        Self::CutLinks,
+        Self::RefuseLinks,
+        Self::DelayReplies,
+        Self::DropReplies,
+        Self::BlackHole,
+        Self::BlackHoleAndCut,
+    ];
+}
+
+struct Member {
+    process: Process,
+    number: u32,
+    route: usize,
+}
+
+pub struct Fleet<'a> {
+    members: Vec<Member>,
+    routes: Vec<Route>,
+    kind: &'a str,
+    folder: &'a Path,
+    journal: &'a Journal,
+    started: u32,
+}
+
+impl<'a> Fleet<'a> {
+    /// Starts a client for each route.
+    pub fn start(
+        kind: &'a str,
+        routes: Vec<Route>,
+        folder: &'a Path,
+        journal: &'a Journal,
+        rng: &mut Rng,
+    ) -> Result<Self> {
+        let mut fleet = Self {
+            members: Vec::new(),
+            routes,
+            kind,
+            folder,
+            journal,
+            started: 0,
+        };
+        for route in 0..fleet.routes.len() {
+            fleet.spawn(route, rng)?;
+        }
+        Ok(fleet)
+    }
+
+    fn spawn(&mut self, route: usize, rng: &mut Rng) -> Result<()> {
+        self.started += 1;
+        let number = self.started;
+        let mut command = Command::new(env::current_exe()?);
+        command
+            .args([client::FLAG, self.kind])
+            .arg(self.folder)
+            .args([number.to_string(), rng.u64(..).to_string()])
+            .args(&self.routes[route].urls)
+            .stdin(Stdio::piped())
+            .stderr(File::create(self.folder.join(format!("{number}.log")))?);
+        self.members.push(Member {
+            process: Process::spawn(&mut command)?,
+            number,
+            route,
+        });
+        Ok(())
+    }
+
+    /// Returns when the fault is over.
+    pub fn inject(&mut self, fault: ClientFault, rng: &mut Rng) -> Result<()> {
+        use ClientFault::*;
+        // The first client is never killed, so it has to recover from every other fault by itself.
+        let spared = usize::from(matches!(fault, KillClient));
+        let index = rng.usize(spared..self.members.len());
+        let (length, victim) = (fault_length(rng), &mut self.members[index]);
+        let number = victim.number;
+        if victim.process.has_exited() {
+            return Err(format!("client {number} ended by itself").into());
+        }
+        let links = choose_links(&self.routes, victim.route, rng);
+        let description = format!("{fault:?} at client {number} for {length:?}");
+        self.journal.record(Event::Fault(description));
+        let each = |action: fn(&Proxy)| links.iter().copied().for_each(action);
+        match fault {
+            KillClient => {
+                let route = self.members.remove(index).route;
+                return self.spawn(route, rng);
+            }
+            FreezeClient => victim.process.freeze(),
+            CutLinks => each(Proxy::cut),
+            RefuseLinks => each(Proxy::refuse),
+            DelayReplies => {
+                let delay = millis(rng, 5..=600);
+                links.iter().for_each(|link| link.delay(delay));
+            }
+            DropReplies => {
+                let spared = rng.usize(..4);
+                for _ in 0..10 {
+                    links.iter().for_each(|link| link.drop_reply_after(spared));
+                    thread::sleep(length / 10);
+                }
+            }
+            BlackHole | BlackHoleAndCut => each(Proxy::black_hole),
+        }
+        if !matches!(fault, CutLinks | DropReplies) {
+            thread::sleep(length);
+        }
+        match fault {
+            FreezeClient => victim.process.thaw(),
+            BlackHoleAndCut => each(Proxy::cut),
+            _ => {}
+        }
+        each(Proxy::heal);
+        Ok(())
+    }
+
+    /// Ends the faults with a kill, so that there are locks to expire. Gives the number of survivors.
+    pub fn calm_down(&mut self) -> Result<usize> {
+        self.members.pop();
+        for member in &mut self.members {
+            let survivor = member.number;
+            self.journal.record(Event::Calm { survivor });
+            writeln!(member.process.child().stdin.as_mut().ok_or("no input")?)?;
+        }
+        Ok(self.members.len())
+    }
+
+    pub fn dismiss(mut self) {
+        for member in &mut self.members {
+            member.process.child().stdin.take();
+        }
+        for Member {
+            process, number, ..
+        } in &mut self.members
+        {
+            let ended = comes_true(3, || process.has_exited());
+            if !(ended && process.child().wait().is_ok_and(|status| status.success())) {
+                self.journal
+                    .wrong(format!("client {number} did not end well"));
+            }
+        }
+    }
+}
+
+/// Some of one client's links, or now and then the same links of all clients.
+fn choose_links<'a>(routes: &'a [Route], victim: usize, rng: &mut Rng) -> Vec<&'a Proxy> {
+    let count = routes[victim].links.len();
+    let wanted = rng.usize(1..=count.max(1));
+    let chosen = rng.choose_multiple(0..count, wanted);
+    let routes = if percent(rng, 20) {
+        routes
+    } else {
+        &routes[victim..=victim]
+    };
+    let links_of = |route: &'a Route| chosen.iter().map(|&index| &route.links[index]);
+    routes.iter().flat_map(links_of).collect()
+}

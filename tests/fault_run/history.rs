@@ -1,0 +1,175 @@
+//! What happened in a run: one text file for each process, one record a line.
+
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+use std::{fmt, io};
+
+use rustix::time::{ClockId, clock_gettime};
+
+use crate::Result;
+
+/// The process that makes the faults. Clients are numbered from 1, and a replacement gets a new number.
+pub const CONTROLLER: u32 = 0;
+const EXTENSION: &str = "history";
+
+/// The machine's monotonic clock, which all processes share, and which runs on while one is frozen.
+pub fn now() -> Duration {
+    let time = clock_gettime(ClockId::Monotonic);
+    Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Record {
+    pub at: Duration,
+    pub process: u32,
+    pub event: Event,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Event {
+    /// The hold was valid at the record's instant.
+    Held(Hold),
+    /// The lock's register took a write that was based on version `read`, in place of version `replaced`.
+    Wrote {
+        name: String,
+        read: u64,
+        replaced: u64,
+    },
+    /// A fault began. Only people read these.
+    Fault(String),
+    /// The faults have ended, and this client is alive.
+    Calm { survivor: u32 },
+    /// The process got this lock after the faults.
+    Recovered { name: String },
+    /// A leftover, a panic, or an outcome that no fault explains.
+    Wrong(String),
+}
+
+/// One owner's stay in a lock, with its re-entries.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Hold {
+    /// Unique in its process.
+    pub serial: u64,
+    /// Has no spaces.
+    pub name: String,
+    pub mode: Mode,
+    pub token: Option<u64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Mode {
+    Exclusive,
+    /// One of up to `capacity` shared holds, beside no exclusive one.
+    Shared {
+        capacity: usize,
+    },
+}
+
+impl fmt::Display for Record {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {} ", self.at.as_nanos(), self.process)?;
+        match &self.event {
+            Event::Held(hold) => {
+                write!(f, "held {} {} ", hold.name, hold.serial)?;
+                match hold.mode {
+                    Mode::Exclusive => write!(f, "exclusive")?,
+                    Mode::Shared { capacity } => write!(f, "{capacity}")?,
+                }
+                hold.token.map_or(Ok(()), |token| write!(f, " {token}"))
+            }
+            Event::Wrote {
+                name,
+                read,
+                replaced,
+            } => write!(f, "wrote {name} {read} {replaced}"),
+            Event::Fault(text) => write!(f, "fault {text}"),
+            Event::Calm { survivor } => write!(f, "calm {survivor}"),
+            Event::Recovered { name } => write!(f, "recovered {name}"),
+            Event::Wrong(text) => write!(f, "wrong {}", text.replace(char::is_control, " ")),
+        }
+    }
+}
+
+impl Record {
+    pub fn parse(line: &str) -> Option<Self> {
+        let mut words = line.split(' ');
+        let at = Duration::from_nanos(words.next()?.parse().ok()?);
+        let process = words.next()?.parse().ok()?;
+        let (kind, rest) = (words.next()?, Vec::from_iter(words));
+        let event = match (kind, &rest[..]) {
+            ("held", &[name, serial, mode, ref token @ ..]) => Event::Held(Hold {
+                serial: serial.parse().ok()?,
+                name: name.into(),
+                mode: match mode {
+                    "exclusive" => Mode::Exclusive,
+                    capacity => Mode::Shared {
+                        capacity: capacity.parse().ok()?,
+                    },
+                },
+                token: token.first().map(|token| token.parse()).transpose().ok()?,
+            }),
+            ("wrote", &[name, read, replaced]) => Event::Wrote {
+                name: name.into(),
+                read: read.parse().ok()?,
+                replaced: replaced.parse().ok()?,
+            },
+            ("fault", text) => Event::Fault(text.join(" ")),
+            ("calm", &[survivor]) => Event::Calm {
+                survivor: survivor.parse().ok()?,
+            },
+            ("recovered", &[name]) => Event::Recovered { name: name.into() },
+            ("wrong", text) => Event::Wrong(text.join(" ")),
+            _ => return None,
+        };
+        Some(Self { at, process, event })
+    }
+}
+
+/// One process's part of the history. It has no buffer, so what was recorded survives `SIGKILL`.
+pub struct Journal {
+    file: File,
+    process: u32,
+}
+
+impl Journal {
+    pub fn open(folder: &Path, process: u32) -> io::Result<Self> {
+        let path = folder.join(format!("{process}.{EXTENSION}"));
+        let file = File::options().create(true).append(true).open(path)?;
+        Ok(Self { file, process })
+    }
+
+    pub fn record(&self, event: Event) {
+        self.record_at(now(), event);
+    }
+
+    pub fn record_at(&self, at: Duration, event: Event) {
+        let process = self.process;
+        let line = format!("{}\n", Record { at, process, event });
+        let written = (&self.file).write_all(line.as_bytes());
+        written.expect("the history can be written");
+    }
+
+    pub fn wrong(&self, what: impl fmt::Display) {
+        self.record(Event::Wrong(what.to_string()));
+    }
+}
+
+/// The records of all processes, in no order.
+pub fn read(folder: &Path) -> Result<Vec<Record>> {
+    let mut history = Vec::new();
+    for entry in fs::read_dir(folder)? {
+        let path: PathBuf = entry?.path();
+        if path.extension().is_some_and(|found| found == EXTENSION) {
+            let text = fs::read_to_string(&path)?;
+            // A kill can cut the last line short.
+            let whole = text.rsplit_once('\n').map_or("", |(whole, _)| whole);
+            for line in whole.lines() {
+                let unreadable = || format!("{} has the line {line:?}", path.display());
+                history.push(Record::parse(line).ok_or_else(unreadable)?);
+            }
+        }
+    }
+    Ok(history)
+}

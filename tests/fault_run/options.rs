@@ -1,0 +1,65 @@
+//! The command line.
+
+use crate::Result;
+use crate::servers::{BACKENDS, Backend, UNSAFE};
+
+pub struct Options {
+    pub seed: u64,
+    pub backends: Vec<&'static Backend>,
+    /// The least for all backends together.
+    pub grants: u64,
+    /// The least for each backend.
+    pub faults: u64,
+}
+
+impl Options {
+    pub fn parse(arguments: &[&str]) -> Result<Self> {
+        let mut options = Self {
+            seed: 1,
+            backends: BACKENDS.iter().collect(),
+            grants: 10_000,
+            faults: 16,
+        };
+        let mut words = arguments.iter().copied();
+        while let Some(word) = words.next() {
+            let (flag, value) = word
+                .split_once('=')
+                .unwrap_or_else(|| (word, words.next().unwrap_or_default()));
+            options
+                .set(flag, value)
+                .map_err(|problem| format!("{flag:?}: {problem}\n\n{}", usage()))?;
+        }
+        Ok(options)
+    }
+
+    fn set(&mut self, flag: &str, value: &str) -> Result<()> {
+        let number = || value.parse().map_err(|_| "expected a whole number");
+        match flag {
+            "--seed" => self.seed = number()?,
+            "--long" => (self.seed, self.grants, self.faults) = (number()?, 1_000_000, 200),
+            "--grants" => self.grants = number()?,
+            "--faults" => self.faults = number()?,
+            "--backends" => {
+                self.backends = value
+                    .split(',')
+                    .map(Backend::named)
+                    .collect::<Result<_>>()?;
+            }
+            _ => return Err("no such option".into()),
+        }
+        Ok(())
+    }
+}
+
+pub fn usage() -> String {
+    let backends = Vec::from_iter(BACKENDS.iter().map(|backend| backend.key)).join(",");
+    format!(
+        "Usage: cargo test --all-features --test fault_run -- [OPTIONS]
+  --seed N          picks the faults and the calls (1)
+  --long N          short for --seed N --faults 200 --grants 1000000
+  --backends LIST   of {backends} (all), or {}
+  --faults N        the least for each backend (16)
+  --grants N        the least for all backends together (10000)",
+        UNSAFE.key
+    )
+}

@@ -1,0 +1,66 @@
+//! What each kind of server still keeps for locks.
+
+use mysql_async::prelude::Queryable;
+use mysql_async::{Conn, Opts};
+use zookeeper_client::{Client, Error};
+
+use crate::Result;
+use crate::support::{MysqlServer, RedisServer, ZooKeeperServer, single_thread_runtime};
+
+pub fn in_redis(server: &RedisServer) -> Result<Vec<String>> {
+    let (mut admin, mut left) = (server.admin(), Vec::new());
+    let questions = [
+        ["KEYS", "*"],
+        ["PUBSUB", "CHANNELS"],
+        ["PUBSUB", "SHARDCHANNELS"],
+    ];
+    for [command, argument] in questions {
+        let mut names: Vec<String> = redis::cmd(command).arg(argument).query(&mut admin)?;
+        // The sentinels talk on a channel of their own.
+        names.retain(|name| {
+            !name.starts_with("redisson_lock_token:") && name != "__sentinel__:hello"
+        });
+        left.extend(
+            names
+                .iter()
+                .map(|name| format!("{name} in {command} {argument}")),
+        );
+    }
+    Ok(left)
+}
+
+/// Expired records count too, since the clients that sweep them are still running.
+pub fn in_mysql(server: &MysqlServer) -> Result<Vec<String>> {
+    single_thread_runtime().block_on(async {
+        let options = Opts::from_url(&format!("{}?prefer_socket=false", server.url()))?;
+        let mut admin = Conn::new(options).await?;
+        let dirty = "SET SESSION TRANSACTION ISOLATION LEVEL READ UNCOMMITTED";
+        admin.query_drop(dirty).await?;
+        let select = "SELECT CONCAT('the record of ', name) FROM ferrisson_locks \
+            UNION ALL SELECT CONCAT('the gate ', gate) FROM ferrisson_gates \
+            UNION ALL SELECT CONCAT('row locks of connection ', trx_mysql_thread_id) \
+                FROM information_schema.innodb_trx WHERE trx_rows_locked > 0";
+        let left = admin.query(select).await?;
+        admin.disconnect().await?;
+        Ok(left)
+    })
+}
+
+pub fn in_zookeeper(server: &ZooKeeperServer) -> Result<Vec<String>> {
+    let mut left = single_thread_runtime().block_on(async {
+        let admin = Client::connect(&server.address().to_string()).await?;
+        match admin.list_children("/ferrisson-names").await {
+            Err(Error::NoNode) => Ok(Vec::new()),
+            locks => locks,
+        }
+    })?;
+    left.iter_mut()
+        .for_each(|name| name.insert_str(0, "the znode of "));
+    left.extend(
+        server
+            .watches()
+            .iter()
+            .map(|path| format!("a watch on {path}")),
+    );
+    Ok(left)
+}

@@ -1,0 +1,178 @@
+//! The run on one backend: faults, calm, the search for leftovers, and the verdict.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::Path;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::Instant;
+use std::{fmt, iter, thread};
+
+use fastrand::Rng;
+use parking_lot::Mutex;
+
+use crate::Result;
+use crate::board::{Board, Tally};
+use crate::checker::{Verdict, check};
+use crate::fleet::{CLIENTS, ClientFault, Fleet};
+use crate::history::{self, CONTROLLER, Event, Journal};
+use crate::options::Options;
+use crate::pace::{LEASE, comes_true, millis};
+use crate::servers::{Backend, Servers};
+use crate::support::{PATIENCE, SLACK};
+
+pub struct Outcome {
+    pub verdict: Verdict,
+    pub faults: BTreeMap<String, u64>,
+    pub board: Board,
+}
+
+/// The trials of a run end their faults together, so that none has to recover while others load the machine.
+pub struct Progress {
+    grants: AtomicU64,
+    /// The backends that have yet to get their faults.
+    wanting: Mutex<BTreeSet<&'static str>>,
+}
+
+impl Progress {
+    pub fn new(options: &Options) -> Self {
+        Self {
+            grants: AtomicU64::new(0),
+            wanting: Mutex::new(options.backends.iter().map(|each| each.key).collect()),
+        }
+    }
+
+    pub fn wait_no_longer_for(&self, backend: &Backend) {
+        self.wanting.lock().remove(backend.key);
+    }
+}
+
+struct Trial<'a> {
+    backend: &'a Backend,
+    options: &'a Options,
+    progress: &'a Progress,
+    journal: Journal,
+    board: Board,
+    faults: Mutex<BTreeMap<String, u64>>,
+}
+
+pub fn run(
+    backend: &Backend,
+    options: &Options,
+    progress: &Progress,
+    folder: &Path,
+) -> Result<Outcome> {
+    let trial = Trial {
+        backend,
+        options,
+        progress,
+        journal: Journal::open(folder, CONTROLLER)?,
+        board: Board::open(folder)?,
+        faults: Mutex::default(),
+    };
+    if let Err(error) = unless_it_panics(|| trial.conduct(folder)) {
+        trial.journal.wrong(error);
+    }
+    Ok(Outcome {
+        verdict: check(&history::read(folder)?, LEASE + SLACK),
+        faults: trial.faults.into_inner(),
+        board: trial.board,
+    })
+}
+
+/// The servers' starters panic when they give up.
+fn unless_it_panics<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| Err("the harness panicked".into()))
+}
+
+/// Endless shuffled rounds of all kinds, so that even a short run has each.
+fn deal<T: Copy>(mut kinds: Vec<T>, mut rng: Rng) -> impl Iterator<Item = T> {
+    let round = move || {
+        rng.shuffle(&mut kinds);
+        kinds.clone()
+    };
+    iter::repeat_with(round).flatten()
+}
+
+impl Trial<'_> {
+    fn conduct(&self, folder: &Path) -> Result<()> {
+        // A backend gets the same faults whichever others run beside it.
+        let salt = |seed: u64, byte| seed.wrapping_mul(31).wrapping_add(u64::from(byte));
+        let mut rng = Rng::with_seed(self.backend.key.bytes().fold(self.options.seed, salt));
+        let mut servers = (self.backend.start)();
+        let routes = (0..CLIENTS).map(|_| servers.route()).collect();
+        let mut fleet = Fleet::start(self.backend.key, routes, folder, &self.journal, &mut rng)?;
+        if !comes_true(3, || self.board.total(Tally::Grants) > 0) {
+            return Err("no lock was granted before the faults".into());
+        }
+
+        let kinds = ClientFault::ALL.len() + servers.faults().len();
+        thread::scope(|scope| {
+            let (_running, ended) = mpsc::channel();
+            let (servers, forked) = (&mut *servers, rng.fork());
+            let other = scope.spawn(move || self.harass_servers(servers, forked, ended));
+            self.harass_clients(&mut fleet, rng, kinds, || other.is_finished())
+        })?;
+
+        let survivors = fleet.calm_down()? as u64;
+        comes_true(3, || self.board.total(Tally::ClientsRecovered) == survivors);
+        if !comes_true(1, || servers.leftovers().is_ok_and(|left| left.is_empty())) {
+            for left in servers.leftovers()? {
+                self.journal.wrong(format!("left over: {left}"));
+            }
+        }
+        fleet.dismiss();
+        Ok(())
+    }
+
+    /// Goes on until the run has had its faults, of all `kinds`, and its grants.
+    fn harass_clients(
+        &self,
+        fleet: &mut Fleet<'_>,
+        mut rng: Rng,
+        kinds: usize,
+        has_failed: impl Fn() -> bool,
+    ) -> Result<()> {
+        let (mut grants, mut last_grant) = (0, Instant::now());
+        for fault in deal(ClientFault::ALL.to_vec(), rng.fork()) {
+            thread::sleep(millis(&mut rng, 100..=900));
+            fleet.inject(fault, &mut rng)?;
+            self.count(fault);
+
+            let new = self.board.total(Tally::Grants) - grants;
+            grants += new;
+            let all_grants = self.progress.grants.fetch_add(new, Relaxed) + new;
+            if new > 0 {
+                last_grant = Instant::now();
+            } else if last_grant.elapsed() > PATIENCE * 6 {
+                return Err("no lock was granted for a minute".into());
+            }
+            let faults = self.faults.lock();
+            if faults.len() == kinds && faults.values().sum::<u64>() >= self.options.faults {
+                self.progress.wait_no_longer_for(self.backend);
+            }
+            let have_faults = self.progress.wanting.lock().is_empty();
+            if have_faults && all_grants >= self.options.grants || has_failed() {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// One at a time, at the same time as the faults of clients.
+    fn harass_servers(&self, servers: &mut dyn Servers, mut rng: Rng, ended: mpsc::Receiver<()>) {
+        for fault in deal(servers.faults(), rng.fork()) {
+            let pause = millis(&mut rng, 500..=3000);
+            if ended.recv_timeout(pause) != Err(RecvTimeoutError::Timeout) {
+                return;
+            }
+            self.journal.record(Event::Fault(format!("{fault:?}")));
+            servers.inject(fault, &mut rng);
+            self.count(fault);
+        }
+    }
+
+    fn count(&self, fault: impl fmt::Debug) {
+        *self.faults.lock().entry(format!("{fault:?}")).or_default() += 1;
+    }
+}
