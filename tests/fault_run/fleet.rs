@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::Write;
 use std::path::Path;
 use std::process::{Command, Stdio};
+use std::time::Duration;
 use std::{env, thread};
 
 use fastrand::Rng;
@@ -54,6 +55,7 @@ pub struct Fleet<'a> {
     members: Vec<Member>,
     routes: Vec<Route>,
     kind: &'a str,
+    pause: Duration,
     folder: &'a Path,
     journal: &'a Journal,
     started: u32,
@@ -63,6 +65,7 @@ impl<'a> Fleet<'a> {
     /// Starts a client for each route.
     pub fn start(
         kind: &'a str,
+        pause: Duration,
         routes: Vec<Route>,
         folder: &'a Path,
         journal: &'a Journal,
@@ -72,6 +75,7 @@ impl<'a> Fleet<'a> {
             members: Vec::new(),
             routes,
             kind,
+            pause,
             folder,
             journal,
             started: 0,
@@ -90,6 +94,7 @@ impl<'a> Fleet<'a> {
             .args([client::FLAG, self.kind])
             .arg(self.folder)
             .args([number.to_string(), rng.u64(..).to_string()])
+            .arg(self.pause.as_millis().to_string())
             .args(&self.routes[route].urls)
             .stdin(Stdio::piped())
             .stderr(File::create(self.folder.join(format!("{number}.log")))?);

@@ -15,6 +15,7 @@ mod support;
 mod trial;
 
 use std::process::ExitCode;
+use std::sync::atomic::AtomicU64;
 use std::time::Instant;
 use std::{env, thread};
 
@@ -22,7 +23,7 @@ use tempfile::TempDir;
 
 use options::Options;
 use servers::Backend;
-use trial::{Outcome, Progress};
+use trial::Outcome;
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
 
@@ -47,20 +48,14 @@ fn main() -> ExitCode {
 }
 
 fn run(options: &Options) -> Result<()> {
-    let (start, seed, progress) = (Instant::now(), options.seed, &Progress::new(options));
+    let (start, seed, all_grants) = (Instant::now(), options.seed, &AtomicU64::new(0));
     println!(
         "The checker judged {} known histories rightly.",
         checker::cases::check_all()
     );
     let (proof, trials) = thread::scope(|scope| {
         let proof = scope.spawn(|| proof::catch_naive_lock(seed));
-        let spawn = |&backend| {
-            scope.spawn(move || {
-                let outcome = try_backend(backend, options, progress);
-                progress.wait_no_longer_for(backend);
-                outcome
-            })
-        };
+        let spawn = |&backend| scope.spawn(move || try_backend(backend, options, all_grants));
         let trials = Vec::from_iter(options.backends.iter().map(spawn));
         (
             proof.join(),
@@ -94,11 +89,11 @@ fn run(options: &Options) -> Result<()> {
 }
 
 /// Keeps the history and the clients' logs unless the backend passes.
-fn try_backend(backend: &Backend, options: &Options, progress: &Progress) -> Result<Outcome> {
+fn try_backend(backend: &Backend, options: &Options, all_grants: &AtomicU64) -> Result<Outcome> {
     let key = backend.key;
     let mut folder = TempDir::with_prefix(format!("ferrisson-faults-{key}-"))?;
     folder.disable_cleanup(true);
-    let outcome = trial::run(backend, options, progress, folder.path())?;
+    let outcome = trial::run(backend, options, all_grants, folder.path())?;
     let violations = &outcome.verdict.violations;
     if violations.is_empty() {
         folder.disable_cleanup(false);

@@ -1,5 +1,7 @@
 //! The command line.
 
+use std::time::Duration;
+
 use crate::Result;
 use crate::servers::{BACKENDS, Backend, UNSAFE};
 
@@ -10,6 +12,8 @@ pub struct Options {
     pub grants: u64,
     /// The least for each backend.
     pub faults: u64,
+    /// The mean time between two calls of a quick task.
+    pub pause: Duration,
 }
 
 impl Options {
@@ -17,7 +21,8 @@ impl Options {
         let mut options = Self {
             seed: 1,
             backends: BACKENDS.iter().collect(),
-            grants: 10_000,
+            grants: 5_000,
+            pause: Duration::from_millis(300),
             faults: 16,
         };
         let mut words = arguments.iter().copied();
@@ -36,7 +41,11 @@ impl Options {
         let number = || value.parse().map_err(|_| "expected a whole number");
         match flag {
             "--seed" => self.seed = number()?,
-            "--long" => (self.seed, self.grants, self.faults) = (number()?, 1_000_000, 200),
+            "--long" => {
+                (self.seed, self.grants, self.faults) = (number()?, 1_000_000, 200);
+                self.pause = Duration::from_millis(10);
+            }
+            "--pause" => self.pause = Duration::from_millis(number()?.min(1000)),
             "--grants" => self.grants = number()?,
             "--faults" => self.faults = number()?,
             "--backends" => {
@@ -56,10 +65,11 @@ pub fn usage() -> String {
     format!(
         "Usage: cargo test --all-features --test fault_run -- [OPTIONS]
   --seed N          picks the faults and the calls (1)
-  --long N          short for --seed N --faults 200 --grants 1000000
+  --long N          short for --seed N --faults 200 --grants 1000000 --pause 10
   --backends LIST   of {backends} (all), or {}
   --faults N        the least for each backend (16)
-  --grants N        the least for all backends together (10000)",
+  --grants N        the least for all backends together (5000)
+  --pause MS        the mean time between two calls of a task, up to 1000 (300)",
         UNSAFE.key
     )
 }

@@ -25,7 +25,14 @@ pub fn catch_naive_lock(seed: u64) -> Result<usize> {
         urls: vec![server.url()],
     };
     let routes = (0..CLIENTS).map(direct).collect();
-    let mut fleet = Fleet::start(client::NAIVE, routes, folder, &journal, &mut rng)?;
+    let mut fleet = Fleet::start(
+        client::NAIVE,
+        Duration::ZERO,
+        routes,
+        folder,
+        &journal,
+        &mut rng,
+    )?;
     let (deadline, mut freezes) = (Instant::now() + PATIENCE * 12, 0);
     while Instant::now() < deadline {
         fleet.inject(ClientFault::FreezeClient, &mut rng)?;

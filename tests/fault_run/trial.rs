@@ -1,6 +1,6 @@
 //! The run on one backend: faults, calm, the search for leftovers, and the verdict.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -27,30 +27,11 @@ pub struct Outcome {
     pub board: Board,
 }
 
-/// The trials of a run end their faults together, so that none has to recover while others load the machine.
-pub struct Progress {
-    grants: AtomicU64,
-    /// The backends that have yet to get their faults.
-    wanting: Mutex<BTreeSet<&'static str>>,
-}
-
-impl Progress {
-    pub fn new(options: &Options) -> Self {
-        Self {
-            grants: AtomicU64::new(0),
-            wanting: Mutex::new(options.backends.iter().map(|each| each.key).collect()),
-        }
-    }
-
-    pub fn wait_no_longer_for(&self, backend: &Backend) {
-        self.wanting.lock().remove(backend.key);
-    }
-}
-
 struct Trial<'a> {
     backend: &'a Backend,
     options: &'a Options,
-    progress: &'a Progress,
+    /// Of all backends.
+    all_grants: &'a AtomicU64,
     journal: Journal,
     board: Board,
     faults: Mutex<BTreeMap<String, u64>>,
@@ -59,13 +40,13 @@ struct Trial<'a> {
 pub fn run(
     backend: &Backend,
     options: &Options,
-    progress: &Progress,
+    all_grants: &AtomicU64,
     folder: &Path,
 ) -> Result<Outcome> {
     let trial = Trial {
         backend,
         options,
-        progress,
+        all_grants,
         journal: Journal::open(folder, CONTROLLER)?,
         board: Board::open(folder)?,
         faults: Mutex::default(),
@@ -101,7 +82,8 @@ impl Trial<'_> {
         let mut rng = Rng::with_seed(self.backend.key.bytes().fold(self.options.seed, salt));
         let mut servers = (self.backend.start)();
         let routes = (0..CLIENTS).map(|_| servers.route()).collect();
-        let mut fleet = Fleet::start(self.backend.key, routes, folder, &self.journal, &mut rng)?;
+        let (key, pause) = (self.backend.key, self.options.pause * self.backend.cost);
+        let mut fleet = Fleet::start(key, pause, routes, folder, &self.journal, &mut rng)?;
         if !comes_true(3, || self.board.total(Tally::Grants) > 0) {
             return Err("no lock was granted before the faults".into());
         }
@@ -141,18 +123,16 @@ impl Trial<'_> {
 
             let new = self.board.total(Tally::Grants) - grants;
             grants += new;
-            let all_grants = self.progress.grants.fetch_add(new, Relaxed) + new;
+            let all_grants = self.all_grants.fetch_add(new, Relaxed) + new;
             if new > 0 {
                 last_grant = Instant::now();
             } else if last_grant.elapsed() > PATIENCE * 6 {
                 return Err("no lock was granted for a minute".into());
             }
             let faults = self.faults.lock();
-            if faults.len() == kinds && faults.values().sum::<u64>() >= self.options.faults {
-                self.progress.wait_no_longer_for(self.backend);
-            }
-            let have_faults = self.progress.wanting.lock().is_empty();
-            if have_faults && all_grants >= self.options.grants || has_failed() {
+            let has_faults =
+                faults.len() == kinds && faults.values().sum::<u64>() >= self.options.faults;
+            if has_faults && all_grants >= self.options.grants || has_failed() {
                 break;
             }
         }

@@ -7,7 +7,8 @@ mod workload;
 
 use std::path::Path;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
+
+use std::time::Duration;
 use std::{io, panic, thread};
 
 use fastrand::Rng;
@@ -35,10 +36,13 @@ pub const FLAG: &str = "--as-client";
 pub const NAIVE: &str = "naive";
 
 pub fn main(arguments: &[&str]) -> Result<()> {
-    let [kind, folder, process, seed, urls @ ..] = arguments else {
-        return Err("a client needs a backend, a folder, a number, a seed and URLs".into());
+    let [kind, folder, process, seed, pause, urls @ ..] = arguments else {
+        return Err(
+            "a client needs a backend, a folder, a number, a seed, a pause and URLs".into(),
+        );
     };
     let (process, rng) = (process.parse()?, Rng::with_seed(seed.parse()?));
+    let pause = Duration::from_millis(pause.parse()?);
     let witness = Arc::new(Witness::open(Path::new(folder), process)?);
     let reporter = witness.clone();
     // tokio would swallow the panic of a background task.
@@ -61,7 +65,7 @@ pub fn main(arguments: &[&str]) -> Result<()> {
                 _ = orders.recv() => Ok(()),
             };
         }
-        serve(Backend::named(kind)?, urls, &witness, rng, orders).await
+        serve(Backend::named(kind)?, urls, pause, &witness, rng, orders).await
     });
     outcome.inspect_err(|error| witness.journal.wrong(error))
 }
@@ -69,6 +73,7 @@ pub fn main(arguments: &[&str]) -> Result<()> {
 async fn serve(
     backend: &Backend,
     urls: &[&str],
+    pause: Duration,
     witness: &Arc<Witness>,
     mut rng: Rng,
     mut orders: mpsc::UnboundedReceiver<()>,
@@ -86,13 +91,14 @@ async fn serve(
             fences: backend.fences,
             witness: witness.clone(),
             crew,
+            pause,
             rng: rng.fork(),
         };
         workers.spawn(worker.run());
     }
     orders.recv().await.ok_or("the run has ended")?;
 
-    witness.winding_down.store(true, Relaxed);
+    witness.calm.set(())?;
     let probe = |number| recover(&client, backend, number, witness);
     let ending = async { tokio::join!(join_all((0..LOCKS).map(probe)), workers.join_all()) };
     if timeout(PATIENCE * 2, ending).await.is_err() {

@@ -16,7 +16,9 @@ use crate::support::TICK;
 
 pub async fn contend(url: &str, witness: Arc<Witness>) -> Result<()> {
     let client = redis::Client::open(url)?;
-    let untimed = redis::AsyncConnectionConfig::new().set_response_timeout(None);
+    let untimed = redis::AsyncConnectionConfig::new()
+        .set_connection_timeout(None)
+        .set_response_timeout(None);
     let connecting = client.get_multiplexed_async_connection_with_config(&untimed);
     let mut connection: MultiplexedConnection = connecting.await?;
     let (mut take, mut free) = (redis::cmd("SET"), redis::cmd("DEL"));

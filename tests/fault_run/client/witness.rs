@@ -2,9 +2,10 @@
 
 use std::io;
 use std::path::Path;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
+use tokio::sync::SetOnce;
 use tokio::task::yield_now;
 use tokio::time::sleep;
 
@@ -20,7 +21,7 @@ pub struct Witness {
     pub journal: Journal,
     pub board: Board,
     /// Set when the faults have ended.
-    pub winding_down: AtomicBool,
+    pub calm: SetOnce<()>,
     serials: AtomicU64,
 }
 
@@ -29,7 +30,7 @@ impl Witness {
         Ok(Self {
             journal: Journal::open(folder, process)?,
             board: Board::open(folder)?,
-            winding_down: AtomicBool::new(false),
+            calm: SetOnce::new(),
             serials: AtomicU64::new(0),
         })
     }
@@ -88,7 +89,7 @@ impl<F: Fn() -> bool> Stay<'_, F> {
         let read = self.token.and_then(|token| board.read(self.lock, token));
         let end = now() + time;
         yield_now().await;
-        while now() < end && self.look() && !self.witness.winding_down.load(Relaxed) {
+        while now() < end && self.look() && !self.witness.calm.initialized() {
             sleep(TICK.min(time)).await;
         }
         if let Some((token, read)) = self.token.zip(read)

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
+
 use std::time::Duration;
 
 use fastrand::Rng;
@@ -26,10 +26,12 @@ pub struct Crew {
 pub const CREWS: [Crew; 3] = [
     Crew { tasks: 3, locks: 0..SLOW_LOCKS, slow: true },
     Crew { tasks: 4, locks: SLOW_LOCKS..6, slow: false },
-    Crew { tasks: 16, locks: 6..LOCKS, slow: false },
+    Crew { tasks: 12, locks: 6..LOCKS, slow: false },
 ];
 pub const SLOW_LOCKS: usize = 4;
-pub const LOCKS: usize = 128;
+pub const LOCKS: usize = 32;
+/// A quick task saves its pauses up, and makes about this many calls in a row.
+const BURST: u32 = 4;
 
 /// Every fourth lock has no tokens, since that takes other paths.
 pub fn lock_of(client: &Client, number: usize, fences: bool) -> RLock {
@@ -45,23 +47,31 @@ pub struct Worker {
     pub fences: bool,
     pub witness: Arc<Witness>,
     pub crew: &'static Crew,
+    pub pause: Duration,
     pub rng: Rng,
 }
 
 impl Worker {
     pub async fn run(mut self) {
         let Witness { journal, board, .. } = &*self.witness;
-        while !self.witness.winding_down.load(Relaxed) {
+        while !self.witness.calm.initialized() {
             let number = self.rng.usize(self.crew.locks.clone());
             let lock = lock_of(&self.client, number, self.fences);
-            let call = Call::draw(&mut self.rng, self.crew, lock, number, &self.witness).run();
+            let named = lock.owned_by(Owner::new());
+            let call =
+                Call::draw(&mut self.rng, self.crew, lock, number, &self.witness).run(&named);
             let outcome = match self.rng.u32(..100) {
                 0..4 => cancel_after(self.rng.usize(1..10), call).await,
                 4..8 => timeout(millis(&mut self.rng, 0..=20), call).await.ok(),
                 _ => Some(call.await),
             };
+            // Java's `finally`. Without it the client would remember that this owner lost a hold.
+            for _level in 0..2 {
+                let _ = named.unlock().await;
+            }
+            let failed = matches!(outcome, Some(Err(_)));
             match outcome {
-                Some(Ok(true)) => continue,
+                Some(Ok(true)) => {}
                 Some(Ok(false)) => board.add(Tally::Busy),
                 None => board.add(Tally::Cancelled),
                 Some(Err(Error::Lost { .. })) => board.add(Tally::Lost),
@@ -70,7 +80,13 @@ impl Worker {
                 }
                 Some(Err(error)) => journal.wrong(format!("an unexpected error: {error:?}")),
             }
-            sleep(millis(&mut self.rng, 0..=10)).await;
+            if failed || self.crew.slow {
+                sleep(millis(&mut self.rng, 0..=50)).await;
+            }
+            if !self.crew.slow && self.rng.u32(..BURST) == 0 {
+                let rest = self.pause.mul_f64(2.0 * self.rng.f64()) * BURST;
+                let _ = timeout(rest, self.witness.calm.wait()).await;
+            }
         }
     }
 }
@@ -111,10 +127,18 @@ impl<'a> Call<'a> {
     }
 
     /// False if the lock stayed busy.
-    async fn run(mut self) -> Result<bool> {
-        match self.rng.u32(..4) {
-            0 => self.block().await,
-            1 => Owner::scope(self.plain()).await,
+    async fn run(mut self, named: &RLock) -> Result<bool> {
+        match self.rng.u32(..8) {
+            0 | 1 => self.block().await,
+            2 => {
+                self.lease = None;
+                Owner::scope(self.plain(None)).await
+            }
+            3 => {
+                self.lock = named.clone();
+                // The short lease must not shorten the hold.
+                self.plain(Some(LEASE / 10)).await
+            }
             _ => self.guard().await,
         }
     }
@@ -162,12 +186,9 @@ impl<'a> Call<'a> {
         Ok(done.transpose()?.is_some())
     }
 
-    /// On an error the scope around it releases what is left.
-    async fn plain(mut self) -> Result<bool> {
-        let granted = match self.lease {
-            Some(lease) => self.lock.try_lock_with_lease(self.wait, lease).await?,
-            None => self.lock.try_lock_for(self.wait).await?,
-        };
+    /// After an error, its caller releases what is left.
+    async fn plain(mut self, inner_lease: Option<Duration>) -> Result<bool> {
+        let granted = self.try_lock(self.lease).await?;
         let Some(hold) = self.lock.current_hold() else {
             return Ok(granted);
         };
@@ -175,8 +196,7 @@ impl<'a> Call<'a> {
         let mut stay = self.witness.enter(self.number, hold.token(), is_held);
         // After a lease has ended, a second call would be a new hold.
         if self.lease.is_none() && self.rng.bool() {
-            // The short lease must not shorten the hold.
-            if !self.lock.try_lock_with_lease(self.wait, LEASE / 10).await? {
+            if !self.try_lock(inner_lease).await? {
                 let journal = &self.witness.journal;
                 journal.wrong(format!("{:?} was busy for its holder", self.lock));
             }
@@ -187,5 +207,12 @@ impl<'a> Call<'a> {
         stay.work(self.work).await;
         self.lock.unlock().await?;
         Ok(true)
+    }
+
+    async fn try_lock(&self, lease: Option<Duration>) -> Result<bool> {
+        match lease {
+            Some(lease) => self.lock.try_lock_with_lease(self.wait, lease).await,
+            None => self.lock.try_lock_for(self.wait).await,
+        }
     }
 }

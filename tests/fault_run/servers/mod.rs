@@ -48,6 +48,8 @@ pub struct Backend {
     pub key: &'static str,
     pub start: fn() -> Box<dyn Servers>,
     pub fences: bool,
+    /// Its clients pause this many times as long, since its calls cost more.
+    pub cost: u32,
     pub tune: fn(Config) -> Config,
 }
 
@@ -64,10 +66,17 @@ pub const BACKENDS: &[Backend] = &[
     Backend::plain("redlock", || {
         Independent::of([(); 3].map(|()| Server::redis()))
     }),
-    Backend::plain("mysql", || Independent::of([Server::mysql()])),
-    Backend::plain("zookeeper", || Independent::of(Server::ensemble(3))),
+    Backend {
+        cost: 4,
+        ..Backend::plain("mysql", || Independent::of([Server::mysql()]))
+    },
+    Backend {
+        cost: 4,
+        ..Backend::plain("zookeeper", || Independent::of(Server::ensemble(3)))
+    },
     Backend {
         fences: false,
+        cost: 4,
         ..Backend::plain("mixed", || {
             let others = [Server::redis(), Server::mysql()];
             Independent::of(others.into_iter().chain([Server::zookeeper()]))
@@ -96,6 +105,7 @@ impl Backend {
             key,
             start,
             fences: true,
+            cost: 1,
             tune: identity,
         }
     }
