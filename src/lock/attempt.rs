@@ -54,14 +54,14 @@ impl Step<'_> {
             Err(failure) => !failure.is_transient(),
         };
         // A hurried attempt says little about the line, which may have seen a later state.
-        let (waiter, for_line) = match recipient {
-            Recipient::First(ticket) => (self.state.line.served(ticket, decisive), true),
-            Recipient::Hurried(waiter) => (Some(waiter), false),
+        let (waiter, ticket) = match recipient {
+            Recipient::First(ticket) => (self.state.line.served(ticket, decisive), Some(ticket)),
+            Recipient::Hurried(waiter) => (Some(waiter), None),
         };
         let refusal = match outcome {
             Ok(Attempt::Granted(grant)) => return self.admit(claim, &grant, waiter),
             Ok(Attempt::Busy(left)) => {
-                if for_line {
+                if ticket.is_some() {
                     self.wait_for_holder(left);
                 }
                 Ok(None)
@@ -70,8 +70,13 @@ impl Step<'_> {
                 if failure.maybe_applied {
                     self.undo(claim.id, claim.ttl);
                 }
-                if for_line && failure.is_transient() {
+                if let Some(ticket) = ticket.filter(|_| failure.is_transient()) {
                     self.ride_outage(asked, &failure);
+                    // A lease that is too short for the backend's delay would hold up the whole line.
+                    if self.now - asked >= claim.ttl / 2 {
+                        let hopeless = self.state.line.give_way(ticket);
+                        self.dismiss(hopeless);
+                    }
                 }
                 Err(failure.to_error(self.slot))
             }

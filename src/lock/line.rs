@@ -118,6 +118,15 @@ impl Line {
         (decisive || waiter.patience == Patience::LastAttempt).then(|| self.leave(ticket))?
     }
 
+    /// Removes the first waiter, if it has this ticket and another wants a longer lease, or none.
+    pub fn give_way(&mut self, ticket: Ticket) -> Option<Waiter> {
+        let (_, first) = self.waiters.front().filter(|entry| entry.0 == ticket)?;
+        let short = first.request.lease?;
+        let mut leases = self.waiters.iter().map(|entry| entry.1.request.lease);
+        let blocks = leases.any(|lease| lease.is_none_or(|lease| lease > short));
+        blocks.then(|| self.leave(ticket))?
+    }
+
     pub fn try_soon(&mut self) {
         self.next_try = None;
     }

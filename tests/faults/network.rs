@@ -119,6 +119,18 @@ async fn a_grant_that_arrives_spent_is_no_grant(env: Env<AnyServer>) -> Outcome 
     Ok(())
 }
 
+async fn a_lease_too_short_for_the_link_holds_up_no_other_waiter(env: Env<AnyServer>) -> Outcome {
+    let (client, proxy) = env.proxied(usual).await;
+    let lock = client.get_lock(NAME);
+    passes_through(&lock).await?;
+    proxy.delay(GLANCE);
+    let hopeless = begun(lock.acquire_with_lease(TICK)).await;
+    let guard = soon(lock.acquire()).await?;
+    drop(hopeless);
+    proxy.heal();
+    Ok(guard.unlock().await?)
+}
+
 async fn a_release_that_fails_is_retried_until_it_arrives(env: Env<AnyServer>) -> Outcome {
     let (client, proxy) = env.proxied(|c| c.outage_timeout(BRIEF)).await;
     let guard = client.get_lock(NAME).acquire().await?;
@@ -169,6 +181,7 @@ on_every_server!(
     a_timed_call_into_a_black_hole_fails_on_time,
     validity_counts_from_the_request_not_the_reply,
     a_grant_that_arrives_spent_is_no_grant,
+    a_lease_too_short_for_the_link_holds_up_no_other_waiter,
     a_release_that_fails_is_retried_until_it_arrives,
     a_release_while_the_waiter_is_cut_off_is_not_missed,
     shutdown_is_bounded_in_a_black_hole,
