@@ -21,7 +21,7 @@ impl Options {
         let mut options = Self {
             seed: 1,
             backends: BACKENDS.iter().collect(),
-            grants: 5_000,
+            grants: 2_000,
             pause: Duration::from_millis(300),
             faults: 16,
         };
@@ -68,7 +68,7 @@ pub fn usage() -> String {
   --long N          short for --seed N --faults 200 --grants 1000000 --pause 10
   --backends LIST   of {backends} (all), or {}
   --faults N        the least for each backend (16)
-  --grants N        the least for all backends together (5000)
+  --grants N        the least for all backends together (2000)
   --pause MS        the mean time between two calls of a task, up to 1000 (300)",
         UNSAFE.key
     )

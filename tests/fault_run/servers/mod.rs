@@ -72,6 +72,7 @@ pub const BACKENDS: &[Backend] = &[
     },
     Backend {
         cost: 4,
+        tune: |config| config.zookeeper_connection_timeout(RESPONSE_TIMEOUT),
         ..Backend::plain("zookeeper", || Independent::of(Server::ensemble(3)))
     },
     Backend {
