@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 
 use memmap2::MmapRaw;
 
-const CELLS: usize = 512;
+const CELLS: usize = 4096;
 /// A register has the highest token that it has seen above this many bits, and its version in them.
 const VERSION_BITS: u32 = 22;
 

@@ -4,13 +4,13 @@ use std::fs::File;
 use std::io::Write;
 use std::path::Path;
 use std::process::{Command, Stdio};
-use std::time::Duration;
+
 use std::{env, thread};
 
 use fastrand::Rng;
 
 use crate::history::{Event, Journal};
-use crate::pace::{comes_true, fault_length, millis, percent};
+use crate::pace::{Load, comes_true, fault_length, millis, percent};
 use crate::servers::Route;
 use crate::support::Proxy;
 use crate::support::process::Process;
@@ -55,7 +55,7 @@ pub struct Fleet<'a> {
     members: Vec<Member>,
     routes: Vec<Route>,
     kind: &'a str,
-    pause: Duration,
+    load: Load,
     folder: &'a Path,
     journal: &'a Journal,
     started: u32,
@@ -65,7 +65,7 @@ impl<'a> Fleet<'a> {
     /// Starts a client for each route.
     pub fn start(
         kind: &'a str,
-        pause: Duration,
+        load: Load,
         routes: Vec<Route>,
         folder: &'a Path,
         journal: &'a Journal,
@@ -75,7 +75,7 @@ impl<'a> Fleet<'a> {
             members: Vec::new(),
             routes,
             kind,
-            pause,
+            load,
             folder,
             journal,
             started: 0,
@@ -94,7 +94,8 @@ impl<'a> Fleet<'a> {
             .args([client::FLAG, self.kind])
             .arg(self.folder)
             .args([number.to_string(), rng.u64(..).to_string()])
-            .arg(self.pause.as_millis().to_string())
+            .arg(self.load.pause.as_millis().to_string())
+            .arg(self.load.crowd.to_string())
             .args(&self.routes[route].urls)
             .stdin(Stdio::piped())
             .stderr(File::create(self.folder.join(format!("{number}.log")))?);

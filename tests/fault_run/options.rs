@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use crate::Result;
+use crate::pace::Load;
 use crate::servers::{BACKENDS, Backend, UNSAFE};
 
 pub struct Options {
@@ -12,8 +13,7 @@ pub struct Options {
     pub grants: u64,
     /// The least for each backend.
     pub faults: u64,
-    /// The mean time between two calls of a quick task.
-    pub pause: Duration,
+    pub load: Load,
 }
 
 impl Options {
@@ -22,7 +22,10 @@ impl Options {
             seed: 1,
             backends: BACKENDS.iter().collect(),
             grants: 2_000,
-            pause: Duration::from_millis(300),
+            load: Load {
+                pause: Duration::from_millis(300),
+                crowd: 0,
+            },
             faults: 16,
         };
         let mut words = arguments.iter().copied();
@@ -39,13 +42,18 @@ impl Options {
 
     fn set(&mut self, flag: &str, value: &str) -> Result<()> {
         let number = || value.parse().map_err(|_| "expected a whole number");
+        let up_to = |most: u32| {
+            let small = value.parse::<u32>().ok().filter(|number| *number <= most);
+            small.ok_or(format!("expected a whole number up to {most}"))
+        };
         match flag {
             "--seed" => self.seed = number()?,
             "--long" => {
                 (self.seed, self.grants, self.faults) = (number()?, 1_000_000, 200);
-                self.pause = Duration::from_millis(10);
+                (self.load.pause, self.load.crowd) = (Duration::from_millis(10), 64);
             }
-            "--pause" => self.pause = Duration::from_millis(number()?.min(1000)),
+            "--pause" => self.load.pause = Duration::from_millis(up_to(1000)?.into()),
+            "--crowd" => self.load.crowd = up_to(Load::LARGEST_CROWD)?,
             "--grants" => self.grants = number()?,
             "--faults" => self.faults = number()?,
             "--backends" => {
@@ -65,11 +73,12 @@ pub fn usage() -> String {
     format!(
         "Usage: cargo test --all-features --test fault_run -- [OPTIONS]
   --seed N          picks the faults and the calls (1)
-  --long N          short for --seed N --faults 200 --grants 1000000 --pause 10
+  --long N          short for --seed N --faults 200 --grants 1000000 --pause 10 --crowd 64
   --backends LIST   of {backends} (all), or {}
   --faults N        the least for each backend (16)
   --grants N        the least for all backends together (2000)
-  --pause MS        the mean time between two calls of a task, up to 1000 (300)",
+  --pause MS        the mean time between two calls of a task (300)
+  --crowd N         more tasks in each client, on more locks (0)",
         UNSAFE.key
     )
 }

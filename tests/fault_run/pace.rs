@@ -12,6 +12,27 @@ use crate::support::{PATIENCE, TICK};
 pub const LEASE: Duration = Duration::from_secs(1);
 pub const RESPONSE_TIMEOUT: Duration = Duration::from_millis(500);
 
+/// How hard a client works.
+#[derive(Clone, Copy, Default)]
+pub struct Load {
+    /// The mean time between two calls of a quick task.
+    pub pause: Duration,
+    /// Further quick tasks, which have locks enough to meet seldom.
+    pub crowd: u32,
+}
+
+impl Load {
+    pub const LARGEST_CROWD: u32 = 100;
+
+    /// For a backend whose calls cost more.
+    pub fn eased(self, cost: u32) -> Self {
+        Self {
+            pause: self.pause * cost,
+            crowd: self.crowd / cost.pow(2),
+        }
+    }
+}
+
 pub fn millis(rng: &mut Rng, range: RangeInclusive<u64>) -> Duration {
     Duration::from_millis(rng.u64(range))
 }

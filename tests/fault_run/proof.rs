@@ -8,6 +8,7 @@ use tempfile::TempDir;
 use crate::checker::{Breach, check};
 use crate::fleet::{CLIENTS, ClientFault, Fleet};
 use crate::history::{self, CONTROLLER, Journal};
+use crate::pace::Load;
 use crate::servers::Route;
 use crate::support::{PATIENCE, RedisServer};
 use crate::{Result, client};
@@ -27,7 +28,7 @@ pub fn catch_naive_lock(seed: u64) -> Result<usize> {
     let routes = (0..CLIENTS).map(direct).collect();
     let mut fleet = Fleet::start(
         client::NAIVE,
-        Duration::ZERO,
+        Load::default(),
         routes,
         folder,
         &journal,

@@ -82,8 +82,8 @@ impl Trial<'_> {
         let mut rng = Rng::with_seed(self.backend.key.bytes().fold(self.options.seed, salt));
         let mut servers = (self.backend.start)();
         let routes = (0..CLIENTS).map(|_| servers.route()).collect();
-        let (key, pause) = (self.backend.key, self.options.pause * self.backend.cost);
-        let mut fleet = Fleet::start(key, pause, routes, folder, &self.journal, &mut rng)?;
+        let (key, load) = (self.backend.key, self.options.load.eased(self.backend.cost));
+        let mut fleet = Fleet::start(key, load, routes, folder, &self.journal, &mut rng)?;
         if !comes_true(3, || self.board.total(Tally::Grants) > 0) {
             return Err("no lock was granted before the faults".into());
         }

@@ -22,13 +22,13 @@ use tokio::time::{sleep, timeout};
 use crate::Result;
 use crate::board::Tally;
 use crate::history::Event;
-use crate::pace::{LEASE, RESPONSE_TIMEOUT};
+use crate::pace::{LEASE, Load, RESPONSE_TIMEOUT};
 use crate::servers::Backend;
 use crate::support::{PATIENCE, TICK, single_thread_runtime};
 use witness::Witness;
 pub use witness::name_of;
 pub use workload::SLOW_LOCKS;
-use workload::{CREWS, LOCKS, Worker, lock_of};
+use workload::{Worker, crews, lock_of};
 
 /// The first argument of a client process.
 pub const FLAG: &str = "--as-client";
@@ -36,13 +36,17 @@ pub const FLAG: &str = "--as-client";
 pub const NAIVE: &str = "naive";
 
 pub fn main(arguments: &[&str]) -> Result<()> {
-    let [kind, folder, process, seed, pause, urls @ ..] = arguments else {
+    let [kind, folder, process, seed, pause, crowd, urls @ ..] = arguments else {
         return Err(
-            "a client needs a backend, a folder, a number, a seed, a pause and URLs".into(),
+            "a client needs a backend, a folder, a number, a seed, a pause, a crowd and URLs"
+                .into(),
         );
     };
     let (process, rng) = (process.parse()?, Rng::with_seed(seed.parse()?));
-    let pause = Duration::from_millis(pause.parse()?);
+    let load = Load {
+        pause: Duration::from_millis(pause.parse()?),
+        crowd: crowd.parse()?,
+    };
     let witness = Arc::new(Witness::open(Path::new(folder), process)?);
     let reporter = witness.clone();
     // tokio would swallow the panic of a background task.
@@ -65,7 +69,7 @@ pub fn main(arguments: &[&str]) -> Result<()> {
                 _ = orders.recv() => Ok(()),
             };
         }
-        serve(Backend::named(kind)?, urls, pause, &witness, rng, orders).await
+        serve(Backend::named(kind)?, urls, load, &witness, rng, orders).await
     });
     outcome.inspect_err(|error| witness.journal.wrong(error))
 }
@@ -73,7 +77,7 @@ pub fn main(arguments: &[&str]) -> Result<()> {
 async fn serve(
     backend: &Backend,
     urls: &[&str],
-    pause: Duration,
+    load: Load,
     witness: &Arc<Witness>,
     mut rng: Rng,
     mut orders: mpsc::UnboundedReceiver<()>,
@@ -85,13 +89,14 @@ async fn serve(
         }
     };
     let mut workers = JoinSet::new();
-    for crew in CREWS.iter().flat_map(|crew| vec![crew; crew.tasks]) {
+    let crews = crews(load.crowd as usize);
+    for crew in crews.iter().flat_map(|crew| vec![crew.clone(); crew.tasks]) {
         let worker = Worker {
             client: client.clone(),
             fences: backend.fences,
             witness: witness.clone(),
             crew,
-            pause,
+            pause: load.pause,
             rng: rng.fork(),
         };
         workers.spawn(worker.run());
@@ -99,8 +104,9 @@ async fn serve(
     orders.recv().await.ok_or("the run has ended")?;
 
     witness.calm.set(())?;
+    let locks = crews.iter().flat_map(|crew| crew.locks.clone());
     let probe = |number| recover(&client, backend, number, witness);
-    let ending = async { tokio::join!(join_all((0..LOCKS).map(probe)), workers.join_all()) };
+    let ending = async { tokio::join!(join_all(locks.map(probe)), workers.join_all()) };
     if timeout(PATIENCE * 2, ending).await.is_err() {
         witness.journal.wrong("a call never returned");
     }

@@ -15,6 +15,7 @@ use crate::pace::{LEASE, millis, percent};
 use crate::support::cancel_after;
 
 /// Tasks of each client that use the same locks in the same way.
+#[derive(Clone)]
 pub struct Crew {
     pub tasks: usize,
     pub locks: Range<usize>,
@@ -23,13 +24,16 @@ pub struct Crew {
 }
 
 #[rustfmt::skip]
-pub const CREWS: [Crew; 3] = [
-    Crew { tasks: 3, locks: 0..SLOW_LOCKS, slow: true },
-    Crew { tasks: 4, locks: SLOW_LOCKS..6, slow: false },
-    Crew { tasks: 12, locks: 6..LOCKS, slow: false },
-];
+pub fn crews(crowd: usize) -> [Crew; 4] {
+    [
+        Crew { tasks: 3, locks: 0..SLOW_LOCKS, slow: true },
+        Crew { tasks: 4, locks: SLOW_LOCKS..6, slow: false },
+        Crew { tasks: 12, locks: 6..32, slow: false },
+        Crew { tasks: crowd, locks: 32..32 + 16 * crowd, slow: false },
+    ]
+}
+
 pub const SLOW_LOCKS: usize = 4;
-pub const LOCKS: usize = 32;
 /// A quick task saves its pauses up, and makes about this many calls in a row.
 const BURST: u32 = 4;
 
@@ -46,7 +50,7 @@ pub struct Worker {
     pub client: Client,
     pub fences: bool,
     pub witness: Arc<Witness>,
-    pub crew: &'static Crew,
+    pub crew: Crew,
     pub pause: Duration,
     pub rng: Rng,
 }
@@ -59,7 +63,7 @@ impl Worker {
             let lock = lock_of(&self.client, number, self.fences);
             let named = lock.owned_by(Owner::new());
             let call =
-                Call::draw(&mut self.rng, self.crew, lock, number, &self.witness).run(&named);
+                Call::draw(&mut self.rng, &self.crew, lock, number, &self.witness).run(&named);
             let outcome = match self.rng.u32(..100) {
                 0..4 => cancel_after(self.rng.usize(1..10), call).await,
                 4..8 => timeout(millis(&mut self.rng, 0..=20), call).await.ok(),

@@ -48,7 +48,7 @@ pub struct Backend {
     pub key: &'static str,
     pub start: fn() -> Box<dyn Servers>,
     pub fences: bool,
-    /// Its clients pause this many times as long, since its calls cost more.
+    /// Of a call, roughly. Dearer backends get less load, so that all fit on two cores.
     pub cost: u32,
     pub tune: fn(Config) -> Config,
 }
@@ -61,6 +61,7 @@ pub const BACKENDS: &[Backend] = &[
     },
     Backend {
         tune: |config| acknowledged_by(1, config),
+        cost: 2,
         ..Backend::plain("cluster", replicated::cluster)
     },
     Backend::plain("redlock", || {
