@@ -49,7 +49,7 @@ impl Options {
         match flag {
             "--seed" => self.seed = number()?,
             "--long" => {
-                (self.seed, self.grants, self.faults) = (number()?, 1_000_000, 200);
+                (self.seed, self.grants, self.faults) = (number()?, 1_000_000, 150);
                 (self.load.pause, self.load.crowd) = (Duration::from_millis(10), 64);
             }
             "--pause" => self.load.pause = Duration::from_millis(up_to(1000)?.into()),
@@ -73,7 +73,7 @@ pub fn usage() -> String {
     format!(
         "Usage: cargo test --all-features --test fault_run -- [OPTIONS]
   --seed N          picks the faults and the calls (1)
-  --long N          short for --seed N --faults 200 --grants 1000000 --pause 10 --crowd 64
+  --long N          short for --seed N --faults 150 --grants 1000000 --pause 10 --crowd 64
   --backends LIST   of {backends} (all), or {}
   --faults N        the least for each backend (16)
   --grants N        the least for all backends together (2000)

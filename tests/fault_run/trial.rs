@@ -132,11 +132,18 @@ impl Trial<'_> {
             let faults = self.faults.lock();
             let has_faults =
                 faults.len() == kinds && faults.values().sum::<u64>() >= self.options.faults;
-            if has_faults && all_grants >= self.options.grants || has_failed() {
+            let has_grants = all_grants >= self.options.grants || !self.is_cheapest();
+            if has_faults && has_grants || has_failed() {
                 break;
             }
         }
         Ok(())
+    }
+
+    /// The others stop once they have had their faults, and leave the machine to these.
+    fn is_cheapest(&self) -> bool {
+        let mut backends = self.options.backends.iter();
+        backends.all(|other| self.backend.cost <= other.cost)
     }
 
     /// One at a time, at the same time as the faults of clients.

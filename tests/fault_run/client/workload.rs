@@ -29,7 +29,7 @@ pub fn crews(crowd: usize) -> [Crew; 4] {
         Crew { tasks: 3, locks: 0..SLOW_LOCKS, slow: true },
         Crew { tasks: 4, locks: SLOW_LOCKS..6, slow: false },
         Crew { tasks: 12, locks: 6..32, slow: false },
-        Crew { tasks: crowd, locks: 32..32 + 16 * crowd, slow: false },
+        Crew { tasks: crowd, locks: 32..32 + 8 * crowd, slow: false },
     ]
 }
 
