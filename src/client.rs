@@ -5,14 +5,17 @@ use std::sync::Arc;
 
 use uuid::Uuid;
 
-use crate::backend::{self, memory::MemoryControl};
+use crate::backend::{self, Kind, memory::MemoryControl};
 use crate::config::{Config, Target};
 use crate::error::{Error, Result};
 use crate::failure::Failure;
-use crate::lock::{Anchor, Engine, RLock};
+use crate::lock::{Anchor, Engine, RLock, RReadWriteLock, Site};
 use crate::runtime::Home;
+use crate::sync::{RCountDownLatch, RPermitExpirableSemaphore, RRateLimiter, RSemaphore};
 
 /// A connection to a backend, and the source of its locks.
+///
+/// No `get_*` fails or does I/O. An object that the backend lacks is [`Error::Unsupported`] at its first call.
 ///
 /// Make one for the whole process, and clone it: clones are cheap and share everything. It stops at
 /// [`shutdown`](Self::shutdown), or when its last clone, lock and guard are dropped.
@@ -24,8 +27,6 @@ pub struct Client {
 
 struct About {
     id: String,
-    /// Without the login.
-    url: String,
     memory: Option<MemoryControl>,
 }
 
@@ -47,26 +48,21 @@ impl Client {
     /// this build lacks, and [`Error::Unavailable`] if the server does not answer.
     pub async fn with_config(config: Config) -> Result<Self> {
         let (target, timing) = (config.target()?, config.timing()?);
-        let (id, url) = (Uuid::new_v4().to_string(), target.to_string());
+        let id = Uuid::new_v4().to_string();
+        let (url, store) = (target.to_string(), target.store(&id));
         let home = home_for([&target])?;
         let (backend, memory) = backend::open(target, &id, &timing, &home);
         let client = Self::new(
-            Engine::start(backend, timing, config.names, home),
+            Engine::start(backend, Site { url, store }, timing, config.names, home),
             id,
-            url,
             memory,
         );
         client.ping().await?;
         Ok(client)
     }
 
-    pub(crate) fn new(
-        anchor: Anchor,
-        id: String,
-        url: String,
-        memory: Option<MemoryControl>,
-    ) -> Self {
-        let about = Arc::new(About { id, url, memory });
+    pub(crate) fn new(anchor: Anchor, id: String, memory: Option<MemoryControl>) -> Self {
+        let about = Arc::new(About { id, memory });
         Self { anchor, about }
     }
 
@@ -74,14 +70,73 @@ impl Client {
     ///
     /// A name is any text of 1 to 2,048 bytes. A bad one fails at the lock's first call.
     pub fn get_lock(&self, name: impl AsRef<str>) -> RLock {
-        RLock::new(self.anchor.clone(), name.as_ref(), false)
+        RLock::new(&self.anchor, Kind::Lock, name.as_ref())
     }
 
     /// The same lock as [`get_lock`](Self::get_lock), but each hold gets a
     /// [token](crate::LockGuard::token) that is greater than all before it. This is Redisson's
     /// `getFencedLock(name)`. The counter is stored for good.
     pub fn get_fenced_lock(&self, name: impl AsRef<str>) -> RLock {
-        RLock::new(self.anchor.clone(), name.as_ref(), true)
+        RLock::fenced(&self.anchor, name.as_ref())
+    }
+
+    /// `getFairLock(name)`: a reentrant lock that serves its waiters in the order of their arrival, in all
+    /// processes. On Redis, `memory://` and ZooKeeper.
+    pub fn get_fair_lock(&self, name: impl AsRef<str>) -> RLock {
+        RLock::new(&self.anchor, Kind::Fair, name.as_ref())
+    }
+
+    /// `getNonReentrantLock(name)`: a lock whose holder gets [`Error::WouldDeadlock`] if it asks again. On
+    /// Redis, `memory://`, MySQL and ZooKeeper.
+    pub fn get_non_reentrant_lock(&self, name: impl AsRef<str>) -> RLock {
+        RLock::new(&self.anchor, Kind::NonReentrant, name.as_ref())
+    }
+
+    /// `getReadWriteLock(name)`. On Redis, `memory://` and ZooKeeper.
+    pub fn get_read_write_lock(&self, name: impl AsRef<str>) -> RReadWriteLock {
+        RReadWriteLock::new(&self.anchor, name.as_ref())
+    }
+
+    /// `getMultiLock(locks...)`: a lock that takes all of `locks` or none. They may be of any kind, client
+    /// and backend, and their order does not matter.
+    ///
+    /// It is lost when any member is, and [locked](RLock::is_locked) while any member is. Its `unlock` and
+    /// `force_unlock` act on every member, whatever becomes of the others. A lock that is listed twice counts
+    /// once, also through two clients of the same URL. With no member, every call is
+    /// [`Error::InvalidArgument`].
+    ///
+    /// ```
+    /// # #[tokio::main] async fn main() -> ferrisson::Result<()> {
+    /// # let client = ferrisson::Client::connect("memory://").await?;
+    /// let accounts = ["account:7", "account:3"].map(|name| client.get_lock(name));
+    /// client.get_multi_lock(accounts).with_lock(async { /* Move the money. */ }).await?;
+    /// # Ok(()) }
+    /// ```
+    pub fn get_multi_lock(&self, locks: impl IntoIterator<Item = RLock>) -> RLock {
+        RLock::all_of(locks)
+    }
+
+    /// `getSemaphore(name)`. On Redis and `memory://`.
+    pub fn get_semaphore(&self, name: impl AsRef<str>) -> RSemaphore {
+        RSemaphore::new(&self.anchor, name.as_ref())
+    }
+
+    /// `getPermitExpirableSemaphore(name)`. On Redis, `memory://` and ZooKeeper.
+    pub fn get_permit_expirable_semaphore(
+        &self,
+        name: impl AsRef<str>,
+    ) -> RPermitExpirableSemaphore {
+        RPermitExpirableSemaphore::new(&self.anchor, name.as_ref())
+    }
+
+    /// `getCountDownLatch(name)`. On Redis and `memory://`.
+    pub fn get_count_down_latch(&self, name: impl AsRef<str>) -> RCountDownLatch {
+        RCountDownLatch::new(&self.anchor, name.as_ref())
+    }
+
+    /// `getRateLimiter(name)`. On Redis and `memory://`.
+    pub fn get_rate_limiter(&self, name: impl AsRef<str>) -> RRateLimiter {
+        RRateLimiter::new(&self.anchor, name.as_ref())
     }
 
     /// The random UUID under which this client holds its locks.
@@ -96,10 +151,10 @@ impl Client {
     /// [`Error::Unavailable`], [`Error::Config`] or [`Error::Closed`].
     pub async fn ping(&self) -> Result<()> {
         if self.anchor.is_closing() {
-            return Err(Error::closed(&self.about.url));
+            return Err(Error::closed(&self.anchor.site.url));
         }
         let reply = self.anchor.backend.ping().await;
-        reply.map_err(|failure| failure.to_error(&self.about.url))
+        reply.map_err(|failure| failure.to_error(&self.anchor.site.url))
     }
 
     /// The names of the locks that this client holds now, sorted. It does no I/O.
@@ -142,7 +197,7 @@ impl fmt::Debug for Client {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Client")
             .field("id", &self.about.id)
-            .field("url", &self.about.url)
+            .field("url", &self.anchor.site.url)
             .field("names", &self.anchor.names_in_use())
             .finish_non_exhaustive()
     }

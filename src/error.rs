@@ -50,7 +50,7 @@ pub enum Error {
         message: String,
     },
 
-    /// A name or a duration is out of range. Nothing was changed.
+    /// A name, a duration or another argument is out of range. Nothing was changed.
     #[error("{message}")]
     #[non_exhaustive]
     InvalidArgument {
@@ -102,9 +102,23 @@ pub enum Error {
         /// The lock's name.
         name: String,
     },
+
+    /// The caller would wait for its own hold: it has the non-reentrant lock already, or asks for a write
+    /// lock whose read lock it has. Nothing was changed.
+    #[error("{message}")]
+    #[non_exhaustive]
+    WouldDeadlock {
+        /// Which of these it is.
+        message: String,
+    },
 }
 
 impl Error {
+    /// Whether trying again may help.
+    pub(crate) fn may_pass(&self) -> bool {
+        matches!(self, Self::Unavailable { .. } | Self::NotReplicated { .. })
+    }
+
     pub(crate) fn config(message: impl Into<String>) -> Self {
         Self::Config {
             message: message.into(),

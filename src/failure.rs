@@ -15,8 +15,9 @@ pub(crate) enum FailureKind {
     /// Credentials, permissions or the kind of server.
     Config,
     WrongType,
-    /// This deployment cannot store the name.
-    BadName,
+    /// This deployment cannot store the name, or the object's settings rule out the request.
+    BadArgument,
+    Unsupported,
 }
 
 #[derive(Clone, Debug)]
@@ -47,6 +48,16 @@ impl Failure {
         Self::transient(format!("no reply within {limit:?}"))
     }
 
+    pub fn no_rate() -> Self {
+        let problem = "it has no rate yet: call `try_set_rate` first";
+        Self::new(FailureKind::BadArgument, problem)
+    }
+
+    pub fn above_the_rate() -> Self {
+        let problem = "more permits were asked for than its rate allows in one interval";
+        Self::new(FailureKind::BadArgument, problem)
+    }
+
     pub fn with_unknown_outcome(mut self) -> Self {
         self.maybe_applied = true;
         self
@@ -75,7 +86,10 @@ impl Failure {
             FailureKind::Unreplicated => Error::NotReplicated {
                 message: format!("{subject}: the replicas did not confirm it: {source}"),
             },
-            FailureKind::BadName => Error::InvalidArgument {
+            FailureKind::Unsupported => Error::Unsupported {
+                message: format!("{subject}: {source}"),
+            },
+            FailureKind::BadArgument => Error::InvalidArgument {
                 message: format!("{subject}: {source}"),
             },
             FailureKind::Config => Error::Config {

@@ -30,14 +30,20 @@ mod owner;
 mod redis;
 mod redlock;
 mod runtime;
+mod sync;
 
+pub use backend::RateType;
 pub use backend::memory::MemoryControl;
 pub use client::Client;
 pub use config::{Config, PubSub};
 pub use error::{Error, LossReason, Result};
-pub use lock::{Hold, LockGuard, RLock};
+pub use lock::{Hold, LockGuard, RLock, RReadWriteLock};
 pub use owner::Owner;
 pub use redlock::RedLock;
+pub use sync::{
+    PermitGuard, RCountDownLatch, RPermitExpirableSemaphore, RRateLimiter, RSemaphore,
+    RateLimiterConfig, SemaphoreGuard,
+};
 
 /// Compiles and runs the snippets of the manual.
 #[cfg(doctest)]

@@ -10,7 +10,7 @@ use crate::backend::quorum::Quorum;
 use crate::client::{Client, home_for};
 use crate::config::{Config, NameMapper, Target, Timing};
 use crate::error::{Error, Result};
-use crate::lock::Engine;
+use crate::lock::{Engine, Site};
 
 /// Makes a [`Client`] whose locks are held on a majority of independent servers, so that they stay safe
 /// and available while a minority is down.
@@ -58,6 +58,8 @@ impl RedLock {
 
         let id = Uuid::new_v4().to_string();
         let home = home_for(members.iter().map(|member| &member.0))?;
+        let mut stores: Vec<String> = members.iter().map(|it| it.0.store(&id)).collect();
+        stores.sort();
         let open = |(target, timing): (Target, Timing)| {
             (
                 target.to_string(),
@@ -69,11 +71,17 @@ impl RedLock {
             timing.response_timeout,
             home.clone(),
         );
-        let url = quorum.to_string();
+        let (url, store) = (quorum.to_string(), stores.join(" "));
         // Started first, so that the members are closed if the check fails or is cancelled.
-        let anchor = Engine::start(Box::new(quorum.clone()), timing, names, home);
+        let anchor = Engine::start(
+            Box::new(quorum.clone()),
+            Site { url, store },
+            timing,
+            names,
+            home,
+        );
         quorum.check_members().await?;
-        Ok(Client::new(anchor, id, url, None))
+        Ok(Client::new(anchor, id, None))
     }
 }
 

@@ -20,7 +20,7 @@ pub(crate) fn open(
     let home = home.clone();
     let backend: Box<dyn Backend> = match target {
         Target::Memory(name) => {
-            let backend = MemoryBackend::open(name.as_deref(), home);
+            let backend = MemoryBackend::open(name.as_deref(), client_id, home);
             let control = backend.control();
             return (Box::new(backend), Some(control));
         }

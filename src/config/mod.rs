@@ -220,6 +220,16 @@ impl Timing {
         self.watchdog_timeout / 3
     }
 
+    /// For how long a command that has no owner is retried.
+    pub fn command_patience(&self) -> Duration {
+        self.outage_timeout.min(Duration::from_secs(10 * 60))
+    }
+
+    /// How long a backend remembers such a command, or an attempt that may have to be undone.
+    pub fn request_life(&self) -> Duration {
+        self.command_patience().max(self.watchdog_timeout) + 2 * self.response_timeout
+    }
+
     /// How long a waiter that hears nothing goes without asking.
     pub fn longest_sleep(&self) -> Duration {
         self.poll_interval

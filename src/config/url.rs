@@ -158,6 +158,18 @@ pub(super) fn invalid(problem: impl fmt::Display) -> Error {
 }
 
 /// The URL without its login.
+impl Target {
+    /// Is equal for two clients only if they share their locks.
+    pub fn store(&self, client_id: &str) -> String {
+        match self {
+            Self::Memory(None) => format!("{self} {client_id}"),
+            #[cfg(feature = "mysql")]
+            Self::Mysql(target) => format!("{self} {}", target.settings.table_prefix),
+            _ => self.to_string(),
+        }
+    }
+}
+
 impl fmt::Display for Target {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {

@@ -10,14 +10,15 @@ use tokio::sync::oneshot;
 use tokio::time::{Instant, timeout};
 
 use super::attempt::Recipient;
-use super::hold::LevelHandle;
+use super::level::LevelHandle;
 use super::limits;
 use super::line::{Answer, Patience, Ticket, Waiter};
 use super::renewal::{Term, Write, confirm};
 use super::scope::Caller;
+use super::sides::Route;
 use super::slot::{Slot, Step, Via};
 use super::tenancy::{Stage, Standing};
-use crate::backend::{Claim, HoldId};
+use crate::backend::{Claim, HoldId, Queue};
 use crate::error::{Error, Result};
 use crate::failure::Failure;
 use crate::owner::Owner;
@@ -29,12 +30,31 @@ pub(super) struct Request {
     pub lease: Option<Duration>,
     pub fenced: bool,
     pub plain: bool,
-    /// Its entry in the server's queue, once it waits.
+    pub reentrant: bool,
+    pub permits: u32,
+    pub began: Instant,
+    /// Names it once it is in the line.
     pub place: Option<HoldId>,
+    /// For a reader, the write hold that its owner has.
+    pub under: Option<HoldId>,
 }
 
 impl Request {
-    pub fn claim(&self, slot: &Arc<Slot>) -> Claim {
+    pub fn new(slot: &Slot, caller: Caller, lease: Option<Duration>) -> Self {
+        Self {
+            caller,
+            lease,
+            fenced: false,
+            plain: false,
+            reentrant: true,
+            permits: 1,
+            began: slot.engine.home.now(),
+            place: None,
+            under: None,
+        }
+    }
+
+    pub fn claim(&self, slot: &Arc<Slot>, now: Instant) -> Claim {
         let holder: Weak<Slot> = Arc::downgrade(slot);
         Claim {
             id: HoldId::next(),
@@ -44,6 +64,9 @@ impl Request {
             fenced: self.fenced,
             holder,
             place: self.place,
+            waited: now - self.began,
+            permits: self.permits,
+            under: self.under,
             timeout: slot.engine.timing.response_timeout,
         }
     }
@@ -55,15 +78,9 @@ pub(super) async fn acquire(
     mut request: Request,
     wait: Duration,
 ) -> Result<Option<LevelHandle>> {
-    limits::check_name(slot)?;
-    request.lease = request
-        .lease
-        .map(|lease| limits::checked_lease(slot, lease))
-        .transpose()?;
-    if request.fenced {
-        limits::check_fencing(slot)?;
-    }
-    let mut call = Call::begin(slot, &request)?;
+    limits::check_request(slot, &mut request)?;
+    let _mark = Acquiring::mark(slot, &request)?;
+    let mut call = Call { slot, ticket: None };
     if wait > limits::LONGEST_WAIT {
         return call.pursue(&request, None).await;
     }
@@ -73,37 +90,58 @@ pub(super) async fn acquire(
     outcome.unwrap_or_else(|_| Err(Failure::timed_out(limit).to_error(slot)))
 }
 
-/// What an acquisition has left in its slot, to be removed however it ends.
+/// Says that an owner is in a plain acquisition.
+pub(super) struct Acquiring<'a>(&'a Slot, Owner);
+
+impl<'a> Acquiring<'a> {
+    pub fn mark(slot: &'a Slot, request: &Request) -> Result<Option<Self>> {
+        let owner = request.caller.owner;
+        if request.plain && !slot.peek(|state| state.acquiring.insert(owner)) {
+            let name = slot.name.to_string();
+            return Err(Error::SharedOwner { name });
+        }
+        Ok(request.plain.then(|| Self(slot, owner)))
+    }
+}
+
+impl Drop for Acquiring<'_> {
+    fn drop(&mut self) {
+        self.0.peek(|state| state.acquiring.remove(&self.1));
+    }
+}
+
+/// An acquisition, which leaves the line however it ends.
 struct Call<'a> {
     slot: &'a Arc<Slot>,
-    plain_owner: Option<Owner>,
     ticket: Option<Ticket>,
+}
+
+/// When a caller may ask past the line.
+#[derive(Clone, Copy, Eq, PartialEq)]
+enum Haste {
+    /// It has no time to wait.
+    Hurried,
+    /// If holders do not exclude each other, and it overtakes nobody by that.
+    Eager,
+    /// It has just done so in vain.
+    Refused,
 }
 
 enum Path {
     /// A scope has borrowed the caller's own hold.
     Lent,
+    /// The hold that it wanted to enter is gone.
+    Astray,
     Queued {
         ticket: Ticket,
         waits: bool,
     },
+    /// A refusal is not final.
+    Tried,
     Asked,
 }
 
-impl<'a> Call<'a> {
-    fn begin(slot: &'a Arc<Slot>, request: &Request) -> Result<Self> {
-        let plain_owner = request.plain.then_some(request.caller.owner);
-        if plain_owner.is_some_and(|owner| !slot.peek(|state| state.acquiring.insert(owner))) {
-            let name = slot.name.to_string();
-            return Err(Error::SharedOwner { name });
-        }
-        Ok(Self {
-            slot,
-            plain_owner,
-            ticket: None,
-        })
-    }
-
+impl Call<'_> {
     async fn pursue(
         &mut self,
         request: &Request,
@@ -111,22 +149,35 @@ impl<'a> Call<'a> {
     ) -> Result<Option<LevelHandle>> {
         let slot = self.slot;
         let time_left = || deadline.map(|deadline| deadline - slot.engine.home.now());
+        let is_late = || time_left() == Some(Duration::ZERO);
+        let mut next_haste = Haste::Eager;
         loop {
-            let hurried = time_left() == Some(Duration::ZERO);
-            if hurried {
+            let mut haste = std::mem::replace(&mut next_haste, Haste::Eager);
+            if is_late() {
+                haste = Haste::Hurried;
                 slot.after_releases().await;
             }
-            let changed = slot.changed.notified();
+            let changed = slot.root().changed.notified();
             let (answer, mut answered) = oneshot::channel();
-            let path =
-                slot.update(|step| step.enter(request.clone(), answer, deadline, hurried))?;
-            let outcome = match path {
-                Path::Lent if hurried => return Ok(None),
+            let outcome = match self.enter(request.clone(), answer, deadline, haste)? {
+                Path::Lent if haste == Haste::Hurried => return Ok(None),
                 Path::Lent => {
                     within(time_left(), changed).await;
                     continue;
                 }
+                Path::Astray => continue,
                 Path::Asked => never_at_once(&mut answered).await,
+                Path::Tried => {
+                    let outcome = never_at_once(&mut answered).await;
+                    let in_vain = outcome.as_ref().is_ok_and(|outcome| {
+                        (outcome.as_ref()).map_or_else(Error::may_pass, Option::is_none)
+                    });
+                    if in_vain && !is_late() {
+                        next_haste = Haste::Refused;
+                        continue;
+                    }
+                    outcome
+                }
                 Path::Queued { ticket, waits } => {
                     self.ticket = Some(ticket);
                     if waits {
@@ -145,11 +196,32 @@ impl<'a> Call<'a> {
                 }
             };
             let Ok(outcome) = outcome else { continue };
+            let caller = &request.caller;
             match outcome? {
-                Some(level) if !level.collect(request) => continue,
+                Some(level) if slot.is_crowded(caller) || !level.collect(caller, request.plain) => {
+                }
                 outcome => return Ok(outcome),
             }
         }
+    }
+
+    fn enter(
+        &self,
+        mut request: Request,
+        answer: Answer,
+        deadline: Option<Instant>,
+        haste: Haste,
+    ) -> Result<Path> {
+        let seat = match self.slot.route(&request.caller)? {
+            Route::Lent => return limits::check_open(self.slot).map(|()| Path::Lent),
+            Route::Reader(seat) => Some(seat),
+            Route::Direct { under } => {
+                request.under = under;
+                None
+            }
+        };
+        let slot = seat.as_ref().unwrap_or(self.slot);
+        slot.update(|step| step.enter(request, answer, deadline, seat.is_none().then_some(haste)))
     }
 }
 
@@ -157,9 +229,6 @@ impl Drop for Call<'_> {
     fn drop(&mut self) {
         if let Some(ticket) = self.ticket {
             drop(self.slot.update(|step| step.state.line.leave(ticket)));
-        }
-        if let Some(owner) = self.plain_owner {
-            self.slot.peek(|state| state.acquiring.remove(&owner));
         }
     }
 }
@@ -191,12 +260,13 @@ async fn never_at_once<F: Future + Unpin>(mut future: F) -> F::Output {
 }
 
 impl Step<'_> {
+    /// With no `haste` it only re-enters.
     fn enter(
         &mut self,
         request: Request,
         answer: Answer,
         deadline: Option<Instant>,
-        hurried: bool,
+        haste: Option<Haste>,
     ) -> Result<Path> {
         if self.engine.is_closing() {
             return Err(Error::closed(self.slot));
@@ -214,23 +284,46 @@ impl Step<'_> {
             answer,
             patience,
             reservation: None,
+            listed: false,
         };
-        match standing {
-            Some(Standing::Lent) => return Ok(Path::Lent),
-            Some(Standing::MayEnter) => self.reenter(waiter, deadline.unwrap_or(outage_until)),
-            _ if hurried => self.attempt(
-                Via::Caller,
-                waiter.request.claim(self.slot),
-                Recipient::Hurried(waiter),
-            ),
+        Ok(match (standing, haste) {
+            (Some(Standing::Lent | Standing::MayEnter), _) if !waiter.request.reentrant => {
+                let name = &self.slot.name;
+                let message = format!("non-reentrant lock {name:?} is held by this owner already");
+                return Err(Error::WouldDeadlock { message });
+            }
+            (Some(Standing::Lent), _) => Path::Lent,
+            (Some(Standing::MayEnter), _) => {
+                self.reenter(waiter, deadline.unwrap_or(outage_until));
+                Path::Asked
+            }
+            (_, None) => Path::Astray,
+            (_, Some(Haste::Hurried)) => {
+                self.ask_past_line(waiter);
+                Path::Asked
+            }
+            (_, Some(haste)) if self.may_skip_line(&waiter.request, haste) => {
+                self.ask_past_line(waiter);
+                Path::Tried
+            }
             _ => {
                 let ticket = self.join_line(waiter);
-                self.ask_for_first(Via::Caller);
                 let waits = !self.state.line.is_serving(ticket);
-                return Ok(Path::Queued { ticket, waits });
+                Path::Queued { ticket, waits }
             }
-        }
-        Ok(Path::Asked)
+        })
+    }
+
+    fn may_skip_line(&self, request: &Request, haste: Haste) -> bool {
+        let kind = self.slot.kind;
+        let overtakes = self.slot.abilities().queue != Queue::Local
+            || !(kind.admits_all() || self.state.line.is_empty());
+        kind.is_shared() && haste == Haste::Eager && (request.under.is_some() || !overtakes)
+    }
+
+    fn ask_past_line(&mut self, waiter: Waiter) {
+        let claim = waiter.request.claim(self.slot, self.now);
+        self.attempt(Via::Caller, claim, Recipient::Hurried(waiter));
     }
 
     fn reenter(
@@ -261,14 +354,14 @@ impl Step<'_> {
             let written = insist(
                 &slot.engine.home,
                 deadline,
-                || confirm(level.hold(), write),
+                || confirm(level.tenant(), write),
                 wanted,
             )
             .await;
             // If the hold was lost or the client closes, the caller finds that out by starting over.
             match written {
                 Ok(()) if level.offer() => drop(answer.send(Ok(Some(level)))),
-                Err(failure) if level.hold().is_held() && !slot.engine.is_closing() => {
+                Err(failure) if level.tenant().is_held() && !slot.engine.is_closing() => {
                     drop(level);
                     drop(answer.send(Err(failure.to_error(&*slot))));
                 }

@@ -4,19 +4,20 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::hold::LevelHandle;
+use super::family::Seat;
+use super::level::LevelHandle;
 use super::line::{Ticket, Waiter};
 use super::release::Parting;
 use super::renewal::Upkeep;
 use super::slot::{Step, Via};
 use super::tenancy::{Stage, Tenancy};
-use crate::backend::{Attempt, Claim, Grant};
+use crate::backend::{Attempt, Claim, Grant, Kind, Queue};
 use crate::error::{Error, LossReason};
 use crate::failure::Failure;
 
 pub(super) enum Recipient {
     First(Ticket),
-    /// A caller with no time to wait, which asks past the line.
+    /// A caller that asks past the line, once.
     Hurried(Waiter),
 }
 
@@ -24,7 +25,7 @@ impl Step<'_> {
     pub fn attempt(&mut self, via: Via, claim: Claim, recipient: Recipient) {
         let asked = self.now;
         self.start(via, move |slot| async move {
-            let outcome = slot.engine.backend.take(&slot.key, &claim).await;
+            let outcome = slot.object().take(&slot.key, &claim).await;
             slot.update(|step| step.conclude(asked, &claim, recipient, outcome));
         });
     }
@@ -59,9 +60,10 @@ impl Step<'_> {
             Recipient::Hurried(waiter) => (Some(waiter), None),
         };
         let refusal = match outcome {
-            Ok(Attempt::Granted(grant)) => return self.admit(claim, &grant, waiter),
+            Ok(Attempt::Granted(grant)) => return self.granted(claim, grant, waiter, ticket),
             Ok(Attempt::Busy(left)) => {
-                if ticket.is_some() {
+                if let Some(ticket) = ticket {
+                    self.attend(ticket, false);
                     self.wait_for_holder(left);
                 }
                 Ok(None)
@@ -95,6 +97,43 @@ impl Step<'_> {
         self.defer(move || tracing::debug!(lock, holder_ttl = ?left, "waiting for the lock"));
     }
 
+    fn granted(
+        &mut self,
+        claim: &Claim,
+        grant: Grant,
+        waiter: Option<Waiter>,
+        ticket: Option<Ticket>,
+    ) {
+        let slot = self.slot;
+        if let Some(ticket) = ticket {
+            self.state.line.unlist(ticket);
+        }
+        if !slot.kind.is_shared() {
+            self.state.line.turns.granted(self.now);
+            return self.admit(claim, &grant, waiter);
+        }
+        let seat = slot.seat(match &waiter {
+            Some(waiter) if slot.kind == Kind::Read => Seat::Reader(waiter.request.caller.owner),
+            _ => Seat::Permits(claim.id),
+        });
+        let claim = claim.clone();
+        self.defer(move || {
+            seat.update(|step| {
+                // Only a call that was cancelled can have taken the same owner's seat meanwhile.
+                if step.state.tenancy.is_some() {
+                    step.dismiss(waiter);
+                    return step.undo(claim.id, claim.ttl);
+                }
+                step.admit(&claim, &grant, waiter);
+            });
+        });
+        // The others ask all at once, past the line.
+        if ticket.is_some() && slot.kind.admits_all() && slot.abilities().queue == Queue::Local {
+            let others = self.state.line.remove_all(|_| true);
+            self.dismiss(others);
+        }
+    }
+
     fn admit(&mut self, claim: &Claim, grant: &Grant, waiter: Option<Waiter>) {
         // The backend found the lock free, so it was forced open. Which of the two grants is the later
         // one cannot be told, so the old one is cleared away and the new one is checked.
@@ -125,6 +164,7 @@ impl Step<'_> {
             upkeep.confirm_at(self.now);
         }
         let mut tenancy = Tenancy::new(claim.id, claim.ttl, grant, upkeep);
+        tenancy.shared = self.slot.kind.is_shared();
         let serial = tenancy.push(
             request.caller.owner,
             request.lease.is_none(),
@@ -133,7 +173,6 @@ impl Step<'_> {
         );
         let level = LevelHandle::new(self.slot, &tenancy, serial);
         self.state.tenancy = Some(tenancy);
-        self.state.line.turns.granted(self.now);
         self.answer(waiter, Ok(Some(level)));
     }
 

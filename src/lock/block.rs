@@ -6,6 +6,7 @@ use std::task::Poll;
 use std::time::Duration;
 
 use super::hold::Hold;
+use super::member::Member;
 use super::release::Manner;
 use super::rlock::{RLock, granted};
 use super::scope::OpenScope;
@@ -37,19 +38,18 @@ impl RLock {
         future: F,
     ) -> Result<Option<F::Output>> {
         // Declared before the scope, so that it is released last however this ends.
-        let mut level;
-        let scope = OpenScope::new(self.owner.map(|owner| (owner, &self.slot)));
-        level = match self
-            .take(scope.caller(&self.slot), false, wait, lease)
-            .await?
-        {
-            Some(level) => level,
+        let mut levels;
+        let members = self.members().iter();
+        let scope = OpenScope::new(members.filter_map(|it| Some((it.owner?, &it.slot))));
+        let request = |it: &Member| it.request(scope.caller(&it.slot), false, lease);
+        levels = match self.take(request, wait).await? {
+            Some(levels) => levels,
             None => return Ok(None),
         };
-        let outcome = while_held(level.hold(), scope.run(future)).await;
+        let outcome = while_held(&levels.hold(), scope.run(future)).await;
         let value = outcome?;
         scope.close().await;
-        match level.release(Manner::Brief).outcome().await {
+        match levels.release(Manner::Brief).await {
             // Nobody can tell when it was removed. Any other loss came after the work.
             Err(
                 error @ Error::Lost {
@@ -70,9 +70,10 @@ async fn while_held<F: Future>(hold: &Hold, future: F) -> Result<F::Output> {
         if let Poll::Ready(value) = future.as_mut().poll(context) {
             return Poll::Ready(hold.ensure_not_lost().map(|()| value));
         }
-        lost.as_mut()
-            .poll(context)
-            .map(|reason| Err(hold.slot.lost_error(reason)))
+        if lost.as_mut().poll(context).is_ready() {
+            hold.ensure_not_lost()?;
+        }
+        Poll::Pending
     })
     .await
 }

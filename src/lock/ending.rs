@@ -9,7 +9,7 @@ use tokio::time::Instant;
 use super::attempt::Recipient;
 use super::limits::SHORTEST_LEASE;
 use super::line::Ticket;
-use super::release::{Manner, Parting};
+use super::release::{FirstTry, Manner, Parting};
 use super::shutdown::Errand;
 use super::slot::{Slot, Step};
 use super::tenancy::Receipt;
@@ -30,6 +30,7 @@ pub(super) struct Ending {
     /// When a patient caller gives up.
     pub patience: Instant,
     tried: bool,
+    pub in_family: Option<FirstTry>,
     /// Whether a try that failed may have done the work.
     maybe_applied: bool,
 }
@@ -44,6 +45,7 @@ impl Ending {
             holder: None,
             patience: now,
             tried: false,
+            in_family: None,
             maybe_applied: false,
         }
     }
@@ -53,7 +55,7 @@ impl Ending {
             return Box::pin(self.cool_down(&slot, delay)).await;
         }
         // The first try is apart from the retries, so that their size is not paid for every time.
-        match slot.engine.backend.release(&slot.key, self.id).await {
+        match slot.object().release(&slot.key, self.id).await {
             Ok(released) => slot.update(|step| self.finish(step, released)),
             Err(failure) => Box::pin(self.release_after_failure(&slot, failure)).await,
         }
@@ -65,7 +67,7 @@ impl Ending {
             let first = first.take();
             async move {
                 first.map_or(Ok(()), Err)?;
-                slot.engine.backend.release(&slot.key, id).await
+                slot.object().release(&slot.key, id).await
             }
         };
         self.see_through(slot, attempt).await;
@@ -79,8 +81,7 @@ impl Ending {
             let ttl = delay.saturating_sub(spent).max(SHORTEST_LEASE);
             let to = &Claim::new(id, ttl, slot.engine.timing.response_timeout);
             let passed = slot
-                .engine
-                .backend
+                .object()
                 .pass(
                     &slot.key,
                     Pass {
@@ -101,7 +102,7 @@ impl Ending {
             to: &claim,
             wake: claim.ttl < self.ttl,
         };
-        let passed = slot.engine.backend.pass(&slot.key, pass).await;
+        let passed = slot.object().pass(&slot.key, pass).await;
         let failure = slot.update(|step| match passed {
             Ok(Some(grant)) => {
                 self.end_first_try(step);
@@ -129,7 +130,7 @@ impl Ending {
             self.parting.failed(slot, &failure, self.patience);
         }
         let id = self.id;
-        self.see_through(slot, || slot.engine.backend.release(&slot.key, id))
+        self.see_through(slot, || slot.object().release(&slot.key, id))
             .await;
         // Only now can the hand-over no longer arrive late and succeed.
         if failure.maybe_applied {
@@ -185,6 +186,9 @@ impl Ending {
         if !mem::replace(&mut self.tried, true) {
             step.state.releases.tried += 1;
             step.changed = true;
+            if let Some(first_try) = self.in_family.take() {
+                step.defer(move || drop(first_try));
+            }
         }
     }
 }

@@ -7,17 +7,18 @@ use std::time::Duration;
 
 use dashmap::DashMap;
 
+use super::family::Seat;
 use super::lapse::LapseIndex;
 use super::shutdown::Errands;
 use super::slot::Slot;
 use super::timetable::Timetable;
-use crate::backend::{Abilities, Backend};
+use crate::backend::{Abilities, Backend, Kind, Object, Support};
 use crate::config::{NameMapper, Timing};
 use crate::runtime::Home;
 
 pub(crate) struct Engine {
     pub backend: Box<dyn Backend>,
-    pub(super) abilities: Abilities,
+    pub site: Site,
     pub(super) timing: Timing,
     names: NameMapper,
     pub(super) home: Home,
@@ -25,8 +26,42 @@ pub(crate) struct Engine {
     pub(super) lapses: LapseIndex,
     pub(super) errands: Errands,
     pub(super) closing: AtomicBool,
+    /// By the number of their kind.
+    shelves: [Shelf; Kind::ALL.len()],
+}
+
+/// Where a client keeps its locks.
+pub(crate) struct Site {
+    /// Without the login.
+    pub url: String,
+    /// The same for clients that are known to share their locks.
+    pub store: String,
+}
+
+/// The objects of one kind.
+struct Shelf {
+    support: Support,
+    abilities: Abilities,
     /// A slot removes itself when nothing refers to it any more.
     slots: DashMap<Arc<str>, Weak<Slot>>,
+}
+
+impl Shelf {
+    fn new(backend: &dyn Backend, kind: Kind) -> Self {
+        let support = match kind {
+            Kind::Lock => Support::AsLock,
+            _ => backend.support(kind),
+        };
+        let abilities = match &support {
+            Support::Own(object) => object.abilities(),
+            _ => backend.abilities(),
+        };
+        Self {
+            support,
+            abilities,
+            slots: DashMap::new(),
+        }
+    }
 }
 
 /// Keeps a client running. Its own tasks refer to the engine directly, so they do not.
@@ -53,13 +88,15 @@ impl Deref for Anchor {
 impl Engine {
     pub fn start(
         backend: Box<dyn Backend>,
+        site: Site,
         timing: Timing,
         names: NameMapper,
         home: Home,
     ) -> Anchor {
         Anchor(Arc::new(CloseOnDrop(Arc::new(Self {
-            abilities: backend.abilities(),
+            shelves: Kind::ALL.map(|kind| Shelf::new(&*backend, kind)),
             backend,
+            site,
             timing,
             names,
             timetable: Timetable::new(home.now()),
@@ -67,7 +104,6 @@ impl Engine {
             lapses: LapseIndex::default(),
             errands: Errands::default(),
             closing: AtomicBool::new(false),
-            slots: DashMap::new(),
         }))))
     }
 
@@ -76,41 +112,69 @@ impl Engine {
     }
 
     pub fn names_in_use(&self) -> usize {
-        self.slots.len()
+        self.shelves.iter().map(|shelf| shelf.slots.len()).sum()
     }
 
     pub fn held_locks(&self) -> Vec<String> {
-        let held = self.slots().into_iter().filter(|slot| slot.is_held());
+        let slots = self.slots().into_iter();
+        let held = slots.filter(|slot| slot.kind.is_lock() && slot.is_held());
         let mut names: Vec<String> = held.map(|slot| slot.name.to_string()).collect();
         names.sort();
+        names.dedup();
         names
     }
 
-    pub(super) fn slot(self: &Arc<Self>, name: &str) -> Arc<Slot> {
-        if let Some(slot) = self.slots.get(name).and_then(|slot| slot.upgrade()) {
+    fn shelf(&self, kind: Kind) -> &Shelf {
+        &self.shelves[kind as usize]
+    }
+
+    pub(super) fn supports(&self, kind: Kind) -> bool {
+        !matches!(self.shelf(kind).support, Support::None)
+    }
+
+    pub(super) fn abilities(&self, kind: Kind) -> &Abilities {
+        &self.shelf(kind).abilities
+    }
+
+    /// For a kind that it [supports](Self::supports).
+    pub(super) fn object(&self, kind: Kind) -> &dyn Object {
+        match &self.shelf(kind).support {
+            Support::Own(object) => &**object,
+            _ => &*self.backend,
+        }
+    }
+
+    pub(super) fn slot(self: &Arc<Self>, kind: Kind, name: &str) -> Arc<Slot> {
+        let kind = match (kind, &self.shelf(kind).support) {
+            (Kind::Read, _) => return self.slot(Kind::Write, name).seat(Seat::ReadSide),
+            (_, Support::AsLock) => Kind::Lock,
+            _ => kind,
+        };
+        let slots = &self.shelf(kind).slots;
+        if let Some(slot) = slots.get(name).and_then(|slot| slot.upgrade()) {
             return slot;
         }
         let key = self.names.key_of(name);
-        let mut entry = self.slots.entry(name.into()).or_default();
+        let mut entry = slots.entry(name.into()).or_default();
         entry.upgrade().unwrap_or_else(|| {
             let name = entry.key().clone();
             let key = key.map_or_else(|| name.clone(), Arc::from);
-            let slot = Arc::new(Slot::new(self.clone(), name, key));
+            let slot = Arc::new(Slot::new(self.clone(), kind, name, key));
             *entry = Arc::downgrade(&slot);
             slot
         })
     }
 
     pub(super) fn slots(&self) -> Vec<Arc<Slot>> {
-        self.slots
-            .iter()
-            .filter_map(|slot| slot.upgrade())
-            .collect()
+        let entries = self.shelves.iter().flat_map(|shelf| &shelf.slots);
+        // Collected first, since a slot that is dropped needs its table.
+        let roots: Vec<Arc<Slot>> = entries.filter_map(|slot| slot.upgrade()).collect();
+        roots.iter().flat_map(Slot::with_descendants).collect()
     }
 
     /// Forgets a name, unless it has a new slot already.
-    pub(super) fn forget(&self, name: &str) {
-        self.slots
-            .remove_if(name, |_, slot| slot.strong_count() == 0);
+    pub(super) fn forget(&self, kind: Kind, name: &str) {
+        let slots = &self.shelf(kind).slots;
+        slots.remove_if(name, |_, slot| slot.strong_count() == 0);
     }
 }

@@ -3,11 +3,14 @@
 use std::fmt;
 use std::time::Duration;
 
-use super::engine::Anchor;
-use super::hold::LevelHandle;
+use futures_util::future::join_all;
+
+use super::level::Levels;
 use super::limits::{SHORTEST_LEASE, checked_lease};
 use super::release::Manner;
 use super::renewal::{Write, confirm};
+use super::rlock::RLock;
+use super::tenant::Tenant;
 use crate::error::{LossReason, Result};
 use crate::runtime::insist;
 
@@ -19,13 +22,16 @@ use crate::runtime::insist;
 #[must_use = "the lock is released when the guard is dropped"]
 pub struct LockGuard {
     // Dropped first, so that a client that stops with this guard still sends its release.
-    level: LevelHandle,
-    anchor: Anchor,
+    levels: Levels,
+    _lock: RLock,
 }
 
 impl LockGuard {
-    pub(super) fn new(level: LevelHandle, anchor: Anchor) -> Self {
-        Self { level, anchor }
+    pub(super) fn new(levels: Levels, lock: RLock) -> Self {
+        Self {
+            levels,
+            _lock: lock,
+        }
     }
 
     /// Releases the lock.
@@ -39,7 +45,7 @@ impl LockGuard {
     ///
     /// The lock is released all the same.
     pub async fn unlock(mut self) -> Result<()> {
-        self.level.release(Manner::Patient).outcome().await
+        self.levels.release(Manner::Patient).await
     }
 
     /// Gives up the lock, but keeps everyone out for `delay` more, whatever becomes of this client. It
@@ -53,8 +59,8 @@ impl LockGuard {
         if delay < SHORTEST_LEASE {
             return self.unlock().await;
         }
-        let delay = checked_lease(&self.level.hold().slot, delay)?;
-        self.level.release(Manner::CoolDown(delay)).outcome().await
+        let delay = self.checked(delay)?;
+        self.levels.release(Manner::CoolDown(delay)).await
     }
 
     /// Makes the hold last at least `lease` from now. It never shortens it.
@@ -64,33 +70,45 @@ impl LockGuard {
     /// [`Lost`](crate::Error::Lost), [`Unavailable`](crate::Error::Unavailable), or
     /// [`InvalidArgument`](crate::Error::InvalidArgument) for a lease under 1 ms or over 365 days.
     pub async fn extend(&self, lease: Duration) -> Result<()> {
-        let (hold, engine) = (self.level.hold(), &self.anchor);
-        let write = Write::at_least(checked_lease(&hold.slot, lease)?);
-        let deadline = engine.home.now() + engine.timing.outage_timeout;
-        let written = insist(&engine.home, deadline, || confirm(hold, write), |_| true).await;
-        hold.ensure_not_lost()?;
-        written.map_err(|failure| failure.to_error(&hold.slot))
+        let write = Write::at_least(self.checked(lease)?);
+        let written = join_all(self.levels.tenants().map(|it| see_through(it, write))).await;
+        self.levels.hold().ensure_not_lost()?;
+        written.into_iter().collect()
+    }
+
+    fn checked(&self, lease: Duration) -> Result<Duration> {
+        let mut tenants = self.levels.tenants();
+        tenants.try_fold(lease, |lease, tenant| checked_lease(&tenant.slot, lease))
     }
 
     /// See [`Hold::is_held`](crate::Hold::is_held).
     pub fn is_held(&self) -> bool {
-        self.level.hold().is_held()
+        self.levels.tenants().all(Tenant::is_held)
     }
 
     /// See [`Hold::lost`](crate::Hold::lost).
     pub async fn lost(&self) -> LossReason {
-        self.level.hold().lost().await
+        self.levels.hold().lost().await
     }
 
     /// The fencing token, if this is a [fenced lock](crate::Client::get_fenced_lock). A resource that
     /// refuses tokens lower than the highest it has seen is safe from a holder that was paused.
     pub fn token(&self) -> Option<u64> {
-        self.level.hold().token()
+        self.levels.hold().token()
     }
+}
+
+async fn see_through(tenant: &Tenant, write: Write) -> Result<()> {
+    let engine = &tenant.slot.engine;
+    let deadline = engine.home.now() + engine.timing.outage_timeout;
+    let written = insist(&engine.home, deadline, || confirm(tenant, write), |_| true).await;
+    written.map_err(|failure| failure.to_error(&tenant.slot))
 }
 
 impl fmt::Debug for LockGuard {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("LockGuard").field(self.level.hold()).finish()
+        f.debug_tuple("LockGuard")
+            .field(&self.levels.hold())
+            .finish()
     }
 }

@@ -1,9 +1,10 @@
-//! The ranges of names and durations.
+//! What a call must satisfy before anything is sent.
 
 use std::time::Duration;
 
+use super::acquire::Request;
 use super::slot::Slot;
-use crate::backend::Fencing;
+use crate::backend::{Fencing, Kind};
 use crate::config::{LONGEST, whole_millis};
 use crate::error::{Error, Result};
 
@@ -12,18 +13,43 @@ pub(super) const SHORTEST_LEASE: Duration = Duration::from_millis(1);
 /// A longer wait has no limit.
 pub(super) const LONGEST_WAIT: Duration = LONGEST.saturating_mul(30);
 
-pub(super) fn check_name(slot: &Slot) -> Result<()> {
-    check_length(&slot.name).and_then(|()| check_length(&slot.key))
+/// Whether the backend can have such an object under such a name.
+pub(super) fn check_object(slot: &Slot) -> Result<()> {
+    if !slot.engine.supports(slot.kind) {
+        let message = format!("{slot}: {} has no such object", slot.engine.site.url);
+        return Err(Error::Unsupported { message });
+    }
+    check_length(slot.kind, &slot.name).and_then(|()| check_length(slot.kind, &slot.key))
 }
 
-fn check_length(name: &str) -> Result<()> {
+pub(super) fn check_open(slot: &Slot) -> Result<()> {
+    check_object(slot)?;
+    if slot.engine.is_closing() {
+        return Err(Error::closed(slot));
+    }
+    Ok(())
+}
+
+/// Also rounds the lease.
+pub(super) fn check_request(slot: &Slot, request: &mut Request) -> Result<()> {
+    check_object(slot)?;
+    if let Some(lease) = &mut request.lease {
+        *lease = checked_lease(slot, *lease)?;
+    }
+    if request.fenced {
+        check_fencing(slot)?;
+    }
+    Ok(())
+}
+
+fn check_length(kind: Kind, name: &str) -> Result<()> {
     let message = match name.len() {
         1..=LONGEST_NAME => return Ok(()),
-        0 => "a lock's name must not be empty".to_owned(),
+        0 => format!("a {kind}'s name must not be empty"),
         length => {
             let start: String = name.chars().take(40).collect();
             format!(
-                "the lock name that begins {start:?} has {length} bytes, and the limit is {LONGEST_NAME}"
+                "the {kind} name that begins {start:?} has {length} bytes, and the limit is {LONGEST_NAME}"
             )
         }
     };
@@ -31,7 +57,7 @@ fn check_length(name: &str) -> Result<()> {
 }
 
 pub(super) fn checked_lease(slot: &Slot, lease: Duration) -> Result<Duration> {
-    let message = match slot.engine.abilities.longest_ttl {
+    let message = match slot.abilities().longest_ttl {
         _ if !(SHORTEST_LEASE..=LONGEST).contains(&lease) => {
             format!("{slot}: a lease must be between 1 ms and 365 days, not {lease:?}")
         }
@@ -45,8 +71,8 @@ pub(super) fn checked_lease(slot: &Slot, lease: Duration) -> Result<Duration> {
     Err(Error::InvalidArgument { message })
 }
 
-pub(super) fn check_fencing(slot: &Slot) -> Result<()> {
-    if slot.engine.abilities.fencing != Fencing::None {
+fn check_fencing(slot: &Slot) -> Result<()> {
+    if slot.abilities().fencing != Fencing::None {
         return Ok(());
     }
     let message = format!(

@@ -10,10 +10,10 @@ use tokio::time::Instant;
 
 use super::acquire::Request;
 use super::attempt::Recipient;
-use super::hold::LevelHandle;
+use super::level::LevelHandle;
 use super::slot::{Slot, Step, Via};
 use super::turns::Turns;
-use crate::backend::{HoldId, Watch};
+use crate::backend::{HoldId, Queue, Watch};
 use crate::error::{Error, Result};
 use crate::failure::Failure;
 use crate::runtime::backoff;
@@ -29,10 +29,12 @@ pub(super) struct Ticket(u64);
 
 pub(super) struct Waiter {
     pub request: Request,
+    /// Keeps the request's place in the server's queue. It is dropped before the caller hears anything.
+    pub reservation: Option<Watch>,
     pub answer: Answer,
     pub patience: Patience,
-    /// Keeps the request's place in the server's queue.
-    pub reservation: Option<Watch>,
+    /// Whether the server may have an entry for it, which must be removed if it leaves with no grant.
+    pub listed: bool,
 }
 
 #[derive(Clone, Copy, Eq, PartialEq)]
@@ -51,6 +53,8 @@ pub(super) struct Line {
     last_ticket: Ticket,
     /// The waiter for which a request is under way.
     serving: Option<Ticket>,
+    /// The places of listed waiters that have left.
+    abandoned: Vec<(Ticket, HoldId)>,
     /// When to ask again if no wake-up comes. `None` is at once.
     next_try: Option<Instant>,
     /// Whether a wake-up has come since the last request left.
@@ -77,7 +81,20 @@ impl Line {
             .waiters
             .binary_search_by_key(&ticket, |entry| entry.0)
             .ok()?;
-        self.waiters.remove(index).map(|entry| entry.1)
+        let (_, waiter) = self.waiters.remove(index)?;
+        if let Some(place) = waiter.request.place.filter(|_| waiter.listed) {
+            self.abandoned.push((ticket, place));
+        }
+        Some(waiter)
+    }
+
+    /// A grant has taken the entry away.
+    pub fn unlist(&mut self, ticket: Ticket) {
+        self.abandoned.retain(|entry| entry.0 != ticket);
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.waiters.is_empty()
     }
 
     pub fn remove_all(&mut self, matches: impl Fn(&Waiter) -> bool) -> Vec<Waiter> {
@@ -161,13 +178,57 @@ impl Line {
 impl Step<'_> {
     pub fn join_line(&mut self, mut waiter: Waiter) -> Ticket {
         let place = HoldId::next();
-        waiter.reservation = self.engine.backend.reserve(&self.slot.key, place);
-        waiter.request.place = waiter.reservation.is_some().then_some(place);
-        self.state.line.join(waiter)
+        let queue = self.slot.abilities().queue;
+        waiter.request.place = Some(place);
+        if queue == Queue::Reserved {
+            waiter.reservation = self.slot.object().reserve(&self.slot.key, place);
+        }
+        let is_first = self.state.line.is_empty();
+        let ticket = self.state.line.join(waiter);
+        // A request from this thread could overtake the entry of an earlier waiter.
+        if is_first || queue != Queue::Listed {
+            self.ask_for_first(Via::Caller);
+        }
+        if !self.state.line.is_serving(ticket) {
+            self.attend(ticket, true);
+        }
+        ticket
+    }
+
+    /// For the first or the last waiter, which has to wait.
+    pub fn attend(&mut self, ticket: Ticket, is_new: bool) {
+        let (slot, waiters) = (self.slot, &mut self.state.line.waiters);
+        let entry = if is_new {
+            waiters.back_mut()
+        } else {
+            waiters.front_mut()
+        };
+        if slot.abilities().queue == Queue::Listed
+            && let Some((_, waiter)) = entry.filter(|entry| entry.0 == ticket)
+            && let (None, Some(place)) = (&waiter.reservation, waiter.request.place)
+        {
+            let listener: Weak<Slot> = Arc::downgrade(slot);
+            waiter.reservation = slot.object().attend(&slot.key, place, is_new, listener);
+            waiter.listed |= waiter.reservation.is_some();
+        }
+    }
+
+    /// An entry is removed only after the request that may make it.
+    fn remove_abandoned(&mut self) {
+        let line = &mut self.state.line;
+        let (later, now): (Vec<_>, _) = (mem::take(&mut line.abandoned).into_iter())
+            .partition(|entry| line.serving == Some(entry.0));
+        line.abandoned = later;
+        for (_, place) in now {
+            self.undo(place, self.engine.timing.watchdog_timeout);
+        }
     }
 
     pub fn answer(&mut self, waiter: Waiter, outcome: Result<Option<LevelHandle>>) {
-        self.defer(move || drop(waiter.answer.send(outcome)));
+        self.defer(move || {
+            drop(waiter.reservation);
+            drop(waiter.answer.send(outcome));
+        });
     }
 
     /// Makes the callers of these waiters look at the lock anew.
@@ -183,6 +244,9 @@ impl Step<'_> {
             for waiter in self.state.line.remove_all(|_| true) {
                 self.answer(waiter, Err(Error::closed(self.slot)));
             }
+        }
+        if !self.state.line.abandoned.is_empty() {
+            self.remove_abandoned();
         }
         if self.state.line.waiters.is_empty() {
             return self.linger();
@@ -200,19 +264,23 @@ impl Step<'_> {
         }
         if state.line.watch.is_none() {
             let listener: Weak<Slot> = Arc::downgrade(self.slot);
-            state.line.watch = Some(self.engine.backend.watch(&self.slot.key, listener));
+            state.line.watch = Some(self.slot.object().watch(&self.slot.key, listener));
         }
     }
 
     /// Starts an attempt for the first waiter, if it is time for one.
-    pub fn ask_for_first(&mut self, via: Via) -> bool {
+    fn ask_for_first(&mut self, via: Via) -> bool {
         if self.next_attempt().is_none_or(|time| time > self.now) {
             return false;
         }
-        let Some((ticket, request)) = self.state.line.serve_first() else {
+        let line = &mut self.state.line;
+        if let Some((_, first)) = line.waiters.front_mut() {
+            first.listed = self.slot.abilities().queue == Queue::Listed;
+        }
+        let Some((ticket, request)) = line.serve_first() else {
             return false;
         };
-        let claim = request.claim(self.slot);
+        let claim = request.claim(self.slot, self.now);
         self.attempt(via, claim, Recipient::First(ticket));
         true
     }

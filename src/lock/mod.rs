@@ -1,30 +1,40 @@
 //! What is true of a lock on every backend.
 //!
-//! A client has one [`slot::Slot`] for each name in use. It is a state machine: calls, replies, wake-ups
+//! A client has one [`slot::Slot`] for each name and kind in use. It is a state machine: calls, replies, wake-ups
 //! and timers all change it through [`slot::Slot::update`], which then decides what to send next. No
 //! request is carried by a caller's future, so cancelling or neglecting one stalls nobody.
 
 mod acquire;
 mod attempt;
 mod block;
+mod counter;
 mod ending;
 mod engine;
+mod family;
 mod guard;
 mod hold;
 mod lapse;
+mod level;
 mod limits;
 mod line;
+mod member;
+mod multi;
+mod read_write;
 mod release;
 mod renewal;
 mod rlock;
 mod scope;
 mod shutdown;
+mod sides;
 mod slot;
 mod tenancy;
+mod tenant;
 mod timetable;
 mod turns;
 
-pub(crate) use engine::{Anchor, Engine};
+pub(crate) use counter::{Counter, Loan, Taken};
+pub(crate) use engine::{Anchor, Engine, Site};
 pub use guard::LockGuard;
 pub use hold::Hold;
+pub use read_write::RReadWriteLock;
 pub use rlock::RLock;

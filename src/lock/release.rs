@@ -3,15 +3,17 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use smallvec::SmallVec;
 use tokio::sync::oneshot;
 use tokio::time::{Instant, timeout};
 
 use super::ending::Ending;
-use super::hold::Hold;
+use super::limits;
 use super::renewal::{Write, confirm};
 use super::scope::Caller;
 use super::shutdown::Errand;
 use super::slot::{Slot, Step, Via};
+use super::tenant::Tenant;
 use crate::backend::HoldId;
 use crate::error::{Error, Result};
 use crate::failure::Failure;
@@ -44,6 +46,21 @@ impl Departure {
         self.outcome
             .await
             .unwrap_or_else(|_| Err(Error::closed(&self.slot)))
+    }
+
+    /// Waits for each, and reports a loss before any other error.
+    pub async fn of_all(departures: SmallVec<[Result<Self>; 1]>) -> Result<()> {
+        let mut worst = Ok(());
+        for departure in departures {
+            let outcome = match departure {
+                Ok(departure) => departure.outcome().await,
+                Err(error) => Err(error),
+            };
+            if worst.is_ok() || matches!(outcome, Err(Error::Lost { .. })) {
+                worst = outcome;
+            }
+        }
+        worst
     }
 }
 
@@ -98,14 +115,54 @@ impl Releases {
     }
 }
 
+/// A release that a whole family waits for, until this is dropped.
+pub(super) struct FirstTry(Arc<Slot>);
+
+impl Drop for FirstTry {
+    fn drop(&mut self) {
+        let root = self.0.root();
+        root.releases(|releases| releases.tried += 1);
+        root.changed.notify_waiters();
+    }
+}
+
 impl Slot {
+    /// Only for a root.
+    fn releases<T>(&self, change: impl FnOnce(&mut Releases) -> T) -> T {
+        match &self.family {
+            Some(family) => change(&mut family.releases.lock()),
+            None => self.peek(|state| change(&mut state.releases)),
+        }
+    }
+
+    /// `None` for a slot that has no family.
+    pub fn count_release(self: &Arc<Self>) -> Option<FirstTry> {
+        self.root().family.as_ref()?.releases.lock().begun += 1;
+        Some(FirstTry(self.clone()))
+    }
+
     /// Waits until the releases that have begun, such as those of dropped guards, have been tried.
     pub async fn after_releases(&self) {
-        let begun = self.peek(|state| state.releases.under_way().then_some(state.releases.begun));
-        let Some(begun) = begun else { return };
-        let tried = self.until(|state| state.releases.tried >= begun || self.engine.is_closing());
+        let root = self.root();
+        let Some(begun) = root.releases(|it| it.under_way().then_some(it.begun)) else {
+            return;
+        };
+        let tried = async {
+            loop {
+                let changed = root.changed.notified();
+                if root.releases(|it| it.tried >= begun) || self.engine.is_closing() {
+                    break;
+                }
+                changed.await;
+            }
+        };
         // A release may be stuck on a runtime that is blocked, and the caller has a deadline to keep.
         let _ = timeout(self.engine.timing.response_timeout / 2, tried).await;
+    }
+
+    pub async fn prepare_query(&self) -> Result<()> {
+        self.after_releases().await;
+        limits::check_open(self)
     }
 }
 
@@ -113,12 +170,8 @@ impl Step<'_> {
     /// Releases the caller's latest plain level.
     pub fn unlock(&mut self, caller: &Caller, parting: Parting) -> Result<()> {
         let released = self.state.tenancy.as_mut().is_some_and(|tenancy| {
-            let latest = tenancy
-                .held_levels()
-                .rfind(|level| level.plain && level.owner == caller.owner);
-            latest
-                .map(|level| level.serial)
-                .is_some_and(|serial| tenancy.remove(|level| level.serial == serial))
+            let latest = tenancy.latest_plain(caller.owner);
+            latest.is_some_and(|serial| tenancy.remove(|level| level.serial == serial))
         });
         let outcome = if released {
             self.settle(parting);
@@ -143,7 +196,7 @@ impl Step<'_> {
             return;
         };
         let outage_until = self.now + self.engine.timing.outage_timeout;
-        let (hold, ttl) = (Hold::new(self.slot, tenancy), tenancy.longest_ttl);
+        let (hold, ttl) = (Tenant::new(self.slot, tenancy), tenancy.longest_ttl);
         if !tenancy.levels.is_empty() {
             return self.start(parting.via(), move |slot| {
                 recount(slot, hold, parting, outage_until)
@@ -155,13 +208,13 @@ impl Step<'_> {
         self.state.tenancy = None;
 
         let line = &mut self.state.line;
-        let hands_over = self.engine.abilities.hands_over
+        let hands_over = self.slot.abilities().hands_over
             && !matches!(ending.parting.manner, Manner::CoolDown(_))
             && line.turns.may_hand_over(self.now)
             && !self.engine.is_closing();
         let first = if hands_over { line.serve_first() } else { None };
-        let successor = first.map(|(ticket, request)| (ticket, request.claim(self.slot)));
-        self.state.releases.begun += 1;
+        let successor = first.map(|(ticket, it)| (ticket, it.claim(self.slot, self.now)));
+        self.begin_release(&mut ending);
         match successor {
             Some((ticket, claim)) => self.start(ending.parting.via(), move |slot| {
                 ending.hand_over(slot, ticket, claim)
@@ -172,13 +225,18 @@ impl Step<'_> {
 
     /// Releases an id that nobody holds, but that the backend may keep for `ttl`.
     pub fn undo(&mut self, id: HoldId, ttl: Duration) {
-        let ending = Ending::new(id, ttl, self.now, Parting::unattended());
-        self.state.releases.begun += 1;
+        let mut ending = Ending::new(id, ttl, self.now, Parting::unattended());
+        self.begin_release(&mut ending);
         self.start(Via::Background, |slot| ending.release(slot));
+    }
+
+    fn begin_release(&mut self, ending: &mut Ending) {
+        self.state.releases.begun += 1;
+        ending.in_family = self.slot.count_release();
     }
 }
 
-async fn recount(slot: Errand, hold: Hold, mut parting: Parting, patience: Instant) {
+async fn recount(slot: Errand, hold: Tenant, mut parting: Parting, patience: Instant) {
     let write = Write {
         count: true,
         ..Write::CHECK

@@ -6,9 +6,9 @@ use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::Instant;
 
 use super::engine::Engine;
-use super::hold::Hold;
 use super::slot::{Step, Via};
 use super::tenancy::Tenancy;
+use super::tenant::Tenant;
 use crate::backend::{Grant, Renewal};
 use crate::config::whole_millis;
 use crate::error::LossReason;
@@ -134,8 +134,8 @@ impl Write {
 }
 
 /// Makes one attempt at `write`. `Ok` also if the hold is gone, which its receipt then says.
-pub(super) async fn confirm(hold: &Hold, write: Write) -> Result<(), Failure> {
-    let Hold { slot, receipt } = hold;
+pub(super) async fn confirm(hold: &Tenant, write: Write) -> Result<(), Failure> {
+    let Tenant { slot, receipt } = hold;
     let engine = &slot.engine;
     let _in_order = if write.count {
         Some(receipt.counting.lock().await)
@@ -161,7 +161,7 @@ pub(super) async fn confirm(hold: &Hold, write: Write) -> Result<(), Failure> {
     let Some(renewal) = renewal else {
         return Ok(());
     };
-    let grant = engine.backend.renew(&slot.key, &renewal).await?;
+    let grant = slot.object().renew(&slot.key, &renewal).await?;
     slot.update(|step| match (grant, step.tenancy(receipt.id)) {
         (Some(grant), Some(tenancy)) => {
             tenancy.valid_until = tenancy.valid_until.max(grant.valid_until);
@@ -204,7 +204,7 @@ impl Step<'_> {
                 .any(|level| level.plain && level.renewed);
         let report = forgotten && !std::mem::replace(&mut tenancy.upkeep.reported_old, true);
         (tenancy.upkeep.under_way, tenancy.upkeep.confirm_at) = (true, None);
-        let hold = Hold::new(slot, tenancy);
+        let hold = Tenant::new(slot, tenancy);
         self.start(Via::Background, move |slot| async move {
             if report {
                 tracing::warn!(
@@ -222,7 +222,7 @@ impl Step<'_> {
         });
     }
 
-    fn end_renewal(&mut self, hold: &Hold, answered: bool) {
+    fn end_renewal(&mut self, hold: &Tenant, answered: bool) {
         let (now, period) = (self.now, self.engine.timing.renewal_period());
         let Some(Tenancy { upkeep, .. }) = self.tenancy(hold.receipt.id) else {
             return;

@@ -4,21 +4,23 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::future::join_all;
+use smallvec::smallvec;
+
 use super::acquire::{Request, acquire};
 use super::engine::Anchor;
 use super::guard::LockGuard;
-use super::hold::{Hold, LevelHandle};
-use super::limits::check_name;
-use super::release::{Manner, Parting};
-use super::renewal::{Write, confirm};
+use super::hold::Hold;
+use super::level::Levels;
+use super::member::Member;
+use super::multi::Group;
+use super::release::Departure;
 use super::scope::Caller;
-use super::slot::Slot;
-use super::tenancy::Tenancy;
-use crate::error::{Error, LossReason, Result};
-use crate::failure::Failure;
+use crate::backend::Kind;
+use crate::error::{Error, Result};
 use crate::owner::Owner;
 
-/// A reentrant lock that excludes owners in all processes. Handles of one name and client are
+/// A lock of any kind, which excludes owners in all processes. Handles of one name, kind and client are
 /// interchangeable, and cheap to make and to clone.
 ///
 /// There are three ways to hold it. The first two cannot leak.
@@ -52,80 +54,118 @@ use crate::owner::Owner;
 ///   [response timeout](crate::Config::response_timeout), or with no `wait` after the
 ///   [outage timeout](crate::Config::outage_timeout).
 /// - [`Error::Lost`], once, if it would re-enter a watchdog hold that was lost.
-/// - [`Error::InvalidArgument`], [`Error::WrongType`], [`Error::Config`] or [`Error::Closed`].
+/// - [`Error::WouldDeadlock`] if it would wait for the caller's own hold.
+/// - [`Error::InvalidArgument`], [`Error::WrongType`], [`Error::Unsupported`], [`Error::Config`] or
+///   [`Error::Closed`].
 ///
 /// # Cancel safety
 ///
 /// An acquisition that is dropped leaves no hold behind. An unlock that has been polled is carried out.
 #[derive(Clone)]
-pub struct RLock {
-    pub(super) slot: Arc<Slot>,
-    /// Set by [`RLock::owned_by`].
-    pub(super) owner: Option<Owner>,
-    fenced: bool,
-    anchor: Anchor,
+pub struct RLock(Members);
+
+#[derive(Clone)]
+enum Members {
+    One(Member),
+    Many(Arc<Group>),
 }
 
 impl RLock {
-    pub(crate) fn new(anchor: Anchor, name: &str, fenced: bool) -> Self {
-        Self {
-            slot: anchor.slot(name),
-            owner: None,
-            fenced,
-            anchor,
-        }
+    pub(crate) fn new(anchor: &Anchor, kind: Kind, name: &str) -> Self {
+        Self(Members::One(Member::new(anchor.clone(), kind, name, false)))
     }
 
-    /// The lock's name.
+    pub(crate) fn fenced(anchor: &Anchor, name: &str) -> Self {
+        Self(Members::One(Member::new(
+            anchor.clone(),
+            Kind::Lock,
+            name,
+            true,
+        )))
+    }
+
+    pub(crate) fn all_of(locks: impl IntoIterator<Item = Self>) -> Self {
+        let members = locks.into_iter().flat_map(|lock| lock.members().to_vec());
+        Self(Members::Many(Arc::new(Group::new(members))))
+    }
+
+    /// The lock's name. That of a multi-lock lists its members'.
     pub fn name(&self) -> &str {
-        &self.slot.name
+        match &self.0 {
+            Members::One(member) => &member.slot.name,
+            Members::Many(group) => &group.name,
+        }
     }
 
     /// The name under which the lock is stored, after the [mapper](crate::Config::name_mapper). Java's
     /// `getRawName()` must give the same.
     pub fn key(&self) -> &str {
-        &self.slot.key
+        match &self.0 {
+            Members::One(member) => &member.slot.key,
+            Members::Many(group) => &group.key,
+        }
     }
 
     /// A handle whose plain calls act for `owner`, in whatever task they run, like Redisson's
     /// `lockAsync(threadId)`. Its blocks re-enter that owner's hold, and its guards ignore it.
     #[must_use]
     pub fn owned_by(&self, owner: Owner) -> Self {
-        Self {
+        let owned = |member: &Member| Member {
             owner: Some(owner),
-            ..self.clone()
+            ..member.clone()
+        };
+        Self(match &self.0 {
+            Members::One(member) => Members::One(owned(member)),
+            Members::Many(group) => {
+                Members::Many(Arc::new(Group::new(group.members.iter().map(owned))))
+            }
+        })
+    }
+
+    pub(super) fn members(&self) -> &[Member] {
+        match &self.0 {
+            Members::One(member) => std::slice::from_ref(member),
+            Members::Many(group) => &group.members,
         }
     }
 
-    pub(super) fn take(
-        &self,
-        caller: Caller,
-        plain: bool,
-        wait: Duration,
-        lease: Option<Duration>,
-    ) -> impl Future<Output = Result<Option<LevelHandle>>> {
-        let fenced = self.fenced;
-        acquire(
-            &self.slot,
-            Request {
-                caller,
-                lease,
-                fenced,
-                plain,
-                place: None,
-            },
-            wait,
-        )
+    fn checked_members(&self) -> Result<&[Member]> {
+        if let Members::Many(group) = &self.0 {
+            group.check()?;
+        }
+        Ok(self.members())
     }
 
-    fn caller(&self) -> Caller {
-        Caller::of(&self.slot, self.owner)
+    pub(super) async fn take(
+        &self,
+        request: impl Fn(&Member) -> Request,
+        wait: Duration,
+    ) -> Result<Option<Levels>> {
+        match &self.0 {
+            Members::One(member) => {
+                let level = acquire(&member.slot, request(member), wait).await?;
+                Ok(level.map(|level| Levels(smallvec![level])))
+            }
+            Members::Many(group) => {
+                let requests = group.members.iter().map(request).collect();
+                Box::pin(group.acquire(requests, wait)).await
+            }
+        }
+    }
+
+    /// Asks all members at once.
+    async fn ask<'a, T, F>(&'a self, query: impl Fn(&'a Member) -> F) -> Result<Vec<T>>
+    where
+        F: Future<Output = Result<T>>,
+    {
+        let answers = join_all(self.checked_members()?.iter().map(query)).await;
+        answers.into_iter().collect()
     }
 }
 
 /// Unwraps the outcome of a wait without limit, which is never busy.
 pub(super) fn granted<T>(lock: &RLock, outcome: Option<T>) -> Result<T> {
-    outcome.ok_or_else(|| Error::closed(&lock.slot))
+    outcome.ok_or_else(|| Error::closed(format_args!("lock {:?}", lock.name())))
 }
 
 /// # Guards
@@ -157,10 +197,9 @@ impl RLock {
     }
 
     async fn guard(&self, wait: Duration, lease: Option<Duration>) -> Result<Option<LockGuard>> {
-        let level = self
-            .take(Caller::alone(Owner::new()), false, wait, lease)
-            .await?;
-        Ok(level.map(|level| LockGuard::new(level, self.anchor.clone())))
+        let request = |it: &Member| it.request(Caller::alone(Owner::new()), false, lease);
+        let levels = self.take(request, wait).await?;
+        Ok(levels.map(|levels| LockGuard::new(levels, self.clone())))
     }
 }
 
@@ -199,8 +238,12 @@ impl RLock {
     }
 
     async fn plain(&self, wait: Duration, lease: Option<Duration>) -> Result<bool> {
-        let level = self.take(self.caller(), true, wait, lease).await?;
-        Ok(level.map(LevelHandle::detach).is_some())
+        let request = |it: &Member| it.request(it.caller(), true, lease);
+        Ok(self
+            .take(request, wait)
+            .await?
+            .map(Levels::detach)
+            .is_some())
     }
 
     /// `unlock()`: undoes the owner's latest plain acquisition.
@@ -211,13 +254,7 @@ impl RLock {
     /// [`Error::Unavailable`] if the backend stays away: the level is given up all the same, and the
     /// release is retried in the background.
     pub async fn unlock(&self) -> Result<()> {
-        check_name(&self.slot)?;
-        let (caller, (parting, departure)) = (
-            self.caller(),
-            Parting::attended(&self.slot, Manner::Patient),
-        );
-        self.slot.update(|step| step.unlock(&caller, parting))?;
-        departure.outcome().await
+        Departure::of_all(self.checked_members()?.iter().map(Member::unlock).collect()).await
     }
 
     /// `forceUnlock()`: frees the lock whoever holds it, and says whether anyone did. A holder in another
@@ -227,21 +264,7 @@ impl RLock {
     ///
     /// It is never sent twice, so after [`Error::Unavailable`] its outcome is unknown.
     pub async fn force_unlock(&self) -> Result<bool> {
-        let caller = self.caller();
-        self.prepare_query().await?;
-        let local = self
-            .slot
-            .peek(|state| state.tenancy.as_ref().map(Tenancy::id));
-        let forced = self.answer(self.anchor.backend.force_unlock(self.key()).await)?;
-        self.slot.update(|step| {
-            if let Some(id) = local {
-                step.lose(id, LossReason::Removed);
-            }
-            step.forget_lapses(caller.owner);
-            step.entrust_to_scope(&caller);
-            step.state.line.ring(step.now);
-        });
-        Ok(forced)
+        Ok(self.ask(Member::force_unlock).await?.contains(&true))
     }
 
     /// `isLocked()`: whether anyone holds the lock.
@@ -251,8 +274,8 @@ impl RLock {
 
     /// `remainTimeToLive()`: `None` if the lock is free, and `Duration::MAX` if it never expires.
     pub async fn remain_time_to_live(&self) -> Result<Option<Duration>> {
-        self.prepare_query().await?;
-        self.answer(self.anchor.backend.inspect(self.key()).await)
+        let times = self.ask(Member::time_to_live).await?;
+        Ok(times.into_iter().flatten().max())
     }
 
     /// `isHeldByCurrentThread()`: whether [`hold_count`](Self::hold_count) is above zero.
@@ -263,53 +286,28 @@ impl RLock {
     /// `getHoldCount()`: how often the owner, and the code around its scope, have entered. If they have,
     /// the backend is asked whether the hold still exists.
     pub async fn hold_count(&self) -> Result<u32> {
-        let caller = self.caller();
-        // A holder may ask during a shutdown's grace, to see whether it should unlock.
-        let Some(hold) = self.hold_of(&caller) else {
-            return self.check_open().map(|()| 0);
-        };
-        self.answer(confirm(&hold, Write::CHECK).await)?;
-        let count = self
-            .slot
-            .valid_tenancy(|tenancy| Some(tenancy.hold_count(&caller)));
-        Ok(count.map_or(0, |count| count.try_into().unwrap_or(u32::MAX)))
+        let least = self.ask(Member::hold_count).await?.into_iter().min();
+        Ok(least.map_or(0, |count| count.try_into().unwrap_or(u32::MAX)))
     }
 
     /// The hold of the owner or the block that calls, unless it has none or has lost it. It does no I/O.
     pub fn current_hold(&self) -> Option<Hold> {
-        self.hold_of(&self.caller())
-    }
-
-    fn hold_of(&self, caller: &Caller) -> Option<Hold> {
-        self.slot.valid_tenancy(|tenancy| {
-            (tenancy.hold_count(caller) > 0).then(|| Hold::new(&self.slot, tenancy))
-        })
-    }
-
-    fn check_open(&self) -> Result<()> {
-        check_name(&self.slot)?;
-        if self.anchor.is_closing() {
-            return Err(Error::closed(&self.slot));
-        }
-        Ok(())
-    }
-
-    async fn prepare_query(&self) -> Result<()> {
-        self.slot.after_releases().await;
-        self.check_open()
-    }
-
-    fn answer<T>(&self, reply: Result<T, Failure>) -> Result<T> {
-        reply.map_err(|failure| failure.to_error(&self.slot))
+        let members = self.checked_members().ok()?.iter();
+        let parts: Option<Vec<_>> = members.map(|it| it.tenant(&it.caller())).collect();
+        parts.map(Hold::of)
     }
 }
 
 impl fmt::Debug for RLock {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("RLock")
-            .field("name", &self.slot.name)
-            .field("fenced", &self.fenced)
-            .field("owner", &self.owner)
-            .finish()
+        let mut fields = f.debug_struct("RLock");
+        fields.field("name", &self.name());
+        if let Members::One(member) = &self.0 {
+            fields
+                .field("kind", &member.slot.kind)
+                .field("fenced", &member.fenced)
+                .field("owner", &member.owner);
+        }
+        fields.finish()
     }
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use futures_util::future::join_all;
 use parking_lot::Mutex;
+use smallvec::SmallVec;
 
 use super::release::{Manner, Parting};
 use super::slot::{Slot, Step};
@@ -19,8 +20,8 @@ struct Scope {
     owner: Owner,
     /// The code in which the scope was first polled.
     around: Caller,
-    /// For a block on an `owned_by` handle: that handle's owner, and its slot.
-    patron: Option<(Owner, SlotKey)>,
+    /// For a block on an `owned_by` handle: that handle's owner, and its slot, for each member.
+    patrons: SmallVec<[(Owner, SlotKey); 1]>,
     /// The slots in which the scope's end has something to do.
     entrusted: Mutex<HashMap<SlotKey, Arc<Slot>>>,
 }
@@ -30,8 +31,8 @@ struct Scope {
 struct SlotKey(usize);
 
 impl SlotKey {
-    fn of(slot: &Arc<Slot>) -> Self {
-        Self(Arc::as_ptr(slot).addr())
+    fn of(slot: &Slot) -> Self {
+        Self(std::ptr::from_ref(slot).addr())
     }
 }
 
@@ -41,7 +42,7 @@ pub(super) struct Caller {
     pub owner: Owner,
     /// The scope that is `owner`, if it is one.
     scope: Option<Arc<Scope>>,
-    /// The slot that is called, where that matters.
+    /// The root of the slot that is called, where that matters.
     slot: Option<SlotKey>,
 }
 
@@ -52,6 +53,14 @@ impl Caller {
             owner,
             scope: None,
             slot: None,
+        }
+    }
+
+    fn in_scope(scope: &Arc<Scope>, slot: &Slot) -> Self {
+        Self {
+            owner: scope.owner,
+            scope: Some(scope.clone()),
+            slot: Some(SlotKey::of(slot.root())),
         }
     }
 
@@ -66,7 +75,7 @@ impl Caller {
     /// The running code, or the owner that a handle names. Inside a block on such a handle, the block
     /// stands in for that owner, which would otherwise wait for the hold that it has lent.
     pub fn of(slot: &Arc<Slot>, named: Option<Owner>) -> Self {
-        let key = SlotKey::of(slot);
+        let key = SlotKey::of(slot.root());
         let current = Self {
             slot: Some(key),
             ..Self::current()
@@ -75,7 +84,7 @@ impl Caller {
             Some(owner)
                 if !current
                     .scopes()
-                    .any(|scope| scope.patron == Some((owner, key))) =>
+                    .any(|scope| scope.patrons.contains(&(owner, key))) =>
             {
                 Self::alone(owner)
             }
@@ -85,15 +94,17 @@ impl Caller {
 
     /// Whether `owner` is this caller, or code around it.
     pub fn inherits_from(&self, owner: Owner) -> bool {
-        let is_patron = |scope: &Scope| {
-            scope
-                .patron
-                .is_some_and(|patron| (patron.0, Some(patron.1)) == (owner, self.slot))
-        };
-        self.owner == owner
-            || self
-                .scopes()
-                .any(|scope| scope.around.owner == owner || is_patron(scope))
+        self.lineage().any(|ancestor| ancestor == owner)
+    }
+
+    /// This caller and the code around it, innermost first.
+    pub fn lineage(&self) -> impl Iterator<Item = Owner> {
+        let around = self.scopes().flat_map(|scope| {
+            let patrons = scope.patrons.iter();
+            let patrons = patrons.filter(|patron| Some(patron.1) == self.slot);
+            patrons.map(|patron| patron.0).chain([scope.around.owner])
+        });
+        std::iter::once(self.owner).chain(around)
     }
 
     fn scopes(&self) -> impl Iterator<Item = &Scope> {
@@ -105,21 +116,19 @@ impl Caller {
 pub(super) struct OpenScope(Arc<Scope>);
 
 impl OpenScope {
-    pub fn new(patron: Option<(Owner, &Arc<Slot>)>) -> Self {
+    pub fn new<'a>(patrons: impl Iterator<Item = (Owner, &'a Arc<Slot>)>) -> Self {
         Self(Arc::new(Scope {
             owner: Owner::new(),
             around: Caller::current(),
-            patron: patron.map(|(owner, slot)| (owner, SlotKey::of(slot))),
+            patrons: Iterator::collect(
+                patrons.map(|(owner, slot)| (owner, SlotKey::of(slot.root()))),
+            ),
             entrusted: Mutex::default(),
         }))
     }
 
     pub fn caller(&self, slot: &Arc<Slot>) -> Caller {
-        Caller {
-            owner: self.0.owner,
-            scope: Some(self.0.clone()),
-            slot: Some(SlotKey::of(slot)),
-        }
+        Caller::in_scope(&self.0, slot)
     }
 
     pub fn run<F: Future>(&self, future: F) -> impl Future<Output = F::Output> + use<F> {
@@ -177,7 +186,7 @@ impl Owner {
     /// # Ok(()) }
     /// ```
     pub async fn scope<F: Future>(future: F) -> F::Output {
-        let scope = OpenScope::new(None);
+        let scope = OpenScope::new(std::iter::empty());
         let value = scope.run(future).await;
         scope.close().await;
         value
@@ -207,8 +216,8 @@ impl Step<'_> {
         }
     }
 
-    fn close_scope(&mut self, scope: &Scope, parting: Parting) {
-        let owner = scope.owner;
+    fn close_scope(&mut self, scope: &Arc<Scope>, parting: Parting) {
+        let (owner, caller) = (scope.owner, Caller::in_scope(scope, self.slot));
         self.forget_lapses(owner);
         let Some(tenancy) = &mut self.state.tenancy else {
             return;
@@ -218,7 +227,7 @@ impl Step<'_> {
             .iter()
             .take_while(|level| level.owner != owner);
         let lender = below
-            .filter(|level| level.stage == Stage::Held)
+            .filter(|level| level.stage == Stage::Held && caller.inherits_from(level.owner))
             .last()
             .map(|level| level.owner);
         let is_own =

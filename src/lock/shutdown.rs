@@ -70,7 +70,8 @@ impl Engine {
         }
         let all_unlocked = async {
             for slot in &slots {
-                slot.until(|state| state.tenancy.is_none()).await;
+                slot.until(|state| state.tenancy.is_none() && state.loans == 0)
+                    .await;
             }
         };
         let _ = timeout(grace, all_unlocked).await;

@@ -10,22 +10,27 @@ use tokio::sync::Notify;
 use tokio::time::Instant;
 
 use super::engine::Engine;
+use super::family::Family;
 use super::lapse::Lapse;
 use super::line::Line;
 use super::release::Releases;
 use super::shutdown::Errand;
 use super::tenancy::Tenancy;
-use crate::backend::{HoldId, Listener};
+use crate::backend::{Abilities, HoldId, Kind, Listener, Object};
 use crate::error::{Error, LossReason};
+use crate::failure::Failure;
 use crate::owner::Owner;
 
 pub(super) struct Slot {
     pub engine: Arc<Engine>,
+    pub kind: Kind,
     pub name: Arc<str>,
     /// What the backend calls it.
     pub key: Arc<str>,
-    /// Notified when a level comes or goes, a release has been tried, or the client closes.
+    /// Notified when a level comes or goes, a release has been tried, or the client closes. A root is
+    /// notified for its whole family.
     pub changed: Notify,
+    pub family: Option<Box<Family>>,
     state: Mutex<State>,
 }
 
@@ -37,6 +42,8 @@ pub(super) struct State {
     /// The owners that are in a plain acquisition.
     pub acquiring: HashSet<Owner>,
     pub releases: Releases,
+    /// How many guards have permits of a plain semaphore.
+    pub loans: usize,
     /// This slot's entry in the timetable.
     pub alarm: Option<Instant>,
 }
@@ -65,14 +72,24 @@ pub(super) enum Via {
 }
 
 impl Slot {
-    pub fn new(engine: Arc<Engine>, name: Arc<str>, key: Arc<str>) -> Self {
+    pub fn new(engine: Arc<Engine>, kind: Kind, name: Arc<str>, key: Arc<str>) -> Self {
         Self {
             engine,
+            kind,
             name,
             key,
             changed: Notify::new(),
+            family: (kind.is_shared() || kind == Kind::Write).then(Box::default),
             state: Mutex::default(),
         }
+    }
+
+    pub fn object(&self) -> &dyn Object {
+        self.engine.object(self.kind)
+    }
+
+    pub fn abilities(&self) -> &Abilities {
+        self.engine.abilities(self.kind)
     }
 
     /// Applies `change` to the state as it is now, and then does whatever the new state calls for.
@@ -95,6 +112,9 @@ impl Slot {
         drop(step.state);
         if step.changed {
             self.changed.notify_waiters();
+            if let Some(parent) = self.parent() {
+                parent.root().changed.notify_waiters();
+            }
         }
         step.deferred.into_iter().for_each(|action| action());
         value
@@ -125,6 +145,14 @@ impl Slot {
             }
             changed.await;
         }
+    }
+
+    /// The error of a call that may be made during a shutdown.
+    pub fn error(&self, failure: &Failure) -> Error {
+        if failure.is_transient() && self.engine.is_closing() {
+            return Error::closed(self);
+        }
+        failure.to_error(self)
     }
 
     pub fn lost_error(&self, reason: LossReason) -> Error {
@@ -181,19 +209,23 @@ impl Listener for Slot {
     }
 
     fn revoke(self: Arc<Self>, id: HoldId) {
-        self.update(|step| step.lose(id, LossReason::Removed));
+        for slot in self.with_descendants() {
+            slot.update(|step| step.lose(id, LossReason::Removed));
+        }
     }
 }
 
 impl Drop for Slot {
     fn drop(&mut self) {
-        self.engine.forget(&self.name);
+        if !self.leave_parent() {
+            self.engine.forget(self.kind, &self.name);
+        }
     }
 }
 
 /// As the subject of a message.
 impl fmt::Display for Slot {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "lock {:?}", self.name)
+        write!(f, "{} {:?}", self.kind, self.name)
     }
 }

@@ -30,6 +30,8 @@ pub(super) struct Tenancy {
     /// The longest TTL ever asked for, which bounds how long the backend may keep the hold.
     pub longest_ttl: Duration,
     pub upkeep: Upkeep,
+    /// Whether its levels exclude nobody, so that nothing is lent.
+    pub shared: bool,
     levels_made: u64,
 }
 
@@ -76,6 +78,7 @@ impl Tenancy {
             valid_until: grant.valid_until,
             longest_ttl: ttl,
             upkeep,
+            shared: false,
             levels_made: 0,
         }
     }
@@ -119,7 +122,16 @@ impl Tenancy {
         self.held_levels().any(|level| level.renewed)
     }
 
+    /// The serial number of the level that `owner`'s next `unlock()` releases.
+    pub fn latest_plain(&self, owner: Owner) -> Option<u64> {
+        let is_own = |level: &&Level| level.plain && level.owner == owner;
+        Some(self.held_levels().rfind(is_own)?.serial)
+    }
+
     pub fn standing(&self, caller: &Caller) -> Standing {
+        if self.shared && self.held_levels().next().is_some() {
+            return Standing::MayEnter;
+        }
         if !self
             .held_levels()
             .any(|level| caller.inherits_from(level.owner))
@@ -137,10 +149,11 @@ impl Tenancy {
 
     /// The caller's levels and those of the code around it. None while a sibling has borrowed them.
     pub fn hold_count(&self, caller: &Caller) -> usize {
-        let inside = self
-            .held_levels()
-            .next_back()
-            .is_some_and(|last| caller.inherits_from(last.owner));
+        let inside = self.shared
+            || self
+                .held_levels()
+                .next_back()
+                .is_some_and(|last| caller.inherits_from(last.owner));
         if !inside && !self.held_levels().any(|level| level.owner == caller.owner) {
             return 0;
         }

@@ -48,6 +48,10 @@ pub(super) fn from_server(message: &str) -> Failure {
     if message.contains("CROSSSLOT") {
         return split_name();
     }
+    if message.contains("WRONGTYPE") {
+        let problem = "one of its keys holds another kind of data";
+        return Failure::new(FailureKind::WrongType, problem);
+    }
     if message.starts_with("MOVED") {
         let advice = "MOVED: it is a node of a cluster, whose URL begins with redis-cluster://";
         return Failure::new(FailureKind::Config, advice);
@@ -79,10 +83,10 @@ pub(super) fn from_driver(error: Error) -> Failure {
 pub(super) fn split_name() -> Failure {
     let problem = "its key and Redisson's companions of it would be in different hash slots: \
                    use a name without braces, or with a whole hash tag such as {shop}orders";
-    Failure::new(FailureKind::BadName, problem)
+    Failure::new(FailureKind::BadArgument, problem)
 }
 
-pub(super) fn unreadable_reply() -> Failure {
+pub(crate) fn unreadable_reply() -> Failure {
     Failure::transient("the server's reply has an unexpected form").with_unknown_outcome()
 }
 

@@ -10,6 +10,16 @@ pub(crate) fn token(name: &str) -> impl Display {
     Prefixed("redisson_lock_token:", name)
 }
 
+/// Redisson's `prefix(before, name)`. `before` ends with its colon.
+pub(crate) fn prefixed(before: &'static str, name: &str) -> String {
+    Prefixed(before, name).to_string()
+}
+
+/// Redisson's `suffix(name, after)`.
+pub(crate) fn suffixed(name: &str, after: impl Display) -> String {
+    format!("{}:{after}", Prefixed("", name))
+}
+
 /// Whether a cluster keeps a key together with those derived from it.
 pub(super) fn shares_slot_with_companions(name: &str) -> bool {
     match name.split_once('{') {

@@ -27,6 +27,7 @@ use std::time::Duration;
 
 use connection::Connection;
 use dialer::Dialer;
+pub(crate) use errors::unreadable_reply;
 use futures_util::FutureExt;
 pub(crate) use operation::{Operation, Replication};
 use router::Router;

@@ -15,7 +15,7 @@ use super::subscriber::DEFAULT_POLL;
 use crate::config::PubSub;
 use crate::failure::Failure;
 
-/// A Lua script that runs batches as `lua/lock/batch.lua` describes, once for each kind of channel.
+/// A Lua script that runs batches as a `batch.lua` describes, once for each kind of channel.
 pub(crate) struct Script([Variant; 3]);
 
 struct Variant {
@@ -29,6 +29,7 @@ pub(crate) enum Outcome {
     Refused(i64),
     /// A key holds this kind of data, which is not the operation's.
     Foreign(String),
+    List(Vec<i64>),
 }
 
 impl Outcome {
@@ -137,6 +138,10 @@ pub(super) fn decode(connection: &Connection, reply: &Resp3Frame) -> Result<Outc
             (Some("refused"), Some(value)) => number(value).map(Outcome::Refused),
             (Some("foreign"), Some(value)) => {
                 text(value).map(|data| Outcome::Foreign(data.to_owned()))
+            }
+            (Some("list"), _) => {
+                let numbers: Option<_> = data[1..].iter().map(number).collect();
+                numbers.map(Outcome::List)
             }
             (Some("failed"), Some(value)) => {
                 let mut failure = connection.refusal(text(value).unwrap_or("the script failed"));

@@ -24,17 +24,27 @@ impl MemoryControl {
         Self(store)
     }
 
-    /// Removes a lock, tells its holder at once, and then wakes the waiters. False if it was free.
+    /// Removes the holds of a lock, or the expirable permits of a semaphore, tells their holders at once, and
+    /// then wakes the waiters. False if there were none.
     pub fn lose(&self, name: impl AsRef<str>) -> bool {
         let name = name.as_ref();
-        let Some(record) = self.0.with(|records, _| records.remove(name)) else {
-            return false;
-        };
-        if let Some(holder) = record.holder.upgrade() {
-            holder.revoke(record.id);
+        let mut lost = Vec::new();
+        self.0.with(|records, _| {
+            for table in [
+                &mut records.locks,
+                &mut records.readers,
+                &mut records.permits,
+            ] {
+                lost.extend(table.remove_all(name));
+            }
+        });
+        for lease in &lost {
+            if let Some(holder) = lease.holder.upgrade() {
+                holder.revoke(lease.id);
+            }
         }
         self.0.with(|records, _| records.ring(name));
-        true
+        !lost.is_empty()
     }
 
     /// Starts or ends an outage. While it lasts every request fails, and leases keep running out.

@@ -7,8 +7,13 @@ use std::sync::{Arc, Weak};
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
-use crate::backend::{Claim, HoldId, Listener};
+use super::leases::Leases;
+use super::queues::Queues;
+use super::rate_limiter::Limiter;
+use crate::backend::{Listener, Reply, Watch};
+use crate::failure::Failure;
 use crate::listeners::Listeners;
+use crate::runtime::Home;
 
 #[derive(Default)]
 pub(super) struct Store(Mutex<Records>);
@@ -16,22 +21,24 @@ pub(super) struct Store(Mutex<Records>);
 #[derive(Default)]
 pub(super) struct Records {
     pub unavailable: bool,
-    locks: HashMap<Arc<str>, Record>,
-    by_expiry: BTreeMap<(Instant, HoldId), Arc<str>>,
-    tokens: HashMap<String, u64>,
+    /// The holds that exclude all others.
+    pub locks: Leases,
+    pub readers: Leases,
+    pub permits: Leases,
+    /// What recent attempts took of a semaphore, in case they are undone.
+    pub takings: Leases,
+    pub queues: Queues,
+    pub tokens: HashMap<String, u64>,
+    /// A latch's count, or a semaphore's permits. Expirable permits count while they are in use too.
+    pub counts: HashMap<String, i64>,
+    pub limiters: HashMap<String, Limiter>,
     listeners: Listeners<Weak<dyn Listener>>,
     /// Rung once the store is unlocked, since they call back into it.
     to_ring: Vec<Weak<dyn Listener>>,
 }
 
-pub(super) struct Record {
-    pub id: HoldId,
-    pub holder: Weak<dyn Listener>,
-    expiry: Instant,
-}
-
 impl Store {
-    /// Like a server, a named store outlives its clients, and so do its leases and fencing counters.
+    /// Like a server, a named store outlives its clients, and so do its leases and counters.
     pub fn shared(name: &str) -> Arc<Self> {
         static STORES: Mutex<BTreeMap<String, Arc<Store>>> = Mutex::new(BTreeMap::new());
         STORES.lock().entry(name.to_owned()).or_default().clone()
@@ -51,87 +58,72 @@ impl Store {
             .for_each(Listener::ring);
         value
     }
+}
 
-    pub fn watch(self: &Arc<Self>, name: &str, listener: Weak<dyn Listener>) -> StoreWatch {
-        StoreWatch {
-            serial: self.0.lock().listeners.add(name, listener),
-            store: self.clone(),
-            name: name.to_owned(),
-        }
+/// One client's way to a store.
+#[derive(Clone)]
+pub(super) struct Access {
+    pub store: Arc<Store>,
+    pub client_id: Arc<str>,
+    pub home: Home,
+}
+
+impl Access {
+    pub fn request<'a, T>(
+        &'a self,
+        operation: impl FnOnce(&mut Records, Instant) -> T + Send + 'a,
+    ) -> Reply<'a, T> {
+        self.try_request(|records, now| Ok(operation(records, now)))
     }
-}
 
-pub(super) struct StoreWatch {
-    store: Arc<Store>,
-    name: String,
-    serial: u64,
-}
+    pub fn try_request<'a, T>(
+        &'a self,
+        operation: impl FnOnce(&mut Records, Instant) -> Result<T, Failure> + Send + 'a,
+    ) -> Reply<'a, T> {
+        Box::pin(async move {
+            self.store.with(|records, now| {
+                if records.unavailable {
+                    return Err(Failure::transient("the memory store was made unavailable"));
+                }
+                operation(records, now)
+            })
+        })
+    }
 
-impl Drop for StoreWatch {
-    fn drop(&mut self) {
-        self.store
-            .0
-            .lock()
-            .listeners
-            .remove(&self.name, self.serial);
+    pub fn watch(&self, name: &str, listener: Weak<dyn Listener>) -> Watch {
+        let serial = self.store.0.lock().listeners.add(name, listener.clone());
+        self.home.spawn(async move {
+            if let Some(listener) = listener.upgrade() {
+                listener.ring();
+            }
+        });
+        self.until_dropped(name, move |records, name| {
+            records.listeners.remove(name, serial);
+        })
+    }
+
+    /// Runs `end` when the result is dropped, also in an outage.
+    pub fn until_dropped(
+        &self,
+        name: &str,
+        end: impl Fn(&mut Records, &str) + Send + 'static,
+    ) -> Watch {
+        struct Entry<F: Fn(&mut Records, &str)>(Arc<Store>, String, F);
+        impl<F: Fn(&mut Records, &str)> Drop for Entry<F> {
+            fn drop(&mut self) {
+                self.0.with(|records, _| self.2(records, &self.1));
+            }
+        }
+        Box::new(Entry(self.store.clone(), name.to_owned(), end))
     }
 }
 
 impl Records {
     fn sweep(&mut self, now: Instant) {
-        while let Some(first) = self.by_expiry.first_entry()
-            && first.key().0 <= now
-        {
-            self.locks.remove(&first.remove());
-        }
-    }
-
-    pub fn expiry(&self, name: &str) -> Option<Instant> {
-        self.locks.get(name).map(|record| record.expiry)
-    }
-
-    pub fn expiry_of(&self, name: &str, id: HoldId) -> Option<Instant> {
-        self.locks
-            .get(name)
-            .filter(|record| record.id == id)
-            .map(|record| record.expiry)
-    }
-
-    pub fn insert(&mut self, name: &str, claim: &Claim, expiry: Instant) {
-        self.remove(name);
-        let (id, holder) = (claim.id, claim.holder.clone());
-        self.put(name, Record { id, holder, expiry });
-    }
-
-    pub fn prolong(&mut self, name: &str, expiry: Instant) {
-        if let Some(mut record) = self.remove(name) {
-            record.expiry = record.expiry.max(expiry);
-            self.put(name, record);
-        }
-    }
-
-    fn put(&mut self, name: &str, record: Record) {
-        let name = Arc::<str>::from(name);
-        self.by_expiry
-            .insert((record.expiry, record.id), name.clone());
-        self.locks.insert(name, record);
-    }
-
-    pub fn remove(&mut self, name: &str) -> Option<Record> {
-        let record = self.locks.remove(name)?;
-        self.by_expiry.remove(&(record.expiry, record.id));
-        Some(record)
-    }
-
-    pub fn next_token(&mut self, name: &str) -> u64 {
-        let token = self.tokens.entry(name.to_owned()).or_default();
-        *token += 1;
-        *token
-    }
-
-    pub fn raise_token(&mut self, name: &str, floor: u64) {
-        let token = self.tokens.entry(name.to_owned()).or_default();
-        *token = floor.max(*token);
+        self.locks.sweep(now);
+        self.readers.sweep(now);
+        self.permits.sweep(now);
+        self.takings.sweep(now);
     }
 
     /// Returns how many listen.

@@ -29,8 +29,8 @@ use tokio::time::{sleep, timeout};
 use watches::Watches;
 
 use super::{
-    Abilities, Attempt, Backend, Claim, Fencing, Grant, HoldId, Listener, Pass, Released, Renewal,
-    Reply, Watch,
+    Abilities, Attempt, Backend, Claim, Fencing, Grant, HoldId, Kind, Listener, Object, Pass,
+    Released, Renewal, Reply, Support, Watch,
 };
 use crate::config::{MysqlTarget, Timing};
 use crate::failure::Failure;
@@ -94,12 +94,12 @@ impl MysqlBackend {
     }
 }
 
-impl Backend for MysqlBackend {
+impl Object for MysqlBackend {
     fn abilities(&self) -> Abilities {
         Abilities {
             hands_over: true,
             fencing: Fencing::Own,
-            longest_ttl: None,
+            ..Abilities::LEAST
         }
     }
 
@@ -129,12 +129,21 @@ impl Backend for MysqlBackend {
         self.request(name, self.0.response_timeout, Request::inspect)
     }
 
-    fn ping(&self) -> Reply<'_, ()> {
-        self.request("", self.0.response_timeout, Request::ping)
-    }
-
     fn watch(&self, name: &str, listener: Weak<dyn Listener>) -> Watch {
         self.0.watches.add(&self.0, name, listener)
+    }
+}
+
+impl Backend for MysqlBackend {
+    fn support(&self, kind: Kind) -> Support {
+        match kind {
+            Kind::NonReentrant => Support::AsLock,
+            _ => Support::None,
+        }
+    }
+
+    fn ping(&self) -> Reply<'_, ()> {
+        self.request("", self.0.response_timeout, Request::ping)
     }
 
     fn drain(&self) -> BoxFuture<'_, ()> {

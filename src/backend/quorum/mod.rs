@@ -23,8 +23,8 @@ use member::Member;
 use seats::Holds;
 
 use super::{
-    Abilities, Attempt, Backend, Claim, Fencing, Grant, HoldId, Listener, Pass, Released, Renewal,
-    Reply, Watch,
+    Abilities, Attempt, Backend, Claim, Fencing, Grant, HoldId, Listener, Object, Pass, Queue,
+    Released, Renewal, Reply, Watch,
 };
 use crate::runtime::Home;
 
@@ -69,7 +69,7 @@ impl Quorum {
     }
 }
 
-impl Backend for Quorum {
+impl Object for Quorum {
     fn abilities(&self) -> Abilities {
         let all = || self.members.iter().map(|member| member.backend.abilities());
         let shared = all().all(|member| member.fencing == Fencing::Shared);
@@ -77,6 +77,7 @@ impl Backend for Quorum {
             hands_over: all().all(|member| member.hands_over),
             fencing: if shared { Fencing::Own } else { Fencing::None },
             longest_ttl: all().filter_map(|member| member.longest_ttl).min(),
+            queue: Queue::Local,
         }
     }
 
@@ -104,16 +105,18 @@ impl Backend for Quorum {
         Box::pin(self.time_left(name))
     }
 
-    fn ping(&self) -> Reply<'_, ()> {
-        Box::pin(self.ping_majority())
-    }
-
     fn watch(&self, name: &str, listener: Weak<dyn Listener>) -> Watch {
         let members = self
             .members
             .iter()
             .map(|member| member.backend.watch(name, listener.clone()));
         Box::new((members.collect::<Vec<_>>(), self.contests.enter(name)))
+    }
+}
+
+impl Backend for Quorum {
+    fn ping(&self) -> Reply<'_, ()> {
+        Box::pin(self.ping_majority())
     }
 
     fn drain(&self) -> BoxFuture<'_, ()> {

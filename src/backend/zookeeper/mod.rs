@@ -27,8 +27,8 @@ use tokio::sync::{mpsc, oneshot};
 use tokio::time::timeout;
 
 use super::{
-    Abilities, Attempt, Backend, Claim, Fencing, Grant, HoldId, Listener, Pass, Released, Renewal,
-    Reply, Watch,
+    Abilities, Attempt, Backend, Claim, Fencing, Grant, HoldId, Kind, Listener, Object, Pass,
+    Queue, Released, Renewal, Reply, Support, Watch,
 };
 use crate::config::{Timing, ZooKeeperTarget};
 use crate::failure::Failure;
@@ -146,22 +146,17 @@ impl ZooKeeperBackend {
     }
 }
 
-fn copy(claim: &Claim) -> Claim {
-    let holder = claim.holder.clone();
-    Claim { holder, ..*claim }
-}
-
-impl Backend for ZooKeeperBackend {
+impl Object for ZooKeeperBackend {
     fn abilities(&self) -> Abilities {
         Abilities {
-            hands_over: false,
             fencing: Fencing::Own,
-            longest_ttl: None,
+            queue: Queue::Reserved,
+            ..Abilities::LEAST
         }
     }
 
     fn take<'a>(&'a self, name: &'a str, claim: &'a Claim) -> Reply<'a, Attempt> {
-        self.ask(name, claim.timeout, |to| Request::Take(copy(claim), to))
+        self.ask(name, claim.timeout, |to| Request::Take(claim.clone(), to))
     }
 
     fn renew<'a>(&'a self, name: &'a str, renewal: &'a Renewal) -> Reply<'a, Option<Grant>> {
@@ -173,7 +168,7 @@ impl Backend for ZooKeeperBackend {
     }
 
     fn pass<'a>(&'a self, name: &'a str, pass: Pass<'a>) -> Reply<'a, Option<Grant>> {
-        let request = |to| Request::Pass(pass.from, copy(pass.to), to);
+        let request = |to| Request::Pass(pass.from, pass.to.clone(), to);
         self.ask(name, pass.to.timeout, request)
     }
 
@@ -186,17 +181,6 @@ impl Backend for ZooKeeperBackend {
         self.ask(name, self.response_timeout, Request::Inspect)
     }
 
-    fn ping(&self) -> Reply<'_, ()> {
-        self.shared.start();
-        let session = self.shared.session.clone();
-        self.within(self.response_timeout, async move {
-            let connection = session.connection().await?;
-            let synced = async { connection.client.sync("/").await };
-            let synced = synced.map_err(|error| errors::failure(error, "/"));
-            connection.guard(synced).await
-        })
-    }
-
     fn watch(&self, name: &str, listener: Weak<dyn Listener>) -> Watch {
         let id = HoldId::next();
         let note = Note::Watch(id, listener);
@@ -207,6 +191,26 @@ impl Backend for ZooKeeperBackend {
     fn reserve(&self, name: &str, place: HoldId) -> Option<Watch> {
         self.shared.post(name, Message::Note(Note::Reserve(place)));
         Some(self.token(name, place, Note::Leave))
+    }
+}
+
+impl Backend for ZooKeeperBackend {
+    fn support(&self, kind: Kind) -> Support {
+        match kind {
+            Kind::Fair => Support::AsLock,
+            _ => Support::None,
+        }
+    }
+
+    fn ping(&self) -> Reply<'_, ()> {
+        self.shared.start();
+        let session = self.shared.session.clone();
+        self.within(self.response_timeout, async move {
+            let connection = session.connection().await?;
+            let synced = async { connection.client.sync("/").await };
+            let synced = synced.map_err(|error| errors::failure(error, "/"));
+            connection.guard(synced).await
+        })
     }
 
     /// Also ends the session, unless that would free a lock whose work may still be running.

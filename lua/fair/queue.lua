@@ -1,0 +1,70 @@
+-- The fair lock is the ordinary hash, a list of waiters, and their deadlines. Every operation has the same
+-- KEYS: lock, queue, deadlines, unclaimed. Its first ARGV is the channel, to which a waiter's name is added.
+--
+-- Our waiters have negative numbers in their names. We evict by who listens, and keep deadlines for Java.
+
+-- How long Java waits for one of our waiters that has stopped refreshing its deadline.
+local ALLOWANCE = 60000
+-- Each grant to a Java waiter takes this off every deadline.
+local JAVA_ALLOWANCE = 300000
+-- How long the first waiter may leave a free lock unclaimed.
+local PATIENCE = 5000
+
+local function with_queue(operation)
+  return function(lock, queue, deadlines, unclaimed, channel, ...)
+    return operation(lock, { list = queue, deadlines = deadlines, unclaimed = unclaimed, channel = channel }, ...)
+  end
+end
+
+local function first(queue)
+  return call('LINDEX', queue.list, 0)
+end
+
+local function deadline_of(queue, waiter)
+  return tonumber(call('ZSCORE', queue.deadlines, waiter))
+end
+
+-- Says whether anyone heard it.
+local function wake(queue, waiter)
+  return publish(queue.channel .. ':' .. waiter, '0') > 0
+end
+
+local function join(queue, waiter)
+  if deadline_of(queue, waiter) then
+    return
+  end
+  local last, deadline = call('LINDEX', queue.list, -1), now() + ALLOWANCE
+  if last and not last:find(':%-%d+$') then
+    deadline = deadline + JAVA_ALLOWANCE * call('LLEN', queue.list)
+  end
+  call('ZADD', queue.deadlines, math.max(deadline, last and deadline_of(queue, last) or 0), waiter)
+  call('RPUSH', queue.list, waiter)
+end
+
+local function remove(queue, waiter)
+  call('LREM', queue.list, 1, waiter)
+  call('ZREM', queue.deadlines, waiter)
+end
+
+-- How much longer the free lock waits for `head`. A Java thread has the same name each time that it queues,
+-- so its deadline tells one stay from the next.
+local function time_to_claim(queue, head)
+  local stay, time = head .. ' ' .. whole(deadline_of(queue, head) or 0), now()
+  local since = call('HGET', queue.unclaimed, stay)
+  if not since then
+    since = time
+    call('DEL', queue.unclaimed)
+    call('HSET', queue.unclaimed, stay, whole(since))
+    call('PEXPIRE', queue.unclaimed, JAVA_ALLOWANCE)
+  end
+  return since + PATIENCE - time
+end
+
+-- For a lock that has become free.
+local function call_first(queue)
+  local head = first(queue)
+  call('DEL', queue.unclaimed)
+  if head and not wake(queue, head) then
+    time_to_claim(queue, head)
+  end
+end

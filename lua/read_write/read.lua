@@ -1,0 +1,93 @@
+-- The read side. An operation that grants or confirms returns the TTL of the hold.
+-- KEYS and first ARGV: as in common.lua. The other ARGV are named by each function.
+
+local function store_holds(room, field, levels, ttl)
+  call('HSET', room.lock, field, levels)
+  for level = 1, levels do
+    call('SET', hold_key(room, field, level), '1', 'PX', whole(ttl))
+  end
+  keep_at_least(room.lock, ttl)
+  return tonumber(ttl)
+end
+
+-- The TTL of a hold, or nil if it is gone.
+local function hold_left(room, field)
+  local left = on_field('HEXISTS', room.lock, field) and call('PTTL', hold_key(room, field, 1)) or 0
+  return left > 0 and left or nil
+end
+
+-- For how long a waiting writer keeps out a reader that has waited this long.
+local function time_for_writers(room, waited)
+  local time = now()
+  local left = (call('ZRANGE', room.writers, -1, -1, 'WITHSCORES')[2] or 0) - time
+  if left <= 0 then
+    call('HDEL', room.readers, 'waiting')
+  elseif time - waited > tonumber(call('HGET', room.readers, 'admitted') or 0) then
+    return left
+  end
+  call('HDEL', room.readers, 'reserved')
+end
+
+-- `writer` is the field of the caller's own write hold, or ''. `sleep` is the longest that the caller will
+-- sleep if it is refused, or 0 if it gives up.
+operations.take_read = with_room(function(room, field, ttl, writer, waited, sleep)
+  local mode, blocked = mode_of(room), nil
+  local repeated = mode and hold_left(room, field)
+  if repeated then
+    return repeated
+  elseif mode == 'write' then
+    blocked = not on_field('HEXISTS', room.lock, writer) and call('PTTL', room.lock)
+  elseif call('EXISTS', room.writers, room.readers) > 0 then
+    blocked = time_for_writers(room, waited)
+  end
+  if blocked then
+    if sleep ~= '0' then
+      call('HSET', room.readers, 'waiting', '1')
+      keep_at_least(room.readers, math.min(blocked < 0 and math.huge or blocked, tonumber(sleep)) + READERS_TURN)
+    end
+    return { 'refused', blocked }
+  end
+  if not mode then
+    call('HSET', room.lock, 'mode', 'read')
+  end
+  return store_holds(room, field, 1, ttl)
+end)
+
+-- A count of 0 leaves the count. The hash's TTL is asserted each time, since a Java reader may cut it.
+operations.renew_read = with_room(function(room, field, ttl, count)
+  local left = hold_left(room, field)
+  if not left then
+    drop_holds(room, field, 1)
+    return REFUSED
+  end
+  local levels = tonumber(count ~= '0' and count or call('HGET', room.lock, field))
+  drop_holds(room, field, levels + 1)
+  return store_holds(room, field, levels, math.max(left, tonumber(ttl)))
+end)
+
+local function release_read(room, field)
+  local left = call('PTTL', hold_key(room, field, 1))
+  drop_holds(room, field, 1)
+  if not on_field('HDEL', room.lock, field) then
+    return REFUSED
+  end
+  if call('HLEN', room.lock) == 1 then
+    call('DEL', room.lock)
+    publish(room.channel, '0')
+  elseif left >= call('PTTL', room.lock) - SLACK and mode_of(room) == 'read' and fit_to_holds(room) then
+    publish(room.channel, '0')
+  end
+  return 0
+end
+
+operations.release_read = with_room(release_read)
+
+operations.pass_read = with_room(function(room, from, to, ttl)
+  if not hold_left(room, from) then
+    -- Unless this command has run before.
+    return hold_left(room, to) or REFUSED
+  end
+  store_holds(room, to, 1, ttl)
+  release_read(room, from)
+  return tonumber(ttl)
+end)

@@ -1,0 +1,18 @@
+-- Takes permits, and notes how many under the attempt's id.
+-- KEYS: counter, request.  ARGV: life of the request, permits.
+-- Returns 0, or is refused if there are too few or the attempt has been undone.
+
+function operations.take(counter, request, life, permits)
+  local taken = call('GET', request)
+  if taken then
+    return taken == 'undone' and REFUSED or 0
+  end
+  if count_at(counter) < tonumber(permits) then
+    return REFUSED
+  end
+  if permits ~= '0' then
+    call('DECRBY', counter, permits)
+  end
+  call('SET', request, permits, 'PX', life)
+  return 0
+end

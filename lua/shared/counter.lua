@@ -1,0 +1,52 @@
+-- What the objects share whose key is a number: the semaphores and the latch.
+
+-- Returns the number, and whether the key exists.
+local function count_at(counter)
+  local kind = call('TYPE', counter).ok
+  if kind == 'none' then
+    return 0, false
+  end
+  local text = kind == 'string' and call('GET', counter)
+  if not (text and #text < 16 and (text == '0' or text:find('^%-?[1-9]%d*$'))) then
+    reject(kind)
+  end
+  return tonumber(text), true
+end
+
+-- Makes a change harmless to repeat: its result is kept for a while, under the request's id.
+-- KEYS: request, after the change's own.  ARGV: how long to keep it, before the change's own.
+-- The key comes last, since the first key of an operation picks its server.
+local function once(own_keys, change)
+  return function(...)
+    local inputs = { ... }
+    local request, life = table.remove(inputs, own_keys + 1), table.remove(inputs, own_keys + 1)
+    local result = call('GET', request)
+    if not result then
+      result = whole(change(unpack(inputs)))
+      call('SET', request, result, 'PX', life)
+    end
+    return result
+  end
+end
+
+-- Java wakes that many waiters, and cannot read a negative number.
+local function announce(channel, permits)
+  if permits > 0 then
+    publish(channel, whole(permits))
+  end
+end
+
+local function add_permits(counter, channel, amount)
+  count_at(counter)
+  local permits = call('INCRBY', counter, amount)
+  announce(channel, permits)
+  return permits
+end
+
+local function try_set_permits(counter, channel, permits)
+  if select(2, count_at(counter)) then
+    return 0
+  end
+  add_permits(counter, channel, permits)
+  return 1
+end

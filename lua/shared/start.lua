@@ -1,0 +1,35 @@
+-- The start of the script of every object but the ordinary lock. Such a script is lock/common.lua, this
+-- file, the files of the object's folder, and batch.lua.
+--
+-- Each operation is an entry of `operations`. It is called with its KEYS and then its ARGV, and replies as
+-- lock/common.lua describes, or with {'list', values...}. Times are milliseconds on the server's clock.
+
+local operations = {}
+local REFUSED = { 'refused', -1 }
+
+local function now()
+  local time = call('TIME')
+  return time[1] * 1000 + math.floor(time[2] / 1000)
+end
+
+-- Lua would write a large number with an exponent.
+local function whole(number)
+  return string.format('%.0f', number)
+end
+
+local function keep_at_least(key, ttl)
+  if call('PTTL', key) < tonumber(ttl) then
+    call('PEXPIRE', key, whole(ttl))
+  end
+end
+
+-- Ends the operation, which must not have written yet.
+local function reject(what)
+  error({ foreign = what })
+end
+
+local function from_hex(text)
+  return (text:gsub('..', function(pair)
+    return string.char(tonumber(pair, 16))
+  end))
+end

@@ -1,0 +1,62 @@
+//! The kinds of object.
+
+use std::fmt;
+
+#[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
+pub(crate) enum Kind {
+    Lock,
+    Fair,
+    NonReentrant,
+    Write,
+    Read,
+    Semaphore,
+    /// The semaphore whose permits expire.
+    Permits,
+    Latch,
+    RateLimiter,
+}
+
+impl Kind {
+    /// In the order of their numbers.
+    pub const ALL: [Self; 9] = [
+        Self::Lock,
+        Self::Fair,
+        Self::NonReentrant,
+        Self::Write,
+        Self::Read,
+        Self::Semaphore,
+        Self::Permits,
+        Self::Latch,
+        Self::RateLimiter,
+    ];
+
+    pub fn is_lock(self) -> bool {
+        self <= Self::Read
+    }
+
+    /// Whether several owners may be inside at once.
+    pub fn is_shared(self) -> bool {
+        self >= Self::Read
+    }
+
+    /// Whether what lets one waiter in lets in all.
+    pub fn admits_all(self) -> bool {
+        matches!(self, Self::Read | Self::Latch)
+    }
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Lock => "lock",
+            Self::Fair => "fair lock",
+            Self::NonReentrant => "non-reentrant lock",
+            Self::Write => "write lock",
+            Self::Read => "read lock",
+            Self::Semaphore => "semaphore",
+            Self::Permits => "permit-expirable semaphore",
+            Self::Latch => "count-down latch",
+            Self::RateLimiter => "rate limiter",
+        })
+    }
+}

@@ -1,0 +1,170 @@
+//! One operation of a script that ends with `lua/shared/batch.lua`.
+
+use std::fmt::Display;
+use std::time::Duration;
+
+use futures_util::FutureExt;
+
+use super::session::{Session, replication_of, time_left, wrong_type};
+use crate::backend::{Attempt, Claim, Grant, HoldId, Released, Renewal, Reply};
+use crate::failure::Failure;
+use crate::redis::{Operation, Outcome, Replication, Script, keys, unreadable_reply};
+
+pub(super) struct Call<'a> {
+    session: &'a Session,
+    script: &'static Script,
+    /// What the main key should hold, for errors.
+    wanted: &'static str,
+    word: &'static str,
+    name: &'a str,
+    companions: Vec<String>,
+    arguments: Vec<String>,
+}
+
+impl<'a> Call<'a> {
+    pub fn new(
+        session: &'a Session,
+        (script, wanted): (&'static Script, &'static str),
+        word: &'static str,
+        name: &'a str,
+    ) -> Self {
+        Self {
+            session,
+            script,
+            wanted,
+            word,
+            name,
+            companions: Vec::new(),
+            arguments: Vec::new(),
+        }
+    }
+
+    pub fn key(mut self, key: String) -> Self {
+        self.companions.push(key);
+        self
+    }
+
+    pub fn argument(mut self, argument: impl Display) -> Self {
+        self.arguments.push(argument.to_string());
+        self
+    }
+
+    /// An empty argument stands for none.
+    pub fn optional(self, argument: Option<impl Display>) -> Self {
+        self.argument(argument.map(|it| it.to_string()).unwrap_or_default())
+    }
+
+    pub fn millis(self, time: Duration) -> Self {
+        self.argument(time.as_millis())
+    }
+
+    /// Adds the key that remembers a request as the last key, and its life as the first argument.
+    pub fn once(mut self, request: HoldId) -> Self {
+        let life = self.session.timing.request_life();
+        self.arguments.insert(0, life.as_millis().to_string());
+        let start = keys::prefixed("redisson_request:", self.name);
+        let key = format!("{start}:{}", self.session.field(request));
+        self.key(key)
+    }
+
+    /// `read` gets `Ok` with the values of an operation that was done, or `Err` with that of a refusal.
+    fn send<T>(
+        self,
+        replication: Replication,
+        timeout: Duration,
+        read: impl FnOnce(Result<&[i64], i64>) -> T + Send + 'a,
+    ) -> Reply<'a, T> {
+        let (name, wanted) = (self.name, self.wanted);
+        let mut operation = Operation::new(self.script, name, replication, timeout);
+        for key in &self.companions {
+            operation.key(key);
+        }
+        operation
+            .argument(self.word)
+            .argument(self.companions.len() + 1)
+            .argument(self.arguments.len());
+        for argument in &self.arguments {
+            operation.argument(argument);
+        }
+        let outcome = self.session.redis.run(operation);
+        Box::pin(outcome.map(move |outcome| match outcome? {
+            Outcome::Done(value) => Ok(read(Ok(&[value]))),
+            Outcome::List(values) if values.is_empty() => Err(unreadable_reply()),
+            Outcome::List(values) => Ok(read(Ok(&values))),
+            Outcome::Refused(value) => Ok(read(Err(value))),
+            Outcome::Foreign(what) => Err(rejection(name, &what, wanted)),
+        }))
+    }
+
+    /// Makes the grant for a request that leaves now, from its reply. That is 0, or else the TTL of a
+    /// read hold, which lasts one watchdog timeout for certain: a Java reader cuts the hash's TTL to that.
+    fn grant(&self, ttl: Duration) -> impl FnOnce(&[i64]) -> Grant + use<> {
+        let (sent, timing) = (self.session.home.now(), self.session.timing);
+        move |reply| match reply {
+            [0] | [] => Grant::expiring(sent, ttl, None),
+            [left, ..] if time_left(*left) > timing.watchdog_timeout => Grant {
+                confirm_at: Some(sent + timing.renewal_period()),
+                ..Grant::expiring(sent, timing.watchdog_timeout, None)
+            },
+            [left, ..] => Grant::expiring(sent, time_left(*left), None),
+        }
+    }
+
+    /// A waiter that is refused sleeps for `longest_sleep` at most.
+    pub fn take(self, claim: &Claim, longest_sleep: Duration) -> Reply<'a, Attempt> {
+        let grant = self.grant(claim.ttl);
+        self.send(Replication::Required, claim.timeout, move |reply| {
+            let busy = |left| Attempt::Busy(time_left(left).min(longest_sleep));
+            reply.map_or_else(busy, |reply| Attempt::Granted(grant(reply)))
+        })
+    }
+
+    pub fn renew(self, renewal: &Renewal) -> Reply<'a, Option<Grant>> {
+        let grant = self.grant(renewal.ttl);
+        let read = |reply: Result<&[i64], i64>| reply.ok().map(grant);
+        self.send(replication_of(renewal), renewal.timeout, read)
+    }
+
+    pub fn pass(self, to: &Claim) -> Reply<'a, Option<Grant>> {
+        let grant = self.grant(to.ttl);
+        self.send(Replication::Required, to.timeout, |reply| {
+            reply.ok().map(grant)
+        })
+    }
+
+    pub fn release(self) -> Reply<'a, Option<Released>> {
+        let timeout = self.session.timing.response_timeout;
+        self.send(Replication::Repeated, timeout, |reply| {
+            let listeners = (*reply.ok()?.first()?).try_into().unwrap_or(0);
+            Some(Released { listeners })
+        })
+    }
+
+    pub fn force(self) -> Reply<'a, bool> {
+        self.ask(|values| !values.is_empty())
+    }
+
+    pub fn inspect(self) -> Reply<'a, Option<Duration>> {
+        self.ask(|values| values.first().copied().map(time_left))
+    }
+
+    pub fn command(self) -> Reply<'a, Vec<i64>> {
+        self.ask(<[i64]>::to_vec)
+    }
+
+    /// A refusal has no values.
+    fn ask<T: 'a>(self, read: fn(&[i64]) -> T) -> Reply<'a, T> {
+        let timeout = self.session.timing.response_timeout;
+        self.send(Replication::Ignored, timeout, move |reply| {
+            read(reply.unwrap_or_default())
+        })
+    }
+}
+
+fn rejection(name: &str, what: &str, wanted: &str) -> Failure {
+    match what {
+        "no rate" => Failure::no_rate(),
+        "above the rate" => Failure::above_the_rate(),
+        data => wrong_type(name, data, wanted),
+    }
+}

@@ -1,0 +1,131 @@
+//! The fair lock: the ordinary hash, and a queue in which each waiter has an entry and a channel.
+
+use std::sync::{Arc, LazyLock, Weak};
+use std::time::Duration;
+
+use tokio::sync::oneshot;
+use tokio::time::sleep;
+
+use super::call::Call;
+use super::session::{RECHECK, Session};
+use crate::backend::{
+    Abilities, Attempt, Claim, Grant, HoldId, Listener, Object, Pass, Queue, Released, Renewal,
+    Reply, Watch,
+};
+use crate::redis::{Script, keys};
+
+/// A third of the allowance in `lua/fair/queue.lua`.
+const REFRESH: Duration = Duration::from_secs(20);
+
+static SCRIPT: LazyLock<Script> = script![
+    "lock/take",
+    "lock/renew",
+    "lock/pass",
+    "lock/inspect",
+    "fair/queue",
+    "fair/take",
+    "fair/wait",
+    "fair/release",
+    "fair/hold",
+];
+
+#[derive(Clone)]
+pub(super) struct FairLock(pub Arc<Session>);
+
+impl FairLock {
+    fn call<'a>(&'a self, word: &'static str, name: &'a str) -> Call<'a> {
+        Call::new(&self.0, (&SCRIPT, "a lock"), word, name)
+            .key(keys::prefixed("redisson_lock_queue:", name))
+            .key(keys::prefixed("redisson_lock_timeout:", name))
+            .key(keys::prefixed("redisson_lock_unclaimed:", name))
+            .argument(keys::channel(name))
+    }
+
+    fn waiter(&self, place: HoldId) -> String {
+        format!("{}:-{place}", self.0.client_id)
+    }
+
+    /// If a request fails, the waiter's own attempt makes up for it.
+    async fn keep_place(&self, name: &str, waiter: &str, is_new: bool) {
+        if is_new {
+            let _ = self.call("join", name).argument(waiter).command().await;
+        }
+        loop {
+            sleep(REFRESH).await;
+            let refresh = self.call("refresh", name).argument(waiter).millis(REFRESH);
+            let _ = refresh.command().await;
+        }
+    }
+}
+
+impl Object for FairLock {
+    fn abilities(&self) -> Abilities {
+        self.0.abilities(Queue::Listed)
+    }
+
+    fn take<'a>(&'a self, name: &'a str, claim: &'a Claim) -> Reply<'a, Attempt> {
+        self.call("take", name)
+            .argument(self.0.field(claim.id))
+            .millis(claim.ttl)
+            .optional(claim.place.map(|place| self.waiter(place)))
+            .millis(RECHECK)
+            .take(claim, Duration::MAX)
+    }
+
+    fn release<'a>(&'a self, name: &'a str, id: HoldId) -> Reply<'a, Option<Released>> {
+        self.call("release", name)
+            .argument(self.0.field(id))
+            .argument(self.waiter(id))
+            .release()
+    }
+
+    /// Each waiter has a channel of its own.
+    fn watch(&self, _: &str, _: Weak<dyn Listener>) -> Watch {
+        Box::new(())
+    }
+
+    fn renew<'a>(&'a self, name: &'a str, renewal: &'a Renewal) -> Reply<'a, Option<Grant>> {
+        self.call("renew", name)
+            .argument(self.0.field(renewal.id))
+            .millis(renewal.ttl)
+            .argument(renewal.count.unwrap_or(0))
+            .renew(renewal)
+    }
+
+    fn pass<'a>(&'a self, name: &'a str, pass: Pass<'a>) -> Reply<'a, Option<Grant>> {
+        self.call("pass", name)
+            .argument(self.0.field(pass.from))
+            .argument(self.0.field(pass.to.id))
+            .millis(pass.to.ttl)
+            .pass(pass.to)
+    }
+
+    fn force_unlock<'a>(&'a self, name: &'a str) -> Reply<'a, bool> {
+        self.call("force", name).force()
+    }
+
+    fn inspect<'a>(&'a self, name: &'a str) -> Reply<'a, Option<Duration>> {
+        self.call("inspect", name).inspect()
+    }
+
+    fn attend(
+        &self,
+        name: &str,
+        place: HoldId,
+        is_new: bool,
+        listener: Weak<dyn Listener>,
+    ) -> Option<Watch> {
+        let (lock, name, waiter) = (self.clone(), name.to_owned(), self.waiter(place));
+        let channel = format!("{}:{waiter}", keys::channel(&name));
+        let (mut wanted, keep) = oneshot::channel::<()>();
+        // The waiter's later requests leave from the same thread, so they do not overtake its entry.
+        self.0.home.spawn(async move {
+            tokio::select! {
+                biased;
+                () = wanted.closed() => {}
+                () = lock.keep_place(&name, &waiter, is_new) => {}
+            }
+        });
+        Some(Box::new((keep, self.0.subscribe(channel, listener))))
+    }
+}

@@ -1,0 +1,84 @@
+//! Locks and synchronizers on Redis, stored as Redisson stores them.
+
+/// The script of an object other than the ordinary lock, from these files of the folder `lua`.
+macro_rules! script {
+    ($($file:literal),+ $(,)?) => {
+        std::sync::LazyLock::new(|| {
+            crate::redis::Script::new(&[
+                include_str!("../../../lua/lock/common.lua"),
+                include_str!("../../../lua/shared/start.lua"),
+                $(include_str!(concat!("../../../lua/", $file, ".lua")),)+
+                include_str!("../../../lua/shared/batch.lua"),
+            ])
+        })
+    };
+}
+
+mod call;
+mod fair;
+mod latch;
+mod lock;
+mod permits;
+mod rate_limiter;
+mod read_write;
+mod semaphore;
+mod session;
+
+use std::sync::Arc;
+
+use session::Session;
+
+use super::{Backend, HoldId, Kind, Reply, Support};
+use crate::config::{RedisTarget, Timing};
+use crate::redis::Redis;
+use crate::runtime::Home;
+
+pub(crate) struct RedisBackend {
+    session: Arc<Session>,
+}
+
+impl RedisBackend {
+    /// Connects at the first request.
+    pub fn new(target: RedisTarget, client_id: &str, timing: &Timing, home: Home) -> Self {
+        let session = Arc::new(Session {
+            quarantine: target.settings.quarantine,
+            redis: Redis::new(target, client_id, timing, home.clone()),
+            client_id: client_id.to_owned(),
+            timing: *timing,
+            home,
+        });
+        Self { session }
+    }
+}
+
+impl Backend for RedisBackend {
+    fn support(&self, kind: Kind) -> Support {
+        let session = self.session.clone();
+        Support::Own(match kind {
+            Kind::Lock | Kind::NonReentrant => return Support::AsLock,
+            Kind::Fair => Box::new(fair::FairLock(session)),
+            Kind::Write => Box::new(read_write::WriteLock(session)),
+            Kind::Read => Box::new(read_write::ReadLock(session)),
+            Kind::Semaphore => Box::new(semaphore::Semaphore(session)),
+            Kind::Permits => Box::new(permits::Permits(session)),
+            Kind::Latch => Box::new(latch::Latch(session)),
+            Kind::RateLimiter => Box::new(rate_limiter::RateLimiter(session)),
+        })
+    }
+
+    fn ping(&self) -> Reply<'_, ()> {
+        Box::pin(self.session.redis.ping())
+    }
+
+    fn raise_token<'a>(&'a self, name: &'a str, id: HoldId, floor: u64) -> Reply<'a, bool> {
+        self.raise(name, id, floor)
+    }
+
+    fn identity(&self) -> Reply<'_, Option<String>> {
+        Box::pin(self.session.redis.run_id())
+    }
+
+    fn close(&self) {
+        self.session.redis.close();
+    }
+}

@@ -1,0 +1,67 @@
+//! The semaphore whose permits have no owners: one number.
+
+use std::sync::{Arc, LazyLock, Weak};
+
+use super::call::Call;
+use super::session::{RECHECK, Session};
+use crate::backend::{
+    Attempt, Claim, Command, HoldId, Listener, Object, Released, Reply, Watch, unsupported,
+};
+use crate::redis::{Script, keys};
+
+static SCRIPT: LazyLock<Script> = script![
+    "shared/counter",
+    "semaphore/take",
+    "semaphore/undo",
+    "semaphore/commands",
+];
+
+pub(super) struct Semaphore(pub Arc<Session>);
+
+pub(super) fn channel(name: &str) -> String {
+    keys::prefixed("redisson_sc:", name)
+}
+
+/// The commands that all objects with a count have. `call` begins the operation of a name.
+pub(super) fn count_command<'a>(
+    call: impl FnOnce(&'static str) -> Call<'a>,
+    command: Command,
+    request: HoldId,
+) -> Reply<'a, Vec<i64>> {
+    let call = match command {
+        Command::Count => return call("count").command(),
+        Command::TrySet(count) => call("try_set").argument(count),
+        Command::Add(amount) => call("add").argument(amount),
+        Command::Drain => call("drain"),
+        Command::Delete => call("delete"),
+        _ => return unsupported("this command"),
+    };
+    call.once(request).command()
+}
+
+impl Semaphore {
+    fn call<'a>(&'a self, word: &'static str, name: &'a str) -> Call<'a> {
+        Call::new(&self.0, (&SCRIPT, "a semaphore"), word, name)
+    }
+}
+
+impl Object for Semaphore {
+    fn take<'a>(&'a self, name: &'a str, claim: &'a Claim) -> Reply<'a, Attempt> {
+        let call = self.call("take", name).argument(claim.permits);
+        call.once(claim.id).take(claim, RECHECK)
+    }
+
+    fn release<'a>(&'a self, name: &'a str, id: HoldId) -> Reply<'a, Option<Released>> {
+        let call = self.call("undo", name).argument(channel(name));
+        call.once(id).release()
+    }
+
+    fn watch(&self, name: &str, listener: Weak<dyn Listener>) -> Watch {
+        self.0.subscribe(channel(name), listener)
+    }
+
+    fn command<'a>(&'a self, name: &'a str, command: Command, id: HoldId) -> Reply<'a, Vec<i64>> {
+        let call = |word| self.call(word, name).argument(channel(name));
+        count_command(call, command, id)
+    }
+}

@@ -1,0 +1,231 @@
+//! What the engine offers to the objects that are a count and have no owners.
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::oneshot;
+
+use super::acquire::{Request, acquire};
+use super::engine::Anchor;
+use super::family::Seat;
+use super::hold::Hold;
+use super::level::LevelHandle;
+use super::limits;
+use super::release::{Manner, Parting};
+use super::scope::Caller;
+use super::slot::{Slot, Via};
+use crate::backend::{Command, HoldId, Kind, PermitId};
+use crate::error::{Error, Result};
+use crate::failure::Failure;
+use crate::owner::Owner;
+use crate::runtime::insist;
+
+/// A semaphore, a latch or a rate limiter of one client.
+#[derive(Clone)]
+pub(crate) struct Counter {
+    slot: Arc<Slot>,
+    anchor: Anchor,
+}
+
+impl Counter {
+    pub fn new(anchor: &Anchor, kind: Kind, name: &str) -> Self {
+        let (slot, anchor) = (anchor.slot(kind, name), anchor.clone());
+        Self { slot, anchor }
+    }
+
+    pub fn name(&self) -> &str {
+        &self.slot.name
+    }
+
+    pub fn check_open(&self) -> Result<()> {
+        limits::check_open(&self.slot)
+    }
+
+    pub fn checked_lease(&self, lease: Duration) -> Result<Duration> {
+        limits::checked_lease(&self.slot, lease)
+    }
+
+    pub fn invalid(&self, problem: impl fmt::Display) -> Error {
+        let message = format!("{}: {problem}", self.slot);
+        Error::InvalidArgument { message }
+    }
+
+    /// Unwraps the outcome of a wait without limit, which is never busy.
+    pub fn granted<T>(&self, outcome: Option<T>) -> Result<T> {
+        outcome.ok_or_else(|| Error::closed(&self.slot))
+    }
+
+    /// `None` if there were too few for all of `wait`.
+    pub async fn take(
+        &self,
+        permits: u32,
+        wait: Duration,
+        lease: Option<Duration>,
+    ) -> Result<Option<Taken>> {
+        let request = Request {
+            permits,
+            ..Request::new(&self.slot, Caller::alone(Owner::new()), lease)
+        };
+        let level = acquire(&self.slot, request, wait).await?;
+        let _anchor = self.anchor.clone();
+        Ok(level.map(|level| Taken { level, _anchor }))
+    }
+
+    /// Takes permits that the client need not keep track of. None can always be had.
+    pub async fn use_up(&self, permits: u32, wait: Duration) -> Result<bool> {
+        if permits == 0 {
+            return self.check_open().map(|()| true);
+        }
+        let taken = self.take(permits, wait, None).await?;
+        Ok(taken.map(Taken::forget).is_some())
+    }
+
+    pub async fn ask(&self, command: Command) -> Result<Vec<i64>> {
+        self.slot.prepare_query().await?;
+        self.send(command).await
+    }
+
+    /// For a command whose answer is one number.
+    pub async fn number(&self, command: Command) -> Result<i64> {
+        Ok(self.ask(command).await?.first().copied().unwrap_or(0))
+    }
+
+    pub async fn yes_or_no(&self, command: Command) -> Result<bool> {
+        Ok(self.number(command).await? == 1)
+    }
+
+    /// Like [`Counter::ask`], but allowed during a shutdown's grace, as an unlock is.
+    pub async fn send(&self, command: Command) -> Result<Vec<i64>> {
+        limits::check_object(&self.slot)?;
+        let (answer, answered) = oneshot::channel();
+        self.start(command, Some(answer));
+        let closed = |_| Err(Error::closed(&self.slot));
+        answered.await.unwrap_or_else(closed)
+    }
+
+    /// A change is seen through whoever waits, under one request id. A query is tried once.
+    fn start(&self, command: Command, answer: Option<oneshot::Sender<Result<Vec<i64>>>>) {
+        let via = answer.as_ref().map_or(Via::Background, |_| Via::Caller);
+        self.slot.update(|step| {
+            let patience = step.now + step.engine.timing.command_patience();
+            let mut pending = answer.is_none().then(|| step.slot.count_release());
+            step.start(via, move |slot| async move {
+                let request = HoldId::next();
+                let attempt = || slot.object().command(&slot.key, command, request);
+                let go_on = |_: &Failure| {
+                    pending = None;
+                    !command.is_query()
+                };
+                let outcome = insist(&slot.engine.home, patience, attempt, go_on).await;
+                drop(pending);
+                match (answer, outcome) {
+                    (Some(answer), outcome) => {
+                        drop(answer.send(outcome.map_err(|failure| slot.error(&failure))));
+                    }
+                    (None, Err(cause)) => {
+                        tracing::warn!(lock = &*slot.name, %cause, "release failed");
+                    }
+                    (None, Ok(_)) => {}
+                }
+            });
+        });
+    }
+
+    /// Keeps count of permits that have been taken, so that a shutdown waits for them.
+    pub fn lend(&self, permits: u32) -> Loan {
+        self.slot.peek(|state| state.loans += 1);
+        let counter = self.clone();
+        Loan { counter, permits }
+    }
+
+    /// The slot in which the watchdog keeps this permit, if it does.
+    fn keeper(&self, permit: PermitId) -> Option<Arc<Slot>> {
+        self.slot.child(Seat::Permits(permit.hold()?))
+    }
+
+    /// Releases a permit that the watchdog keeps, and says whether it was still held. `None` for any other.
+    pub async fn release_kept(&self, permit: PermitId) -> Option<Result<bool>> {
+        let slot = self.keeper(permit)?;
+        let (parting, departure) = Parting::attended(&slot, Manner::Patient);
+        slot.update(|step| {
+            step.state.tenancy.as_mut()?.levels.clear();
+            step.settle(parting);
+            Some(())
+        })?;
+        Some(match departure.outcome().await {
+            Err(Error::Lost { .. }) => Ok(false),
+            outcome => outcome.map(|()| true),
+        })
+    }
+
+    /// Ends the renewal of a permit, if the watchdog keeps it.
+    pub fn stop_keeping(&self, permit: PermitId) {
+        if let Some(slot) = self.keeper(permit) {
+            slot.update(|step| step.changed = step.state.tenancy.take().is_some());
+        }
+    }
+}
+
+impl fmt::Debug for Counter {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.slot.name.fmt(f)
+    }
+}
+
+/// A grant of permits, which is undone when this is dropped.
+pub(crate) struct Taken {
+    // Dropped first, so that a client that stops with it still sends its release.
+    level: LevelHandle,
+    _anchor: Anchor,
+}
+
+impl Taken {
+    pub fn permit(&self, index: u32) -> PermitId {
+        PermitId::of(self.level.tenant().receipt.id, index)
+    }
+
+    pub fn hold(&self) -> Hold {
+        Hold::of([self.level.tenant().clone()])
+    }
+
+    pub fn forget(self) {
+        self.level.forget();
+    }
+
+    /// Leaves it to the watchdog, until [`Counter::release_kept`].
+    pub fn keep(self) {
+        self.level.detach();
+    }
+
+    pub async fn release(mut self) -> Result<()> {
+        self.level.release(Manner::Patient).outcome().await
+    }
+}
+
+/// Permits of a plain semaphore, which go back when this is dropped.
+pub(crate) struct Loan {
+    counter: Counter,
+    permits: u32,
+}
+
+impl Loan {
+    pub async fn repay(mut self) -> Result<()> {
+        match std::mem::take(&mut self.permits) {
+            0 => Ok(()),
+            permits => (self.counter.send(Command::Add(permits.into())).await).map(drop),
+        }
+    }
+}
+
+impl Drop for Loan {
+    fn drop(&mut self) {
+        if self.permits > 0 {
+            self.counter.start(Command::Add(self.permits.into()), None);
+        }
+        self.counter.slot.update(|step| {
+            step.state.loans -= 1;
+            step.changed = true;
+        });
+    }
+}

@@ -1,0 +1,174 @@
+//! Taking several locks at once, all or none.
+//!
+//! A caller waits without bound for one member only, while it holds nothing. For each other it waits a
+//! short, random time, and otherwise lets go of all and starts over at the one that was busy. So it cannot
+//! deadlock with anyone, in whatever order they lock.
+
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use tokio::time::Instant;
+
+use super::acquire::{Acquiring, Request, acquire};
+use super::level::Levels;
+use super::limits::{self, LONGEST_WAIT};
+use super::member::Member;
+use super::release::Manner;
+use super::renewal::{Write, confirm};
+use crate::backend::Kind;
+use crate::error::{Error, Result};
+
+/// How long a caller that holds some members waits for another, in milliseconds.
+const BRIEF_WAIT: std::ops::Range<u64> = 100..300;
+/// How often in a row a member may be lost before the last is taken.
+const LOSSES: u32 = 3;
+
+pub(super) struct Group {
+    pub name: String,
+    pub key: String,
+    /// In the order in which all Rust clients try first.
+    pub members: Vec<Member>,
+}
+
+impl Group {
+    pub fn new(listed: impl Iterator<Item = Member>) -> Self {
+        let mut members: Vec<Member> = listed.collect();
+        let place = |it: &Member| {
+            (
+                it.slot.key.clone(),
+                it.anchor.site.store.clone(),
+                it.slot.kind,
+            )
+        };
+        members.sort_by_cached_key(place);
+        members.dedup_by(|later, kept| {
+            let kinds = (kept.slot.kind, later.slot.kind);
+            let covered = is_same_key(kept, later)
+                && (kinds.0 == kinds.1 || kinds == (Kind::Write, Kind::Read));
+            if covered {
+                kept.fenced |= later.fenced;
+                kept.reentrant &= later.reentrant;
+            }
+            covered
+        });
+        let join = |text: fn(&Member) -> &str| Vec::from_iter(members.iter().map(text)).join(", ");
+        Self {
+            name: join(|member| &member.slot.name),
+            key: join(|member| &member.slot.key),
+            members,
+        }
+    }
+
+    pub fn check(&self) -> Result<()> {
+        let mut pairs = self.members.iter().zip(self.members.iter().skip(1));
+        let message = match pairs.find(|pair| is_same_key(pair.0, pair.1)) {
+            Some((one, other)) => {
+                format!(
+                    "a multi-lock lists one key as {} and as {}",
+                    one.slot, other.slot
+                )
+            }
+            None if self.members.is_empty() => "a multi-lock needs at least one member".to_owned(),
+            None => return Ok(()),
+        };
+        Err(Error::InvalidArgument { message })
+    }
+
+    /// There is a request for each member. `None` if some member was busy throughout `wait`.
+    pub async fn acquire(
+        &self,
+        mut requests: Vec<Request>,
+        wait: Duration,
+    ) -> Result<Option<Levels>> {
+        self.check()?;
+        let (mut marks, mut plain) = (Vec::new(), false);
+        for (member, request) in self.members.iter().zip(&mut requests) {
+            limits::check_request(&member.slot, request)?;
+            marks.push(Acquiring::mark(&member.slot, request)?);
+            // Until all are there, no `unlock()` may take one away.
+            plain = std::mem::take(&mut request.plain);
+        }
+        let deadline = (wait <= LONGEST_WAIT).then(|| self.now() + wait);
+        let (mut first, mut losses) = (0, 0);
+        loop {
+            let mut levels = Levels::default();
+            let error = match self.round(&requests, first, deadline, &mut levels).await? {
+                Round::Complete => {
+                    levels.0.rotate_right(first);
+                    let mut parts = levels.0.iter().zip(&requests);
+                    match levels.hold().ensure_not_lost() {
+                        Ok(()) if parts.all(|(level, it)| level.collect(&it.caller, plain)) => {
+                            return Ok(Some(levels));
+                        }
+                        lost => lost.err(),
+                    }
+                }
+                Round::StoppedAt(index) => {
+                    first = index;
+                    None
+                }
+            };
+            let _ = levels.release(Manner::Brief).await;
+            losses = if error.is_some() { losses + 1 } else { 0 };
+            if losses == LOSSES || self.time_left(deadline).is_zero() {
+                return error.map_or(Ok(None), Err);
+            }
+        }
+    }
+
+    async fn round(
+        &self,
+        requests: &[Request],
+        first: usize,
+        deadline: Option<Instant>,
+        levels: &mut Levels,
+    ) -> Result<Round> {
+        let lease = requests[first].lease;
+        let brief = Duration::from_millis(fastrand::u64(BRIEF_WAIT));
+        let brief = brief.min(lease.map_or(brief, |lease| lease / 2));
+        let mut holding_since = None;
+        for index in (first..requests.len()).chain(0..first) {
+            let patience = holding_since.map(|since| since + brief);
+            let wait = self.time_left(deadline).min(self.time_left(patience));
+            match acquire(&self.members[index].slot, requests[index].clone(), wait).await {
+                Ok(Some(level)) => levels.0.push(level),
+                Ok(None) => return Ok(Round::StoppedAt(index)),
+                // As the first it will have all the time to ride out the outage.
+                Err(error)
+                    if error.may_pass()
+                        && index != first
+                        && !self.time_left(deadline).is_zero() =>
+                {
+                    return Ok(Round::StoppedAt(index));
+                }
+                Err(error) => return Err(error),
+            }
+            holding_since.get_or_insert(self.now());
+        }
+        // The lease counts from the last grant.
+        if let Some((lease, since)) = lease.zip(holding_since)
+            && self.now() - since > lease / 20
+        {
+            let write = Write::at_least(lease);
+            join_all(levels.tenants().map(|tenant| confirm(tenant, write))).await;
+        }
+        Ok(Round::Complete)
+    }
+
+    fn now(&self) -> Instant {
+        self.members[0].anchor.home.now()
+    }
+
+    fn time_left(&self, deadline: Option<Instant>) -> Duration {
+        deadline.map_or(Duration::MAX, |deadline| deadline - self.now())
+    }
+}
+
+enum Round {
+    Complete,
+    StoppedAt(usize),
+}
+
+fn is_same_key(one: &Member, other: &Member) -> bool {
+    one.slot.key == other.slot.key && one.anchor.site.store == other.anchor.site.store
+}

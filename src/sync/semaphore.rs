@@ -1,0 +1,124 @@
+//! The semaphore whose permits have no owners.
+
+use std::fmt;
+use std::time::Duration;
+
+use crate::backend::{Command, Kind};
+use crate::error::Result;
+use crate::lock::{Anchor, Counter, Loan};
+
+/// A number of permits that all processes share. Anyone may release one, and those of a process that dies
+/// are lost. [`RPermitExpirableSemaphore`](crate::RPermitExpirableSemaphore) gets them back.
+///
+/// ```
+/// # #[tokio::main] async fn main() -> ferrisson::Result<()> {
+/// # let client = ferrisson::Client::connect("memory://").await?;
+/// let seats = client.get_semaphore("seats");
+/// seats.try_set_permits(3).await?;
+///
+/// let guard = seats.acquire_guard(2).await?;
+/// assert_eq!(seats.available_permits().await?, 1);
+/// guard.release().await?;
+/// # Ok(()) }
+/// ```
+///
+/// # Errors
+///
+/// An acquisition fails as [a lock's does](crate::RLock#errors). A change is retried through an outage and
+/// applied once. If it ends in [`Unavailable`](crate::Error::Unavailable), its outcome is unknown.
+///
+/// # Cancel safety
+///
+/// An acquisition that is dropped takes nothing. A change that has been polled may still be carried out, and
+/// a release always is.
+#[derive(Clone, Debug)]
+pub struct RSemaphore(Counter);
+
+impl RSemaphore {
+    pub(crate) fn new(anchor: &Anchor, name: &str) -> Self {
+        Self(Counter::new(anchor, Kind::Semaphore, name))
+    }
+
+    /// The semaphore's name.
+    pub fn name(&self) -> &str {
+        self.0.name()
+    }
+
+    /// Waits for `permits`, and gives them back when the guard is dropped.
+    pub async fn acquire_guard(&self, permits: u32) -> Result<SemaphoreGuard> {
+        let guard = self.try_acquire_guard(permits, Duration::MAX).await?;
+        self.0.granted(guard)
+    }
+
+    /// Like [`acquire_guard`](Self::acquire_guard), but `None` if there are too few for all of `wait`.
+    pub async fn try_acquire_guard(
+        &self,
+        permits: u32,
+        wait: Duration,
+    ) -> Result<Option<SemaphoreGuard>> {
+        let taken = self.try_acquire(permits, wait).await?;
+        Ok(taken.then(|| SemaphoreGuard(self.0.lend(permits))))
+    }
+
+    /// `acquire(permits)`: waits until there are as many, and takes them all at once. A client serves its
+    /// waiters in order.
+    pub async fn acquire(&self, permits: u32) -> Result<()> {
+        self.try_acquire(permits, Duration::MAX).await.map(drop)
+    }
+
+    /// `tryAcquire(permits, wait)`: false if there are too few for all of `wait`. Zero is one attempt.
+    pub async fn try_acquire(&self, permits: u32, wait: Duration) -> Result<bool> {
+        self.0.use_up(permits, wait).await
+    }
+
+    /// `release(permits)`: adds them, whoever took any.
+    pub async fn release(&self, permits: u32) -> Result<()> {
+        if permits == 0 {
+            return self.0.check_open();
+        }
+        self.0.send(Command::Add(permits.into())).await.map(drop)
+    }
+
+    /// `trySetPermits(permits)`: makes the semaphore. False if it exists, also with no permit left.
+    pub async fn try_set_permits(&self, permits: u32) -> Result<bool> {
+        self.0.yes_or_no(Command::TrySet(permits)).await
+    }
+
+    /// `addPermits(permits)`: a negative number takes some away, even if they are in use.
+    pub async fn add_permits(&self, permits: i32) -> Result<()> {
+        self.0.ask(Command::Add(permits.into())).await.map(drop)
+    }
+
+    /// `availablePermits()`: zero if the semaphore does not exist, and negative if more were taken away than
+    /// were free.
+    pub async fn available_permits(&self) -> Result<i64> {
+        self.0.number(Command::Count).await
+    }
+
+    /// `drainPermits()`: sets the count to zero, and returns what it was.
+    pub async fn drain_permits(&self) -> Result<i64> {
+        self.0.number(Command::Drain).await
+    }
+
+    /// `delete()`: false if the semaphore did not exist.
+    pub async fn delete(&self) -> Result<bool> {
+        self.0.yes_or_no(Command::Delete).await
+    }
+}
+
+/// Has permits of an [`RSemaphore`]. Dropping it gives them back in the background.
+#[must_use = "the permits are released when the guard is dropped"]
+pub struct SemaphoreGuard(Loan);
+
+impl SemaphoreGuard {
+    /// Gives the permits back, also if it is cancelled.
+    pub async fn release(self) -> Result<()> {
+        self.0.repay().await
+    }
+}
+
+impl fmt::Debug for SemaphoreGuard {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("SemaphoreGuard").finish_non_exhaustive()
+    }
+}
