@@ -52,6 +52,8 @@ mod manual {
     mod readme {}
     #[doc = include_str!("../docs/guarantees.md")]
     mod guarantees {}
+    #[doc = include_str!("../docs/objects.md")]
+    mod objects {}
     #[doc = include_str!("../docs/redis.md")]
     mod redis {}
     #[doc = include_str!("../docs/failover.md")]

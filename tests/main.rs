@@ -8,6 +8,7 @@ mod support;
 
 mod conformance;
 mod deployments;
+mod family;
 mod faults;
 #[cfg(feature = "mysql")]
 mod mysql;

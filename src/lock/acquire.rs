@@ -80,13 +80,27 @@ pub(super) async fn acquire(
 ) -> Result<Option<LevelHandle>> {
     limits::check_request(slot, &mut request)?;
     let _mark = Acquiring::mark(slot, &request)?;
-    let mut call = Call { slot, ticket: None };
+    obtain(slot, &request, wait, true).await
+}
+
+/// For a request that has been checked. Unless it is to `collect` the level, that is only offered.
+pub(super) async fn obtain(
+    slot: &Arc<Slot>,
+    request: &Request,
+    wait: Duration,
+    collect: bool,
+) -> Result<Option<LevelHandle>> {
+    let mut call = Call {
+        slot,
+        collect,
+        ticket: None,
+    };
     if wait > limits::LONGEST_WAIT {
-        return call.pursue(&request, None).await;
+        return call.pursue(request, None).await;
     }
     let deadline = slot.engine.home.now() + wait;
     let limit = slot.engine.timing.response_timeout;
-    let outcome = timeout(wait + limit, call.pursue(&request, Some(deadline))).await;
+    let outcome = timeout(wait + limit, call.pursue(request, Some(deadline))).await;
     outcome.unwrap_or_else(|_| Err(Failure::timed_out(limit).to_error(slot)))
 }
 
@@ -113,6 +127,7 @@ impl Drop for Acquiring<'_> {
 /// An acquisition, which leaves the line however it ends.
 struct Call<'a> {
     slot: &'a Arc<Slot>,
+    collect: bool,
     ticket: Option<Ticket>,
 }
 
@@ -196,10 +211,8 @@ impl Call<'_> {
                 }
             };
             let Ok(outcome) = outcome else { continue };
-            let caller = &request.caller;
             match outcome? {
-                Some(level) if slot.is_crowded(caller) || !level.collect(caller, request.plain) => {
-                }
+                Some(level) if self.collect && !level.collect(slot, request) => {}
                 outcome => return Ok(outcome),
             }
         }

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
+use super::acquire::Request;
 use super::hold::Hold;
 use super::release::{Departure, Manner, Parting};
-use super::scope::Caller;
 use super::slot::{Slot, Step};
 use super::tenancy::{Level, Stage, Tenancy};
 use super::tenant::Tenant;
@@ -44,16 +44,20 @@ impl LevelHandle {
         })
     }
 
-    /// Makes the caller a holder, and the level one for `unlock()` if it is `plain`. False if it is gone.
-    pub fn collect(&self, caller: &Caller, plain: bool) -> bool {
+    /// Makes the caller of the slot that was `called` a holder. False if the offer is gone, or has to wait.
+    pub fn collect(&self, called: &Slot, request: &Request) -> bool {
+        let caller = &request.caller;
+        if called.is_crowded(caller) {
+            return false;
+        }
         self.tenant.slot.update(|step| {
             let closing = step.engine.is_closing();
             let Some(level) = self.level(step).filter(|_| !closing) else {
                 return false;
             };
-            (level.stage, level.plain) = (Stage::Held, plain);
+            level.stage = Stage::Held;
             step.changed = true;
-            if plain {
+            if request.plain {
                 step.dismiss_heirs(caller.owner);
                 step.entrust_to_scope(caller);
             }

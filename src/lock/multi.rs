@@ -2,14 +2,15 @@
 //!
 //! A caller waits without bound for one member only, while it holds nothing. For each other it waits a
 //! short, random time, and otherwise lets go of all and starts over at the one that was busy. So it cannot
-//! deadlock with anyone, in whatever order they lock.
+//! deadlock with anyone, in whatever order they lock. The grants stay offers until all are there, so a caller
+//! that is no longer polled keeps none.
 
 use std::time::Duration;
 
 use futures_util::future::join_all;
 use tokio::time::Instant;
 
-use super::acquire::{Acquiring, Request, acquire};
+use super::acquire::{Acquiring, Request, obtain};
 use super::level::Levels;
 use super::limits::{self, LONGEST_WAIT};
 use super::member::Member;
@@ -81,12 +82,10 @@ impl Group {
         wait: Duration,
     ) -> Result<Option<Levels>> {
         self.check()?;
-        let (mut marks, mut plain) = (Vec::new(), false);
+        let mut marks = Vec::new();
         for (member, request) in self.members.iter().zip(&mut requests) {
             limits::check_request(&member.slot, request)?;
             marks.push(Acquiring::mark(&member.slot, request)?);
-            // Until all are there, no `unlock()` may take one away.
-            plain = std::mem::take(&mut request.plain);
         }
         let deadline = (wait <= LONGEST_WAIT).then(|| self.now() + wait);
         let (mut first, mut losses) = (0, 0);
@@ -95,9 +94,12 @@ impl Group {
             let error = match self.round(&requests, first, deadline, &mut levels).await? {
                 Round::Complete => {
                     levels.0.rotate_right(first);
-                    let mut parts = levels.0.iter().zip(&requests);
+                    let mut parts = levels.0.iter().zip(&self.members).zip(&requests);
                     match levels.hold().ensure_not_lost() {
-                        Ok(()) if parts.all(|(level, it)| level.collect(&it.caller, plain)) => {
+                        Ok(())
+                            if parts
+                                .all(|((level, member), it)| level.collect(&member.slot, it)) =>
+                        {
                             return Ok(Some(levels));
                         }
                         lost => lost.err(),
@@ -124,13 +126,20 @@ impl Group {
         levels: &mut Levels,
     ) -> Result<Round> {
         let lease = requests[first].lease;
-        let brief = Duration::from_millis(fastrand::u64(BRIEF_WAIT));
-        let brief = brief.min(lease.map_or(brief, |lease| lease / 2));
+        let periods = self
+            .members
+            .iter()
+            .map(|it| it.anchor.timing.renewal_period());
+        // Neither an offer nor a lease may end meanwhile.
+        let brief = (periods.chain(lease).map(|time| time / 2)).fold(
+            Duration::from_millis(fastrand::u64(BRIEF_WAIT)),
+            Duration::min,
+        );
         let mut holding_since = None;
         for index in (first..requests.len()).chain(0..first) {
             let patience = holding_since.map(|since| since + brief);
             let wait = self.time_left(deadline).min(self.time_left(patience));
-            match acquire(&self.members[index].slot, requests[index].clone(), wait).await {
+            match obtain(&self.members[index].slot, &requests[index], wait, false).await {
                 Ok(Some(level)) => levels.0.push(level),
                 Ok(None) => return Ok(Round::StoppedAt(index)),
                 // As the first it will have all the time to ride out the outage.

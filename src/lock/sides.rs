@@ -64,9 +64,12 @@ impl Slot {
 
     /// Whether a scope beside the caller is on the other side, under a write hold that both have borrowed.
     pub fn is_crowded(&self, caller: &Caller) -> bool {
-        match self.kind {
-            Kind::Read => matches!(self.root().standing(caller), Some((Standing::Lent, _))),
-            Kind::Write => {
+        if !matches!(self.kind, Kind::Read | Kind::Write) {
+            return false;
+        }
+        match (self.kind, self.root().standing(caller)) {
+            (Kind::Read, Some((Standing::Lent, _))) => true,
+            (Kind::Write, Some((Standing::MayEnter, _))) => {
                 let readers = self.child(Seat::ReadSide);
                 let seats = readers.map(|readers| readers.with_descendants());
                 let is_foreign = |tenancy: &Tenancy| {

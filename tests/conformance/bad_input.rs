@@ -218,7 +218,7 @@ async fn endless_settings_are_refused_or_work(env: Env<Any>) -> Outcome {
     Ok(())
 }
 
-on_every_backend!(
+on_every_lock!(
     names_of_any_text_are_locks_of_their_own,
     an_empty_or_overlong_name_fails_at_each_call,
     a_lease_out_of_range_takes_nothing,

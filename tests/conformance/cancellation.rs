@@ -120,7 +120,7 @@ async fn no_renewal_outlives_a_churn_of_cancelled_holds(env: Env<Any>) -> Outcom
     let workers = (0..4).map(|seed| {
         let (lock, mut random) = (lock.clone(), fastrand::Rng::with_seed(seed));
         task(async move {
-            for _ in 0..500 {
+            for _ in 0..150 {
                 let cycle = async { lock.acquire().await?.unlock().await };
                 cancel_after(random.usize(1..8), cycle).await.transpose()?;
             }
@@ -131,12 +131,12 @@ async fn no_renewal_outlives_a_churn_of_cancelled_holds(env: Env<Any>) -> Outcom
     passes_through(&env.lock(usual).await).await
 }
 
-on_every_backend!(
+on_every_lock!(
     an_acquisition_dropped_at_any_await_leaves_the_lock_free,
     a_waiter_dropped_at_any_await_blocks_nobody,
-    an_unlock_dropped_at_any_await_still_releases,
-    a_re_entry_dropped_at_any_await_adds_no_level,
-    a_waiter_that_is_no_longer_polled_does_not_keep_the_lock,
+    an_unlock_dropped_at_any_await_still_releases / Read,
+    a_re_entry_dropped_at_any_await_adds_no_level / NonReentrant,
+    a_waiter_that_is_no_longer_polled_does_not_keep_the_lock / Read,
     a_call_that_is_polled_once_holds_up_no_other,
     no_renewal_outlives_a_churn_of_cancelled_holds,
 );

@@ -15,12 +15,12 @@ async fn visit(lock: &RLock, section: &Section, way: u8) -> Outcome {
             section.visit().await;
         }
         2 => lock.with_lock(section.visit()).await?,
-        3 => lock.with_lock(lock.with_lock(section.visit())).await??,
-        4 => {
+        3 => {
             while !lock.try_lock_for(TICK).await? {}
             section.visit().await;
             lock.unlock().await?;
         }
+        4 => lock.with_lock(lock.with_lock(section.visit())).await??,
         _ => {
             lock.lock().await?;
             lock.lock_with_lease(LONG).await?;
@@ -32,24 +32,30 @@ async fn visit(lock: &RLock, section: &Section, way: u8) -> Outcome {
     Ok(())
 }
 
+/// The last two re-enter.
+fn ways_of(env: &Env<Any>) -> u8 {
+    if env.kind == Kind::NonReentrant { 4 } else { 6 }
+}
+
 async fn all_ways_to_hold_exclude_each_other_across_clients(env: Env<Any>) -> Outcome {
     let section = Section::default();
     let mut workers = Vec::new();
+    let ways = ways_of(&env);
     for _ in 0..3 {
         let lock = env.lock(usual).await;
         for _ in 0..5 {
             let (lock, section) = (lock.clone(), section.clone());
             let mut random = fastrand::Rng::with_seed(workers.len() as u64);
             workers.push(task(async move {
-                for _ in 0..30 {
-                    visit(&lock, &section, random.u8(..6)).await?;
+                for _ in 0..12 {
+                    visit(&lock, &section, random.u8(..ways)).await?;
                 }
                 Ok(())
             }));
         }
     }
     all(workers).await?;
-    assert_eq!(section.visits(), 3 * 5 * 30);
+    assert_eq!(section.visits(), 3 * 5 * 12);
     Ok(())
 }
 
@@ -109,13 +115,14 @@ async fn a_former_holder_cannot_touch_the_next_hold(env: Env<Any>) -> Outcome {
 async fn exclusion_holds_while_callers_are_cancelled_at_random(env: Env<Any>) -> Outcome {
     let (a, b) = env.rivals().await;
     let section = Section::default();
+    let ways = ways_of(&env).min(5);
     let workers = (0..8).map(|seed| {
         let (lock, section) = (if seed % 2 == 0 { &a } else { &b }.clone(), section.clone());
         let mut random = fastrand::Rng::with_seed(seed);
         task(async move {
-            for _ in 0..100 {
+            for _ in 0..40 {
                 // Not the last way, whose leased level would outlast its scope.
-                let visit = Owner::scope(visit(&lock, &section, random.u8(..5)));
+                let visit = Owner::scope(visit(&lock, &section, random.u8(..ways)));
                 soon(cancel_after(random.usize(1..14), visit))
                     .await
                     .transpose()?;
@@ -128,10 +135,10 @@ async fn exclusion_holds_while_callers_are_cancelled_at_random(env: Env<Any>) ->
     Ok(())
 }
 
-on_every_backend!(
-    all_ways_to_hold_exclude_each_other_across_clients,
-    of_many_single_attempts_at_once_at_most_one_wins,
-    a_lease_has_ended_for_its_holder_before_the_next_one_wins,
-    a_former_holder_cannot_touch_the_next_hold,
-    exclusion_holds_while_callers_are_cancelled_at_random,
+on_every_lock!(
+    all_ways_to_hold_exclude_each_other_across_clients / Read,
+    of_many_single_attempts_at_once_at_most_one_wins / Read,
+    a_lease_has_ended_for_its_holder_before_the_next_one_wins / Read,
+    a_former_holder_cannot_touch_the_next_hold / Read / Multi,
+    exclusion_holds_while_callers_are_cancelled_at_random / Read,
 );

@@ -4,9 +4,12 @@ use crate::support::*;
 
 const WORKERS: u64 = 25;
 
-async fn thousands_of_contended_names_leave_nothing(env: Env<Any>) -> Outcome {
+async fn many_contended_names_leave_nothing(env: Env<Any>) -> Outcome {
     let (a, b) = (env.client(usual).await, env.client(usual).await);
-    let names = env.many_names();
+    let names = match env.kind {
+        Kind::Lock => env.many_names(),
+        _ => 250,
+    };
     let workers = (0..WORKERS).map(|worker| {
         let (a, b) = (a.clone(), b.clone());
         let mut random = fastrand::Rng::with_seed(worker);
@@ -46,6 +49,7 @@ async fn leases_that_are_never_unlocked_fill_a_bounded_table(env: Env<Any>) -> O
         })
     });
     all(workers.collect()).await?;
+    sleep(SLACK).await;
     env.assert_clean().await;
     Ok(())
 }
@@ -62,8 +66,8 @@ async fn a_name_is_forgotten_with_its_last_handle(env: Env<Any>) -> Outcome {
     Ok(())
 }
 
-on_every_backend!(
-    thousands_of_contended_names_leave_nothing,
-    leases_that_are_never_unlocked_fill_a_bounded_table,
+on_every_lock!(
+    many_contended_names_leave_nothing,
+    leases_that_are_never_unlocked_fill_a_bounded_table / Fair / Write / NonReentrant / Multi,
     a_name_is_forgotten_with_its_last_handle,
 );

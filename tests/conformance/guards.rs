@@ -150,10 +150,10 @@ async fn release_after_can_outlast_the_lease(env: Env<Any>) -> Outcome {
     Ok(())
 }
 
-on_every_backend!(
-    a_guard_keeps_other_clients_out_until_it_is_unlocked,
-    two_guards_exclude_each_other_in_one_task,
-    a_guard_shares_nothing_with_the_plain_calls_of_its_task,
+on_every_lock!(
+    a_guard_keeps_other_clients_out_until_it_is_unlocked / Read,
+    two_guards_exclude_each_other_in_one_task / Read,
+    a_guard_shares_nothing_with_the_plain_calls_of_its_task / Read,
     different_names_do_not_block_each_other,
     a_guard_is_unlocked_by_the_task_that_it_moved_to,
     dropping_a_guard_releases_the_lock,
@@ -163,6 +163,6 @@ on_every_backend!(
     a_guard_is_released_when_its_task_is_aborted,
     extend_moves_the_end_of_a_lease,
     extend_never_shortens_a_lease,
-    release_after_keeps_everyone_out_for_the_cool_down,
-    release_after_can_outlast_the_lease,
+    release_after_keeps_everyone_out_for_the_cool_down / Read,
+    release_after_can_outlast_the_lease / Read,
 );

@@ -21,7 +21,7 @@ async fn each_way_to_lock_keeps_others_out_until_unlock(env: Env<Any>) -> Outcom
 
 async fn the_questions_tell_the_holder_from_others(env: Env<Any>) -> Outcome {
     let (a, b) = env.rivals().await;
-    assert_eq!(a.name(), NAME);
+    assert!(a.name() == NAME || env.kind == Kind::Multi);
     assert!(!a.is_locked().await?);
     assert!(!a.is_held_by_current_task().await?);
     a.lock().await?;
@@ -144,15 +144,15 @@ async fn clients_answer_pings_and_differ_in_id(env: Env<Any>) -> Outcome {
     Ok(())
 }
 
-on_every_backend!(
+on_every_lock!(
     each_way_to_lock_keeps_others_out_until_unlock,
-    the_questions_tell_the_holder_from_others,
-    the_time_to_live_is_what_remains_of_the_lease,
+    the_questions_tell_the_holder_from_others / Read,
+    the_time_to_live_is_what_remains_of_the_lease / Read,
     unlock_without_a_hold_is_not_held_and_changes_nothing,
-    force_unlock_says_whether_it_removed_a_hold,
+    force_unlock_says_whether_it_removed_a_hold / NonReentrant / Read,
     a_lease_outlasts_its_task_and_its_scope,
-    a_lease_outlasts_its_client_where_the_backend_can,
+    a_lease_outlasts_its_client_where_the_backend_can / Read,
     after_its_lease_an_owner_starts_afresh,
-    a_lock_that_is_never_unlocked_outlasts_its_task,
+    a_lock_that_is_never_unlocked_outlasts_its_task / Read / Multi,
     clients_answer_pings_and_differ_in_id,
 );

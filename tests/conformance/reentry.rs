@@ -31,7 +31,8 @@ async fn re_entry_goes_ahead_of_waiters_and_wakes_none(env: Env<Any>) -> Outcome
 
 async fn a_hold_is_renewed_while_any_level_is_a_watchdog_level(env: Env<Any>) -> Outcome {
     let (a, b) = (env.client(brisk).await, env.client(usual).await);
-    let locks = ["lease inside", "lease released", "lease outside"].map(|name| a.get_lock(name));
+    let names = ["lease inside", "lease released", "lease outside"];
+    let locks = names.map(|name| a.get_lock(name));
     let [inside, released, outside] = &locks;
     inside.lock().await?;
     inside.lock_with_lease(BRIEF).await?;
@@ -41,12 +42,12 @@ async fn a_hold_is_renewed_while_any_level_is_a_watchdog_level(env: Env<Any>) ->
     outside.lock_with_lease(LEASE).await?;
     outside.lock().await?;
     outlast(WATCHDOG).await;
-    for lock in &locks {
-        assert!(!is_free(&b.get_lock(lock.name())).await?, "{}", lock.name());
+    for (lock, name) in locks.iter().zip(names) {
+        assert!(!is_free(&b.get_lock(name)).await?, "{name}");
         lock.unlock().await?;
     }
     inside.unlock().await?;
-    passes_through(&b.get_lock(outside.name())).await?;
+    passes_through(&b.get_lock(names[2])).await?;
     assert_lost!(outside.unlock().await, Expired);
     Ok(())
 }
@@ -76,10 +77,10 @@ async fn a_longer_inner_lease_lengthens_the_hold(env: Env<Any>) -> Outcome {
     Ok(a.unlock().await?)
 }
 
-on_every_backend!(
-    each_level_needs_its_own_unlock,
-    re_entry_goes_ahead_of_waiters_and_wakes_none,
-    a_hold_is_renewed_while_any_level_is_a_watchdog_level,
-    an_inner_level_never_shortens_a_long_lease,
-    a_longer_inner_lease_lengthens_the_hold,
+on_every_lock!(
+    each_level_needs_its_own_unlock / NonReentrant,
+    re_entry_goes_ahead_of_waiters_and_wakes_none / NonReentrant / Read,
+    a_hold_is_renewed_while_any_level_is_a_watchdog_level / NonReentrant,
+    an_inner_level_never_shortens_a_long_lease / NonReentrant,
+    a_longer_inner_lease_lengthens_the_hold / NonReentrant,
 );

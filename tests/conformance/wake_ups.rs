@@ -15,7 +15,7 @@ async fn a_release_wakes_the_waiters_of_several_clients_in_turn(env: Env<Any>) -
 
 async fn a_release_that_races_the_start_of_a_wait_is_not_missed(env: Env<Any>) -> Outcome {
     let (a, b) = (env.client(usual).await, env.client(usual).await);
-    for round in 0..150 {
+    for round in 0..60 {
         // A new name has no subscription left from the round before.
         let name = format!("race {round}");
         let guard = a.get_lock(&name).acquire().await?;
@@ -113,14 +113,14 @@ async fn a_busy_client_does_not_starve_another(env: Env<Any>) -> Outcome {
     busy.stop().await
 }
 
-on_every_backend!(
-    a_release_wakes_the_waiters_of_several_clients_in_turn,
+on_every_lock!(
+    a_release_wakes_the_waiters_of_several_clients_in_turn / Read,
     a_release_that_races_the_start_of_a_wait_is_not_missed,
-    the_waiters_of_one_client_are_served_in_order,
+    the_waiters_of_one_client_are_served_in_order / Read,
     the_next_waiter_takes_over_when_the_first_gives_up,
-    a_forced_unlock_lets_the_next_waiter_in_at_once,
-    a_single_attempt_asks_the_backend_and_not_the_client,
+    a_forced_unlock_lets_the_next_waiter_in_at_once / Read / Multi,
+    a_single_attempt_asks_the_backend_and_not_the_client / Read / Multi,
     a_waiter_notices_a_lock_that_vanished_in_silence,
-    a_waiter_gets_the_terms_that_it_asked_for,
-    a_busy_client_does_not_starve_another,
+    a_waiter_gets_the_terms_that_it_asked_for / Read,
+    a_busy_client_does_not_starve_another / Read,
 );

@@ -3,7 +3,7 @@
 use std::io;
 use std::sync::Arc;
 
-use ferrisson::PubSub;
+use ferrisson::{PubSub, RateType};
 use parking_lot::Mutex;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
@@ -47,12 +47,43 @@ fn documented_acl() -> (Vec<&'static str>, impl Fn(Config) -> Config + Send + Sy
     (words, tune)
 }
 
-/// Runs every operation of the script.
+/// Runs every operation of the lock's script.
 async fn use_everything(a: &Client, b: &Client) -> Outcome {
     a.ping().await?;
     let (a, b) = (a.get_fenced_lock(NAME), b.get_fenced_lock(NAME));
-    assert_wakes(&a, &b).await?;
     assert_wakes(&a, &a).await?;
+    use_lock(&a, &b).await
+}
+
+/// Runs the scripts of the other objects.
+async fn use_the_family(a: &Client, b: &Client) -> Outcome {
+    let (fair, sides) = (a.get_fair_lock("fair"), a.get_read_write_lock("sides"));
+    use_lock(&fair, &b.get_fair_lock("fair")).await?;
+    assert_wakes(&fair, &fair).await?;
+    let other = b.get_read_write_lock("sides");
+    use_lock(&sides.write_lock(), &other.write_lock()).await?;
+    assert_wakes(&sides.write_lock(), &other.read_lock()).await?;
+    let _short = sides.read_lock().acquire_with_lease(LEASE).await?;
+    assert_wakes(&other.read_lock(), &sides.write_lock()).await?;
+
+    let (semaphore, latch) = (a.get_semaphore("plain"), a.get_count_down_latch("latch"));
+    semaphore.try_set_permits(2).await?;
+    semaphore.acquire_guard(1).await?.release().await?;
+    let permits = a.get_permit_expirable_semaphore("expirable");
+    permits.set_permits(2).await?;
+    let id = permits.acquire_with_lease(LONG).await?;
+    assert!(permits.update_lease_time(&id, LONG).await? && permits.try_release(&id).await?);
+    latch.try_set_count(1).await?;
+    latch.count_down().await?;
+    let limiter = a.get_rate_limiter("limiter");
+    limiter.set_rate(RateType::Overall, 1, LONG).await?;
+    assert!(limiter.try_acquire(1, NO_WAIT).await? && !limiter.try_acquire(1, NO_WAIT).await?);
+    assert!(semaphore.delete().await? && permits.delete().await? && limiter.delete().await?);
+    Ok(())
+}
+
+async fn use_lock(a: &RLock, b: &RLock) -> Outcome {
+    assert_wakes(a, b).await?;
     a.lock().await?;
     a.lock_with_lease(LONG).await?;
     assert_eq!(a.hold_count().await?, 2);
@@ -75,11 +106,12 @@ async fn the_acl_in_the_manual_is_enough_on_one_server(env: Env<Redis>) -> Outco
     let (acl, tune) = documented_acl();
     env.run(&acl);
     let url = [format!("{}/1", env.urls()[0])];
-    use_everything(
-        &env.client_at(&url, &tune).await,
-        &env.client_at(&url, &tune).await,
-    )
-    .await?;
+    let (a, b) = (
+        env.client_at(&url, &tune).await,
+        env.client_at(&url, &tune).await,
+    );
+    use_everything(&a, &b).await?;
+    use_the_family(&a, &b).await?;
     assert_nothing_was_denied(&env.server());
     Ok(())
 }
@@ -89,7 +121,9 @@ async fn the_acl_in_the_manual_is_enough(env: Env<Alone<impl Topology>>) -> Outc
     env.run_everywhere(&acl);
     for family in [PubSub::Auto, PubSub::Plain] {
         let tune = |c: Config| tune(c).pub_sub(family);
-        use_everything(&env.client(tune).await, &env.client(tune).await).await?;
+        let (a, b) = (env.client(tune).await, env.client(tune).await);
+        use_everything(&a, &b).await?;
+        use_the_family(&a, &b).await?;
     }
     env.operate(|servers| servers.nodes().iter().for_each(assert_nothing_was_denied));
     Ok(())
@@ -106,7 +140,7 @@ async fn a_user_with_one_prefix_and_scripts_alone_can_lock(env: Env<Redis>) -> O
     );
     let login = |c: Config| c.username("app").password("secret");
     let tune = |c| login(c).name_prefix("shop:");
-    use_everything(&env.client(tune).await, &env.client(tune).await).await?;
+    use_everything(&*env.client(tune).await, &*env.client(tune).await).await?;
     assert_fails!(soon(env.lock(login).await.lock()).await, Config);
     Ok(())
 }

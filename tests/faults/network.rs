@@ -64,7 +64,8 @@ async fn whichever_reply_is_lost_each_call_counts_once(env: Env<AnyServer>) -> O
         soon(a.unlock()).await?;
         assert!(!is_free(&b).await?, "reply {spared}");
         soon(a.unlock()).await?;
-        assert!(is_free(&b).await?, "reply {spared}");
+        // A quorum's unlock returns at a majority, and the attempt may meet the member that lags.
+        eventually!(is_free(&b).await?, "reply {spared}");
         if proxy.is_about_to_drop() {
             assert!(spared > 0);
             break;

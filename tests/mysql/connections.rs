@@ -103,7 +103,10 @@ fn renewing(config: Config) -> Config {
 
 async fn renewals_and_releases_pass_the_waiters_at_the_clients_limit(env: Env<Mysql>) -> Outcome {
     let small = |c| renewing(c).mysql_max_connections(4);
-    let clients = [env.client(small).await, env.client(small).await];
+    let clients = [
+        env.client(small).await.client,
+        env.client(small).await.client,
+    ];
     let within_limit = async { eventually!(env.connections("TRUE").await.len() <= 2 * 4) };
     hold_and_wait(clients, within_limit).await
 }

@@ -50,7 +50,7 @@ async fn a_forced_unlock_frees_a_waiter_at_a_gate_that_stays_shut(env: Env<Mysql
     eventually!(env.blocked().await.len() == 1);
     assert!(env.lock(usual).await.force_unlock().await?);
     timeout(SLICE + SLACK, gets_in(next)).await??;
-    assert_eq!(env.gates().await.len(), 1);
+    eventually!(env.gates().await.len() == 1);
     assert_lost!(forced.unlock().await, Removed);
     Ok(())
 }

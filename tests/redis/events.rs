@@ -6,10 +6,10 @@ use crate::support::events::{count, traced};
 use crate::support::*;
 
 async fn a_wait_is_logged_and_nothing_healthy_warns(env: Env<Redis>) -> Outcome {
-    let lock = traced(&env.client(usual).await, "wait");
+    let lock = traced(&*env.client(usual).await, "wait");
     passes_through(&lock).await?;
     assert_eq!(count(&lock, Level::DEBUG, "waiting for the lock"), 0);
-    let guard = traced(&env.client(usual).await, "wait").acquire().await?;
+    let guard = traced(&*env.client(usual).await, "wait").acquire().await?;
     let next = waiter(&lock).await;
     eventually!(count(&lock, Level::DEBUG, "waiting for the lock") > 0);
     drop(guard);

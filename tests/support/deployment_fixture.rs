@@ -114,7 +114,7 @@ impl<T: Topology, const ALONE: bool> Fixture for Deployment<T, ALONE> {
     async fn leftovers(&self) -> Vec<String> {
         let keys_of = |node: &RedisServer| node.insist::<Vec<String>>(&["KEYS", "*"]);
         let mut left: Vec<String> = self.operate(|all| primaries(all).flat_map(keys_of).collect());
-        left.retain(|key| !key.starts_with("redisson_lock_token:"));
+        left.retain(|key| !super::redis_fixture::is_kept(key));
         left.extend(self.channels("CHANNELS"));
         left.extend(self.channels("SHARDCHANNELS"));
         left

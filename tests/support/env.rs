@@ -1,5 +1,6 @@
 //! What a test gets: a fixture, clients of it, and the leak check that follows.
 
+use std::mem;
 use std::ops::Deref;
 use std::sync::Arc;
 
@@ -9,7 +10,7 @@ use parking_lot::Mutex;
 use super::any::{Reachable, Servers};
 use super::holder::Holder;
 use super::proxy::Proxy;
-use super::{LONG, names_in, usual};
+use super::{Kind, LONG, Subject, names_in, usual};
 
 /// The lock of tests that need only one.
 pub const NAME: &str = "orders";
@@ -23,6 +24,7 @@ pub struct Env<F: ?Sized> {
     fixture: Arc<F>,
     made: Arc<Mutex<Made>>,
     test: &'static str,
+    pub kind: Kind,
 }
 
 /// Kept until after the leak check, so that a leak cannot vanish with its client.
@@ -32,6 +34,7 @@ struct Made {
     proxies: Vec<Proxy>,
     holders: Vec<Holder>,
     remembered_names: usize,
+    has_reader: bool,
 }
 
 /// Makes a client from one `Config`, or a quorum from several.
@@ -50,7 +53,7 @@ pub(super) fn fullest_lock(client: &Client, name: &str, fences: bool) -> RLock {
     }
 }
 
-pub(super) async fn open(urls: &[String], tune: impl Tune) -> Client {
+pub(super) async fn open(urls: &[String], tune: &dyn Tune) -> Client {
     let config = |url: &String| tune(Config::new(url.as_str()).lock_watchdog_timeout(LONG));
     // Connecting is one attempt, which a busy machine can make overrun a short response timeout.
     let mut client;
@@ -62,31 +65,60 @@ pub(super) async fn open(urls: &[String], tune: impl Tune) -> Client {
 }
 
 impl<F: Servers + ?Sized> Env<F> {
-    pub(super) fn new(fixture: Arc<F>, test: &'static str) -> Self {
+    pub(super) fn new(fixture: Arc<F>, test: &'static str, kind: Kind) -> Self {
         Self {
             fixture,
             made: Arc::default(),
             test,
+            kind,
         }
     }
 
-    pub async fn client(&self, tune: impl Tune) -> Client {
+    pub async fn client(&self, tune: impl Tune) -> Subject {
         self.client_at(&self.urls(), tune).await
     }
 
     /// A client that `set_available` cuts off.
-    pub async fn fragile_client(&self, tune: impl Tune) -> Client {
+    pub async fn fragile_client(&self, tune: impl Tune) -> Subject {
         self.client_at(&self.fragile_urls(), tune).await
     }
 
     /// A client that stops when the test drops it. The leak check cannot look into it.
-    pub async fn loose_client(&self, tune: impl Tune) -> Client {
-        open(&self.urls(), tune).await
+    pub async fn loose_client(&self, tune: impl Tune) -> Subject {
+        self.subject(self.urls(), Box::new(tune)).await
+    }
+
+    /// Not generic over `tune`, which keeps the tests quick to compile.
+    async fn subject(&self, urls: Vec<String>, tune: Box<dyn Tune + '_>) -> Subject {
+        let kind = match self.kind {
+            Kind::Read if mem::replace(&mut self.made.lock().has_reader, true) => Kind::Write,
+            kind => kind,
+        };
+        let aside = match kind {
+            Kind::Multi => Some(open(&["memory://".to_owned()], &tune).await),
+            _ => None,
+        };
+        let client = open(&urls, &tune).await;
+        Subject {
+            client,
+            kind,
+            aside,
+        }
+    }
+
+    /// Gives the waiters of a lock the time to reach the server.
+    pub async fn settle(&self, lock: &RLock) {
+        for _ in 0..3 {
+            lock.is_locked().await.unwrap();
+        }
     }
 
     /// A fenced lock, where there are such.
-    pub fn fullest_lock(&self, client: &Client, name: &str) -> RLock {
-        fullest_lock(client, name, self.fences())
+    pub fn fullest_lock(&self, client: &Subject, name: &str) -> RLock {
+        match self.kind {
+            Kind::Lock => fullest_lock(client, name, self.fences()),
+            _ => client.get_lock(name),
+        }
     }
 
     /// [`NAME`], in a new client.
@@ -99,10 +131,11 @@ impl<F: Servers + ?Sized> Env<F> {
         (self.lock(usual).await, self.lock(usual).await)
     }
 
-    pub async fn client_at(&self, urls: &[String], tune: impl Tune) -> Client {
-        let client = open(urls, tune).await;
-        self.made.lock().clients.push(client.clone());
-        client
+    pub async fn client_at(&self, urls: &[String], tune: impl Tune) -> Subject {
+        let subject = self.subject(urls.to_vec(), Box::new(tune)).await;
+        let clients = subject.aside.iter().chain([&subject.client]);
+        self.made.lock().clients.extend(clients.cloned());
+        subject
     }
 
     pub(super) fn keep(&self, proxy: &Proxy) {
@@ -145,7 +178,7 @@ impl<F: Servers + ?Sized> Env<F> {
 
 impl<F: Reachable + ?Sized> Env<F> {
     /// A client behind a proxy of its own.
-    pub async fn proxied(&self, tune: impl Tune) -> (Client, Proxy) {
+    pub async fn proxied(&self, tune: impl Tune) -> (Subject, Proxy) {
         let (proxy, urls) = self.proxy();
         self.keep(&proxy);
         (self.client_at(&urls, tune).await, proxy)
@@ -166,6 +199,7 @@ impl<F: ?Sized> Clone for Env<F> {
             fixture: self.fixture.clone(),
             made: self.made.clone(),
             test: self.test,
+            kind: self.kind,
         }
     }
 }

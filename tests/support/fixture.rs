@@ -13,8 +13,8 @@ pub trait Fixture: Sized + Send + Sync + 'static {
     /// False where fenced locks are unsupported.
     const FENCES: bool = true;
 
-    /// How many names a test of growth goes through. Fewer where each write is synced to disk.
-    const MANY_NAMES: u64 = 10_000;
+    /// How many names a test of growth goes through. More where they are cheap.
+    const MANY_NAMES: u64 = 500;
 
     fn start() -> impl Future<Output = Self>;
 

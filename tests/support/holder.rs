@@ -80,7 +80,7 @@ pub(super) fn ordered_urls() -> Option<Vec<String>> {
 
 /// The child's side. It also finishes when its parent dies, which closes the input.
 pub(super) async fn serve(urls: &[String], fences: bool) {
-    let lock = fullest_lock(&open(urls, brisk).await, NAME, fences);
+    let lock = fullest_lock(&open(urls, &brisk).await, NAME, fences);
     let guard = lock.acquire().await.unwrap();
     println!("{MARK}{}", guard.token().unwrap_or(0));
     let guard = off_runtime(move || {

@@ -18,6 +18,8 @@ impl Memory {
 }
 
 impl Fixture for Memory {
+    const MANY_NAMES: u64 = 5_000;
+
     async fn start() -> Self {
         static NEXT: AtomicUsize = AtomicUsize::new(0);
         let url = format!("memory://fixture-{}", NEXT.fetch_add(1, Ordering::Relaxed));
@@ -47,7 +49,9 @@ impl Fixture for Memory {
 
     /// The store cannot be listed, so this asks for the name that most tests use.
     async fn leftovers(&self) -> Vec<String> {
-        let locked = self.client.get_lock(NAME).is_locked().await.unwrap();
+        let readers = self.client.get_read_write_lock(NAME).read_lock();
+        let locked = self.client.get_lock(NAME).is_locked().await.unwrap()
+            || readers.is_locked().await.unwrap();
         Vec::from_iter(locked.then(|| format!("lock {NAME}")))
     }
 }

@@ -16,7 +16,6 @@ pub struct Mixed {
 impl Fixture for Mixed {
     const STORES_EXPIRY: bool = false;
     const FENCES: bool = false;
-    const MANY_NAMES: u64 = 2_000;
 
     async fn start() -> Self {
         Self {

@@ -17,6 +17,7 @@ pub mod events;
 mod fixture;
 mod fragile;
 mod holder;
+mod kinds;
 mod managed_fixture;
 mod memory_fixture;
 #[cfg(all(feature = "mysql", feature = "zookeeper"))]
@@ -57,6 +58,7 @@ pub use cluster_servers::ClusterServers;
 pub use deployment_fixture::{Alone, Cluster, ClusterAlone, Deployment, Sentinel, SentinelAlone};
 pub use env::{Env, NAME, connect};
 pub use fixture::{Fixture, Networked};
+pub use kinds::{Kind, Subject};
 pub use managed_fixture::Managed;
 pub use memory_fixture::Memory;
 #[cfg(all(feature = "mysql", feature = "zookeeper"))]

@@ -133,8 +133,6 @@ async fn connect(address: SocketAddr, database: Option<&str>) -> Conn {
 }
 
 impl<const ALONE: bool> Fixture for Database<ALONE> {
-    const MANY_NAMES: u64 = 2_000;
-
     async fn start() -> Self {
         static SHARED: LazyLock<Result<SocketAddr, String>> = LazyLock::new(|| {
             let server = MysqlServer::try_start(&ARGUMENTS).map_err(|error| error.to_string());

@@ -105,3 +105,18 @@ impl Churn {
         soon(all(self.workers)).await
     }
 }
+
+/// A place that panics when it holds more than its capacity.
+#[derive(Clone)]
+pub struct Room(Arc<tokio::sync::Semaphore>);
+
+impl Room {
+    pub fn for_at_most(capacity: usize) -> Self {
+        Self(Arc::new(tokio::sync::Semaphore::new(capacity)))
+    }
+
+    pub async fn visit(&self, size: u32) {
+        let _inside = self.0.try_acquire_many(size).expect("too many at once");
+        yield_now().await;
+    }
+}

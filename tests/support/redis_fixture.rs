@@ -3,14 +3,13 @@
 use std::collections::HashMap;
 use std::net::SocketAddr;
 
-use ferrisson::Client;
 use parking_lot::{Mutex, MutexGuard};
 use redis::FromRedisValue;
 
 use super::env::Tune;
 use super::fragile::{Fragile, proxy_for};
 use super::proxy::Proxy;
-use super::{Env, Fixture, Networked, RedisServer, Tap};
+use super::{Env, Fixture, Networked, RedisServer, Subject, Tap};
 
 pub struct Redis {
     server: Mutex<RedisServer>,
@@ -63,11 +62,18 @@ impl Redis {
     }
 }
 
+/// Fencing counters stay for good, and the records of requests until they expire.
+pub(super) fn is_kept(key: &str) -> bool {
+    key.starts_with("redisson_lock_token:") || key.starts_with("redisson_request:")
+}
+
 fn urls_of(addresses: &[SocketAddr]) -> Vec<String> {
     addresses.iter().map(|at| format!("redis://{at}")).collect()
 }
 
 impl Fixture for Redis {
+    const MANY_NAMES: u64 = 5_000;
+
     async fn start() -> Self {
         Self {
             server: Mutex::new(RedisServer::start()),
@@ -97,7 +103,7 @@ impl Fixture for Redis {
 
     async fn leftovers(&self) -> Vec<String> {
         let mut keys = self.keys();
-        keys.retain(|key| !key.starts_with("redisson_lock_token:"));
+        keys.retain(|key| !is_kept(key));
         let keys = keys.into_iter().map(|key| format!("key {key}"));
         let channels = self.channels().into_iter();
         keys.chain(channels.map(|channel| format!("channel {channel}")))
@@ -115,7 +121,7 @@ impl Env<Redis> {
     /// A client behind a proxy that reads its commands.
     ///
     /// The server already knows the script, so that a rule meets a command that really runs.
-    pub async fn tapped(&self, tune: impl Tune) -> (Client, Tap) {
+    pub async fn tapped(&self, tune: impl Tune) -> (Subject, Tap) {
         let tap = Tap::start(&[self.server().address()]);
         self.keep(&tap);
         let client = self.client_at(&urls_of(tap.addresses()), tune).await;

@@ -9,9 +9,9 @@ use std::thread;
 use tokio::runtime::{Builder, Runtime};
 
 use super::any::Servers;
-use super::{Env, Fixture, Outcome, TEST_LIMIT, holder};
+use super::{Env, Fixture, Kind, Outcome, TEST_LIMIT, holder};
 
-type Test<F> = fn(Env<F>) -> Pin<Box<dyn Future<Output = Outcome> + Send>>;
+type Boxed = Pin<Box<dyn Future<Output = Outcome> + Send>>;
 
 #[derive(Clone, Copy)]
 pub enum Clock {
@@ -43,7 +43,8 @@ impl Clock {
 pub fn run<F: Fixture, V: Servers + ?Sized>(
     path: &'static str,
     clock: Clock,
-    test: Test<V>,
+    kind: Kind,
+    test: fn(Env<V>) -> Boxed,
     view: fn(Arc<F>) -> Arc<V>,
 ) {
     if let Some(urls) = holder::ordered_urls() {
@@ -57,7 +58,7 @@ pub fn run<F: Fixture, V: Servers + ?Sized>(
     let body = thread::spawn(move || {
         let _running = running;
         clock.runtime().block_on(async {
-            let env = Env::new(view(Arc::new(F::start().await)), name);
+            let env = Env::new(view(Arc::new(F::start().await)), name, kind);
             slot.get_or_init(|| env.clone());
             match tokio::spawn(test(env.clone())).await {
                 Ok(outcome) => outcome.unwrap(),

@@ -2,12 +2,11 @@
 
 use std::sync::Arc;
 
-use ferrisson::Client;
 use parking_lot::Mutex;
 
 use super::env::Tune;
 use super::proxy::{Protocol, Proxy, Trap};
-use super::{Env, Fault, ZooKeeper};
+use super::{Env, Fault, Subject, ZooKeeper};
 
 /// With its number in the protocol.
 #[derive(Clone, Copy)]
@@ -63,7 +62,7 @@ impl Protocol for Requests {
 
 impl Env<ZooKeeper> {
     /// A client behind a proxy that reads its requests.
-    pub async fn tapped(&self, tune: impl Tune) -> (Client, Arc<Requests>) {
+    pub async fn tapped(&self, tune: impl Tune) -> (Subject, Arc<Requests>) {
         let requests = Arc::new(Requests::default());
         let proxy = Proxy::speaking(&[self.server().address()], requests.clone());
         self.keep(&proxy);

@@ -1,0 +1,111 @@
+//! The semaphore whose permits have no owners.
+
+use ferrisson::RSemaphore;
+
+use crate::support::*;
+
+async fn semaphore(env: &Env<Any>) -> RSemaphore {
+    env.client(usual).await.get_semaphore(NAME)
+}
+
+async fn its_count_follows_each_call(env: Env<Any>) -> Outcome {
+    let (a, b) = tokio::join!(semaphore(&env), semaphore(&env));
+    assert!(!a.try_acquire(1, NO_WAIT).await? && a.try_acquire(0, NO_WAIT).await?);
+    assert_eq!(
+        (a.available_permits().await?, a.drain_permits().await?),
+        (0, 0)
+    );
+    assert!(a.try_set_permits(5).await? && !b.try_set_permits(9).await?);
+    a.acquire(2).await?;
+    assert!(!b.try_acquire(4, GLANCE).await?);
+    b.release(1).await?;
+    assert_eq!(b.drain_permits().await?, 4);
+    assert!(!a.try_set_permits(1).await?);
+    a.add_permits(-2).await?;
+    assert_eq!(b.available_permits().await?, -2);
+    assert!(a.delete().await? && !b.delete().await?);
+    Ok(())
+}
+
+async fn a_release_wakes_as_many_waiters_as_it_serves(env: Env<Any>) -> Outcome {
+    let (a, b) = tokio::join!(semaphore(&env), semaphore(&env));
+    let calls = [a.acquire(1), a.acquire(2), b.acquire(1), b.acquire(1)];
+    let mut calls = Box::pin(futures_util::future::try_join_all(calls));
+    assert!(stays_pending(&mut calls).await);
+    b.release(4).await?;
+    assert!(stays_pending(&mut calls).await);
+    a.release(1).await?;
+    // Sooner than a waiter asks by itself.
+    timeout(SLACK * 3 / 4, calls).await??;
+    assert_eq!(a.available_permits().await?, 0);
+    assert!(a.delete().await?);
+    Ok(())
+}
+
+async fn cancelled_calls_and_dropped_guards_lose_no_permit(env: Env<Any>) -> Outcome {
+    let (a, b) = tokio::join!(semaphore(&env), semaphore(&env));
+    a.try_set_permits(3).await?;
+    let room = Room::for_at_most(3);
+    let workers = (0..8).map(|seed| {
+        let (semaphore, room) = ([&a, &b][seed as usize % 2].clone(), room.clone());
+        let mut random = fastrand::Rng::with_seed(seed);
+        task(async move {
+            for _ in 0..40 {
+                let permits = random.u32(1..3);
+                let visit = async {
+                    let guard = semaphore.acquire_guard(permits).await?;
+                    room.visit(permits).await;
+                    guard.release().await
+                };
+                soon(cancel_after(random.usize(1..12), visit))
+                    .await
+                    .transpose()?;
+            }
+            Ok(())
+        })
+    });
+    all(workers.collect()).await?;
+    let everything = soon(a.acquire_guard(3)).await?;
+    assert!(!b.try_acquire(1, BRIEF).await?);
+    everything.release().await?;
+    assert!(a.delete().await?);
+    Ok(())
+}
+
+async fn a_shutdown_waits_for_guards_and_fails_waiters(env: Env<Any>) -> Outcome {
+    let client = env.client(|c| c.shutdown_grace(LONG)).await;
+    let (a, b) = (client.get_semaphore(NAME), semaphore(&env).await);
+    a.try_set_permits(2).await?;
+    let guard = a.acquire_guard(2).await?;
+    let waiting = begun(a.acquire(1)).await;
+    let mut shutdown = begun(client.shutdown()).await;
+    assert_fails!(soon(waiting).await, Closed);
+    assert!(stays_pending(&mut shutdown).await);
+    drop(guard);
+    soon(shutdown).await;
+    assert_fails!(a.available_permits().await, Closed);
+    assert_eq!(b.available_permits().await?, 2);
+    assert!(b.delete().await?);
+    Ok(())
+}
+
+async fn a_release_rides_out_an_outage(env: Env<Any>) -> Outcome {
+    let semaphore = env.fragile_client(impatient).await.get_semaphore(NAME);
+    env.set_available(false);
+    assert_fails!(semaphore.try_acquire(1, BRIEF).await, Unavailable);
+    let mut release = Box::pin(semaphore.release(1));
+    assert!(stays_pending(&mut release).await);
+    env.set_available(true);
+    soon(release).await?;
+    assert_eq!(semaphore.available_permits().await?, 1);
+    assert!(semaphore.delete().await?);
+    Ok(())
+}
+
+on_redis_and_memory!(
+    its_count_follows_each_call,
+    a_release_wakes_as_many_waiters_as_it_serves,
+    cancelled_calls_and_dropped_guards_lose_no_permit,
+    a_shutdown_waits_for_guards_and_fails_waiters,
+    a_release_rides_out_an_outage,
+);
