@@ -6,9 +6,8 @@ use std::task::Poll;
 use std::time::Duration;
 
 use super::hold::Hold;
-use super::member::Member;
 use super::release::Manner;
-use super::rlock::{RLock, granted};
+use super::rlock::{RLock, Way, granted};
 use super::scope::OpenScope;
 use crate::error::{Error, LossReason, Result};
 
@@ -39,10 +38,8 @@ impl RLock {
     ) -> Result<Option<F::Output>> {
         // Declared before the scope, so that it is released last however this ends.
         let mut levels;
-        let members = self.members().iter();
-        let scope = OpenScope::new(members.filter_map(|it| Some((it.owner?, &it.slot))));
-        let request = |it: &Member| it.request(scope.caller(&it.slot), false, lease);
-        levels = match self.take(request, wait).await? {
+        let scope = OpenScope::new(self.members());
+        levels = match self.take(Way::Block(&scope), wait, lease).await? {
             Some(levels) => levels,
             None => return Ok(None),
         };
@@ -64,7 +61,7 @@ impl RLock {
 
 /// Polls `future` only while the hold is valid.
 async fn while_held<F: Future>(hold: &Hold, future: F) -> Result<F::Output> {
-    let (mut future, mut lost) = (pin!(future), pin!(hold.lost()));
+    let (mut future, mut lost) = (pin!(future), hold.loss());
     poll_fn(|context| {
         hold.ensure_not_lost()?;
         if let Poll::Ready(value) = future.as_mut().poll(context) {

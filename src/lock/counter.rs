@@ -4,6 +4,8 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::future::BoxFuture;
+use smallvec::smallvec;
 use tokio::sync::oneshot;
 
 use super::acquire::{Request, acquire};
@@ -12,7 +14,7 @@ use super::family::Seat;
 use super::hold::Hold;
 use super::level::LevelHandle;
 use super::limits;
-use super::release::{Manner, Parting};
+use super::release::{Departure, Manner, Parting};
 use super::scope::Caller;
 use super::slot::{Slot, Via};
 use crate::backend::{Command, HoldId, Kind, PermitId};
@@ -57,19 +59,21 @@ impl Counter {
     }
 
     /// `None` if there were too few for all of `wait`.
-    pub async fn take(
+    pub fn take(
         &self,
         permits: u32,
         wait: Duration,
         lease: Option<Duration>,
-    ) -> Result<Option<Taken>> {
-        let request = Request {
-            permits,
-            ..Request::new(&self.slot, Caller::alone(Owner::new()), lease)
-        };
-        let level = acquire(&self.slot, request, wait).await?;
-        let _anchor = self.anchor.clone();
-        Ok(level.map(|level| Taken { level, _anchor }))
+    ) -> BoxFuture<'_, Result<Option<Taken>>> {
+        Box::pin(async move {
+            let request = Request {
+                permits,
+                ..Request::new(&self.slot, Caller::alone(Owner::new()), lease)
+            };
+            let level = acquire(&self.slot, request, wait).await?;
+            let _anchor = self.anchor.clone();
+            Ok(level.map(|level| Taken { level, _anchor }))
+        })
     }
 
     /// Takes permits that the client need not keep track of. None can always be had.
@@ -81,9 +85,11 @@ impl Counter {
         Ok(taken.map(Taken::forget).is_some())
     }
 
-    pub async fn ask(&self, command: Command) -> Result<Vec<i64>> {
-        self.slot.prepare_query().await?;
-        self.send(command).await
+    pub fn ask(&self, command: Command) -> BoxFuture<'_, Result<Vec<i64>>> {
+        Box::pin(async move {
+            self.slot.prepare_query().await?;
+            self.send(command).await
+        })
     }
 
     /// For a command whose answer is one number.
@@ -96,12 +102,14 @@ impl Counter {
     }
 
     /// Like [`Counter::ask`], but allowed during a shutdown's grace, as an unlock is.
-    pub async fn send(&self, command: Command) -> Result<Vec<i64>> {
-        limits::check_object(&self.slot)?;
-        let (answer, answered) = oneshot::channel();
-        self.start(command, Some(answer));
-        let closed = |_| Err(Error::closed(&self.slot));
-        answered.await.unwrap_or_else(closed)
+    pub fn send(&self, command: Command) -> BoxFuture<'_, Result<Vec<i64>>> {
+        Box::pin(async move {
+            limits::check_object(&self.slot)?;
+            let (answer, answered) = oneshot::channel();
+            self.start(command, Some(answer));
+            let closed = |_| Err(Error::closed(&self.slot));
+            answered.await.unwrap_or_else(closed)
+        })
     }
 
     /// A change is seen through whoever waits, under one request id. A query is tried once.
@@ -145,17 +153,19 @@ impl Counter {
     }
 
     /// Releases a permit that the watchdog keeps, and says whether it was still held. `None` for any other.
-    pub async fn release_kept(&self, permit: PermitId) -> Option<Result<bool>> {
-        let slot = self.keeper(permit)?;
-        let (parting, departure) = Parting::attended(&slot, Manner::Patient);
-        slot.update(|step| {
-            step.state.tenancy.as_mut()?.levels.clear();
-            step.settle(parting);
-            Some(())
-        })?;
-        Some(match departure.outcome().await {
-            Err(Error::Lost { .. }) => Ok(false),
-            outcome => outcome.map(|()| true),
+    pub fn release_kept(&self, permit: PermitId) -> BoxFuture<'_, Option<Result<bool>>> {
+        Box::pin(async move {
+            let slot = self.keeper(permit)?;
+            let (parting, departure) = Parting::attended(&slot, Manner::Patient);
+            slot.update(|step| {
+                step.state.tenancy.as_mut()?.levels.clear();
+                step.settle(parting);
+                Some(())
+            })?;
+            Some(match departure.outcome().await {
+                Err(Error::Lost { .. }) => Ok(false),
+                outcome => outcome.map(|()| true),
+            })
         })
     }
 
@@ -199,7 +209,7 @@ impl Taken {
     }
 
     pub async fn release(mut self) -> Result<()> {
-        self.level.release(Manner::Patient).outcome().await
+        Departure::of_all(smallvec![Ok(self.level.release(Manner::Patient))]).await
     }
 }
 

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::time::Duration;
 
-use futures_util::future::join_all;
+use futures_util::future::{BoxFuture, join_all};
 
 use super::level::Levels;
 use super::limits::{SHORTEST_LEASE, checked_lease};
@@ -71,7 +71,7 @@ impl LockGuard {
     /// [`InvalidArgument`](crate::Error::InvalidArgument) for a lease under 1 ms or over 365 days.
     pub async fn extend(&self, lease: Duration) -> Result<()> {
         let write = Write::at_least(self.checked(lease)?);
-        let written = join_all(self.levels.tenants().map(|it| see_through(it, write))).await;
+        let written = see_through(&self.levels, write).await;
         self.levels.hold().ensure_not_lost()?;
         written.into_iter().collect()
     }
@@ -98,11 +98,13 @@ impl LockGuard {
     }
 }
 
-async fn see_through(tenant: &Tenant, write: Write) -> Result<()> {
-    let engine = &tenant.slot.engine;
-    let deadline = engine.home.now() + engine.timing.outage_timeout;
-    let written = insist(&engine.home, deadline, || confirm(tenant, write), |_| true).await;
-    written.map_err(|failure| failure.to_error(&tenant.slot))
+fn see_through(levels: &Levels, write: Write) -> BoxFuture<'_, Vec<Result<()>>> {
+    Box::pin(join_all(levels.tenants().map(|tenant| async move {
+        let engine = &tenant.slot.engine;
+        let deadline = engine.home.now() + engine.timing.outage_timeout;
+        let written = insist(&engine.home, deadline, || confirm(tenant, write), |_| true).await;
+        written.map_err(|failure| failure.to_error(&tenant.slot))
+    })))
 }
 
 impl fmt::Debug for LockGuard {

@@ -2,7 +2,8 @@
 
 use std::fmt;
 
-use futures_util::future::select_all;
+use futures_util::FutureExt;
+use futures_util::future::{BoxFuture, select_all};
 use smallvec::SmallVec;
 
 use super::tenant::Tenant;
@@ -37,12 +38,15 @@ impl Hold {
     ///
     /// It changes nothing, so it suits `select!`.
     pub async fn lost(&self) -> LossReason {
+        self.loss().await
+    }
+
+    pub(super) fn loss(&self) -> BoxFuture<'_, LossReason> {
         match &self.parts[..] {
-            [only] => only.lost().await,
+            [only] => Box::pin(only.lost()),
             parts => {
-                select_all(parts.iter().map(|part| Box::pin(part.lost())))
-                    .await
-                    .0
+                let first = select_all(parts.iter().map(|part| Box::pin(part.lost())));
+                Box::pin(first.map(|first| first.0))
             }
         }
     }

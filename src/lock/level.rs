@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use futures_util::future::BoxFuture;
 use smallvec::SmallVec;
 
 use super::acquire::Request;
@@ -131,7 +132,7 @@ impl Levels {
     }
 
     /// The releases are under way when this returns.
-    pub fn release(&mut self, manner: Manner) -> impl Future<Output = Result<()>> + use<> {
+    pub fn release(&mut self, manner: Manner) -> BoxFuture<'static, Result<()>> {
         let departures = self.0.iter_mut().map(|level| Ok(level.release(manner)));
         Departure::of_all(departures.collect())
     }

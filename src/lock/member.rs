@@ -16,6 +16,7 @@ use crate::backend::Kind;
 use crate::error::{LossReason, Result};
 use crate::failure::Failure;
 use crate::owner::Owner;
+use futures_util::future::BoxFuture;
 
 #[derive(Clone)]
 pub(super) struct Member {
@@ -61,44 +62,50 @@ impl Member {
         Ok(departure)
     }
 
-    pub async fn force_unlock(&self) -> Result<bool> {
-        let (slot, caller) = (&self.slot, self.caller());
-        slot.prepare_query().await?;
-        let with_id = |seat: Arc<Slot>| {
-            let id = seat.peek(|state| state.tenancy.as_ref().map(Tenancy::id));
-            (seat, id)
-        };
-        let local: Vec<_> = slot.with_descendants().into_iter().map(with_id).collect();
-        let forced = self.answer(slot.object().force_unlock(&slot.key).await)?;
-        // Read holds stay unless this side was in charge.
-        let concerned = if forced { local.len() } else { 1 };
-        for (seat, id) in local.into_iter().take(concerned) {
-            seat.update(|step| {
-                if let Some(id) = id {
-                    step.lose(id, LossReason::Removed);
-                }
-                step.forget_lapses(caller.owner);
-                step.entrust_to_scope(&caller);
-                step.state.line.ring(step.now);
-            });
-        }
-        Ok(forced)
+    pub fn force_unlock(&self) -> BoxFuture<'_, Result<bool>> {
+        Box::pin(async move {
+            let (slot, caller) = (&self.slot, self.caller());
+            slot.prepare_query().await?;
+            let with_id = |seat: Arc<Slot>| {
+                let id = seat.peek(|state| state.tenancy.as_ref().map(Tenancy::id));
+                (seat, id)
+            };
+            let local: Vec<_> = slot.with_descendants().into_iter().map(with_id).collect();
+            let forced = self.answer(slot.object().force_unlock(&slot.key).await)?;
+            // Read holds stay unless this side was in charge.
+            let concerned = if forced { local.len() } else { 1 };
+            for (seat, id) in local.into_iter().take(concerned) {
+                seat.update(|step| {
+                    if let Some(id) = id {
+                        step.lose(id, LossReason::Removed);
+                    }
+                    step.forget_lapses(caller.owner);
+                    step.entrust_to_scope(&caller);
+                    step.state.line.ring(step.now);
+                });
+            }
+            Ok(forced)
+        })
     }
 
-    pub async fn time_to_live(&self) -> Result<Option<Duration>> {
-        self.slot.prepare_query().await?;
-        self.answer(self.slot.object().inspect(&self.slot.key).await)
+    pub fn time_to_live(&self) -> BoxFuture<'_, Result<Option<Duration>>> {
+        Box::pin(async move {
+            self.slot.prepare_query().await?;
+            self.answer(self.slot.object().inspect(&self.slot.key).await)
+        })
     }
 
-    pub async fn hold_count(&self) -> Result<usize> {
-        let caller = self.caller();
-        // A holder may ask during a shutdown's grace, to see whether it should unlock.
-        let Some(tenant) = self.tenant(&caller) else {
-            return limits::check_open(&self.slot).map(|()| 0);
-        };
-        self.answer(confirm(&tenant, Write::CHECK).await)?;
-        let count = |tenancy: &Tenancy| Some(tenancy.hold_count(&caller));
-        Ok(tenant.slot.valid_tenancy(count).unwrap_or(0))
+    pub fn hold_count(&self) -> BoxFuture<'_, Result<usize>> {
+        Box::pin(async move {
+            let caller = self.caller();
+            // A holder may ask during a shutdown's grace, to see whether it should unlock.
+            let Some(tenant) = self.tenant(&caller) else {
+                return limits::check_open(&self.slot).map(|()| 0);
+            };
+            self.answer(confirm(&tenant, Write::CHECK).await)?;
+            let count = |tenancy: &Tenancy| Some(tenancy.hold_count(&caller));
+            Ok(tenant.slot.valid_tenancy(count).unwrap_or(0))
+        })
     }
 
     pub fn tenant(&self, caller: &Caller) -> Option<Tenant> {

@@ -3,6 +3,8 @@
 //! A client has one [`slot::Slot`] for each name and kind in use. It is a state machine: calls, replies, wake-ups
 //! and timers all change it through [`slot::Slot::update`], which then decides what to send next. No
 //! request is carried by a caller's future, so cancelling or neglecting one stalls nobody.
+//!
+//! What a public call awaits is boxed, which keeps callers' futures small and quick to compile.
 
 mod acquire;
 mod attempt;

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::future::BoxFuture;
 use smallvec::SmallVec;
 use tokio::sync::oneshot;
 use tokio::time::{Instant, timeout};
@@ -49,18 +50,20 @@ impl Departure {
     }
 
     /// Waits for each, and reports a loss before any other error.
-    pub async fn of_all(departures: SmallVec<[Result<Self>; 1]>) -> Result<()> {
-        let mut worst = Ok(());
-        for departure in departures {
-            let outcome = match departure {
-                Ok(departure) => departure.outcome().await,
-                Err(error) => Err(error),
-            };
-            if worst.is_ok() || matches!(outcome, Err(Error::Lost { .. })) {
-                worst = outcome;
+    pub fn of_all(departures: SmallVec<[Result<Self>; 1]>) -> BoxFuture<'static, Result<()>> {
+        Box::pin(async move {
+            let mut worst = Ok(());
+            for departure in departures {
+                let outcome = match departure {
+                    Ok(departure) => departure.outcome().await,
+                    Err(error) => Err(error),
+                };
+                if worst.is_ok() || matches!(outcome, Err(Error::Lost { .. })) {
+                    worst = outcome;
+                }
             }
-        }
-        worst
+            worst
+        })
     }
 }
 

@@ -4,10 +4,11 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures_util::future::join_all;
+use futures_util::TryFutureExt;
+use futures_util::future::{BoxFuture, join_all};
 use smallvec::smallvec;
 
-use super::acquire::{Request, acquire};
+use super::acquire::acquire;
 use super::engine::Anchor;
 use super::guard::LockGuard;
 use super::hold::Hold;
@@ -15,7 +16,7 @@ use super::level::Levels;
 use super::member::Member;
 use super::multi::Group;
 use super::release::Departure;
-use super::scope::Caller;
+use super::scope::{Caller, OpenScope};
 use crate::backend::Kind;
 use crate::error::{Error, Result};
 use crate::owner::Owner;
@@ -136,31 +137,45 @@ impl RLock {
         Ok(self.members())
     }
 
-    pub(super) async fn take(
-        &self,
-        request: impl Fn(&Member) -> Request,
+    pub(super) fn take<'a>(
+        &'a self,
+        way: Way<'a>,
         wait: Duration,
-    ) -> Result<Option<Levels>> {
+        lease: Option<Duration>,
+    ) -> BoxFuture<'a, Result<Option<Levels>>> {
+        let request = move |member: &Member| match way {
+            Way::Guard => member.request(Caller::alone(Owner::new()), false, lease),
+            Way::Block(scope) => member.request(scope.caller(&member.slot), false, lease),
+            Way::Plain => member.request(member.caller(), true, lease),
+        };
         match &self.0 {
             Members::One(member) => {
-                let level = acquire(&member.slot, request(member), wait).await?;
-                Ok(level.map(|level| Levels(smallvec![level])))
+                let level = acquire(&member.slot, request(member), wait);
+                Box::pin(level.map_ok(|level| level.map(|level| Levels(smallvec![level]))))
             }
             Members::Many(group) => {
-                let requests = group.members.iter().map(request).collect();
-                Box::pin(group.acquire(requests, wait)).await
+                Box::pin(group.acquire(group.members.iter().map(request).collect(), wait))
             }
         }
     }
 
     /// Asks all members at once.
-    async fn ask<'a, T, F>(&'a self, query: impl Fn(&'a Member) -> F) -> Result<Vec<T>>
-    where
-        F: Future<Output = Result<T>>,
-    {
-        let answers = join_all(self.checked_members()?.iter().map(query)).await;
-        answers.into_iter().collect()
+    fn ask<T: Send + 'static>(
+        &self,
+        query: fn(&Member) -> BoxFuture<'_, Result<T>>,
+    ) -> BoxFuture<'_, Result<Vec<T>>> {
+        Box::pin(async move {
+            let answers = join_all(self.checked_members()?.iter().map(query)).await;
+            answers.into_iter().collect()
+        })
     }
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Way<'a> {
+    Guard,
+    Block(&'a OpenScope),
+    Plain,
 }
 
 /// Unwraps the outcome of a wait without limit, which is never busy.
@@ -197,8 +212,7 @@ impl RLock {
     }
 
     async fn guard(&self, wait: Duration, lease: Option<Duration>) -> Result<Option<LockGuard>> {
-        let request = |it: &Member| it.request(Caller::alone(Owner::new()), false, lease);
-        let levels = self.take(request, wait).await?;
+        let levels = self.take(Way::Guard, wait, lease).await?;
         Ok(levels.map(|levels| LockGuard::new(levels, self.clone())))
     }
 }
@@ -238,9 +252,8 @@ impl RLock {
     }
 
     async fn plain(&self, wait: Duration, lease: Option<Duration>) -> Result<bool> {
-        let request = |it: &Member| it.request(it.caller(), true, lease);
         Ok(self
-            .take(request, wait)
+            .take(Way::Plain, wait, lease)
             .await?
             .map(Levels::detach)
             .is_some())

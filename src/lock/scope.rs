@@ -3,10 +3,12 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use futures_util::future::BoxFuture;
 use futures_util::future::join_all;
 use parking_lot::Mutex;
 use smallvec::SmallVec;
 
+use super::member::Member;
 use super::release::{Manner, Parting};
 use super::slot::{Slot, Step};
 use super::tenancy::{Level, Stage};
@@ -116,13 +118,13 @@ impl Caller {
 pub(super) struct OpenScope(Arc<Scope>);
 
 impl OpenScope {
-    pub fn new<'a>(patrons: impl Iterator<Item = (Owner, &'a Arc<Slot>)>) -> Self {
+    /// For a block on these, if any.
+    pub fn new(members: &[Member]) -> Self {
+        let patron = |it: &Member| Some((it.owner?, SlotKey::of(it.slot.root())));
         Self(Arc::new(Scope {
             owner: Owner::new(),
             around: Caller::current(),
-            patrons: Iterator::collect(
-                patrons.map(|(owner, slot)| (owner, SlotKey::of(slot.root()))),
-            ),
+            patrons: members.iter().filter_map(patron).collect(),
             entrusted: Mutex::default(),
         }))
     }
@@ -136,13 +138,15 @@ impl OpenScope {
     }
 
     /// Releases the scope's holds. A release that fails goes on in the background.
-    pub async fn close(self) {
-        let departures = self.take_entrusted().map(|slot| {
-            let (parting, departure) = Parting::attended(&slot, Manner::Brief);
-            slot.update(|step| step.close_scope(&self.0, parting));
-            departure.outcome()
-        });
-        join_all(departures).await;
+    pub fn close(self) -> BoxFuture<'static, ()> {
+        Box::pin(async move {
+            let departures = self.take_entrusted().map(|slot| {
+                let (parting, departure) = Parting::attended(&slot, Manner::Brief);
+                slot.update(|step| step.close_scope(&self.0, parting));
+                departure.outcome()
+            });
+            join_all(departures).await;
+        })
     }
 
     fn take_entrusted(&self) -> impl Iterator<Item = Arc<Slot>> + use<> {
@@ -186,7 +190,7 @@ impl Owner {
     /// # Ok(()) }
     /// ```
     pub async fn scope<F: Future>(future: F) -> F::Output {
-        let scope = OpenScope::new(std::iter::empty());
+        let scope = OpenScope::new(&[]);
         let value = scope.run(future).await;
         scope.close().await;
         value

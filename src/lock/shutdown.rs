@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
+use futures_util::future::BoxFuture;
 use tokio::sync::Notify;
 use tokio::time::timeout;
 
@@ -48,9 +49,11 @@ impl Drop for Errand {
 }
 
 impl Engine {
-    pub async fn shutdown(self: &Arc<Self>) {
-        self.close(self.timing.shutdown_grace);
-        self.home.stopped().await;
+    pub fn shutdown(self: &Arc<Self>) -> BoxFuture<'_, ()> {
+        Box::pin(async move {
+            self.close(self.timing.shutdown_grace);
+            self.home.stopped().await;
+        })
     }
 
     /// Begins the shutdown, unless it has begun.

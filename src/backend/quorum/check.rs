@@ -5,6 +5,8 @@ use std::time::Duration;
 
 use uuid::Uuid;
 
+use futures_util::future::BoxFuture;
+
 use super::Quorum;
 use super::take::take_seat;
 use crate::backend::{Attempt, Claim, HoldId};
@@ -14,7 +16,11 @@ use crate::failure::FailureKind;
 const PROBE_LEASE: Duration = Duration::from_secs(5);
 
 impl Quorum {
-    pub async fn check_members(&self) -> Result<()> {
+    pub fn check_members(&self) -> BoxFuture<'_, Result<()>> {
+        Box::pin(self.check())
+    }
+
+    async fn check(&self) -> Result<()> {
         let mut ballot = self.ask_all(|member| async move {
             member.backend.ping().await?;
             member.backend.identity().await
