@@ -6,7 +6,7 @@ use crate::support::*;
 /// With Redisson's rule for braces, their channel and counter hash to another slot than the lock.
 const SPLIT: [&str; 3] = ["a{b", "{}a", "a}b"];
 
-async fn a_mapped_name_is_the_lock_of_its_key(env: Env<impl Fixture>) -> Outcome {
+async fn a_mapped_name_is_the_lock_of_its_key(env: Env<Any>) -> Outcome {
     let prefixed = env.lock(|c| c.name_prefix("shop:")).await;
     let shouted = env.lock(|c| c.name_mapper(str::to_uppercase)).await;
     let unmapped = env.client(usual).await;

@@ -2,17 +2,25 @@
 
 /// For the objects that ZooKeeper lacks.
 macro_rules! on_redis_and_memory {
-    ($($test:ident),+ $(,)?) => {
-        on_redis!($($test),+);
-        stamp!(on_cluster, Cluster, Real, $($test),+);
-        stamp!(on_paused_memory, Memory, Paused, $($test),+);
+    ($($tests:tt)+) => {
+        box_each!(Any, $($tests)+);
+        stamp_each! {
+            [$($tests)+]
+            on_redis: Redis Real Lock,
+            on_cluster: Cluster Real Lock,
+            on_paused_memory: Memory Paused Lock,
+        }
     };
 }
 
 macro_rules! on_all_that_have_it {
-    ($($test:ident),+ $(,)?) => {
-        on_redis_and_memory!($($test),+);
-        on_zookeeper!($($test),+);
+    ($($tests:tt)+) => {
+        on_redis_and_memory!($($tests)+);
+        stamp_each! {
+            [$($tests)+]
+            #[cfg(feature = "zookeeper")]
+            on_zookeeper: ZooKeeper Real Lock,
+        }
     };
 }
 

@@ -1,5 +1,7 @@
 //! Fixtures without their types, so that a test for every backend is compiled only once.
 
+use std::sync::Arc;
+
 use futures_util::future::BoxFuture;
 
 use super::proxy::Proxy;
@@ -10,6 +12,29 @@ pub type Any = dyn Servers;
 
 /// Any [`Networked`] fixture.
 pub type AnyServer = dyn Reachable;
+
+/// The type under which a test takes the fixture `F`.
+pub trait View<F>: Servers {
+    fn of(fixture: F) -> Arc<Self>;
+}
+
+impl<F: Fixture> View<F> for F {
+    fn of(fixture: F) -> Arc<Self> {
+        Arc::new(fixture)
+    }
+}
+
+impl<F: Fixture> View<F> for Any {
+    fn of(fixture: F) -> Arc<Self> {
+        Arc::new(fixture)
+    }
+}
+
+impl<F: Networked> View<F> for AnyServer {
+    fn of(fixture: F) -> Arc<Self> {
+        Arc::new(fixture)
+    }
+}
 
 /// [`Fixture`] describes these.
 pub trait Servers: Send + Sync + 'static {

@@ -2,41 +2,82 @@
 
 /// For tests over a [`Fixture`](super::Fixture).
 macro_rules! on_every_backend {
-    ($($test:ident),+ $(,)?) => {
-        on_every_fencing_backend!($($test),+);
-        #[cfg(all(feature = "mysql", feature = "zookeeper"))]
-        stamp!(on_mixed, Mixed, Real, $($test),+);
+    ($($tests:tt)+) => {
+        on_every_fencing_backend!($($tests)+);
+        stamp_each! {
+            [$($tests)+]
+            #[cfg(all(feature = "mysql", feature = "zookeeper"))]
+            on_mixed: Mixed Real Lock,
+        }
+    };
+}
+
+/// Also with each other [`Kind`](super::Kind), on the backends that implement it apart.
+///
+/// A test lists the kinds of which it is not true: `name / Read / Multi`.
+macro_rules! on_every_lock {
+    ($($tests:tt)+) => {
+        on_every_backend!($($tests)+);
+        stamp_each! {
+            [$($tests)+]
+            fair_on_redis: Redis Real Fair,
+            fair_on_memory: Memory Paused Fair,
+            write_on_redis: Redis Real Write,
+            write_on_memory: Memory Paused Write,
+            read_on_redis: Redis Real Read,
+            read_on_memory: Memory Paused Read,
+            multi_on_redis: Redis Real Multi,
+            non_reentrant_on_redis: Redis Real NonReentrant,
+            #[cfg(feature = "zookeeper")]
+            write_on_zookeeper: ZooKeeper Real Write,
+            #[cfg(feature = "zookeeper")]
+            read_on_zookeeper: ZooKeeper Real Read,
+            #[cfg(feature = "zookeeper")]
+            non_reentrant_on_zookeeper: ZooKeeper Real NonReentrant,
+        }
     };
 }
 
 /// For tests that need fencing tokens.
 macro_rules! on_every_fencing_backend {
-    ($($test:ident),+ $(,)?) => {
-        on_every_fencing_server!($($test),+);
-        stamp!(on_memory, Memory, Real, $($test),+);
-        stamp!(on_paused_memory, Memory, Paused, $($test),+);
+    ($($tests:tt)+) => {
+        on_every_fencing_server!(Any, $($tests)+);
+        stamp_each! {
+            [$($tests)+]
+            on_memory: Memory Real Lock,
+            on_paused_memory: Memory Paused Lock,
+        }
     };
 }
 
 /// For tests over a [`Networked`](super::Networked) fixture.
 macro_rules! on_every_server {
-    ($($test:ident),+ $(,)?) => {
-        on_every_fencing_server!($($test),+);
-        #[cfg(all(feature = "mysql", feature = "zookeeper"))]
-        stamp!(on_mixed, Mixed, Real, $($test),+);
+    ($($tests:tt)+) => {
+        on_every_fencing_server!(AnyServer, $($tests)+);
+        stamp_each! {
+            [$($tests)+]
+            #[cfg(all(feature = "mysql", feature = "zookeeper"))]
+            on_mixed: Mixed Real Lock,
+        }
     };
 }
 
 macro_rules! on_every_fencing_server {
-    ($($test:ident),+ $(,)?) => {
-        on_redis!($($test),+);
-        stamp!(on_sentinel, Sentinel, Real, $($test),+);
-        stamp!(on_cluster, Cluster, Real, $($test),+);
-        stamp!(on_managed, Managed, Real, $($test),+);
-        on_zookeeper!($($test),+);
-        stamp!(on_redlock_3, RedLock3, Real, $($test),+);
-        stamp!(on_redlock_5, RedLock5, Real, $($test),+);
-        on_mysql!($($test),+);
+    ($view:ident, $($tests:tt)+) => {
+        box_each!($view, $($tests)+);
+        stamp_each! {
+            [$($tests)+]
+            on_redis: Redis Real Lock,
+            on_sentinel: Sentinel Real Lock,
+            on_cluster: Cluster Real Lock,
+            on_managed: Managed Real Lock,
+            on_redlock_3: RedLock3 Real Lock,
+            on_redlock_5: RedLock5 Real Lock,
+            #[cfg(feature = "mysql")]
+            on_mysql: Mysql Real Lock,
+            #[cfg(feature = "zookeeper")]
+            on_zookeeper: ZooKeeper Real Lock,
+        }
     };
 }
 
@@ -68,6 +109,7 @@ macro_rules! on_zookeeper {
     };
 }
 
+/// For tests on one fixture.
 macro_rules! stamp {
     ($module:ident, $fixture:ident, $clock:ident, $($test:ident),+ $(,)?) => {
         mod $module {
@@ -76,47 +118,43 @@ macro_rules! stamp {
     };
 }
 
-macro_rules! stamp_one {
-    ($test:ident, $fixture:ident, $clock:ident, $kind:ident, $body:expr) => {
-        #[test]
-        fn $test() {
-            use $crate::support::{Clock, Kind, run, $fixture};
-            let path = concat!(module_path!(), "::", stringify!($test));
-            run::<$fixture, _>(path, Clock::$clock, Kind::$kind, $body, |it| it);
+/// Boxing a test once, and not for each fixture, saves much of the time to compile.
+macro_rules! box_each {
+    ($view:ident, $($test:ident $(/ $except:ident)*),+ $(,)?) => {
+        mod boxed {
+            use $crate::support::{Boxed, Env, $view};
+            $(pub fn $test(env: Env<$view>) -> Boxed {
+                Box::pin(super::$test(env))
+            })+
         }
     };
 }
 
-/// Like `on_every_backend`, and also for each [`Kind`](super::Kind) on the backends that implement it apart.
-///
-/// A test lists the kinds of which it is not true: `name / Read / Multi`.
-macro_rules! on_every_lock {
-    ($($test:ident $(/ $except:ident)*),+ $(,)?) => {
-        on_every_backend!($($test),+);
-        stamp_kind!(fair_on_redis, Redis, Real, Fair, $($test [$($except)*])+);
-        stamp_kind!(fair_on_memory, Memory, Paused, Fair, $($test [$($except)*])+);
-        stamp_kind!(write_on_redis, Redis, Real, Write, $($test [$($except)*])+);
-        stamp_kind!(write_on_memory, Memory, Paused, Write, $($test [$($except)*])+);
-        stamp_kind!(read_on_redis, Redis, Real, Read, $($test [$($except)*])+);
-        stamp_kind!(read_on_memory, Memory, Paused, Read, $($test [$($except)*])+);
-        stamp_kind!(multi_on_redis, Redis, Real, Multi, $($test [$($except)*])+);
-        stamp_kind!(non_reentrant_on_redis, Redis, Real, NonReentrant, $($test [$($except)*])+);
-        #[cfg(feature = "zookeeper")]
-        stamp_kind!(write_on_zookeeper, ZooKeeper, Real, Write, $($test [$($except)*])+);
-        #[cfg(feature = "zookeeper")]
-        stamp_kind!(read_on_zookeeper, ZooKeeper, Real, Read, $($test [$($except)*])+);
-        #[cfg(feature = "zookeeper")]
-        stamp_kind!(non_reentrant_on_zookeeper, ZooKeeper, Real, NonReentrant, $($test [$($except)*])+);
+/// For tests that have been through `box_each`.
+macro_rules! stamp_each {
+    ($tests:tt $($(#[$when:meta])? $module:ident: $fixture:ident $clock:ident $kind:ident,)+) => {
+        $($(#[$when])? stamp_each!(@ $tests $module $fixture $clock $kind);)+
+    };
+    (@ [$($test:ident $(/ $except:ident)*),+ $(,)?] $module:ident $fixture:ident $clock:ident $kind:ident) => {
+        mod $module {
+            $(unless_listed! {
+                $kind [$($except)*]
+                stamp_one!($test, $fixture, $clock, $kind, super::boxed::$test);
+            })+
+        }
     };
 }
 
-macro_rules! stamp_kind {
-    ($module:ident, $fixture:ident, $clock:ident, $kind:ident, $($test:ident $except:tt)+) => {
-        mod $module {
-            $(unless_listed! {
-                $kind $except
-                stamp_one!($test, $fixture, $clock, $kind, |env| Box::pin(super::$test(env)));
-            })+
+macro_rules! stamp_one {
+    ($test:ident, $fixture:ident, $clock:ident, $kind:ident, $body:expr) => {
+        #[test]
+        fn $test() {
+            $crate::support::run::<$crate::support::$fixture, _>(
+                concat!(module_path!(), "::", stringify!($test)),
+                $crate::support::Clock::$clock,
+                $crate::support::Kind::$kind,
+                $body,
+            );
         }
     };
 }

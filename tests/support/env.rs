@@ -5,6 +5,7 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 use ferrisson::{Client, Config, Error, RLock, RedLock};
+use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
 
 use super::any::{Reachable, Servers};
@@ -53,15 +54,17 @@ pub(super) fn fullest_lock(client: &Client, name: &str, fences: bool) -> RLock {
     }
 }
 
-pub(super) async fn open(urls: &[String], tune: &dyn Tune) -> Client {
+pub(super) fn open<'a>(urls: &'a [String], tune: &'a dyn Tune) -> BoxFuture<'a, Client> {
     let config = |url: &String| tune(Config::new(url.as_str()).lock_watchdog_timeout(LONG));
-    // Connecting is one attempt, which a busy machine can make overrun a short response timeout.
-    let mut client;
-    eventually!({
-        client = connect(urls.iter().map(config).collect()).await;
-        !matches!(client, Err(Error::Unavailable { .. }))
-    });
-    client.expect("the client connects")
+    Box::pin(async move {
+        // Connecting is one attempt, which a busy machine can make overrun a short response timeout.
+        let mut client;
+        eventually!({
+            client = connect(urls.iter().map(config).collect()).await;
+            !matches!(client, Err(Error::Unavailable { .. }))
+        });
+        client.expect("the client connects")
+    })
 }
 
 impl<F: Servers + ?Sized> Env<F> {

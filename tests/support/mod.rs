@@ -74,7 +74,7 @@ pub use quorum_fixture::{RedLock3, RedLock5};
 pub use redis_fixture::Redis;
 pub use redis_server::{RedisServer, process, wait_until};
 pub use resp::Tap;
-pub use runner::{Clock, run};
+pub use runner::{Boxed, Clock, run};
 pub use sentinel_servers::{SERVICE, SentinelServers};
 pub use timing::*;
 pub use topology::Topology;

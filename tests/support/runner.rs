@@ -8,10 +8,10 @@ use std::thread;
 
 use tokio::runtime::{Builder, Runtime};
 
-use super::any::Servers;
+use super::any::View;
 use super::{Env, Fixture, Kind, Outcome, TEST_LIMIT, holder};
 
-type Boxed = Pin<Box<dyn Future<Output = Outcome> + Send>>;
+pub type Boxed = Pin<Box<dyn Future<Output = Outcome> + Send>>;
 
 #[derive(Clone, Copy)]
 pub enum Clock {
@@ -38,14 +38,11 @@ impl Clock {
 }
 
 /// `path` is the test's full path, by which it starts itself again as a holder process.
-///
-/// `view` gives the fixture the type that the test takes.
-pub fn run<F: Fixture, V: Servers + ?Sized>(
+pub fn run<F: Fixture, V: View<F> + ?Sized>(
     path: &'static str,
     clock: Clock,
     kind: Kind,
     test: fn(Env<V>) -> Boxed,
-    view: fn(Arc<F>) -> Arc<V>,
 ) {
     if let Some(urls) = holder::ordered_urls() {
         return clock.runtime().block_on(holder::serve(&urls, F::FENCES));
@@ -58,7 +55,7 @@ pub fn run<F: Fixture, V: Servers + ?Sized>(
     let body = thread::spawn(move || {
         let _running = running;
         clock.runtime().block_on(async {
-            let env = Env::new(view(Arc::new(F::start().await)), name, kind);
+            let env = Env::new(V::of(F::start().await), name, kind);
             slot.get_or_init(|| env.clone());
             match tokio::spawn(test(env.clone())).await {
                 Ok(outcome) => outcome.unwrap(),
