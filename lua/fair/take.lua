@@ -30,8 +30,15 @@ local function evict_absent(queue, waiter)
 end
 
 -- A client serves its waiters in its own order, so the one that asks trades places with the first.
+-- Its first attempt has no place to trade, and may have been overtaken by the entry of the next.
 local function leave_as(queue, head, waiter)
   local deadline = head ~= waiter and deadline_of(queue, waiter)
+  if head ~= waiter and not deadline then
+    local is_new = math.abs((deadline_of(queue, head) or 0) - ALLOWANCE - now()) < 1000
+    if is_new or wake(queue, head) then
+      return
+    end
+  end
   remove(queue, head)
   if deadline then
     call('LINSERT', queue.list, 'BEFORE', waiter, head)

@@ -42,7 +42,19 @@ local function drop_holds(room, field, from_level)
   end
 end
 
--- The TTL of the longest read hold, or of the first that has `enough`. It removes the dead readers that it meets.
+-- The TTL of a field's longest read hold, or -1. It removes a reader that has none.
+local function time_of_reader(room, field, value)
+  local levels, left = tonumber(value), -1
+  for level = 1, levels or 0 do
+    left = math.max(left, call('PTTL', hold_key(room, field, level)))
+  end
+  if levels and left < 0 then
+    call('HDEL', room.lock, field)
+  end
+  return left
+end
+
+-- The TTL of the longest read hold, or of the first that has `enough`.
 local function longest_hold(room, enough)
   local longest, cursor = 0, '0'
   repeat
@@ -50,14 +62,9 @@ local function longest_hold(room, enough)
     local entries = page[2]
     cursor = page[1]
     for index = 1, #entries, 2 do
-      local field, levels, left = entries[index], tonumber(entries[index + 1]), -1
-      for level = 1, levels or 0 do
-        left = math.max(left, call('PTTL', hold_key(room, field, level)))
-      end
+      local left = time_of_reader(room, entries[index], entries[index + 1])
       if left >= enough then
         return left
-      elseif levels and left < 0 then
-        call('HDEL', room.lock, field)
       end
       longest = math.max(longest, left)
     end

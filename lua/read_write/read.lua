@@ -49,6 +49,12 @@ operations.take_read = with_room(function(room, field, ttl, writer, waited, slee
   end
   if not mode then
     call('HSET', room.lock, 'mode', 'read')
+  elseif mode == 'read' and redis.sha1hex(field):sub(1, 1) < '6' then
+    -- Leases that are never unlocked would pile up while holds overlap. Some readers look for a few.
+    local sample = call('HRANDFIELD', room.lock, 5, 'WITHVALUES')
+    for index = 1, #sample, 2 do
+      time_of_reader(room, sample[index], sample[index + 1])
+    end
   end
   return store_holds(room, field, 1, ttl)
 end)

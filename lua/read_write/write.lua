@@ -25,7 +25,10 @@ operations.take_write = with_room(function(room, field, ttl, waiter, life)
     end
     return { 'refused', blocked }
   end
-  call('ZREM', room.writers, waiter)
+  if call('ZREM', room.writers, waiter) == 1 and tonumber(ttl) < tonumber(life) then
+    -- A reader that the mark kept out sleeps until the mark's end.
+    publish(room.channel, '0')
+  end
   call('HSET', room.lock, 'mode', 'write', field, '1')
   call('PEXPIRE', room.lock, ttl)
   return 0

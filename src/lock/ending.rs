@@ -22,7 +22,7 @@ use crate::runtime::insist;
 pub(super) struct Ending {
     id: HoldId,
     /// How long the backend may keep the id. After that there is nothing to retry for.
-    ttl: Duration,
+    pub ttl: Duration,
     began: Instant,
     pub parting: Parting,
     /// Whom to tell if the hold proves to be gone, and until when it should have been there.

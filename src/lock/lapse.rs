@@ -69,6 +69,10 @@ impl Step<'_> {
             reason == LossReason::Expired && tenancy.levels.iter().all(|level| level.plain);
         self.announce_loss(tenancy.receipt.clone(), reason, expected);
 
+        if reason == LossReason::Expired && tenancy.has_had_reader {
+            self.clear_remains(id, reason);
+        }
+
         let levels: Vec<Level> = tenancy
             .held_levels()
             .filter(|level| level.plain)

@@ -82,6 +82,8 @@ impl Line {
             .binary_search_by_key(&ticket, |entry| entry.0)
             .ok()?;
         let (_, waiter) = self.waiters.remove(index)?;
+        let wants_fewer = |next: &(Ticket, Waiter)| next.1.request.permits < waiter.request.permits;
+        self.rung |= index == 0 && self.waiters.front().is_some_and(wants_fewer);
         if let Some(place) = waiter.request.place.filter(|_| waiter.listed) {
             self.abandoned.push((ticket, place));
         }

@@ -102,16 +102,22 @@ impl Group {
                         {
                             return Ok(Some(levels));
                         }
-                        lost => lost.err(),
+                        lost => {
+                            losses += u32::from(lost.is_err());
+                            lost.err()
+                        }
                     }
                 }
-                Round::StoppedAt(index) => {
-                    first = index;
-                    None
+                Round::StoppedAt(index, outage) => {
+                    (first, losses) = (index, 0);
+                    outage
                 }
             };
-            let _ = levels.release(Manner::Brief).await;
-            losses = if error.is_some() { losses + 1 } else { 0 };
+            // After an outage, waiting for the releases too could overrun the deadline.
+            if error.is_none() {
+                let _ = levels.release(Manner::Brief).await;
+            }
+            drop(levels);
             if losses == LOSSES || self.time_left(deadline).is_zero() {
                 return error.map_or(Ok(None), Err);
             }
@@ -141,14 +147,10 @@ impl Group {
             let wait = self.time_left(deadline).min(self.time_left(patience));
             match obtain(&self.members[index].slot, &requests[index], wait, false).await {
                 Ok(Some(level)) => levels.0.push(level),
-                Ok(None) => return Ok(Round::StoppedAt(index)),
+                Ok(None) => return Ok(Round::StoppedAt(index, None)),
                 // As the first it will have all the time to ride out the outage.
-                Err(error)
-                    if error.may_pass()
-                        && index != first
-                        && !self.time_left(deadline).is_zero() =>
-                {
-                    return Ok(Round::StoppedAt(index));
+                Err(error) if error.may_pass() && index != first => {
+                    return Ok(Round::StoppedAt(index, Some(error)));
                 }
                 Err(error) => return Err(error),
             }
@@ -175,7 +177,8 @@ impl Group {
 
 enum Round {
     Complete,
-    StoppedAt(usize),
+    /// At a member that is busy, or else away.
+    StoppedAt(usize, Option<Error>),
 }
 
 fn is_same_key(one: &Member, other: &Member) -> bool {

@@ -41,6 +41,14 @@ impl Slot {
                 return Ok(Route::Reader(seat));
             }
         }
+        // Its own seat may have nothing but a level that a scope has yet to collect.
+        let own = self.child(Seat::Reader(caller.owner));
+        if own.is_some_and(|seat| seat.standing(caller).is_some()) {
+            return Ok(Route::Lent);
+        }
+        if let Some((id, writer)) = under.zip(self.parent()) {
+            writer.update(|step| step.tenancy(id).map(|it| it.has_had_reader = true));
+        }
         Ok(Route::Direct { under })
     }
 

@@ -32,6 +32,8 @@ pub(super) struct Tenancy {
     pub upkeep: Upkeep,
     /// Whether its levels exclude nobody, so that nothing is lent.
     pub shared: bool,
+    /// For a write hold, whether its owner has asked for the read lock, whose TTL it may then have got.
+    pub has_had_reader: bool,
     levels_made: u64,
 }
 
@@ -79,6 +81,7 @@ impl Tenancy {
             longest_ttl: ttl,
             upkeep,
             shared: false,
+            has_had_reader: false,
             levels_made: 0,
         }
     }

@@ -154,12 +154,11 @@ impl RPermitExpirableSemaphore {
     }
 
     /// `updateLeaseTime(id, lease, unit)`: makes a permit end `lease` from now. This client's watchdog no
-    /// longer renews it. False if it is not in use.
+    /// longer renews it, even if this fails. False if it is not in use.
     pub async fn update_lease_time(&self, id: &str, lease: Duration) -> Result<bool> {
         let (permit, lease) = (self.parse(id)?, self.0.checked_lease(lease)?);
-        let updated = self.0.yes_or_no(Command::SetLease(permit, lease)).await?;
         self.0.stop_keeping(permit);
-        Ok(updated)
+        self.0.yes_or_no(Command::SetLease(permit, lease)).await
     }
 
     /// `getLeaseTime(id)`: `None` if the permit is not in use, and `Duration::MAX` if it never expires.

@@ -30,7 +30,8 @@ use crate::lock::{Anchor, Counter, Loan};
 /// # Cancel safety
 ///
 /// An acquisition that is dropped takes nothing. A change that has been polled may still be carried out, and
-/// a release always is.
+/// a release is not withdrawn. An outage longer than the [outage timeout](crate::Config::outage_timeout) loses
+/// the permits that were being taken or given back.
 #[derive(Clone, Debug)]
 pub struct RSemaphore(Counter);
 

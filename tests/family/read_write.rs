@@ -189,6 +189,29 @@ async fn a_dead_reader_expires_while_another_is_renewed(env: Env<Any>) -> Outcom
     passes_through(&lock.write_lock()).await
 }
 
+async fn a_read_inside_does_not_lengthen_a_write_lease(env: Env<Any>) -> Outcome {
+    let ((read, write), (other_read, _)) = tokio::join!(sides(&env), sides(&env));
+    write.lock_with_lease(LEASE).await?;
+    read.lock().await?;
+    passes_through(&other_read).await?;
+    assert_lost!(write.unlock().await, Expired);
+    Ok(read.unlock().await?)
+}
+
+async fn a_reader_behind_a_waiting_writer_learns_of_its_short_lease(env: Env<Any>) -> Outcome {
+    let ((read, _), (_, write)) = tokio::join!(sides(&env), sides(&env));
+    for _ in 0..3 {
+        let first = read.acquire().await?;
+        let writer = begun(write.acquire_with_lease(BRIEF)).await;
+        eventually!(!is_free(&read).await?);
+        let second = waiter(&read).await;
+        first.unlock().await?;
+        let _never_unlocked = soon(writer).await?;
+        gets_in(second).await?;
+    }
+    Ok(())
+}
+
 async fn only_the_side_in_charge_can_be_forced(env: Env<Any>) -> Outcome {
     let ((read, write), (other_read, other_write)) = tokio::join!(sides(&env), sides(&env));
     let readers = [read.acquire().await?, other_read.acquire().await?];
@@ -217,5 +240,7 @@ on_all_that_have_it!(
     joined_read_blocks_are_inside_together,
     each_reader_has_its_own_expiry,
     a_dead_reader_expires_while_another_is_renewed,
+    a_read_inside_does_not_lengthen_a_write_lease,
+    a_reader_behind_a_waiting_writer_learns_of_its_short_lease,
     only_the_side_in_charge_can_be_forced,
 );

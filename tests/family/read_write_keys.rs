@@ -47,6 +47,20 @@ async fn a_long_read_lease_survives_a_hash_ttl_that_is_cut(env: Env<Redis>) -> O
     Ok(guard.unlock().await?)
 }
 
+async fn the_fields_of_expired_readers_do_not_pile_up(env: Env<Redis>) -> Outcome {
+    let read = env
+        .client(usual)
+        .await
+        .get_read_write_lock(NAME)
+        .read_lock();
+    let guard = read.acquire_with_lease(LONG * 2).await?;
+    for id in 0..60 {
+        env.run(&["HSET", NAME, &format!("dead-0-0-0-0:{id}"), "1"]);
+    }
+    eventually!(is_free(&read).await? && env.query::<u32>(&["HLEN", NAME]) < 10);
+    Ok(guard.unlock().await?)
+}
+
 async fn a_name_in_use_for_another_object_is_left_alone(env: Env<Redis>) -> Outcome {
     let client = env.client(usual).await;
     let (lock, sides) = (client.get_lock(NAME), client.get_read_write_lock(NAME));
@@ -78,5 +92,6 @@ on_redis!(
     each_read_level_has_a_key_of_its_own,
     the_mark_of_a_dead_writer_expires,
     a_long_read_lease_survives_a_hash_ttl_that_is_cut,
+    the_fields_of_expired_readers_do_not_pile_up,
     a_name_in_use_for_another_object_is_left_alone,
 );

@@ -42,6 +42,24 @@ async fn a_release_wakes_as_many_waiters_as_it_serves(env: Env<Any>) -> Outcome 
     Ok(())
 }
 
+async fn a_modest_waiter_gets_in_when_the_one_before_it_leaves(env: Env<Any>) -> Outcome {
+    let semaphore = semaphore(&env).await;
+    semaphore.try_set_permits(3).await?;
+    let (mut greedy, mut modest) = (
+        Box::pin(semaphore.acquire(5)),
+        Box::pin(semaphore.acquire(1)),
+    );
+    for _ in 0..5 {
+        assert!(stays_pending(&mut greedy).await);
+        semaphore.available_permits().await?;
+    }
+    assert!(stays_pending(&mut modest).await);
+    drop(greedy);
+    timeout(SLACK / 2, modest).await??;
+    assert!(semaphore.delete().await?);
+    Ok(())
+}
+
 async fn cancelled_calls_and_dropped_guards_lose_no_permit(env: Env<Any>) -> Outcome {
     let (a, b) = tokio::join!(semaphore(&env), semaphore(&env));
     a.try_set_permits(3).await?;
@@ -105,6 +123,7 @@ async fn a_release_rides_out_an_outage(env: Env<Any>) -> Outcome {
 on_redis_and_memory!(
     its_count_follows_each_call,
     a_release_wakes_as_many_waiters_as_it_serves,
+    a_modest_waiter_gets_in_when_the_one_before_it_leaves,
     cancelled_calls_and_dropped_guards_lose_no_permit,
     a_shutdown_waits_for_guards_and_fails_waiters,
     a_release_rides_out_an_outage,

@@ -27,10 +27,14 @@ impl Queues {
         left
     }
 
-    /// Whether someone has to go first. A claim with no place comes last.
+    /// Whether someone has to go first. A claim with no place comes last, and one whose grant came too
+    /// late has had its turn already.
     pub fn is_behind(&self, name: &str, place: Option<HoldId>, kind: Kind) -> bool {
         let queue = self.0.get(name).into_iter().flatten();
-        let mut ahead = queue.take_while(|entry| Some(entry.0) != place);
+        let position = place.map_or(Some(usize::MAX), |place| {
+            queue.clone().position(|entry| entry.0 == place)
+        });
+        let mut ahead = queue.take(position.unwrap_or(0));
         match kind {
             Kind::Read => ahead.any(|entry| entry.1 != Kind::Read),
             Kind::Write => place.is_some() && ahead.next().is_some(),
