@@ -1,21 +1,21 @@
-//! The task that acts for one name, one request at a time, for as long as there is anything to keep.
+//! The task that acts for one object, one request at a time, for as long as there is anything to keep.
 
 use std::collections::VecDeque;
 use std::future::{pending, ready};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use futures_util::future::BoxFuture;
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio::time::{Instant, sleep_until};
-use zookeeper_client::{Error, EventType, SessionId};
+use zookeeper_client::SessionId;
 
+use super::Shared;
+use super::alarm::Alarm;
 use super::connection::Connection;
 use super::paths::LockPath;
-use super::queue::{Note, Queue};
+use super::queue::{Cue, Note, Queue};
 use super::session::Link;
-use super::{Shared, errors};
-use crate::backend::{Attempt, Claim, Grant, HoldId, Released, Renewal};
+use crate::backend::{Attempt, Claim, Command, Grant, HoldId, Kind, Released, Renewal};
 use crate::failure::Failure;
 
 /// How old a hold must be before its own node is watched for a forced unlock. A hot lock is spared that.
@@ -33,20 +33,17 @@ pub(super) enum Message {
 
 pub(super) enum Request {
     Take(Claim, Answer<Attempt>),
+    /// Answers with the name of a hold's node.
+    NodeOf(HoldId, Answer<Option<String>>),
+    TakeBeside(Claim, String, Answer<Option<Grant>>),
     Renew(Renewal, Answer<Option<Grant>>),
     Release(HoldId, Answer<Option<Released>>),
     Pass(HoldId, Claim, Answer<Option<Grant>>),
     Force(Answer<bool>),
     Inspect(Answer<Option<Duration>>),
+    Command(Command, HoldId, Answer<Vec<i64>>),
     /// Answers whether a hold remains.
     Drain(Answer<bool>),
-}
-
-/// A watch on one node.
-struct Alarm {
-    node: String,
-    /// Says whether the node was deleted.
-    event: BoxFuture<'static, bool>,
 }
 
 pub(super) struct Clerk {
@@ -73,9 +70,9 @@ macro_rules! answer {
 }
 
 impl Clerk {
-    pub fn new(shared: Arc<Shared>, name: &str) -> Self {
+    pub fn new(shared: Arc<Shared>, kind: Kind, name: &str) -> Self {
         Self {
-            queue: Queue::new(LockPath::new(&shared.root, name)),
+            queue: Queue::new(kind, LockPath::new(&shared.root, name)),
             link: shared.session.link(),
             shared,
             connection: None,
@@ -105,13 +102,18 @@ impl Clerk {
                 self.serve(request).await;
             }
             let next_chore = self.do_chores().await;
-            if requests.is_empty() && self.queue.is_idle() && self.shared.retire(&name, &inbox) {
+            if requests.is_empty()
+                && self.queue.is_idle()
+                && self.shared.retire(self.queue.kind, &name, &inbox)
+            {
                 return;
             }
             tokio::select! {
                 biased;
-                (node, deleted) = sounded(&mut self.alarm) => if deleted {
-                    self.queue.observe_deletion(&node);
+                cue = Alarm::sounded(&mut self.alarm) => match cue {
+                    Some(Cue::Ahead(node) | Cue::Held(node)) => self.queue.observe_deletion(&[node]),
+                    Some(Cue::Room(_)) => self.queue.unblock(),
+                    None => {}
                 },
                 () = ready(()), if !requests.is_empty() => {}
                 message = inbox.recv() => first = message,
@@ -125,11 +127,12 @@ impl Clerk {
     fn is_urgent(&self, request: &Request) -> bool {
         let (Request::Renew(Renewal { id, .. }, _)
         | Request::Release(id, _)
+        | Request::NodeOf(id, _)
         | Request::Pass(id, ..)) = request
         else {
             return false;
         };
-        self.queue.hold.as_ref().is_some_and(|hold| hold.id == *id)
+        self.queue.holds.of(*id).next().is_some()
     }
 
     /// Catches up with what has become of the connection and the session, and gives the connection.
@@ -151,8 +154,7 @@ impl Clerk {
                 .replace(session)
                 .is_some_and(|id| id != session)
             {
-                self.queue.revoke();
-                self.queue.nodes.forget_all();
+                self.queue.start_anew();
             }
         }
         // Also when it breaks: that is how a waiter learns of an outage.
@@ -180,12 +182,14 @@ impl Clerk {
 
     async fn serve(&mut self, request: Request) {
         match request {
-            Request::Take(claim, answer) => match claim.place {
-                Some(place) => answer!(self, answer, |connection| {
-                    self.queue.take_in_turn(&connection, &claim, place)
-                }),
-                None => self.take_at_once(claim, answer).await,
-            },
+            Request::Take(claim, answer) => self.take(claim, answer).await,
+            Request::NodeOf(id, answer) => {
+                let hold = self.queue.holds.of(id).next();
+                let _ = answer.send(Ok(hold.map(|hold| hold.node.name.clone())));
+            }
+            Request::TakeBeside(claim, writer, answer) => answer!(self, answer, |connection| {
+                self.queue.take_beside(&connection, &claim, &writer)
+            }),
             Request::Renew(renewal, answer) => answer!(self, answer, |connection| {
                 self.queue.renew(&connection, renewal)
             }),
@@ -199,50 +203,78 @@ impl Clerk {
                 self.queue.inspect(&connection)
             }),
             Request::Release(id, answer) => drop(answer.send(self.release(id).await)),
+            Request::Command(command, id, answer) => self.command(command, id, answer).await,
             Request::Drain(answer) => {
                 self.queue.expire();
                 let _ = self.tidy().await;
-                let _ = answer.send(Ok(self.queue.hold.is_some()));
+                let _ = answer.send(Ok(!self.queue.holds.is_empty()));
             }
         }
     }
 
-    async fn take_at_once(&mut self, claim: Claim, answer: Answer<Attempt>) {
+    async fn take(&mut self, claim: Claim, answer: Answer<Attempt>) {
         let attempt = match self.connect_for(&answer).await {
             None => return,
             Some(Ok(connection)) => {
-                let attempt = self.queue.take_at_once(&connection, &claim);
+                let attempt = async {
+                    match claim.place {
+                        Some(place) => self.queue.take_in_turn(&connection, &claim, place).await,
+                        None => self.queue.take_at_once(&connection, &claim).await,
+                    }
+                };
                 connection.guard(attempt).await
             }
             Some(Err(failure)) => Err(failure),
         };
-        // The caller's next step must not meet the node. If this fails, it becomes a chore.
-        if self.queue.leave(claim.id).is_some() && attempt.is_ok() {
+        self.queue.leave(claim.id);
+        if let Some(pool) = &mut self.queue.pool {
+            pool.leases.discard_waiting();
+        }
+        // The caller's next step must not meet these nodes. If this fails, it becomes a chore.
+        if matches!(attempt, Ok(Attempt::Busy(_))) {
             let _ = self.tidy().await;
         }
         let _ = answer.send(attempt);
     }
 
-    /// The node is given up at once, so it is deleted in the end whatever becomes of this request.
+    async fn command(&mut self, command: Command, request: HoldId, answer: Answer<Vec<i64>>) {
+        let outcome = match self.connect_for(&answer).await {
+            None => return,
+            Some(Ok(connection)) => {
+                let until = Instant::now() + self.shared.request_life;
+                let work = self.queue.command(&connection, command, request, until);
+                connection.guard(work).await
+            }
+            Some(Err(failure)) => Err(failure),
+        };
+        // The engine repeats no command whose answer has reached it.
+        let is_final = !outcome.as_ref().is_err_and(Failure::is_transient);
+        if let (Ok(()), true, Some(pool)) = (answer.send(outcome), is_final, &mut self.queue.pool) {
+            pool.receipts.discard(request);
+        }
+    }
+
+    /// The nodes are given up at once, so they are deleted in the end whatever becomes of this request.
     async fn release(&mut self, id: HoldId) -> Result<Option<Released>, Failure> {
-        let node = self.queue.hold.take_if(|hold| hold.id == id).map(|hold| {
-            let name = hold.node.name.clone();
-            self.queue.nodes.discard(hold.node);
-            name
-        });
+        let holds = self.queue.holds.remove(id).into_iter();
+        let nodes: Vec<String> = holds.map(|hold| hold.node.name).collect();
+        for node in &nodes {
+            self.queue.seats().discard(node.clone());
+        }
         let session = self.session;
         let missing = self.tidy().await.map_err(Failure::with_unknown_outcome)?;
-        let released = node.is_some_and(|node| !missing.contains(&node) && session == self.session);
+        let is_whole = !nodes.is_empty() && !missing.iter().any(|node| nodes.contains(node));
+        let released = is_whole && session == self.session;
         // The server's queue is fair, so there is nobody to stand back for.
         Ok(released.then_some(Released { listeners: 0 }))
     }
 
     async fn tidy(&mut self) -> Result<Vec<String>, Failure> {
-        if self.queue.nodes.is_tidy() {
+        if self.queue.is_tidy() {
             return Ok(Vec::new());
         }
         let connection = self.connect().await?;
-        connection.guard(self.queue.nodes.tidy(&connection)).await
+        connection.guard(self.queue.tidy(&connection)).await
     }
 
     /// Does what no request waits for. Returns when there will be more of that.
@@ -251,18 +283,18 @@ impl Clerk {
         self.queue.expire();
         let now = Instant::now();
         self.chores_paused_until.take_if(|until| *until <= now);
-        let (watched, watch_from) = self.node_to_watch(now);
+        let (watched, watch_from) = self.cue(now);
         self.alarm
-            .take_if(|alarm| Some(&alarm.node) != watched.as_ref());
+            .take_if(|alarm| Some(&alarm.cue) != watched.as_ref());
         if let Some(connection) = connection.filter(|_| self.chores_paused_until.is_none()) {
             let chores = async {
-                let nodes = &mut self.queue.nodes;
-                nodes.tidy(&connection).await?;
-                nodes.fill(&connection, self.queue.places.len()).await?;
-                match watched.filter(|_| self.alarm.is_none()) {
-                    Some(node) => self.set_alarm(&connection, node).await,
-                    None => Ok(()),
+                let queue = &mut self.queue;
+                queue.tidy(&connection).await?;
+                queue.nodes.fill(&connection, queue.places.len()).await?;
+                if let Some(cue) = watched.filter(|_| self.alarm.is_none()) {
+                    self.alarm = Some(Alarm::set(&connection, queue, cue).await?);
                 }
+                Ok(())
             };
             if connection.guard(chores).await.is_err() {
                 self.chores_paused_until = Some(Instant::now() + CHORE_PAUSE);
@@ -270,56 +302,26 @@ impl Clerk {
                 self.queue.ring();
             }
         }
-        let expiry = self.queue.hold.as_ref().map(|hold| hold.expiry);
-        let times = [expiry, watch_from, self.chores_paused_until];
+        let times = [
+            self.queue.next_expiry(),
+            watch_from,
+            self.chores_paused_until,
+        ];
         times.into_iter().flatten().min()
     }
 
-    /// Or else when there will be one.
-    fn node_to_watch(&self, now: Instant) -> (Option<String>, Option<Instant>) {
-        match &self.queue.hold {
+    /// What to watch for, or else when there will be something.
+    fn cue(&self, now: Instant) -> (Option<Cue>, Option<Instant>) {
+        let sole_hold = (self.queue.holds.iter().next()).filter(|_| !self.queue.kind.is_shared());
+        match sole_hold {
             _ if !self.queue.is_watched() => (None, None),
             Some(hold) if now < hold.since + OWN_WATCH_AFTER => {
                 (None, Some(hold.since + OWN_WATCH_AFTER))
             }
-            Some(hold) => (Some(hold.node.name.clone()), None),
+            Some(hold) => (Some(Cue::Held(hold.node.name.clone())), None),
             None => (self.queue.blocker.clone(), None),
         }
     }
-
-    async fn set_alarm(
-        &mut self,
-        connection: &Arc<Connection>,
-        node: String,
-    ) -> Result<(), Failure> {
-        let path = self.queue.nodes.path.child(&node);
-        let event: BoxFuture<'static, bool> =
-            match connection.client.get_and_watch_data(&path).await {
-                Ok((_, _, watcher)) => {
-                    let connection = connection.clone();
-                    Box::pin(async move {
-                        let event = connection.guard(async { Ok(watcher.changed().await) });
-                        let is_deletion = |kind| kind == EventType::NodeDeleted;
-                        event.await.is_ok_and(|event| is_deletion(event.event_type))
-                    })
-                }
-                Err(Error::NoNode) => Box::pin(ready(true)),
-                Err(error) => return Err(errors::failure(error, &path)),
-            };
-        self.alarm = Some(Alarm { node, event });
-        Ok(())
-    }
-}
-
-/// Waits for the alarm's event, and then removes it.
-async fn sounded(alarm: &mut Option<Alarm>) -> (String, bool) {
-    let Some(Alarm { node, event }) = alarm else {
-        return pending().await;
-    };
-    let deleted = event.await;
-    let node = std::mem::take(node);
-    *alarm = None;
-    (node, deleted)
 }
 
 async fn until(time: Option<Instant>) {

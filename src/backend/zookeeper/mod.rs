@@ -1,15 +1,21 @@
-//! `zookeeper://`: ephemeral sequential nodes, in the layout of Curator's `InterProcessMutex`.
+//! `zookeeper://`: ephemeral sequential nodes, in the layouts of Curator's recipes.
 //!
-//! Everything runs on the client's own thread: one task keeps the [session], and each name in use has a
-//! [clerk].
+//! Everything runs on the client's own thread: one task keeps the [session], and each object in use has a
+//! [clerk]. The two sides of a read/write lock have one each.
 
+mod alarm;
+mod calls;
 mod clerk;
+mod commands;
 mod connection;
 mod errors;
+mod holds;
 mod nodes;
 mod order;
 mod paths;
+mod pool;
 mod queue;
+mod receipts;
 mod requests;
 mod session;
 
@@ -27,23 +33,28 @@ use tokio::sync::{mpsc, oneshot};
 use tokio::time::timeout;
 
 use super::{
-    Abilities, Attempt, Backend, Claim, Fencing, Grant, HoldId, Kind, Listener, Object, Pass,
-    Queue, Released, Renewal, Reply, Support, Watch,
+    Abilities, Attempt, Backend, Claim, Command, Fencing, Grant, HoldId, Kind, Listener, Object,
+    Pass, Queue, Released, Renewal, Reply, Support, Watch,
 };
 use crate::config::{Timing, ZooKeeperTarget};
 use crate::failure::Failure;
 use crate::runtime::Home;
 
+/// The backend, and each kind of object.
 pub(crate) struct ZooKeeperBackend {
     shared: Arc<Shared>,
+    kind: Kind,
     response_timeout: Duration,
 }
+
+type Clerks = HashMap<Arc<str>, mpsc::UnboundedSender<Message>>;
 
 struct Shared {
     root: String,
     session: Arc<Session>,
     started: Once,
-    clerks: Mutex<HashMap<Arc<str>, mpsc::UnboundedSender<Message>>>,
+    clerks: [Mutex<Clerks>; Kind::ALL.len()],
+    request_life: Duration,
     home: Home,
 }
 
@@ -53,8 +64,8 @@ impl Shared {
             .call_once(|| self.home.spawn(self.session.clone().run()));
     }
 
-    fn post(self: &Arc<Self>, name: &str, message: Message) {
-        let mut clerks = self.clerks.lock();
+    fn post(self: &Arc<Self>, kind: Kind, name: &str, message: Message) {
+        let mut clerks = self.clerks[kind as usize].lock();
         if let Some(clerk) = clerks.get(name) {
             // This fails only once the client has stopped.
             let _ = clerk.send(message);
@@ -65,13 +76,13 @@ impl Shared {
         clerks.insert(name.clone(), clerk);
         drop(clerks);
         self.start();
-        let clerk = Clerk::new(self.clone(), &name);
+        let clerk = Clerk::new(self.clone(), kind, &name);
         self.home.spawn(clerk.run(name, inbox));
     }
 
     /// Lets a clerk go, unless it has mail.
-    fn retire(&self, name: &str, inbox: &mpsc::UnboundedReceiver<Message>) -> bool {
-        let mut clerks = self.clerks.lock();
+    fn retire(&self, kind: Kind, name: &str, inbox: &mpsc::UnboundedReceiver<Message>) -> bool {
+        let mut clerks = self.clerks[kind as usize].lock();
         inbox.is_empty() && clerks.remove(name).is_some()
     }
 }
@@ -79,6 +90,7 @@ impl Shared {
 /// Posts a note when it is dropped.
 struct Token {
     shared: Arc<Shared>,
+    kind: Kind,
     name: String,
     id: HoldId,
     note: fn(HoldId) -> Note,
@@ -87,7 +99,7 @@ struct Token {
 impl Drop for Token {
     fn drop(&mut self) {
         let note = (self.note)(self.id);
-        self.shared.post(&self.name, Message::Note(note));
+        self.shared.post(self.kind, &self.name, Message::Note(note));
     }
 }
 
@@ -98,10 +110,21 @@ impl ZooKeeperBackend {
                 session: Arc::new(Session::new(&target, timing)),
                 root: target.root,
                 started: Once::new(),
-                clerks: Mutex::default(),
+                clerks: Default::default(),
+                request_life: timing.request_life(),
                 home,
             }),
+            kind: Kind::Lock,
             response_timeout: timing.response_timeout,
+        }
+    }
+
+    fn of_kind(&self, kind: Kind) -> Self {
+        let shared = self.shared.clone();
+        Self {
+            shared,
+            kind,
+            ..*self
         }
     }
 
@@ -112,7 +135,8 @@ impl ZooKeeperBackend {
         request: impl FnOnce(Answer<T>) -> Request,
     ) -> Reply<'static, T> {
         let (answer, answered) = oneshot::channel();
-        self.shared.post(name, Message::Request(request(answer)));
+        self.shared
+            .post(self.kind, name, Message::Request(request(answer)));
         self.within(limit, async {
             answered.await.unwrap_or_else(|_| Err(errors::closed()))
         })
@@ -139,6 +163,7 @@ impl ZooKeeperBackend {
         let (shared, name) = (self.shared.clone(), name.to_owned());
         Box::new(Token {
             shared,
+            kind: self.kind,
             name,
             id,
             note,
@@ -149,14 +174,31 @@ impl ZooKeeperBackend {
 impl Object for ZooKeeperBackend {
     fn abilities(&self) -> Abilities {
         Abilities {
-            fencing: Fencing::Own,
+            fencing: match self.kind {
+                Kind::Lock => Fencing::Own,
+                _ => Fencing::None,
+            },
             queue: Queue::Reserved,
             ..Abilities::LEAST
         }
     }
 
     fn take<'a>(&'a self, name: &'a str, claim: &'a Claim) -> Reply<'a, Attempt> {
-        self.ask(name, claim.timeout, |to| Request::Take(claim.clone(), to))
+        let in_line = || self.ask(name, claim.timeout, |to| Request::Take(claim.clone(), to));
+        let Some(write_hold) = claim.under else {
+            return in_line();
+        };
+        let node_of = |to| Request::NodeOf(write_hold, to);
+        let writer = self.of_kind(Kind::Write).ask(name, claim.timeout, node_of);
+        Box::pin(async move {
+            if let Some(writer) = writer.await? {
+                let beside = |to| Request::TakeBeside(claim.clone(), writer, to);
+                if let Some(grant) = self.ask(name, claim.timeout, beside).await? {
+                    return Ok(Attempt::Granted(grant));
+                }
+            }
+            in_line().await
+        })
     }
 
     fn renew<'a>(&'a self, name: &'a str, renewal: &'a Renewal) -> Reply<'a, Option<Grant>> {
@@ -184,13 +226,19 @@ impl Object for ZooKeeperBackend {
     fn watch(&self, name: &str, listener: Weak<dyn Listener>) -> Watch {
         let id = HoldId::next();
         let note = Note::Watch(id, listener);
-        self.shared.post(name, Message::Note(note));
+        self.shared.post(self.kind, name, Message::Note(note));
         self.token(name, id, Note::Unwatch)
     }
 
     fn reserve(&self, name: &str, place: HoldId) -> Option<Watch> {
-        self.shared.post(name, Message::Note(Note::Reserve(place)));
+        self.shared
+            .post(self.kind, name, Message::Note(Note::Reserve(place)));
         Some(self.token(name, place, Note::Leave))
+    }
+
+    fn command<'a>(&'a self, name: &'a str, command: Command, id: HoldId) -> Reply<'a, Vec<i64>> {
+        let request = |to| Request::Command(command, id, to);
+        self.ask(name, self.response_timeout, request)
     }
 }
 
@@ -198,6 +246,9 @@ impl Backend for ZooKeeperBackend {
     fn support(&self, kind: Kind) -> Support {
         match kind {
             Kind::Fair => Support::AsLock,
+            Kind::NonReentrant | Kind::Write | Kind::Read | Kind::Permits => {
+                Support::Own(Box::new(self.of_kind(kind)))
+            }
             _ => Support::None,
         }
     }
@@ -216,10 +267,16 @@ impl Backend for ZooKeeperBackend {
     /// Also ends the session, unless that would free a lock whose work may still be running.
     fn drain(&self) -> BoxFuture<'_, ()> {
         Box::pin(async {
-            let names: Vec<_> = self.shared.clerks.lock().keys().cloned().collect();
-            let drain = |name: &Arc<str>| self.ask(name, self.response_timeout, Request::Drain);
+            let mut drains = Vec::new();
+            for (kind, clerks) in Kind::ALL.into_iter().zip(&self.shared.clerks) {
+                let names: Vec<_> = clerks.lock().keys().cloned().collect();
+                let object = self.of_kind(kind);
+                let drain =
+                    |name: &Arc<str>| object.ask(name, self.response_timeout, Request::Drain);
+                drains.extend(names.iter().map(drain));
+            }
             let mut holds = false;
-            for drained in names.iter().map(drain).collect::<Vec<_>>() {
+            for drained in drains {
                 holds |= drained.await.unwrap_or(true);
             }
             if !holds && self.shared.started.is_completed() {

@@ -1,21 +1,20 @@
-//! The znodes that this client has under one lock's path, and the requests that change them.
+//! The znodes that this client has under one parent, and the requests that change them.
 //!
 //! A connection can break at any await. So a node is noted before it is asked for, and forgotten only
 //! once the server has said that it is gone.
 
-use std::collections::VecDeque;
+use std::collections::{HashSet, VecDeque};
 
 use tokio::time::Instant;
+use uuid::Uuid;
 use zookeeper_client::{CreateMode, Error};
 
+use super::calls::{self, ANY_VERSION, ROUNDS};
 use super::connection::Connection;
 use super::errors::failure;
-use super::order;
+use super::order::{self, Role};
 use super::paths::LockPath;
 use crate::failure::Failure;
-
-/// How often a node is asked for whose parent the server keeps clearing away.
-const ROUNDS: usize = 5;
 
 pub(super) struct Node {
     pub name: String,
@@ -25,29 +24,36 @@ pub(super) struct Node {
 
 pub(super) struct Nodes {
     pub path: LockPath,
-    /// Those that wait for the lock, earliest first.
+    pub role: Role,
+    /// Those that are not granted yet, earliest first.
     pub waiting: VecDeque<Node>,
     /// Those to delete.
     litter: Vec<String>,
     /// The prefixes of those that may or may not have been created.
-    unsure: Vec<String>,
-    /// Up to this transaction, all contenders were seen to be this client's. Nobody can get in before them.
+    unsure: HashSet<String>,
+    /// Up to this transaction, no other client was seen in the way of this one's nodes. None can get there.
     unopposed_until: u64,
 }
 
 impl Nodes {
-    pub fn new(path: LockPath) -> Self {
+    pub fn new(path: LockPath, role: Role) -> Self {
         Self {
             path,
+            role,
             waiting: VecDeque::new(),
             litter: Vec::new(),
-            unsure: Vec::new(),
+            unsure: HashSet::new(),
             unopposed_until: 0,
         }
     }
 
-    pub fn discard(&mut self, node: Node) {
-        self.litter.push(node.name);
+    pub fn discard(&mut self, node: String) {
+        self.litter.push(node);
+    }
+
+    pub fn discard_waiting(&mut self) {
+        let names = self.waiting.drain(..).map(|node| node.name);
+        self.litter.extend(names);
     }
 
     pub fn is_tidy(&self) -> bool {
@@ -65,24 +71,14 @@ impl Nodes {
     pub async fn tidy(&mut self, connection: &Connection) -> Result<Vec<String>, Failure> {
         if !self.unsure.is_empty() {
             let mut orphans = self.children(connection).await?;
-            orphans.retain(|node| self.unsure.iter().any(|prefix| node.starts_with(prefix)));
+            orphans
+                .retain(|node| order::prefix_of(node).is_some_and(|it| self.unsure.contains(it)));
             self.litter.append(&mut orphans);
             self.unsure.clear();
         }
-        let sent = Instant::now();
-        let paths: Vec<String> = self.litter.iter().map(|n| self.path.child(n)).collect();
-        let delete = |path| connection.client.delete(path, None);
-        let deletions: Vec<_> = paths.iter().map(String::as_str).map(delete).collect();
-        let mut missing = Vec::new();
-        for (index, deletion) in deletions.into_iter().enumerate() {
-            match deletion.await {
-                Ok(()) => connection.wrote(sent),
-                Err(Error::NoNode) => missing.push(self.litter[index].clone()),
-                Err(error) => return Err(failure(error, &paths[index])),
-            }
-        }
-        self.litter.clear();
-        Ok(missing)
+        let found = calls::delete(connection, &self.path, &self.litter).await?;
+        let missing = self.litter.drain(..).zip(found).filter(|(_, found)| !found);
+        Ok(missing.map(|(node, _)| node).collect())
     }
 
     /// Creates nodes until `wanted` wait.
@@ -97,13 +93,13 @@ impl Nodes {
         connection: &Connection,
         wanted: usize,
     ) -> Result<Vec<String>, Failure> {
-        let path = self.path.as_str().to_owned();
-        let list = || list(connection, &path);
+        let path = self.path.clone();
+        let list = || calls::list(connection, &path);
         let children = self.fill_then(connection, wanted, list).await?;
         self.rank(connection, children).await
     }
 
-    /// Like [`Nodes::fill`], and true if the first waiting node is known to lead once this client holds nothing.
+    /// Like [`Nodes::fill`], and true if the first waiting node is known to wait for no other client.
     /// That spares a hot lock the list of all its waiters.
     pub async fn fill_if_unopposed(
         &mut self,
@@ -131,56 +127,85 @@ impl Nodes {
         wanted: usize,
         then: impl Fn() -> F,
     ) -> Result<T, Failure> {
-        let client = &connection.client;
-        let container = CreateMode::Container.with_acls(connection.acls);
+        let prefixes = (self.waiting.len()..wanted).map(|_| self.role.prefix(Uuid::new_v4()));
+        self.create_then(connection, prefixes.collect(), then).await
+    }
+
+    /// Adds a waiting node for each prefix. `then` must send its request at once, to share the round trip.
+    pub async fn create_then<T, F: Future<Output = Result<T, Failure>>>(
+        &mut self,
+        connection: &Connection,
+        mut prefixes: Vec<String>,
+        then: impl Fn() -> F,
+    ) -> Result<T, Failure> {
         let contender = CreateMode::EphemeralSequential.with_acls(connection.acls);
         for round in 0..ROUNDS {
-            let lineage = self.path.lineage().filter(|_| round > 0);
-            let create_parent = |path| (path, client.create(path, &[], &container));
-            let parents: Vec<_> = lineage.map(create_parent).collect();
-
+            let parents = (round > 0).then(|| calls::make_parents(connection, &self.path));
             let sent = Instant::now();
-            let prefixes = (self.waiting.len()..wanted).map(|_| order::new_prefix());
-            let prefixes: Vec<String> = prefixes.collect();
-            self.unsure.extend_from_slice(&prefixes);
+            self.unsure.extend(prefixes.iter().cloned());
             let paths: Vec<String> = prefixes.iter().map(|p| self.path.child(p)).collect();
-            let create = |path| client.create(path, &[], &contender);
+            let create = |path| connection.client.create(path, &[], &contender);
             let creations: Vec<_> = paths.iter().map(String::as_str).map(create).collect();
             let last = then();
 
-            // An ancestor may be refused although it exists, so only the innermost refusal can matter.
-            let mut refusal = None;
-            for (path, parent) in parents {
-                match parent.await {
-                    Ok(_) | Err(Error::NodeExists) => refusal = None,
-                    Err(Error::NoNode) => {}
-                    Err(error) => refusal = Some(failure(error, path)),
-                }
-            }
-            for (prefix, creation) in prefixes.iter().zip(creations) {
-                match creation.await {
-                    Ok((stat, number)) => {
-                        connection.wrote(sent);
-                        let (name, zxid) = (format!("{prefix}{number}"), stat.czxid as u64);
-                        self.waiting.push_back(Node { name, zxid });
-                    }
-                    Err(Error::NoNode) => {}
+            let mut refusal = match parents {
+                Some(parents) => parents.await,
+                None => None,
+            };
+            for (prefix, creation) in std::mem::take(&mut prefixes).into_iter().zip(creations) {
+                let created = match creation.await {
+                    Ok(created) => Some(created),
+                    Err(Error::NoNode) => None,
                     Err(error) => {
                         let failure = failure(error, self.path.as_str());
                         if failure.is_transient() {
                             return Err(failure);
                         }
                         refusal = Some(failure);
+                        None
                     }
-                }
-                self.unsure.retain(|unsure| unsure != prefix);
+                };
+                self.unsure.remove(&prefix);
+                let Some((stat, number)) = created else {
+                    prefixes.push(prefix);
+                    continue;
+                };
+                connection.wrote(sent);
+                let (name, zxid) = (format!("{prefix}{number}"), stat.czxid as u64);
+                self.waiting.push_back(Node { name, zxid });
             }
-            if self.waiting.len() >= wanted {
+            if prefixes.is_empty() {
                 return last.await;
             }
             refusal.map_or(Ok(()), Err)?;
         }
         Err(failure(Error::NoNode, self.path.as_str()))
+    }
+
+    /// Creates a node with the number of `original`, and so in its place. `None` if that is gone.
+    pub async fn create_beside(
+        &mut self,
+        connection: &Connection,
+        original: &str,
+    ) -> Result<Option<Node>, Failure> {
+        let prefix = self.role.prefix(Uuid::new_v4());
+        let name = format!("{prefix}{}", order::number(original).unwrap_or_default());
+        let failure = |error| failure(error, self.path.as_str());
+        let mut multi = connection.client.new_multi_writer();
+        let copy = CreateMode::Ephemeral.with_acls(connection.acls);
+        (multi.add_check_version(&self.path.child(original), ANY_VERSION)).map_err(failure)?;
+        (multi.add_create(&self.path.child(&name), &[], &copy)).map_err(failure)?;
+
+        let sent = Instant::now();
+        self.unsure.insert(prefix.clone());
+        let node = match multi.commit().await.map_err(Error::from) {
+            // Only the ordinary lock gives tokens.
+            Ok(_) => Some(Node { name, zxid: 0 }),
+            Err(Error::NoNode) => None,
+            Err(error) => return Err(failure(error)),
+        };
+        self.unsure.remove(&prefix);
+        Ok(node.inspect(|_| connection.wrote(sent)))
     }
 
     /// The contenders as the leader knows them.
@@ -190,17 +215,17 @@ impl Nodes {
     }
 
     async fn children(&self, connection: &Connection) -> Result<Vec<String>, Failure> {
-        drop(connection.client.sync("/"));
-        list(connection, self.path.as_str()).await
+        calls::catch_up(connection);
+        calls::list(connection, &self.path).await
     }
 
     /// Sorts the contenders out of `children`, and gives up the waiting nodes that are not among them.
-    async fn rank(
+    pub async fn rank(
         &mut self,
         connection: &Connection,
         children: Vec<String>,
     ) -> Result<Vec<String>, Failure> {
-        let mut contenders = order::contenders(children);
+        let mut contenders = self.role.contenders(children);
         // These are either another library's contenders, or the lasting parents of other locks.
         let strangers = contenders.iter().filter(|node| !order::is_protected(node));
         let paths: Vec<_> = strangers.map(|n| (n.clone(), self.path.child(n))).collect();
@@ -223,46 +248,9 @@ impl Nodes {
             }
             index.is_some()
         });
-        let leading =
-            (self.waiting.iter().zip(&contenders)).take_while(|(own, name)| own.name == **name);
-        self.unopposed_until = leading.last().map_or(0, |(own, _)| own.zxid);
+        let own = self.waiting.iter().map(|node| node.name.as_str());
+        let last = self.role.unopposed(own, &contenders).checked_sub(1);
+        self.unopposed_until = last.map_or(0, |index| self.waiting[index].zxid);
         Ok(contenders)
-    }
-
-    /// Checks by a write that the node exists. Returns when that had not left yet, or `None` if it is gone.
-    pub async fn confirm(
-        &self,
-        connection: &Connection,
-        node: &str,
-    ) -> Result<Option<Instant>, Failure> {
-        let (sent, path) = (Instant::now(), self.path.child(node));
-        let mut multi = connection.client.new_multi_writer();
-        let any_version = -1;
-        let checked = match multi.add_check_version(&path, any_version) {
-            Ok(()) => multi.commit().await.map_err(Error::from),
-            Err(error) => Err(error),
-        };
-        match checked {
-            Ok(_) => {
-                connection.wrote(sent);
-                Ok(Some(sent))
-            }
-            Err(Error::NoNode) => Ok(None),
-            Err(error) => Err(failure(error, &path)),
-        }
-    }
-}
-
-/// Sends its request at once.
-fn list<'a>(
-    connection: &'a Connection,
-    path: &'a str,
-) -> impl Future<Output = Result<Vec<String>, Failure>> + 'a {
-    let children = connection.client.list_children(path);
-    async move {
-        match children.await {
-            Err(Error::NoNode) => Ok(Vec::new()),
-            children => children.map_err(|error| failure(error, path)),
-        }
     }
 }

@@ -9,7 +9,8 @@ use crate::config::is_znode_path;
 const NAMES: &str = "ferrisson-names";
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b':');
 
-/// The znode whose children contend for one lock.
+/// The znode of one object, or of a part of it.
+#[derive(Clone)]
 pub(super) struct LockPath(String);
 
 impl LockPath {
@@ -27,6 +28,10 @@ impl LockPath {
 
     pub fn child(&self, node: &str) -> String {
         format!("{}/{node}", self.0)
+    }
+
+    pub fn join(&self, part: &str) -> Self {
+        Self(self.child(part))
     }
 
     /// The path and its ancestors below `/`, outermost first.

@@ -1,14 +1,18 @@
-//! This client's part in one lock: its places in the queue, its hold, and whom it waits for.
+//! This client's part in one object: its places in the queue, its holds, and what it waits for.
 
-use std::collections::VecDeque;
+use std::collections::{HashSet, VecDeque};
 use std::sync::Weak;
-use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::nodes::{Node, Nodes};
+use super::connection::Connection;
+use super::holds::{Hold, Holds};
+use super::nodes::Nodes;
+use super::order::Role;
 use super::paths::LockPath;
-use crate::backend::{Claim, Grant, HoldId, Listener};
+use super::pool::Pool;
+use crate::backend::{HoldId, Kind, Listener};
+use crate::failure::Failure;
 
 /// What the engine says without waiting for an answer.
 pub(super) enum Note {
@@ -18,58 +22,30 @@ pub(super) enum Note {
     Unwatch(HoldId),
 }
 
-pub(super) struct Hold {
-    pub id: HoldId,
-    pub node: Node,
-    pub since: Instant,
-    /// When to delete the node.
-    pub expiry: Instant,
-    /// Until when the holder may rely on its term, which is a little sooner.
-    term_end: Instant,
-    holder: Weak<dyn Listener>,
-}
-
-impl Hold {
-    pub fn new(claim: &Claim, node: Node, sent: Instant) -> Self {
-        let since = Instant::now();
-        Self {
-            id: claim.id,
-            node,
-            since,
-            expiry: since + claim.ttl,
-            term_end: Grant::expiring(sent, claim.ttl, None).valid_until,
-            holder: claim.holder.clone(),
-        }
-    }
-
-    pub fn prolong(&mut self, sent: Instant, ttl: Duration) {
-        self.expiry = self.expiry.max(Instant::now() + ttl);
-        let term_end = Grant::expiring(sent, ttl, None).valid_until;
-        self.term_end = self.term_end.max(term_end);
-    }
-
-    /// Vouches for two thirds of the session timeout from the time of a write. The rest allows for
-    /// clocks, and for the time that a server takes to tell its leader of a sign of life.
-    pub fn grant(&self, sent: Instant, written: Instant, session: Duration, fenced: bool) -> Grant {
-        let vouched = written + session * 2 / 3;
-        Grant {
-            sent,
-            valid_until: vouched.min(self.term_end),
-            confirm_at: (vouched < self.term_end).then(|| written + session / 3),
-            token: fenced.then_some(self.node.zxid),
-        }
-    }
+/// What a waiter can wait for.
+#[derive(Clone, PartialEq)]
+pub(super) enum Cue {
+    /// The end of this node in the queue.
+    Ahead(String),
+    /// The end of this client's hold.
+    Held(String),
+    /// Room for so many leases.
+    Room(u32),
 }
 
 pub(super) struct Queue {
+    pub kind: Kind,
+    /// Those in the queue. In a lock, they are also the nodes of the holds.
     pub nodes: Nodes,
+    /// In a semaphore, where the head of the queue gets its leases.
+    pub pool: Option<Pool>,
     /// The waiters that need a node. They have the waiting nodes in order, whoever each was made for.
     pub places: VecDeque<HoldId>,
     /// Those that got a grant. One that came too late makes its waiter ask again.
     pub served: Vec<HoldId>,
-    pub hold: Option<Hold>,
-    /// The node whose end the engine waits for: the predecessor, or for a quorum the holder.
-    pub blocker: Option<String>,
+    pub holds: Holds,
+    /// What the first waiter waits for. For a quorum that is the holder.
+    pub blocker: Option<Cue>,
     /// False for a quorum's member, whose waiters have no places.
     pub has_line: bool,
     /// Whether there was cause to ring while nobody listened.
@@ -78,16 +54,35 @@ pub(super) struct Queue {
 }
 
 impl Queue {
-    pub fn new(path: LockPath) -> Self {
+    pub fn new(kind: Kind, path: LockPath) -> Self {
+        let (nodes, pool) = match kind {
+            Kind::NonReentrant | Kind::Permits => {
+                let line = Nodes::new(path.join("locks"), Role::Mutex);
+                (line, Some(Pool::new(kind, path)))
+            }
+            Kind::Write => (Nodes::new(path, Role::Write), None),
+            Kind::Read => (Nodes::new(path, Role::Read), None),
+            _ => (Nodes::new(path, Role::Mutex), None),
+        };
         Self {
-            nodes: Nodes::new(path),
+            kind,
+            nodes,
+            pool,
             places: VecDeque::new(),
             served: Vec::new(),
-            hold: None,
+            holds: Holds::default(),
             blocker: None,
-            has_line: false,
+            has_line: kind != Kind::Lock,
             unheard: true,
             listeners: Vec::new(),
+        }
+    }
+
+    /// Where the nodes of the holds are.
+    pub fn seats(&mut self) -> &mut Nodes {
+        match &mut self.pool {
+            Some(pool) => &mut pool.leases,
+            None => &mut self.nodes,
         }
     }
 
@@ -95,12 +90,25 @@ impl Queue {
         !self.listeners.is_empty()
     }
 
+    pub fn is_tidy(&self) -> bool {
+        self.nodes.is_tidy() && self.pool.as_ref().is_none_or(Pool::is_tidy)
+    }
+
     pub fn is_idle(&self) -> bool {
         self.places.is_empty()
             && self.served.is_empty()
-            && self.hold.is_none()
-            && self.nodes.is_tidy()
+            && self.next_expiry().is_none()
+            && self.is_tidy()
             && !self.is_watched()
+    }
+
+    /// Deletes what is not needed. Returns the nodes that were gone already.
+    pub async fn tidy(&mut self, connection: &Connection) -> Result<Vec<String>, Failure> {
+        let mut missing = self.nodes.tidy(connection).await?;
+        if let Some(pool) = &mut self.pool {
+            missing.append(&mut pool.tidy(connection).await?);
+        }
+        Ok(missing)
     }
 
     pub fn note(&mut self, note: Note) {
@@ -131,7 +139,7 @@ impl Queue {
         let index = self.places.iter().position(|other| *other == place)?;
         self.places.remove(index);
         if let Some(node) = self.nodes.waiting.remove(index) {
-            self.nodes.discard(node);
+            self.nodes.discard(node.name);
         }
         Some(index)
     }
@@ -147,48 +155,67 @@ impl Queue {
         self.ring();
     }
 
-    /// Learns from a list of the contenders.
+    /// Learns from a list of the contenders among which the holds should be.
     pub fn observe(&mut self, contenders: &[String]) {
-        let is_gone = |node: &String| !contenders.contains(node);
-        if self.held_node().is_some_and(is_gone) {
-            self.revoke();
+        if !self.holds.is_empty() {
+            let present: HashSet<&String> = contenders.iter().collect();
+            self.revoke(|hold| !present.contains(&hold.node.name));
         }
         if !self.has_line {
-            if self.blocker.as_ref().is_some_and(is_gone) {
+            if matches!(&self.blocker, Some(Cue::Ahead(node)) if !contenders.contains(node)) {
                 self.ring();
             }
-            self.blocker = contenders.first().cloned();
+            self.blocker = contenders.first().cloned().map(Cue::Ahead);
         }
     }
 
-    pub fn observe_deletion(&mut self, node: &str) {
-        if self.held_node().is_some_and(|held| held == node) {
-            self.revoke();
-        } else {
-            self.unblock();
+    pub fn observe_deletion(&mut self, nodes: &[String]) {
+        self.revoke(|hold| nodes.contains(&hold.node.name));
+        self.unblock();
+    }
+
+    /// Ends the holds whose nodes someone else has removed.
+    pub fn revoke(&mut self, is_gone: impl Fn(&Hold) -> bool) {
+        let gone = self.holds.remove_where(is_gone);
+        if gone.is_empty() {
+            return;
         }
-    }
-
-    pub fn held_node(&self) -> Option<&String> {
-        self.hold.as_ref().map(|hold| &hold.node.name)
-    }
-
-    /// Ends a hold whose node someone else has removed.
-    pub fn revoke(&mut self) {
-        if let Some(hold) = self.hold.take() {
-            self.nodes.discard(hold.node);
-            if let Some(holder) = hold.holder.upgrade() {
+        let mut told = None;
+        for hold in gone {
+            self.seats().discard(hold.node.name);
+            if told.replace(hold.id) != Some(hold.id)
+                && let Some(holder) = hold.holder.upgrade()
+            {
                 holder.revoke(hold.id);
             }
-            self.unblock();
         }
+        self.unblock();
+    }
+
+    /// For when the session has expired, and all its nodes with it.
+    pub fn start_anew(&mut self) {
+        self.revoke(|_| true);
+        self.nodes.forget_all();
+        self.seats().forget_all();
     }
 
     /// The server knows nothing of leases, so they end here.
     pub fn expire(&mut self) {
-        if let Some(hold) = self.hold.take_if(|hold| hold.expiry <= Instant::now()) {
-            self.nodes.discard(hold.node);
+        let (now, mut any) = (Instant::now(), false);
+        while let Some(hold) = self.holds.pop_expired(now) {
+            self.seats().discard(hold.node.name);
+            any = true;
+        }
+        if any {
             self.unblock();
         }
+        if let Some(pool) = &mut self.pool {
+            pool.receipts.expire(now);
+        }
+    }
+
+    pub fn next_expiry(&self) -> Option<Instant> {
+        let receipt = (self.pool.as_ref()).and_then(|pool| pool.receipts.next_expiry());
+        self.holds.next_expiry().into_iter().chain(receipt).min()
     }
 }

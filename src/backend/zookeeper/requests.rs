@@ -1,14 +1,15 @@
-//! The engine's requests about one lock, each over one connection.
+//! The engine's requests about one object's holds, each over one connection.
 
+use std::collections::HashSet;
 use std::time::Duration;
 
 use tokio::time::Instant;
-use zookeeper_client::Error;
 
 use super::connection::Connection;
-use super::queue::{Hold, Queue};
-use super::{errors, order};
-use crate::backend::{Attempt, Claim, Grant, HoldId, Renewal};
+use super::holds::Hold;
+use super::queue::{Cue, Queue};
+use super::{calls, errors, order};
+use crate::backend::{Attempt, Claim, Grant, HoldId, PermitId, Renewal};
 use crate::failure::Failure;
 
 /// No node says when its lease ends.
@@ -47,16 +48,44 @@ impl Queue {
         connection: &Connection,
         claim: &Claim,
     ) -> Result<Attempt, Failure> {
+        if self.pool.is_some() {
+            // The queue only orders those who wait. In it, attempts would refuse each other with permits to spare.
+            self.tidy(connection).await?;
+            return self.lease(connection, claim).await;
+        }
         // A node that has no chance would cost two writes, and could turn others away.
-        let contended = self.hold.is_some() || !self.nodes.waiting.is_empty() || self.is_watched();
-        if contended && self.holder(connection).await?.is_some() {
-            return Ok(BUSY);
+        let contended =
+            self.excludes_itself() || !self.nodes.waiting.is_empty() || self.is_watched();
+        if contended {
+            let contenders = self.survey(connection).await?;
+            if self.nodes.role.blocker(&contenders).is_some() {
+                return Ok(BUSY);
+            }
         }
         self.places.push_back(claim.id);
         self.contend(connection, claim, claim.id).await
     }
 
-    /// Grants the earliest of this client's waiting nodes, if that is the first of all.
+    /// For a reader whose owner has the write node `writer`. `None` if that is gone.
+    pub async fn take_beside(
+        &mut self,
+        connection: &Connection,
+        claim: &Claim,
+        writer: &str,
+    ) -> Result<Option<Grant>, Failure> {
+        let sent = Instant::now();
+        if let Some(node) = self.nodes.create_beside(connection, writer).await? {
+            self.holds
+                .insert(PermitId::of(claim.id, 0), claim, node, sent);
+        }
+        Ok(self.grant(connection, claim.id, sent, sent, false))
+    }
+
+    fn excludes_itself(&self) -> bool {
+        !self.kind.is_shared() && !self.holds.is_empty()
+    }
+
+    /// Grants the earliest of this client's waiting nodes, if none is in its way.
     async fn contend(
         &mut self,
         connection: &Connection,
@@ -64,33 +93,45 @@ impl Queue {
         place: HoldId,
     ) -> Result<Attempt, Failure> {
         let sent = Instant::now();
-        self.nodes.tidy(connection).await?;
+        self.tidy(connection).await?;
         let wanted = self.places.len();
         let unopposed =
-            self.hold.is_none() && self.nodes.fill_if_unopposed(connection, wanted).await?;
-        if !unopposed && let Some(predecessor) = self.predecessor(connection, wanted).await? {
+            !self.excludes_itself() && self.nodes.fill_if_unopposed(connection, wanted).await?;
+        if !unopposed && let Some(blocker) = self.find_blocker(connection, wanted).await? {
             if claim.place.is_some() {
-                self.blocker = Some(predecessor);
+                self.blocker = Some(Cue::Ahead(blocker));
             }
             return Ok(BUSY);
+        }
+        if self.pool.is_some() {
+            let attempt = self.lease(connection, claim).await?;
+            match attempt {
+                Attempt::Granted(_) => drop(self.leave(place)),
+                Attempt::Busy(_) => self.blocker = Some(Cue::Room(claim.permits)),
+            }
+            return Ok(attempt);
         }
 
         let own = &self.nodes.waiting.front().ok_or_else(removed)?.name;
         let written = match connection.recent_write() {
             Some(written) => Some(written),
-            None => self.nodes.confirm(connection, own).await?,
+            None => calls::confirm(connection, &self.nodes.path, &[own]).await?,
         };
         let written = written.ok_or_else(removed)?;
         let node = self.nodes.waiting.pop_front().ok_or_else(removed)?;
         self.places.retain(|other| *other != place);
-        self.blocker = None;
-        let hold = self.hold.insert(Hold::new(claim, node, sent));
-        let grant = hold.grant(sent, written, connection.session_timeout(), claim.fenced);
-        Ok(Attempt::Granted(grant))
+        // Other readers may still have to hear that their writer is gone.
+        if !self.kind.is_shared() {
+            self.blocker = None;
+        }
+        self.holds
+            .insert(PermitId::of(claim.id, 0), claim, node, sent);
+        let grant = self.grant(connection, claim.id, sent, written, claim.fenced);
+        grant.map(Attempt::Granted).ok_or_else(removed)
     }
 
-    /// The contender just before this client's earliest waiting node.
-    async fn predecessor(
+    /// The contender for which this client's earliest waiting node has to wait.
+    async fn find_blocker(
         &mut self,
         connection: &Connection,
         wanted: usize,
@@ -100,12 +141,44 @@ impl Queue {
             // They were deleted while they waited.
             contenders = self.nodes.fill_and_list(connection, wanted).await?;
         }
-        self.observe(&contenders);
+        if self.pool.is_none() {
+            self.observe(&contenders);
+        }
         if order::is_exhausted(&contenders) {
             return Err(errors::exhausted(self.nodes.path.as_str()));
         }
         let own = &self.nodes.waiting.front().ok_or_else(removed)?.name;
-        Ok(contenders.into_iter().take_while(|node| node != own).last())
+        let ahead = contenders.iter().take_while(|node| *node != own).count();
+        Ok(self.nodes.role.blocker(&contenders[..ahead]).cloned())
+    }
+
+    /// Grants a claim all its leases, if there is room for them.
+    async fn lease(&mut self, connection: &Connection, claim: &Claim) -> Result<Attempt, Failure> {
+        let sent = Instant::now();
+        let Some(pool) = &mut self.pool else {
+            return Ok(BUSY);
+        };
+        let census = pool.census(connection).await?;
+        let leases = pool.draw(connection, &census, claim).await?;
+        self.observe(&census.leases);
+        for (permit, node) in leases {
+            self.holds.insert(permit, claim, node, sent);
+        }
+        let grant = self.grant(connection, claim.id, sent, sent, false);
+        Ok(grant.map_or(BUSY, Attempt::Granted))
+    }
+
+    /// `None` if there is no such hold.
+    fn grant(
+        &self,
+        connection: &Connection,
+        id: HoldId,
+        sent: Instant,
+        written: Instant,
+        fenced: bool,
+    ) -> Option<Grant> {
+        let hold = self.holds.of(id).next()?;
+        Some(hold.grant(sent, written, connection.session_timeout(), fenced))
     }
 
     pub async fn renew(
@@ -113,11 +186,11 @@ impl Queue {
         connection: &Connection,
         renewal: Renewal,
     ) -> Result<Option<Grant>, Failure> {
-        let sent = self.confirm(connection, renewal.id).await?;
-        Ok(sent.zip(self.hold.as_mut()).map(|(sent, hold)| {
-            hold.prolong(sent, renewal.ttl);
-            hold.grant(sent, sent, connection.session_timeout(), renewal.fenced)
-        }))
+        let Some(sent) = self.confirm(connection, renewal.id).await? else {
+            return Ok(None);
+        };
+        self.holds.prolong(renewal.id, sent, renewal.ttl);
+        Ok(self.grant(connection, renewal.id, sent, sent, renewal.fenced))
     }
 
     /// The node stays, so there is no new token.
@@ -127,14 +200,16 @@ impl Queue {
         from: HoldId,
         to: &Claim,
     ) -> Result<Option<Grant>, Failure> {
-        let repeated = self.hold.as_ref().is_some_and(|hold| hold.id == to.id);
+        let repeated = self.holds.of(to.id).next().is_some();
         let id = if repeated { to.id } else { from };
         let Some(sent) = self.confirm(connection, id).await? else {
             return Ok(None);
         };
-        self.hold = self.hold.take().map(|old| Hold::new(to, old.node, sent));
-        let grant = |hold: &Hold| hold.grant(sent, sent, connection.session_timeout(), false);
-        Ok(self.hold.as_ref().map(grant))
+        for (index, old) in (0..).zip(self.holds.remove(id)) {
+            self.holds
+                .insert(PermitId::of(to.id, index), to, old.node, sent);
+        }
+        Ok(self.grant(connection, to.id, sent, sent, false))
     }
 
     async fn confirm(
@@ -142,40 +217,45 @@ impl Queue {
         connection: &Connection,
         id: HoldId,
     ) -> Result<Option<Instant>, Failure> {
-        let Some(hold) = self.hold.as_ref().filter(|hold| hold.id == id) else {
+        let parent = self.seats().path.clone();
+        let nodes: Vec<&str> = self.holds.of(id).map(|hold| &*hold.node.name).collect();
+        if nodes.is_empty() {
             return Ok(None);
-        };
-        let sent = self.nodes.confirm(connection, &hold.node.name).await?;
+        }
+        let sent = calls::confirm(connection, &parent, &nodes).await?;
         if sent.is_none() {
-            self.revoke();
+            self.revoke(|hold| hold.id == id);
         }
         Ok(sent)
     }
 
     pub async fn force_unlock(&mut self, connection: &Connection) -> Result<bool, Failure> {
-        let Some(holder) = self.holder(connection).await? else {
-            return Ok(false);
-        };
-        let path = self.nodes.path.child(&holder);
-        let deleted = match connection.client.delete(&path, None).await {
-            Ok(()) => true,
-            Err(Error::NoNode) => false,
-            Err(error) => return Err(errors::failure(error, &path)),
-        };
-        self.observe_deletion(&holder);
-        Ok(deleted)
+        let contenders = self.survey(connection).await?;
+        let seats = self.seats();
+        let holders = seats.role.forced(&contenders);
+        let found = calls::delete(connection, &seats.path, &holders).await?;
+        if !holders.is_empty() {
+            self.observe_deletion(&holders);
+        }
+        Ok(found.contains(&true))
     }
 
     pub async fn inspect(&mut self, connection: &Connection) -> Result<Option<Duration>, Failure> {
-        let holder = self.holder(connection).await?;
+        let contenders = self.survey(connection).await?;
+        let holders = self.seats().role.holders(&contenders);
+        let own: HashSet<&String> = self.holds.iter().map(|hold| &hold.node.name).collect();
+        if holders.iter().any(|node| !own.contains(node)) {
+            return Ok(Some(Duration::MAX));
+        }
         let left = |hold: &Hold| hold.expiry - Instant::now();
-        Ok(holder.map(|_| self.hold.as_ref().map_or(Duration::MAX, left)))
+        Ok(self.holds.iter().map(left).max())
     }
 
-    async fn holder(&mut self, connection: &Connection) -> Result<Option<String>, Failure> {
-        self.nodes.tidy(connection).await?;
-        let contenders = self.nodes.survey(connection).await?;
+    /// The contenders among which the holders are.
+    pub async fn survey(&mut self, connection: &Connection) -> Result<Vec<String>, Failure> {
+        self.tidy(connection).await?;
+        let contenders = self.seats().survey(connection).await?;
         self.observe(&contenders);
-        Ok(contenders.into_iter().next())
+        Ok(contenders)
     }
 }

@@ -1,0 +1,154 @@
+//! A semaphore's requests that concern no hold.
+
+use std::time::Duration;
+
+use tokio::time::Instant;
+use zookeeper_client::{CreateMode, MultiWriter};
+
+use super::calls::{self, ROUNDS};
+use super::connection::Connection;
+use super::errors::failure;
+use super::order::permit_of;
+use super::pool::{Census, Pool};
+use super::queue::Queue;
+use crate::backend::{Command, HoldId, PermitId};
+use crate::failure::{Failure, FailureKind};
+
+fn unsupported(cause: &'static str) -> Failure {
+    Failure::new(FailureKind::Unsupported, cause)
+}
+
+impl Census {
+    fn lease(&self, permit: PermitId) -> Option<&String> {
+        (self.leases.iter()).find(|node| permit_of(node) == Some(permit))
+    }
+
+    fn permits(&self) -> i64 {
+        self.limit.map_or(0, |limit| limit.permits.into())
+    }
+}
+
+impl Queue {
+    /// A command that changes the server is known by its `request` `until` then.
+    pub async fn command(
+        &mut self,
+        connection: &Connection,
+        command: Command,
+        request: HoldId,
+        until: Instant,
+    ) -> Result<Vec<i64>, Failure> {
+        self.tidy(connection).await?;
+        let Some(pool) = &mut self.pool else {
+            return Err(unsupported("a lock takes no commands"));
+        };
+        if !command.is_query() && !matches!(command, Command::SetLease(..)) {
+            let changed = pool.change(connection, command, request, until).await?;
+            if changed && matches!(command, Command::Delete | Command::GiveBack(_)) {
+                let census = pool.census(connection).await?;
+                self.observe(&census.leases);
+            }
+            return Ok(vec![changed.into()]);
+        }
+
+        let census = pool.census(connection).await?;
+        self.observe(&census.leases);
+        let in_use = census.leases.len() as i64;
+        Ok(match command {
+            Command::Lease(permit) if census.lease(permit).is_none() => Vec::new(),
+            Command::Lease(permit) => {
+                let left = (self.holds.permit(permit)).map(|hold| hold.expiry - Instant::now());
+                vec![
+                    left.as_ref()
+                        .map(Duration::as_millis)
+                        .map_or(-1, |it| it as i64),
+                ]
+            }
+            Command::SetLease(permit, _) if census.lease(permit).is_none() => vec![0],
+            Command::SetLease(permit, _) if self.holds.permit(permit).is_none() => {
+                let cause = "on ZooKeeper, only the client that took a permit can change its lease";
+                return Err(unsupported(cause));
+            }
+            Command::SetLease(permit, lease) => {
+                self.holds.set_lease(permit, lease, request);
+                vec![1]
+            }
+            _ => vec![census.permits() - in_use, in_use],
+        })
+    }
+}
+
+impl Pool {
+    /// False if the command has nothing to change.
+    async fn change(
+        &mut self,
+        connection: &Connection,
+        command: Command,
+        request: HoldId,
+        until: Instant,
+    ) -> Result<bool, Failure> {
+        let mut rounds_without_parent = 0;
+        // Each further round follows a change by someone else.
+        while !self.receipts.has_run(connection, request).await? {
+            let census = self.census(connection).await?;
+            let Some(change) = self.plan(connection, command, &census)? else {
+                return Ok(false);
+            };
+            let mut refusal = None;
+            if census.limit.is_none() && census.leases.is_empty() {
+                refusal = calls::make_parents(connection, &self.receipts.path).await;
+                rounds_without_parent += 1;
+            }
+            if (self.receipts.commit(connection, change, request, until)).await? {
+                break;
+            }
+            refusal.map_or(Ok(()), Err)?;
+            if rounds_without_parent == ROUNDS || until <= Instant::now() {
+                return Err(Failure::transient("others keep changing it"));
+            }
+        }
+        if matches!(command, Command::Delete) {
+            // Only with the maximum gone is no further lease granted.
+            let census = self.census(connection).await?;
+            if census.limit.is_none() {
+                calls::delete(connection, &self.leases.path, &census.leases).await?;
+            }
+        }
+        Ok(true)
+    }
+
+    /// The transaction that carries a command out, provided that the `census` is still true.
+    fn plan<'a>(
+        &self,
+        connection: &'a Connection,
+        command: Command,
+        census: &Census,
+    ) -> Result<Option<MultiWriter<'a>>, Failure> {
+        let path = self.limit.path().unwrap_or_default();
+        let mut multi = connection.client.new_multi_writer();
+        let mut store = |permits: i64| {
+            let bytes = i32::try_from(permits).map(i32::to_be_bytes).map_err(|_| {
+                let cause =
+                    format!("on ZooKeeper its permits must fit in an `i32`, unlike {permits}");
+                Failure::new(FailureKind::BadArgument, cause)
+            })?;
+            let persistent = CreateMode::Persistent.with_acls(connection.acls);
+            Ok(match census.limit {
+                Some(old) => multi.add_set_data(path, &bytes, Some(old.version)),
+                None => multi.add_create(path, &bytes, &persistent),
+            })
+        };
+        let added = match (command, census.limit) {
+            (Command::TrySet(_), Some(_)) | (Command::Delete, None) => return Ok(None),
+            (Command::TrySet(permits) | Command::SetTotal(permits), _) => store(permits.into())?,
+            (Command::Add(more), _) => store(census.permits().saturating_add(more))?,
+            (Command::Delete, Some(_)) => multi.add_delete(path, None),
+            (Command::GiveBack(permit), _) => match census.lease(permit) {
+                Some(lease) => multi.add_delete(&self.leases.path.child(lease), None),
+                None => return Ok(None),
+            },
+            _ => return Err(unsupported("ZooKeeper does not support this command")),
+        };
+        added.map_err(|error| failure(error, path))?;
+        Ok(Some(multi))
+    }
+}
