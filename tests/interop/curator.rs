@@ -11,16 +11,16 @@ use tokio::task::JoinSet;
 use crate::fleet::{Java, LONG_LEASE, soon, until};
 use crate::zookeeper_server::ZooKeeperServer;
 
-const PATH: &str = "/locks/orders";
+pub const PATH: &str = "/locks/orders";
 
-struct Pair {
-    java: Java,
-    rust: Client,
-    server: ZooKeeperServer,
+pub struct Pair {
+    pub java: Java,
+    pub rust: Client,
+    pub server: ZooKeeperServer,
 }
 
 impl Pair {
-    async fn start() -> Self {
+    pub async fn start() -> Self {
         let server = ZooKeeperServer::start();
         let url = format!("{}/shop", server.url());
         let java = Java::start(&url);
@@ -30,7 +30,7 @@ impl Pair {
         Self { java, rust, server }
     }
 
-    async fn until_watched(&self, nodes: usize) {
+    pub async fn until_watched(&self, nodes: usize) {
         // Curator also watches the ensemble's configuration.
         let of_lock = |path: &&String| path.contains(PATH);
         let watched = || self.server.watches().iter().filter(of_lock).count();

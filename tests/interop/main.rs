@@ -17,6 +17,8 @@ mod cluster;
 mod contention;
 #[cfg(feature = "zookeeper")]
 mod curator;
+#[cfg(feature = "zookeeper")]
+mod curator_recipes;
 mod fenced_lock;
 mod fleet;
 mod lock;

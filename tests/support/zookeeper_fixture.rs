@@ -46,7 +46,7 @@ impl ZooKeeper {
     /// The paths of a lock's contenders, the holder first.
     pub async fn queue(&self, name: &str) -> Vec<String> {
         let mut nodes = self.children(&self.path_of(name)).await;
-        nodes.sort_by_key(|node| node.rsplit('-').next().map(str::to_owned));
+        nodes.sort_by_key(|node| node.rsplit(['-', '_']).next().map(str::to_owned));
         nodes
     }
 
@@ -97,7 +97,9 @@ impl Fixture for ZooKeeper {
     }
 
     async fn erase(&self, name: &str) {
-        let queue = self.queue(name).await;
+        // A non-reentrant lock is held by a lease.
+        let mut queue = self.queue(&format!("{name}/leases")).await;
+        queue.append(&mut self.queue(name).await);
         let holder = queue.first().expect("the lock is held");
         self.admin.delete(holder, None).await.unwrap();
     }

@@ -4,4 +4,5 @@ mod connecting;
 mod ensemble;
 mod format;
 mod queue;
+mod recipes;
 mod sessions;

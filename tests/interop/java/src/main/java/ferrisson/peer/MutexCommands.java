@@ -6,22 +6,23 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.HashMap;
 import java.util.Map;
-import org.apache.curator.framework.CuratorFramework;
+import java.util.function.Function;
+import org.apache.curator.framework.recipes.locks.InterProcessLock;
 import org.apache.curator.framework.recipes.locks.InterProcessMutex;
 
-/** The methods of Curator's {@link InterProcessMutex}. The first argument is its path. */
+/** The methods of an {@link InterProcessLock} of Curator's. The first argument is its path. */
 final class MutexCommands implements Commands {
-    private final CuratorFramework curator;
+    private final Function<String, InterProcessLock> recipe;
     /** Only the object that acquired a lock can release it. */
-    private final Map<String, InterProcessMutex> mutexes = new HashMap<>();
+    private final Map<String, InterProcessLock> mutexes = new HashMap<>();
 
-    MutexCommands(CuratorFramework curator) {
-        this.curator = curator;
+    MutexCommands(Function<String, InterProcessLock> recipe) {
+        this.recipe = recipe;
     }
 
     @Override
     public Object run(String method, Words arguments) throws Exception {
-        InterProcessMutex mutex = mutexes.computeIfAbsent(arguments.text(), p -> new InterProcessMutex(curator, p));
+        InterProcessLock mutex = mutexes.computeIfAbsent(arguments.text(), recipe);
         switch (method) {
             case "acquire" -> {
                 if (arguments.hasMore()) {
@@ -31,7 +32,7 @@ final class MutexCommands implements Commands {
             }
             case "release" -> mutex.release();
             case "getParticipantNodes" -> {
-                return mutex.getParticipantNodes().size();
+                return ((InterProcessMutex) mutex).getParticipantNodes().size();
             }
             case "raise" -> raise(mutex, Path.of(arguments.text()), arguments.count());
             default -> throw Commands.unknown(method);
@@ -40,7 +41,7 @@ final class MutexCommands implements Commands {
     }
 
     /** Reads and writes a number in a file, so only the lock keeps updates apart. */
-    private static void raise(InterProcessMutex mutex, Path counter, int times) throws Exception {
+    private static void raise(InterProcessLock mutex, Path counter, int times) throws Exception {
         for (int time = 0; time < times; time++) {
             mutex.acquire();
             try {

@@ -68,7 +68,7 @@ public final class Peer {
         }
         Function<String, BenchLock> benchLock =
                 name -> new BenchLock.OfCurator(new InterProcessMutex(curator, "/curator" + name));
-        return Map.of("mutex", new MutexCommands(curator), "bench", new BenchCommands(benchLock));
+        return CuratorRecipes.of(curator, new BenchCommands(benchLock));
     }
 
     private static void serve(Map<String, Commands> objects, PrintStream replies) {
