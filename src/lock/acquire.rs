@@ -22,7 +22,7 @@ use crate::backend::{Claim, HoldId, Queue};
 use crate::error::{Error, Result};
 use crate::failure::Failure;
 use crate::owner::Owner;
-use crate::runtime::insist;
+use crate::runtime::{backoff, insist};
 
 #[derive(Clone)]
 pub(super) struct Request {
@@ -152,7 +152,9 @@ enum Path {
         waits: bool,
     },
     /// A refusal is not final.
-    Tried,
+    Tried {
+        under_write_hold: bool,
+    },
     Asked,
 }
 
@@ -182,12 +184,17 @@ impl Call<'_> {
                 }
                 Path::Astray => continue,
                 Path::Asked => never_at_once(&mut answered).await,
-                Path::Tried => {
+                Path::Tried { under_write_hold } => {
                     let outcome = never_at_once(&mut answered).await;
                     let in_vain = outcome.as_ref().is_ok_and(|outcome| {
                         (outcome.as_ref()).map_or_else(Error::may_pass, Option::is_none)
                     });
-                    if in_vain && !is_late() {
+                    if in_vain && under_write_hold && matches!(outcome, Ok(Err(_))) {
+                        // In the line it would be behind readers that wait for its own owner.
+                        if self.sit_out(request, time_left()).await {
+                            continue;
+                        }
+                    } else if in_vain && !is_late() {
                         next_haste = Haste::Refused;
                         continue;
                     }
@@ -216,6 +223,14 @@ impl Call<'_> {
                 outcome => return Ok(outcome),
             }
         }
+    }
+
+    /// Pauses after a failure that may pass. False if the call should give up instead.
+    async fn sit_out(&self, request: &Request, time_left: Option<Duration>) -> bool {
+        let engine = &self.slot.engine;
+        let outage = engine.home.now() - request.began;
+        let left = time_left.unwrap_or(engine.timing.outage_timeout.saturating_sub(outage));
+        !left.is_zero() && engine.home.pause(backoff(outage).min(left)).await
     }
 
     fn enter(
@@ -316,8 +331,9 @@ impl Step<'_> {
                 Path::Asked
             }
             (_, Some(haste)) if self.may_skip_line(&waiter.request, haste) => {
+                let under_write_hold = waiter.request.under.is_some();
                 self.ask_past_line(waiter);
-                Path::Tried
+                Path::Tried { under_write_hold }
             }
             _ => {
                 let ticket = self.join_line(waiter);

@@ -16,7 +16,8 @@ use crate::backend::Kind;
 /// # Ok(()) }
 /// ```
 ///
-/// A writer that waits keeps new readers out, and a write release admits all the readers that wait.
+/// A writer that waits keeps new readers out, and a write release admits all the readers that wait (on
+/// ZooKeeper, those that came before the next writer).
 ///
 /// With plain calls and blocks, the writer may also take the read lock, and keep it when it unlocks the
 /// write lock. A reader that asks for the write lock gets [`WouldDeadlock`](crate::Error::WouldDeadlock).

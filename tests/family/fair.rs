@@ -1,5 +1,7 @@
 //! The fair lock serves its waiters in order.
 
+use futures_util::future::BoxFuture;
+
 use crate::support::*;
 
 async fn fair_lock(env: &Env<Any>) -> RLock {
@@ -7,15 +9,15 @@ async fn fair_lock(env: &Env<Any>) -> RLock {
 }
 
 /// `queue_up` gives a waiter once the backend knows of it.
-pub(super) async fn assert_served_in_order<F: Future<Output = Waiter>>(
+pub(super) async fn assert_served_in_order(
     clients: [Subject; 3],
-    queue_up: impl Fn(RLock) -> F,
+    queue_up: impl for<'a> Fn(&'a RLock) -> BoxFuture<'a, Waiter>,
 ) -> Outcome {
     let locks = clients.map(|client| client.get_fair_lock(NAME));
     let guard = locks[0].acquire().await?;
     let mut waiters = Vec::new();
     for client in [1, 0, 2, 1, 0, 0, 2, 1] {
-        waiters.push(queue_up(locks[client].clone()).await);
+        waiters.push(queue_up(&locks[client]).await);
     }
     guard.unlock().await?;
     // A waiter that won out of turn would keep the lock, and the one before it would never get in.
@@ -27,7 +29,7 @@ pub(super) async fn assert_served_in_order<F: Future<Output = Waiter>>(
 
 async fn the_waiters_of_all_clients_are_served_as_they_arrived(env: Env<Any>) -> Outcome {
     let clients = tokio::join!(env.client(usual), env.client(usual), env.client(usual));
-    assert_served_in_order(clients.into(), |lock| async move { waiter(&lock).await }).await
+    assert_served_in_order(clients.into(), |lock| Box::pin(waiter(lock))).await
 }
 
 async fn the_last_holder_cannot_take_the_lock_back_from_a_waiter(env: Env<Any>) -> Outcome {

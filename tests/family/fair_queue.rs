@@ -12,7 +12,8 @@ fn queue(env: &Env<Redis>) -> Vec<String> {
     env.query(&["LRANGE", QUEUE, "0", "-1"])
 }
 
-async fn queued(env: &Env<Redis>, lock: &RLock) -> Waiter {
+async fn queued(env: Env<Redis>, lock: &RLock) -> Waiter {
+    let env = &env;
     let before = queue(env).len();
     let waiter = waiter(lock).await;
     eventually!(queue(env).len() == before + 1);
@@ -21,12 +22,7 @@ async fn queued(env: &Env<Redis>, lock: &RLock) -> Waiter {
 
 async fn the_waiters_of_all_clients_are_served_as_they_arrived(env: Env<Redis>) -> Outcome {
     let clients = tokio::join!(env.client(usual), env.client(usual), env.client(usual));
-    let env = &env;
-    assert_served_in_order(
-        clients.into(),
-        |lock| async move { queued(env, &lock).await },
-    )
-    .await
+    assert_served_in_order(clients.into(), |lock| Box::pin(queued(env.clone(), lock))).await
 }
 
 async fn fifty_dead_waiters_are_evicted_together(env: Env<Redis>) -> Outcome {
@@ -41,7 +37,7 @@ async fn fifty_dead_waiters_are_evicted_together(env: Env<Redis>) -> Outcome {
     eventually!(queue(&env).len() == 50);
     env.set_available(false);
     doomed.shutdown().await;
-    let live = queued(&env, &env.client(usual).await.get_fair_lock(NAME)).await;
+    let live = queued(env.clone(), &env.client(usual).await.get_fair_lock(NAME)).await;
     assert_eq!(queue(&env).len(), 51);
     let start = Instant::now();
     guard.unlock().await?;
@@ -59,7 +55,7 @@ async fn a_waiter_past_its_deadline_keeps_its_place(env: Env<Redis>) -> Outcome 
         .await?;
     let mut waiters = Vec::new();
     for _ in 0..3 {
-        waiters.push(queued(&env, &env.client(usual).await.get_fair_lock(NAME)).await);
+        waiters.push(queued(env.clone(), &env.client(usual).await.get_fair_lock(NAME)).await);
     }
     eventually!(env.channels().len() == 3);
     for name in queue(&env) {
@@ -80,7 +76,7 @@ async fn a_live_waiter_that_was_evicted_rejoins(env: Env<Redis>) -> Outcome {
         .get_fair_lock(NAME)
         .acquire()
         .await?;
-    let next = queued(&env, &env.client(brisk).await.get_fair_lock(NAME)).await;
+    let next = queued(env.clone(), &env.client(brisk).await.get_fair_lock(NAME)).await;
     env.run(&["DEL", QUEUE, DEADLINES]);
     eventually!(queue(&env).len() == 1);
     guard.unlock().await?;

@@ -6,7 +6,7 @@ use crate::support::*;
 
 /// In two new clients.
 async fn with_permits(env: &Env<Any>, permits: u32) -> Outcome<(Permits, Permits)> {
-    let (a, b) = tokio::join!(env.client(brisk), env.client(usual));
+    let (a, b) = tokio::join!(env.client(usual), env.client(usual));
     let [a, b] = [a, b].map(|client| client.get_permit_expirable_semaphore(NAME));
     assert!(a.try_set_permits(permits).await? && !b.try_set_permits(9).await?);
     Ok((a, b))
@@ -72,7 +72,8 @@ async fn the_watchdog_keeps_permits_until_their_client_stops(env: Env<Any>) -> O
 }
 
 async fn the_total_can_change_while_permits_are_in_use(env: Env<Any>) -> Outcome {
-    let (a, b) = with_permits(&env, 2).await?;
+    let (_, b) = with_permits(&env, 2).await?;
+    let a = env.client(brisk).await.get_permit_expirable_semaphore(NAME);
     let guard = a.acquire_guard(2).await?;
     b.set_permits(1).await?;
     assert_eq!(counts(&b).await?, [-1, 2, 1]);
@@ -87,8 +88,7 @@ async fn the_total_can_change_while_permits_are_in_use(env: Env<Any>) -> Outcome
 }
 
 async fn there_are_never_more_holders_than_permits(env: Env<Any>) -> Outcome {
-    let (_, b) = with_permits(&env, 3).await?;
-    let a = env.client(usual).await.get_permit_expirable_semaphore(NAME);
+    let (a, b) = with_permits(&env, 3).await?;
     let room = Room::for_at_most(3);
     let workers = (0..8).map(|seed| {
         let (semaphore, room) = ([&a, &b][seed as usize % 2].clone(), room.clone());
