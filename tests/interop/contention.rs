@@ -4,7 +4,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 use std::time::Duration;
 
-use redis::{AsyncCommands, AsyncConnectionConfig, Commands};
+use ferrisson::RLock;
+use redis::{AsyncCommands, AsyncConnectionConfig};
 use tokio::task::JoinSet;
 
 use crate::fleet::{Fleet, Servers, millis, soon, until};
@@ -25,7 +26,7 @@ struct Progress {
 }
 
 impl BusyTasks {
-    async fn start(fleet: &Fleet<impl Servers>, count: usize) -> Self {
+    async fn start(fleet: &Fleet<impl Servers>, lock: &RLock, count: usize) -> Self {
         let mut redis = redis::Client::open(fleet.server.url_for(COUNTER))
             .unwrap()
             .get_multiplexed_async_connection_with_config(
@@ -40,7 +41,7 @@ impl BusyTasks {
         let progress = Arc::new(Progress::default());
         let mut tasks = JoinSet::new();
         for _ in 0..count {
-            let lock = fleet.rust.get_lock(NAME);
+            let lock = lock.clone();
             let (mut redis, progress) = (redis.clone(), progress.clone());
             tasks.spawn(async move {
                 while !progress.stopped.load(SeqCst) {
@@ -71,17 +72,30 @@ impl BusyTasks {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn java_threads_and_rust_tasks_lose_no_update_of_an_unguarded_counter() {
-    let (threads, times_each) = (4, 50);
     let mut fleet = Fleet::start().await;
-    let busy = BusyTasks::start(&fleet, 8).await;
+    let lock = fleet.rust.get_lock(NAME);
+    assert_no_update_is_lost(&mut fleet, &lock, ["lock", NAME], 50).await;
+}
+
+/// Java has the same lock under this kind and name. Each of its threads raises the counter `times_each`.
+pub async fn assert_no_update_is_lost(
+    fleet: &mut Fleet<impl Servers>,
+    lock: &RLock,
+    [kind, name]: [&str; 2],
+    times_each: u64,
+) {
+    let threads = 4;
+    let busy = BusyTasks::start(fleet, lock, 8).await;
     busy.until_busy().await;
 
-    let counts = [threads, times_each].map(|count: u64| count.to_string());
-    let request = ["counter", "raise", COUNTER, NAME, &counts[0], &counts[1]];
+    let counts = [threads, times_each].map(|count| count.to_string());
+    let request = [
+        "counter", "raise", COUNTER, kind, name, &counts[0], &counts[1],
+    ];
     fleet.java.run(&request);
     let by_rust = busy.stop().await;
 
-    let total: u64 = fleet.server.admin().get(COUNTER).unwrap();
+    let total: u64 = fleet.ask(&["GET", COUNTER]);
     assert_eq!(total, by_rust + threads * times_each);
 }
 
@@ -93,7 +107,7 @@ async fn a_busy_rust_client_does_not_starve_a_java_waiter() {
 pub async fn assert_java_gets_its_turns(fleet: &mut Fleet<impl Servers>) {
     // Shorter than the watchdog timeout, after which Java would try again without a message.
     let wait = millis(Duration::from_secs(15));
-    let busy = BusyTasks::start(fleet, 32).await;
+    let busy = BusyTasks::start(fleet, &fleet.rust.get_lock(NAME), 32).await;
 
     for turn in 0..20 {
         busy.until_busy().await;

@@ -6,6 +6,7 @@ use std::str::FromStr;
 use std::time::{Duration, Instant};
 
 use ferrisson::{Client, Config};
+use redis::FromRedisValue;
 use tokio::time::{sleep, timeout};
 
 use crate::cluster_servers::ClusterServers;
@@ -80,6 +81,13 @@ impl<S: Servers> Fleet<S> {
         Self { java, rust, server }
     }
 
+    /// The reply to a command whose second word is its key.
+    pub fn ask<T: FromRedisValue>(&self, words: &[&str]) -> T {
+        let url = self.server.url_for(words[1]);
+        let node = self.server.nodes().iter().find(|node| node.url() == url);
+        node.expect("a node has the key").insist(words)
+    }
+
     /// Returns once that many clients listen for the lock, and have stopped asking for it.
     pub async fn until_asleep(&self, name: &str, clients: usize) {
         let lock = self.rust.get_lock(name);
@@ -87,18 +95,24 @@ impl<S: Servers> Fleet<S> {
             key if key.contains('{') => format!("redisson_lock__channel:{key}"),
             key => format!("redisson_lock__channel:{{{key}}}"),
         };
+        self.until_asleep_on(&channel, clients).await;
+    }
+
+    pub async fn until_asleep_on(&self, channel: &str, clients: usize) {
         let nodes = self.server.nodes();
         let listeners = |family| -> usize {
-            let of =
-                |node: &RedisServer| node.ask::<(String, usize)>(&["PUBSUB", family, &channel]);
+            let of = |node: &RedisServer| node.ask::<(String, usize)>(&["PUBSUB", family, channel]);
             nodes.iter().flat_map(of).map(|(_, count)| count).sum()
         };
         until("the waiters have subscribed", || {
             listeners("NUMSUB").max(listeners("SHARDNUMSUB")) == clients
         })
         .await;
+        self.until_quiet().await;
+    }
 
-        let mut last = (0, Instant::now());
+    pub async fn until_quiet(&self) {
+        let (nodes, mut last) = (self.server.nodes(), (0, Instant::now()));
         until("the waiters have stopped asking", || {
             let scripts = |node: &RedisServer| node.calls("eval") + node.calls("evalsha");
             let calls: u64 = nodes.iter().map(scripts).sum();
@@ -150,10 +164,36 @@ impl Java {
     pub fn finish(&mut self) {
         assert_eq!(self.0.reply::<String>(), "done");
     }
+
+    /// Gives a request to another Java thread, which is an owner of its own, and does not wait for it.
+    pub fn start_on(&mut self, thread: &str, request: &[&str]) {
+        self.run(&[&["thread", "start", thread], request].concat());
+    }
+
+    pub fn is_waiting(&mut self, thread: &str) -> bool {
+        !self.get::<bool>(&["thread", "isDone", thread])
+    }
+
+    /// The value of that thread's latest request.
+    pub fn join(&mut self, thread: &str) -> String {
+        self.get(&["thread", "join", thread])
+    }
+
+    pub fn run_on(&mut self, thread: &str, request: &[&str]) {
+        self.start_on(thread, request);
+        assert_eq!(self.join(thread), "done");
+    }
 }
 
 pub fn millis(duration: Duration) -> String {
     duration.as_millis().to_string()
+}
+
+#[track_caller]
+pub fn assert_rest_of(lease: Duration, remaining: Duration, began: Instant) {
+    let rounding = Duration::from_millis(10);
+    let possible = lease - began.elapsed() - rounding..=lease;
+    assert!(possible.contains(&remaining), "{remaining:?} of {lease:?}");
 }
 
 pub async fn soon<T>(what: &str, future: impl Future<Output = T>) -> T {

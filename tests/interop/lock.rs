@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use ferrisson::{Error, LossReason};
 
-use crate::fleet::{Fleet, LONG_LEASE, millis, soon, until};
+use crate::fleet::{Fleet, LONG_LEASE, assert_rest_of, millis, soon, until};
 
 const NAME: &str = "orders";
 const SHORT_WAIT: Duration = Duration::from_millis(100);
@@ -58,7 +58,11 @@ async fn rust_sees_that_java_holds_the_lock_and_for_how_long() {
     let began = Instant::now();
     fleet.java.run(&["lock", "lock", NAME, &millis(LONG_LEASE)]);
     assert!(lock.is_locked().await.unwrap());
-    assert_rest_of_lease(lock.remain_time_to_live().await.unwrap().unwrap(), began);
+    assert_rest_of(
+        LONG_LEASE,
+        lock.remain_time_to_live().await.unwrap().unwrap(),
+        began,
+    );
 
     fleet.java.run(&["lock", "unlock", NAME]);
     assert!(!lock.is_locked().await.unwrap());
@@ -75,18 +79,11 @@ async fn java_sees_that_rust_holds_the_lock_and_for_how_long() {
     let guard = lock.acquire_with_lease(LONG_LEASE).await.unwrap();
     assert!(java.get::<bool>(&["lock", "isLocked", NAME]));
     let remaining = java.get(&["lock", "remainTimeToLive", NAME]);
-    assert_rest_of_lease(Duration::from_millis(remaining), began);
+    assert_rest_of(LONG_LEASE, Duration::from_millis(remaining), began);
 
     guard.unlock().await.unwrap();
     assert!(!java.get::<bool>(&["lock", "isLocked", NAME]));
     assert_eq!(java.get::<i64>(&["lock", "remainTimeToLive", NAME]), -2);
-}
-
-#[track_caller]
-fn assert_rest_of_lease(remaining: Duration, began: Instant) {
-    let rounding = Duration::from_millis(10);
-    let possible = LONG_LEASE - began.elapsed() - rounding..=LONG_LEASE;
-    assert!(possible.contains(&remaining), "{remaining:?}");
 }
 
 #[tokio::test]

@@ -1,4 +1,4 @@
-//! Locks shared with real Redisson and Curator: `cargo test --all-features --test interop`.
+//! Locks and synchronizers shared with real Redisson and Curator: `cargo test --all-features --test interop`.
 //!
 //! Needs `redis-server`, ZooKeeper, Maven and a JDK.
 
@@ -26,6 +26,8 @@ mod peer;
 mod red_lock;
 mod settings;
 mod wake_up;
+
+mod family;
 
 #[cfg(feature = "zookeeper")]
 use redis_server::process;

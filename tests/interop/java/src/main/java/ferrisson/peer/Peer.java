@@ -14,7 +14,6 @@ import org.apache.curator.framework.CuratorFramework;
 import org.apache.curator.framework.CuratorFrameworkFactory;
 import org.apache.curator.framework.recipes.locks.InterProcessMutex;
 import org.apache.curator.retry.ExponentialBackoffRetry;
-import org.redisson.api.RedissonClient;
 
 /**
  * A Java client that is steered through standard input: {@code Peer URL}. The URL picks Redisson or Curator.
@@ -34,24 +33,13 @@ public final class Peer {
         System.setOut(System.err);
         try {
             String url = args[0];
-            serve(url.startsWith(ZOOKEEPER) ? curatorObjects(url) : redissonObjects(url), replies);
+            serve(url.startsWith(ZOOKEEPER) ? curatorObjects(url) : RedissonObjects.of(Redissons.connect(url)), replies);
         } catch (InterruptedException | RuntimeException failure) {
             failure.printStackTrace();
             Runtime.getRuntime().halt(1);
         }
         // The parent has gone. A request may be blocked on a lock, so nothing is waited for.
         Runtime.getRuntime().halt(0);
-    }
-
-    private static Map<String, Commands> redissonObjects(String url) {
-        RedissonClient redisson = Redissons.connect(url);
-        return Map.of(
-                "lock", new LockCommands(redisson::getLock),
-                "spinLock", new LockCommands(redisson::getSpinLock),
-                "fencedLock", new FencedLockCommands(redisson),
-                "redLock", new RedLockCommands(Redissons::connect),
-                "counter", new CounterCommands(redisson),
-                "bench", new BenchCommands(name -> new BenchLock.OfRedisson(redisson.getLock(name))));
     }
 
     /** The URL's chroot becomes the namespace, which Curator creates if it is missing. */

@@ -10,7 +10,10 @@ import org.redisson.config.ClusterServersConfig;
 import org.redisson.config.Config;
 import org.redisson.config.ShardedSubscriptionMode;
 
-/** Makes Redisson clients from a URL and the system properties {@code peer.sharded} and {@code peer.prefix}. */
+/**
+ * Makes Redisson clients from a URL and the system properties {@code peer.sharded}, {@code peer.prefix} and {@code
+ * peer.watchdog}.
+ */
 final class Redissons {
     private static final String CLUSTER = "redis-cluster://";
 
@@ -18,6 +21,7 @@ final class Redissons {
 
     static RedissonClient connect(String url) {
         Config config = new Config();
+        config.setLockWatchdogTimeout(Long.getLong("peer.watchdog", config.getLockWatchdogTimeout()));
         Object servers = url.startsWith(CLUSTER) ? useCluster(config, url) : config.useSingleServer().setAddress(url);
         String prefix = System.getProperty("peer.prefix");
         if (prefix != null) {
