@@ -13,7 +13,7 @@ use super::release::{FirstTry, Manner, Parting};
 use super::shutdown::Errand;
 use super::slot::{Slot, Step};
 use super::tenancy::Receipt;
-use crate::backend::{Attempt, Claim, HoldId, Pass, Released};
+use crate::backend::{Attempt, Claim, HoldId, Kind, Pass, Released};
 use crate::config::whole_millis;
 use crate::error::{LossReason, Result};
 use crate::failure::Failure;
@@ -142,7 +142,11 @@ impl Ending {
     where
         F: Future<Output = Result<Option<Released>, Failure>>,
     {
-        let futile_from = self.began + self.ttl;
+        let futile_from = match slot.kind {
+            // Its permits never return by themselves.
+            Kind::Semaphore => self.began + self.ttl.max(slot.engine.timing.command_patience()),
+            _ => self.began + self.ttl,
+        };
         let go_on = |failure: &Failure| {
             self.maybe_applied |= failure.maybe_applied;
             if !self.tried {
