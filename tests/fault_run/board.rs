@@ -23,6 +23,8 @@ pub enum Tally {
     Unavailable,
     /// Reads and writes that a register refused for their token.
     FencedOff,
+    /// Of clients, while the faults last.
+    Kills,
     ClientsRecovered,
 }
 

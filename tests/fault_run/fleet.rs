@@ -17,6 +17,8 @@ use crate::support::process::Process;
 use crate::{Result, client};
 
 pub const CLIENTS: usize = 3;
+/// The number of the client that is never killed.
+pub const SPARED: u32 = 1;
 
 #[derive(Clone, Copy, Debug)]
 pub enum ClientFault {

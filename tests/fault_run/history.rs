@@ -43,6 +43,13 @@ pub enum Event {
     Calm { survivor: u32 },
     /// The process got this lock after the faults.
     Recovered { name: String },
+    /// With no holder left, a semaphore of `total` permits had `free`. It had to keep `least`.
+    Counted {
+        name: String,
+        free: i64,
+        least: u32,
+        total: u32,
+    },
     /// A leftover, a panic, or an outcome that no fault explains.
     Wrong(String),
 }
@@ -61,10 +68,46 @@ pub struct Hold {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Mode {
     Exclusive,
-    /// One of up to `capacity` shared holds, beside no exclusive one.
-    Shared {
-        capacity: usize,
+    /// Beside any number of readers, and nobody else.
+    Read,
+    /// Of a semaphore. Permits that do not expire are lost with their holder.
+    Permits {
+        taken: u32,
+        total: u32,
+        expire: bool,
     },
+}
+
+impl fmt::Display for Mode {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self::Exclusive => write!(f, "exclusive"),
+            Self::Read => write!(f, "read"),
+            Self::Permits {
+                taken,
+                total,
+                expire,
+            } => {
+                let kind = if expire { "expirable" } else { "plain" };
+                write!(f, "{kind}/{taken}/{total}")
+            }
+        }
+    }
+}
+
+impl Mode {
+    fn parse(word: &str) -> Option<Self> {
+        match Vec::from_iter(word.split('/'))[..] {
+            ["exclusive"] => Some(Self::Exclusive),
+            ["read"] => Some(Self::Read),
+            [kind @ ("expirable" | "plain"), taken, total] => Some(Self::Permits {
+                taken: taken.parse().ok()?,
+                total: total.parse().ok()?,
+                expire: kind == "expirable",
+            }),
+            _ => None,
+        }
+    }
 }
 
 impl fmt::Display for Record {
@@ -72,11 +115,7 @@ impl fmt::Display for Record {
         write!(f, "{} {} ", self.at.as_nanos(), self.process)?;
         match &self.event {
             Event::Held(hold) => {
-                write!(f, "held {} {} ", hold.name, hold.serial)?;
-                match hold.mode {
-                    Mode::Exclusive => write!(f, "exclusive")?,
-                    Mode::Shared { capacity } => write!(f, "{capacity}")?,
-                }
+                write!(f, "held {} {} {}", hold.name, hold.serial, hold.mode)?;
                 hold.token.map_or(Ok(()), |token| write!(f, " {token}"))
             }
             Event::Wrote {
@@ -87,6 +126,12 @@ impl fmt::Display for Record {
             Event::Fault(text) => write!(f, "fault {text}"),
             Event::Calm { survivor } => write!(f, "calm {survivor}"),
             Event::Recovered { name } => write!(f, "recovered {name}"),
+            Event::Counted {
+                name,
+                free,
+                least,
+                total,
+            } => write!(f, "counted {name} {free} {least} {total}"),
             Event::Wrong(text) => write!(f, "wrong {}", text.replace(char::is_control, " ")),
         }
     }
@@ -102,12 +147,7 @@ impl Record {
             ("held", &[name, serial, mode, ref token @ ..]) => Event::Held(Hold {
                 serial: serial.parse().ok()?,
                 name: name.into(),
-                mode: match mode {
-                    "exclusive" => Mode::Exclusive,
-                    capacity => Mode::Shared {
-                        capacity: capacity.parse().ok()?,
-                    },
-                },
+                mode: Mode::parse(mode)?,
                 token: token.first().map(|token| token.parse()).transpose().ok()?,
             }),
             ("wrote", &[name, read, replaced]) => Event::Wrote {
@@ -120,6 +160,12 @@ impl Record {
                 survivor: survivor.parse().ok()?,
             },
             ("recovered", &[name]) => Event::Recovered { name: name.into() },
+            ("counted", &[name, free, least, total]) => Event::Counted {
+                name: name.into(),
+                free: free.parse().ok()?,
+                least: least.parse().ok()?,
+                total: total.parse().ok()?,
+            },
             ("wrong", text) => Event::Wrong(text.join(" ")),
             _ => return None,
         };

@@ -11,6 +11,8 @@ use crate::support::{PATIENCE, TICK};
 /// The watchdog timeout, the ZooKeeper session timeout, and the longest lease that a client asks for.
 pub const LEASE: Duration = Duration::from_secs(1);
 pub const RESPONSE_TIMEOUT: Duration = Duration::from_millis(500);
+/// The default outage timeout, and two response timeouts.
+pub const REQUEST_LIFE: Duration = Duration::from_secs(31);
 
 /// How hard a client works.
 #[derive(Clone, Copy, Default)]

@@ -16,15 +16,18 @@ const TALLIES: [(&str, Tally); 6] = [
 
 pub fn print(outcomes: &[(&str, Outcome)]) {
     let tallies = TALLIES.map(|(title, _)| title).join(" | ");
-    println!("\n| Backend | Grants | Faults | {tallies} | Recovery | Violations |");
-    println!("|---|{}", "--:|".repeat(TALLIES.len() + 4));
+    println!(
+        "\n| Backend | Grants | Reads | Expirable | Plain | Faults | {tallies} | Recovery | Violations |"
+    );
+    println!("|---|{}", "--:|".repeat(TALLIES.len() + 7));
     let (mut all_grants, mut all_faults) = (0, BTreeMap::<&str, u64>::new());
     for (key, outcome) in outcomes {
         let (verdict, faults) = (&outcome.verdict, outcome.faults.values().sum::<u64>());
         let tallies = TALLIES.map(|(_, tally)| outcome.board.total(tally).to_string());
         println!(
-            "| {key} | {} | {faults} | {} | {:.2} s | {} |",
+            "| {key} | {} | {} | {faults} | {} | {:.2} s | {} |",
             verdict.grants,
+            verdict.shared.map(|count| count.to_string()).join(" | "),
             tallies.join(" | "),
             verdict.recovery.as_secs_f64(),
             verdict.violations.len(),

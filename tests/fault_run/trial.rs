@@ -120,6 +120,9 @@ impl Trial<'_> {
             thread::sleep(millis(&mut rng, 100..=900));
             fleet.inject(fault, &mut rng)?;
             self.count(fault);
+            if matches!(fault, ClientFault::KillClient) {
+                self.board.add(Tally::Kills);
+            }
 
             let new = self.board.total(Tally::Grants) - grants;
             grants += new;

@@ -13,6 +13,8 @@ pub enum Breach {
     Overlap,
     TokenOrder,
     LostUpdate,
+    PermitsMade,
+    PermitsLost,
     NoRecovery,
     /// A process reported it.
     Wrong,
@@ -29,6 +31,8 @@ pub struct Verdict {
     pub violations: Vec<Violation>,
     /// The holds that were seen valid.
     pub grants: usize,
+    /// Those of them that were of a read lock, an expirable semaphore, and a plain one.
+    pub shared: [usize; 3],
     /// From the end of the faults until every client had had every lock.
     pub recovery: Duration,
 }
@@ -53,10 +57,22 @@ pub fn check(history: &[Record], recovery_limit: Duration) -> Verdict {
     let locks = verdict.intervals(history);
     for intervals in locks.values() {
         verdict.grants += intervals.len();
+        verdict.count_shared(intervals);
         verdict.exclusion(intervals);
         verdict.token_order(intervals);
     }
-    verdict.recovery(history, &Vec::from_iter(locks.into_keys()), recovery_limit);
+    let comes_back =
+        |each: &Interval<'_>| !matches!(each.hold.mode, Mode::Permits { expire: false, .. });
+    let owed = locks.iter().filter(|(_, all)| all.iter().any(comes_back));
+    verdict.recovery(
+        history,
+        &Vec::from_iter(owed.map(|(name, _)| *name)),
+        recovery_limit,
+    );
+    let has_permits = |each: &Interval<'_>| matches!(each.hold.mode, Mode::Permits { .. });
+    for (name, _) in locks.iter().filter(|(_, all)| all.iter().any(has_permits)) {
+        verdict.conservation(history, name);
+    }
     for record in history {
         match record.event {
             Event::Wrote { read, replaced, .. } if read != replaced => {
@@ -111,15 +127,31 @@ impl Verdict {
         locks
     }
 
+    fn count_shared(&mut self, intervals: &[Interval<'_>]) {
+        for interval in intervals {
+            match interval.hold.mode {
+                Mode::Exclusive => {}
+                Mode::Read => self.shared[0] += 1,
+                Mode::Permits { expire: true, .. } => self.shared[1] += 1,
+                Mode::Permits { expire: false, .. } => self.shared[2] += 1,
+            }
+        }
+    }
+
     fn exclusion(&mut self, intervals: &[Interval<'_>]) {
         let mut inside: Vec<&Interval<'_>> = Vec::new();
         for entering in intervals {
             inside.retain(|other| other.last >= entering.first);
-            let admits = |hold: &Hold| match hold.mode {
-                Mode::Exclusive => false,
-                Mode::Shared { capacity } => inside.len() < capacity,
+            let permits = |each: &&Interval<'_>| match each.hold.mode {
+                Mode::Permits { taken, .. } => taken,
+                Mode::Exclusive | Mode::Read => 0,
             };
-            let shares = |other: &Interval<'_>| admits(other.hold) && admits(entering.hold);
+            let in_use: u32 = inside.iter().chain([&entering]).map(permits).sum();
+            let shares = |other: &Interval<'_>| match (other.hold.mode, entering.hold.mode) {
+                (Mode::Read, Mode::Read) => true,
+                (Mode::Permits { .. }, Mode::Permits { total, .. }) => in_use <= total,
+                _ => false,
+            };
             if let Some(other) = inside.iter().find(|other| !shares(other)) {
                 self.report(Breach::Overlap, format!("{entering} met {other}"));
             }
@@ -136,7 +168,29 @@ impl Verdict {
         }
     }
 
-    /// Every survivor owes a grant of every lock that was ever held.
+    fn conservation(&mut self, history: &[Record], semaphore: &str) {
+        let count = history.iter().find_map(|record| match &record.event {
+            Event::Counted {
+                name,
+                free,
+                least,
+                total,
+            } if name == semaphore => Some((record, *free, i64::from(*least), i64::from(*total))),
+            _ => None,
+        });
+        match count {
+            None => self.report(Breach::Wrong, format!("{semaphore} was never counted")),
+            Some((record, free, _, total)) if free > total => {
+                self.report(Breach::PermitsMade, record)
+            }
+            Some((record, free, least, _)) if free < least => {
+                self.report(Breach::PermitsLost, record)
+            }
+            Some(_) => {}
+        }
+    }
+
+    /// Every survivor owes a grant of each of these.
     fn recovery(&mut self, history: &[Record], names: &[&str], limit: Duration) {
         let (mut calm, mut recovered) = (Vec::new(), HashMap::new());
         for record in history {

@@ -1,7 +1,11 @@
-//! A client process. It works until a line comes on its input, then takes every lock once, and when the input
-//! closes it looks for its own leftovers and ends.
+//! A client process. It works until a line comes on its input, then takes every lock once and looks
+//! for its own leftovers. It ends when the input closes.
 
+mod calls;
+mod ending;
 mod naive;
+mod places;
+mod semaphores;
 mod witness;
 mod workload;
 
@@ -21,14 +25,14 @@ use tokio::time::{sleep, timeout};
 
 use crate::Result;
 use crate::board::Tally;
-use crate::history::Event;
+use crate::fleet::{CLIENTS, SPARED};
 use crate::pace::{LEASE, Load, RESPONSE_TIMEOUT};
 use crate::servers::Backend;
 use crate::support::{PATIENCE, TICK, single_thread_runtime};
+use ending::Ending;
+pub use places::{SLOW_LOCKS, name_of};
 use witness::Witness;
-pub use witness::name_of;
-pub use workload::SLOW_LOCKS;
-use workload::{Worker, crews, lock_of};
+use workload::{Worker, crews};
 
 /// The first argument of a client process.
 pub const FLAG: &str = "--as-client";
@@ -69,7 +73,16 @@ pub fn main(arguments: &[&str]) -> Result<()> {
                 _ = orders.recv() => Ok(()),
             };
         }
-        serve(Backend::named(kind)?, urls, load, &witness, rng, orders).await
+        serve(
+            Backend::named(kind)?,
+            urls,
+            load,
+            process == SPARED,
+            &witness,
+            rng,
+            orders,
+        )
+        .await
     });
     outcome.inspect_err(|error| witness.journal.wrong(error))
 }
@@ -78,6 +91,7 @@ async fn serve(
     backend: &Backend,
     urls: &[&str],
     load: Load,
+    is_spared: bool,
     witness: &Arc<Witness>,
     mut rng: Rng,
     mut orders: mpsc::UnboundedReceiver<()>,
@@ -89,7 +103,7 @@ async fn serve(
         }
     };
     let mut workers = JoinSet::new();
-    let crews = crews(load.crowd as usize);
+    let crews = crews(load.crowd as usize, is_spared);
     for crew in crews.iter().flat_map(|crew| vec![crew.clone(); crew.tasks]) {
         let worker = Worker {
             client: client.clone(),
@@ -104,21 +118,33 @@ async fn serve(
     orders.recv().await.ok_or("the run has ended")?;
 
     witness.calm.set(())?;
-    let locks = crews.iter().flat_map(|crew| crew.locks.clone());
-    let probe = |number| recover(&client, backend, number, witness);
-    let ending = async { tokio::join!(join_all(locks.map(probe)), workers.join_all()) };
-    if timeout(PATIENCE * 2, ending).await.is_err() {
+    let ending = &Ending {
+        client: &client,
+        backend,
+        witness,
+    };
+    let probes = crews.iter().flat_map(|crew| {
+        let numbers = crew.numbers.clone();
+        numbers.map(|number| ending.recover(crew.object, number))
+    });
+    let last_calls = async { tokio::join!(join_all(probes), workers.join_all()) };
+    if timeout(PATIENCE * 2, last_calls).await.is_err() {
         witness.journal.wrong("a call never returned");
     }
-    witness.board.add(Tally::ClientsRecovered);
-
-    // Meanwhile the servers are searched, before a shutdown can clear anything away.
-    orders.recv().await;
     // Whatever the client still does for a lock keeps its name in use.
     let is_idle = || client.held_locks().is_empty() && format!("{client:?}").contains("names: 0");
     if !settles(is_idle).await {
         witness.journal.wrong(format!("left over: {client:?}"));
     }
+    // The faults end with a kill, and the spared client is the last of the survivors.
+    let is_last = || witness.board.total(Tally::ClientsRecovered) == CLIENTS as u64 - 2;
+    if is_spared && settles(is_last).await {
+        ending.audit(&crews).await?;
+    }
+    witness.board.add(Tally::ClientsRecovered);
+
+    // Meanwhile the servers are searched, before a shutdown can clear anything away.
+    orders.recv().await;
     client.shutdown().await;
     let tasks = || Handle::current().metrics().num_alive_tasks();
     if !settles(|| tasks() == 0).await {
@@ -136,16 +162,6 @@ async fn connect(backend: &Backend, urls: &[&str]) -> ferrisson::Result<Client> 
     match urls {
         [url] => Client::with_config(config(url)).await,
         members => RedLock::with_configs(members.iter().map(config)).await,
-    }
-}
-
-/// The checker misses a lock that is not recorded here.
-async fn recover(client: &Client, backend: &Backend, number: usize, witness: &Witness) {
-    let lock = lock_of(client, number, backend.fences);
-    if let Ok(Some(guard)) = lock.try_acquire(PATIENCE).await {
-        witness.enter(number, guard.token(), || guard.is_held());
-        let name = name_of(number);
-        witness.journal.record(Event::Recovered { name });
     }
 }
 

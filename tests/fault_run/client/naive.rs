@@ -8,7 +8,8 @@ use std::sync::Arc;
 use redis::aio::MultiplexedConnection;
 use tokio::time::sleep;
 
-use super::witness::{Witness, name_of};
+use super::places::{Place, name_of};
+use super::witness::Witness;
 use crate::Result;
 use crate::history::now;
 use crate::pace::LEASE;
@@ -28,7 +29,7 @@ pub async fn contend(url: &str, witness: Arc<Witness>) -> Result<()> {
     loop {
         let valid_until = now() + LEASE.mul_f64(0.9);
         if take.query_async(&mut connection).await? {
-            let stay = witness.enter(0, Some(0), || now() < valid_until);
+            let stay = witness.enter(Place::of_lock(0), Some(0), || now() < valid_until);
             stay.work(LEASE / 4).await;
             free.exec_async(&mut connection).await?;
         }

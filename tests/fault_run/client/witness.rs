@@ -9,13 +9,10 @@ use tokio::sync::SetOnce;
 use tokio::task::yield_now;
 use tokio::time::sleep;
 
+use super::places::Place;
 use crate::board::{Board, Tally};
-use crate::history::{Event, Hold, Journal, Mode, now};
+use crate::history::{Event, Hold, Journal, now};
 use crate::support::TICK;
-
-pub fn name_of(lock: usize) -> String {
-    format!("lock-{lock}")
-}
 
 pub struct Witness {
     pub journal: Journal,
@@ -38,13 +35,13 @@ impl Witness {
     /// Call it only after the grant has returned.
     pub fn enter<F: Fn() -> bool>(
         &self,
-        lock: usize,
+        place: Place,
         token: Option<u64>,
         is_held: F,
     ) -> Stay<'_, F> {
         let stay = Stay {
             witness: self,
-            lock,
+            place,
             serial: self.serials.fetch_add(1, Relaxed),
             token,
             is_held,
@@ -58,7 +55,7 @@ impl Witness {
 
 pub struct Stay<'a, F> {
     witness: &'a Witness,
-    lock: usize,
+    place: Place,
     serial: u64,
     pub token: Option<u64>,
     is_held: F,
@@ -73,8 +70,8 @@ impl<F: Fn() -> bool> Stay<'_, F> {
         if held {
             let hold = Hold {
                 serial: self.serial,
-                name: name_of(self.lock),
-                mode: Mode::Exclusive,
+                name: self.place.name.clone(),
+                mode: self.place.mode,
                 token: self.token,
             };
             self.witness.journal.record_at(at, Event::Held(hold));
@@ -86,16 +83,18 @@ impl<F: Fn() -> bool> Stay<'_, F> {
     /// past its last check does, and only the token protects the register then.
     pub async fn work(&self, time: Duration) {
         let Witness { journal, board, .. } = self.witness;
-        let read = self.token.and_then(|token| board.read(self.lock, token));
+        let read = self
+            .token
+            .and_then(|token| board.read(self.place.register, token));
         let end = now() + time;
         yield_now().await;
         while now() < end && self.look() && !self.witness.calm.initialized() {
             sleep(TICK.min(time)).await;
         }
         if let Some((token, read)) = self.token.zip(read)
-            && let Some(replaced) = board.write(self.lock, token)
+            && let Some(replaced) = board.write(self.place.register, token)
         {
-            let name = name_of(self.lock);
+            let name = self.place.name.clone();
             journal.record(Event::Wrote {
                 name,
                 read,

@@ -9,42 +9,45 @@ use fastrand::Rng;
 use ferrisson::{Client, Error, Owner, RLock, Result};
 use tokio::time::{sleep, timeout};
 
-use super::witness::{Witness, name_of};
+use super::calls::Call;
+use super::places::{Object, PERMITS, Place, SLOW_LOCKS, lock_of};
+use super::witness::Witness;
 use crate::board::Tally;
+use crate::history::Mode;
 use crate::pace::{LEASE, millis, percent};
 use crate::support::cancel_after;
 
-/// Tasks of each client that use the same locks in the same way.
+/// Tasks of each client that use the same objects in the same way.
 #[derive(Clone)]
 pub struct Crew {
     pub tasks: usize,
-    pub locks: Range<usize>,
+    pub object: Object,
+    pub numbers: Range<usize>,
     /// Its holds need renewals, and make sure that every fault meets a holder and a waiter.
     pub slow: bool,
 }
 
 #[rustfmt::skip]
-pub fn crews(crowd: usize) -> [Crew; 4] {
+pub fn crews(crowd: usize, is_spared: bool) -> [Crew; 11] {
+    use Object::*;
+    let crew = |tasks, object, numbers, slow| Crew { tasks, object, numbers, slow };
     [
-        Crew { tasks: 3, locks: 0..SLOW_LOCKS, slow: true },
-        Crew { tasks: 4, locks: SLOW_LOCKS..6, slow: false },
-        Crew { tasks: 12, locks: 6..32, slow: false },
-        Crew { tasks: crowd, locks: 32..32 + 8 * crowd, slow: false },
+        crew(3, Lock, 0..SLOW_LOCKS, true),
+        crew(4, Lock, SLOW_LOCKS..6, false),
+        crew(12, Lock, 6..32, false),
+        crew(crowd, Lock, 32..32 + 8 * crowd, false),
+        crew(2, ReadWrite, 0..2, true),
+        crew(2, ReadWrite, 2..3, false),
+        crew(2, Permits, 2..4, true),
+        crew(1, Permits, 0..1, false),
+        crew(1, Semaphore, 0..0, true),
+        crew(1, Semaphore, 0..0, false),
+        crew(3 * usize::from(is_spared), PrivateSemaphore, 0..1, false),
     ]
 }
 
-pub const SLOW_LOCKS: usize = 4;
 /// A quick task saves its pauses up, and makes about this many calls in a row.
 const BURST: u32 = 4;
-
-/// Every fourth lock has no tokens, since that takes other paths.
-pub fn lock_of(client: &Client, number: usize, fences: bool) -> RLock {
-    if fences && number % 4 != 3 {
-        client.get_fenced_lock(name_of(number))
-    } else {
-        client.get_lock(name_of(number))
-    }
-}
 
 pub struct Worker {
     pub client: Client,
@@ -56,23 +59,12 @@ pub struct Worker {
 }
 
 impl Worker {
+    /// Ends at once if the backend has no such object.
     pub async fn run(mut self) {
-        let Witness { journal, board, .. } = &*self.witness;
-        while !self.witness.calm.initialized() {
-            let number = self.rng.usize(self.crew.locks.clone());
-            let lock = lock_of(&self.client, number, self.fences);
-            let named = lock.owned_by(Owner::new());
-            let call =
-                Call::draw(&mut self.rng, &self.crew, lock, number, &self.witness).run(&named);
-            let outcome = match self.rng.u32(..100) {
-                0..4 => cancel_after(self.rng.usize(1..10), call).await,
-                4..8 => timeout(millis(&mut self.rng, 0..=20), call).await.ok(),
-                _ => Some(call.await),
-            };
-            // Java's `finally`. Without it the client would remember that this owner lost a hold.
-            for _level in 0..2 {
-                let _ = named.unlock().await;
-            }
+        let witness = self.witness.clone();
+        let Witness { journal, board, .. } = &*witness;
+        while !witness.calm.initialized() {
+            let outcome = self.use_an_object(&witness).await;
             let failed = matches!(outcome, Some(Err(_)));
             match outcome {
                 Some(Ok(true)) => {}
@@ -82,6 +74,7 @@ impl Worker {
                 Some(Err(Error::Unavailable { .. } | Error::NotReplicated { .. })) => {
                     board.add(Tally::Unavailable)
                 }
+                Some(Err(Error::Unsupported { .. })) if self.crew.object != Object::Lock => return,
                 Some(Err(error)) => journal.wrong(format!("an unexpected error: {error:?}")),
             }
             if failed || self.crew.slow {
@@ -93,20 +86,74 @@ impl Worker {
             }
         }
     }
-}
 
-struct Call<'a> {
-    lock: RLock,
-    number: usize,
-    witness: &'a Witness,
-    wait: Duration,
-    lease: Option<Duration>,
-    work: Duration,
-    rng: Rng,
-}
+    /// False if it stayed busy, and `None` if the call was cancelled.
+    async fn use_an_object(&mut self, witness: &Witness) -> Option<Result<bool>> {
+        let object = self.crew.object;
+        let number = match object {
+            Object::Semaphore => witness.board.total(Tally::Kills) as usize,
+            _ => self.rng.usize(self.crew.numbers.clone()),
+        };
+        let (name, taken) = (object.name(number), self.rng.u32(1..PERMITS));
+        let mode = match object {
+            Object::ReadWrite if percent(&mut self.rng, 65) => Mode::Read,
+            Object::Lock | Object::ReadWrite => Mode::Exclusive,
+            _ => Mode::Permits {
+                taken,
+                total: PERMITS,
+                expire: object == Object::Permits,
+            },
+        };
+        let call = self.draw(Place::new(object, number, mode), witness);
+        match object {
+            Object::Lock => {
+                self.use_lock(call, lock_of(&self.client, number, self.fences))
+                    .await
+            }
+            Object::ReadWrite => {
+                let lock = self.client.get_read_write_lock(name);
+                let (read, write) = (lock.read_lock(), lock.write_lock());
+                if mode == Mode::Read {
+                    self.use_lock(call, read).await
+                } else if percent(&mut self.rng, 70) {
+                    self.use_lock(call, write).await
+                } else {
+                    self.maybe_cancel(Owner::scope(call.downgrade(&write, &read)))
+                        .await
+                }
+            }
+            Object::Permits => {
+                let semaphore = self.client.get_permit_expirable_semaphore(name);
+                self.maybe_cancel(call.on_permits(&semaphore, taken)).await
+            }
+            Object::Semaphore | Object::PrivateSemaphore => {
+                let semaphore = self.client.get_semaphore(name);
+                self.maybe_cancel(call.on_semaphore(&semaphore, taken))
+                    .await
+            }
+        }
+    }
 
-impl<'a> Call<'a> {
-    fn draw(rng: &mut Rng, crew: &Crew, lock: RLock, number: usize, witness: &'a Witness) -> Self {
+    async fn use_lock(&mut self, call: Call<'_>, lock: RLock) -> Option<Result<bool>> {
+        let named = lock.owned_by(Owner::new());
+        let outcome = self.maybe_cancel(call.on_lock(&lock, &named)).await;
+        // Java's `finally`. Without it the client would remember that this owner lost a hold.
+        for _level in 0..2 {
+            let _ = named.unlock().await;
+        }
+        outcome
+    }
+
+    async fn maybe_cancel<F: Future>(&mut self, call: F) -> Option<F::Output> {
+        match self.rng.u32(..100) {
+            0..4 => cancel_after(self.rng.usize(1..10), call).await,
+            4..8 => timeout(millis(&mut self.rng, 0..=20), call).await.ok(),
+            _ => Some(call.await),
+        }
+    }
+
+    fn draw<'a>(&mut self, place: Place, witness: &'a Witness) -> Call<'a> {
+        let (crew, rng) = (&self.crew, &mut self.rng);
         let (span, work) = if crew.slow {
             (LEASE, LEASE.mul_f64(1.5 * rng.f64().powi(2)))
         } else if percent(rng, 5) {
@@ -119,104 +166,13 @@ impl<'a> Call<'a> {
             25..27 => Duration::MAX,
             _ => span.mul_f64(rng.f64()),
         };
-        Self {
-            lock,
-            number,
+        Call {
+            place,
             witness,
             wait,
             lease: percent(rng, 25).then(|| span.mul_f64(0.2 + 0.8 * rng.f64())),
             work,
             rng: rng.fork(),
-        }
-    }
-
-    /// False if the lock stayed busy.
-    async fn run(mut self, named: &RLock) -> Result<bool> {
-        match self.rng.u32(..8) {
-            0 | 1 => self.block().await,
-            2 => {
-                self.lease = None;
-                Owner::scope(self.plain(None)).await
-            }
-            3 => {
-                self.lock = named.clone();
-                // The short lease must not shorten the hold.
-                self.plain(Some(LEASE / 10)).await
-            }
-            _ => self.guard().await,
-        }
-    }
-
-    async fn guard(mut self) -> Result<bool> {
-        let guard = match self.lease {
-            Some(lease) => self.lock.try_acquire_with_lease(self.wait, lease).await?,
-            None => self.lock.try_acquire(self.wait).await?,
-        };
-        let Some(guard) = guard else { return Ok(false) };
-        let is_held = || guard.is_held();
-        let stay = self.witness.enter(self.number, guard.token(), is_held);
-        if let Some(lease) = self.lease
-            && self.rng.bool()
-        {
-            guard.extend(lease).await?;
-        }
-        stay.work(self.work).await;
-        match self.rng.u32(..100) {
-            0..20 => drop(guard),
-            20..22 => guard.release_after(millis(&mut self.rng, 1..=20)).await?,
-            _ => guard.unlock().await?,
-        }
-        Ok(true)
-    }
-
-    async fn block(mut self) -> Result<bool> {
-        let nested = self.rng.bool();
-        let body = async {
-            let Some(hold) = self.lock.current_hold() else {
-                return Ok(());
-            };
-            let is_held = || hold.is_held();
-            let stay = self.witness.enter(self.number, hold.token(), is_held);
-            if nested {
-                self.lock.with_lock(stay.work(self.work)).await?;
-                self.witness.board.add(Tally::Reentries);
-                stay.look();
-            } else {
-                stay.work(self.work).await;
-            }
-            Ok(())
-        };
-        let done = self.lock.try_with_lock(self.wait, self.lease, body).await?;
-        Ok(done.transpose()?.is_some())
-    }
-
-    /// After an error, its caller releases what is left.
-    async fn plain(mut self, inner_lease: Option<Duration>) -> Result<bool> {
-        let granted = self.try_lock(self.lease).await?;
-        let Some(hold) = self.lock.current_hold() else {
-            return Ok(granted);
-        };
-        let is_held = || hold.is_held();
-        let mut stay = self.witness.enter(self.number, hold.token(), is_held);
-        // After a lease has ended, a second call would be a new hold.
-        if self.lease.is_none() && self.rng.bool() {
-            if !self.try_lock(inner_lease).await? {
-                let journal = &self.witness.journal;
-                journal.wrong(format!("{:?} was busy for its holder", self.lock));
-            }
-            self.witness.board.add(Tally::Reentries);
-            stay.token = hold.token();
-            self.lock.unlock().await?;
-        }
-        stay.work(self.work).await;
-        self.lock.unlock().await?;
-        Ok(true)
-    }
-
-    async fn try_lock(&self, lease: Option<Duration>) -> Result<bool> {
-        match lease {
-            Some(lease) => self.lock.try_lock_with_lease(self.wait, lease).await,
-            None => self.lock.try_lock_for(self.wait).await,
         }
     }
 }

@@ -2,9 +2,11 @@
 
 use mysql_async::prelude::Queryable;
 use mysql_async::{Conn, Opts};
+use redis::RedisError;
 use zookeeper_client::{Client, Error};
 
 use crate::Result;
+use crate::pace::REQUEST_LIFE;
 use crate::support::{MysqlServer, RedisServer, ZooKeeperServer, single_thread_runtime};
 
 pub fn in_redis(server: &RedisServer) -> Result<Vec<String>> {
@@ -20,6 +22,7 @@ pub fn in_redis(server: &RedisServer) -> Result<Vec<String>> {
         names.retain(|name| {
             !name.starts_with("redisson_lock_token:") && name != "__sentinel__:hello"
         });
+        names.retain(|name| !is_passing_request(server, name));
         left.extend(
             names
                 .iter()
@@ -27,6 +30,14 @@ pub fn in_redis(server: &RedisServer) -> Result<Vec<String>> {
         );
     }
     Ok(left)
+}
+
+/// The record that keeps a repeated change from being applied twice outlasts a run's patience.
+fn is_passing_request(server: &RedisServer, key: &str) -> bool {
+    let expires = |left: i64| left != -1 && left <= REQUEST_LIFE.as_millis() as i64;
+    // A cluster's replica refers to its primary, which is searched too.
+    let is_copy = |error: RedisError| error.redirect_node().is_some();
+    key.starts_with("redisson_request:") && server.ask(&["PTTL", key]).map_or_else(is_copy, expires)
 }
 
 /// Expired records count too, since the clients that sweep them are still running.

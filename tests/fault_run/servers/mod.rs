@@ -40,7 +40,7 @@ pub trait Servers: Send {
     /// Returns when the servers are healthy again.
     fn inject(&mut self, fault: ServerFault, rng: &mut Rng);
 
-    /// All that they keep for any lock, but for fencing counters.
+    /// All that they keep for any lock, but for fencing counters and records of requests that will expire.
     fn leftovers(&self) -> Result<Vec<String>>;
 }
 
@@ -48,6 +48,8 @@ pub struct Backend {
     pub key: &'static str,
     pub start: fn() -> Box<dyn Servers>,
     pub fences: bool,
+    /// A plain semaphore's release does not wait for a replica, so a failover can lose it.
+    pub loses_releases: bool,
     /// Of a call, roughly. Dearer backends get less load, so that all fit on two cores.
     pub cost: u32,
     pub tune: fn(Config) -> Config,
@@ -57,10 +59,12 @@ pub const BACKENDS: &[Backend] = &[
     Backend::plain("redis", || Independent::of([Server::redis()])),
     Backend {
         tune: |config| acknowledged_by(1, config),
+        loses_releases: true,
         ..Backend::plain("sentinel", replicated::sentinel)
     },
     Backend {
         tune: |config| acknowledged_by(1, config),
+        loses_releases: true,
         cost: 2,
         ..Backend::plain("cluster", replicated::cluster)
     },
@@ -89,6 +93,7 @@ pub const BACKENDS: &[Backend] = &[
 /// Loses writes in a failover, and so fails the run. It is run only by name.
 pub const UNSAFE: Backend = Backend {
     tune: |config| acknowledged_by(0, config),
+    loses_releases: true,
     ..Backend::plain("sentinel-unsafe", replicated::unguarded_sentinel)
 };
 
@@ -107,6 +112,7 @@ impl Backend {
             key,
             start,
             fences: true,
+            loses_releases: false,
             cost: 1,
             tune: identity,
         }

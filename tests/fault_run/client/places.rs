@@ -1,0 +1,70 @@
+//! The objects of a run, and their names.
+
+use ferrisson::{Client, RLock};
+
+use crate::history::Mode;
+
+pub const SLOW_LOCKS: usize = 4;
+/// Of each semaphore.
+pub const PERMITS: u32 = 3;
+
+pub fn name_of(lock: usize) -> String {
+    format!("lock-{lock}")
+}
+
+/// Every fourth lock has no tokens, since that takes other paths.
+pub fn lock_of(client: &Client, number: usize, fences: bool) -> RLock {
+    if fences && number % 4 != 3 {
+        client.get_fenced_lock(name_of(number))
+    } else {
+        client.get_lock(name_of(number))
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Object {
+    Lock,
+    ReadWrite,
+    Permits,
+    /// A plain semaphore of all clients. A killed client takes permits with it, so each kill begins a new one.
+    Semaphore,
+    /// A plain semaphore of the client that is never killed.
+    PrivateSemaphore,
+}
+
+impl Object {
+    /// In a cluster, all share the slot of a slow lock, so that the faults of servers meet them.
+    pub fn name(self, number: usize) -> String {
+        let kind = match self {
+            Self::Lock => return name_of(number),
+            Self::ReadWrite => "read-write",
+            Self::Permits => "permits",
+            Self::Semaphore => "semaphore",
+            Self::PrivateSemaphore => "private-semaphore",
+        };
+        format!("{{{}}}{kind}-{number}", name_of(number % SLOW_LOCKS))
+    }
+}
+
+/// Where a holder is, and on what terms.
+#[derive(Clone)]
+pub struct Place {
+    pub name: String,
+    pub mode: Mode,
+    /// Only a holder with a token uses it.
+    pub register: usize,
+}
+
+impl Place {
+    pub fn new(object: Object, number: usize, mode: Mode) -> Self {
+        Self {
+            name: object.name(number),
+            mode,
+            register: number,
+        }
+    }
+
+    pub fn of_lock(number: usize) -> Self {
+        Self::new(Object::Lock, number, Mode::Exclusive)
+    }
+}
