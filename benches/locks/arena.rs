@@ -10,13 +10,15 @@ use crate::occupancy::Occupancy;
 use crate::peer::{PATIENCE, Peer};
 use crate::round::{Round, Tally};
 use crate::servers::{Servers, Setup};
-use crate::workload::Workload;
+use crate::workload::{Object, Workload};
 use crate::{Result, worker};
 
 /// Work before a round opens, in which threads start and queues fill.
 const LEAD_IN: Duration = Duration::from_millis(250);
 /// With tokio's coarse timer, lingering takes up to 1% of a round.
 const LINGER: Duration = Duration::from_millis(1);
+/// Time enough for more holders to gather than there are permits.
+const SHARED_LINGER: Duration = Duration::from_millis(5);
 const LINGER_EVERY: Duration = Duration::from_millis(250);
 const WARM_UP_SLICE: Duration = Duration::from_millis(500);
 
@@ -29,7 +31,7 @@ pub struct Arena {
 }
 
 impl Arena {
-    /// Runs one round, and returns each process's tally. Fails if two holders met.
+    /// Runs one round, and returns each process's tally. Fails if too many holders met.
     pub fn measure(
         &mut self,
         contender: Contender,
@@ -41,11 +43,25 @@ impl Arena {
 
     /// Has one JVM compile its paths for free and for contended locks. It works alone, since one of several on a
     /// contended lock makes too few calls for that.
-    pub fn warm_up(&mut self, styles: &[Contender], process: usize, time: Duration) -> Result<()> {
+    pub fn warm_up(
+        &mut self,
+        styles: &[Contender],
+        measured: &[Workload],
+        process: usize,
+        time: Duration,
+    ) -> Result<()> {
+        let mut exercises = Vec::new();
+        for &workload in measured.iter().filter(|each| process < each.processes) {
+            match workload.object {
+                Object::Lock if exercises.contains(&Workload::HOT) => {}
+                Object::Lock => exercises.extend([Workload::NAMES_64, Workload::HOT]),
+                _ => exercises.push(workload),
+            }
+        }
         let began = Instant::now();
         while began.elapsed() < time {
             for &contender in styles {
-                for workload in [Workload::NAMES_64, Workload::HOT] {
+                for &workload in &exercises {
                     self.run_checked(contender, workload, process..process + 1, WARM_UP_SLICE)?;
                 }
             }
@@ -53,15 +69,23 @@ impl Arena {
         Ok(())
     }
 
-    /// Fails unless the check of exclusion catches a lock that lets everyone in.
-    pub fn prove_check(&mut self) -> Result<()> {
+    /// Fails unless, for each object that is measured, the check of exclusion catches one that lets everyone in.
+    pub fn prove_check(&mut self, measured: &[Workload]) -> Result<()> {
+        let shared = measured.iter().filter(|each| each.object != Object::Lock);
+        shared
+            .chain([&Workload::HOT])
+            .try_for_each(|&workload| self.catch_no_lock(workload))
+    }
+
+    fn catch_no_lock(&mut self, workload: Workload) -> Result<()> {
         // A busy machine may give a worker no time in a short round.
         for length in [50, 500, 5000].map(Duration::from_millis) {
-            if overlaps(&self.run(Contender::NO_LOCK, Workload::HOT, 0..1, length)?) > 0 {
+            if overlaps(&self.run(Contender::NO_LOCK, workload, 0..1, length)?) > 0 {
                 return Ok(());
             }
         }
-        Err("the check of exclusion did not notice that there was no lock".into())
+        let title = workload.title;
+        Err(format!("the check of \"{title}\" did not notice that there was no lock").into())
     }
 
     fn run_checked(
@@ -77,7 +101,7 @@ impl Arena {
             .map_err(|error| format!("{context}: {error}"))?;
         match overlaps(&tallies) {
             0 => Ok(tallies),
-            count => Err(format!("{context}: a lock had two holders {count} times").into()),
+            count => Err(format!("{context}: a lock had too many holders {count} times").into()),
         }
     }
 
@@ -106,10 +130,15 @@ impl Arena {
             prefix: format!("/bench:{:04}:", self.rounds_run),
             tasks: workload.tasks,
             names: workload.names,
+            object: workload.object,
             opens: SystemTime::now() + LEAD_IN,
             length,
             linger_every: LINGER_EVERY * workers.len() as u32,
-            linger: LINGER,
+            linger: if workload.object == Object::Lock {
+                LINGER
+            } else {
+                SHARED_LINGER
+            },
         };
         let words = round.to_words()?;
         let mut request = vec!["bench", contender.style];

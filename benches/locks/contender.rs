@@ -1,6 +1,7 @@
 //! Who is measured, and beside whom.
 
 use crate::servers::{Minority, Setup};
+use crate::workload::Object;
 
 /// A library, a way to call it, and its servers.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -90,6 +91,11 @@ impl Contender {
         } else {
             self.key
         }
+    }
+
+    pub fn is_measured_on(self, object: Object) -> bool {
+        let has_all = matches!(self.library, "ferrisson" | "redisson");
+        object == Object::Lock || has_all && self.setup == Setup::Redis
     }
 
     pub fn is_java(self) -> bool {

@@ -9,12 +9,16 @@ use tokio::task::JoinSet;
 use crate::Result;
 use crate::occupancy::Occupancy;
 use crate::round::{Round, Tally};
+use crate::workload::Object;
+
+const WRITE_EVERY: usize = 10;
 
 /// One task's handle of one lock.
 pub trait Lock: Send + Sync + 'static {
-    /// Locks, runs `inside`, and unlocks.
+    /// Locks, runs `inside`, and unlocks. Only a read/write lock is ever told to write.
     fn around(
         &self,
+        writes: bool,
         inside: impl Future<Output = ()> + Send,
     ) -> impl Future<Output = Result<()>> + Send;
 }
@@ -28,6 +32,22 @@ struct Shared {
 }
 
 impl Shared {
+    /// How long a holder whose cycle began then stays inside, if at all.
+    fn linger(&self, began: Instant) -> Option<Duration> {
+        let Round {
+            object,
+            linger,
+            linger_every,
+            ..
+        } = self.round;
+        if object == Object::Lock {
+            return self.claim_linger(began).then_some(linger);
+        }
+        let open_for = Instant::now().checked_duration_since(self.opens)?;
+        let into_period = open_for.as_micros() % linger_every.as_micros();
+        linger.checked_sub(Duration::from_micros(into_period as u64))
+    }
+
     fn claim_linger(&self, now: Instant) -> bool {
         let Some(open_for) = now.checked_duration_since(self.opens) else {
             return false;
@@ -55,8 +75,8 @@ pub async fn run<L: Lock>(round: Round, lock_named: impl Fn(String) -> L) -> Res
     let mut tasks = JoinSet::new();
     for task in 0..shared.round.tasks {
         let name = task % shared.round.names;
-        let lock = lock_named(format!("{}{name}", shared.round.prefix));
-        tasks.spawn(cycle(lock, name, shared.clone()));
+        let lock = lock_named(shared.round.name(name));
+        tasks.spawn(cycle(lock, task, name, shared.clone()));
     }
     let mut total = Tally::default();
     while let Some(tally) = tasks.join_next().await {
@@ -65,17 +85,22 @@ pub async fn run<L: Lock>(round: Round, lock_named: impl Fn(String) -> L) -> Res
     Ok(total)
 }
 
-async fn cycle(lock: impl Lock, name: usize, shared: Arc<Shared>) -> Result<Tally> {
+async fn cycle(lock: impl Lock, task: usize, name: usize, shared: Arc<Shared>) -> Result<Tally> {
     let closes = shared.opens + shared.round.length;
     let mut tally = Tally::default();
     let mut began = Instant::now();
+    let (object, mut turn) = (shared.round.object, task);
+    let capacity = u64::from(object.capacity());
     loop {
-        lock.around(async {
-            tally.overlaps += u64::from(!shared.occupancy.enter(name));
-            if shared.claim_linger(began) {
-                tokio::time::sleep(shared.round.linger).await;
+        turn += 1;
+        let writes = object == Object::ReadWrite && turn % WRITE_EVERY == 0;
+        let size = if writes { capacity } else { 1 };
+        lock.around(writes, async {
+            tally.overlaps += u64::from(shared.occupancy.enter(name, size) > capacity);
+            if let Some(time) = shared.linger(began) {
+                tokio::time::sleep(time).await;
             }
-            shared.occupancy.leave(name);
+            shared.occupancy.leave(name, size);
         })
         .await?;
 

@@ -69,15 +69,16 @@ fn run(options: &Options) -> Result<()> {
     if cfg!(debug_assertions) {
         println!("This build is not optimized: its figures mean nothing.");
     }
-    Arena::default().prove_check()?;
+    Arena::default().prove_check(&options.workloads)?;
     for backend in &options.backends {
-        let contenders = options.contenders_of(backend);
+        let mut contenders = options.contenders_of(backend);
+        contenders.retain(|&each| !options.workloads_of(each).is_empty());
         if !contenders.is_empty() {
             println!("\n== {}", backend.key);
             compare(&contenders, options)?;
         }
     }
-    println!("\nNo lock was seen with two holders.");
+    println!("\nNo lock was seen with too many holders.");
     Ok(())
 }
 
@@ -86,7 +87,12 @@ fn compare(contenders: &[Contender], options: &Options) -> Result<()> {
     warm_up_java(&mut arena, contenders, options)?;
     let mut results = Vec::new();
     for &workload in &options.workloads {
-        let entries = take_turns(&mut arena, contenders, workload, options)?;
+        let mut able = contenders.to_vec();
+        able.retain(|contender| contender.is_measured_on(workload.object));
+        if able.is_empty() {
+            continue;
+        }
+        let entries = take_turns(&mut arena, &able, workload, options)?;
         report::print_workload(workload, &entries);
         results.push((workload, entries));
     }
@@ -100,12 +106,13 @@ fn warm_up_java(arena: &mut Arena, contenders: &[Contender], options: &Options) 
     if styles.is_empty() || options.warm_up.is_zero() {
         return Ok(());
     }
-    let processes = options.workloads.iter().map(|workload| workload.processes);
+    let workloads = options.workloads_of(styles[0]);
+    let processes = workloads.iter().map(|workload| workload.processes);
     let jvms = processes.max().unwrap_or(0);
     for jvm in 0..jvms {
         let time = options.warm_up;
         eprintln!("Warming up JVM {} of {jvms} for {time:?}", jvm + 1);
-        arena.warm_up(&styles, jvm, time)?;
+        arena.warm_up(&styles, &workloads, jvm, time)?;
     }
     Ok(())
 }

@@ -26,13 +26,13 @@ impl Occupancy {
         MmapRaw::map_raw(&File::options().read(true).write(true).open(path)?).map(Self)
     }
 
-    /// Returns whether the lock was empty.
-    pub fn enter(&self, name: usize) -> bool {
-        self.slot(name).fetch_add(1, SeqCst) == 0
+    /// Takes up `size` places, and returns how many are taken now.
+    pub fn enter(&self, name: usize, size: u64) -> u64 {
+        self.slot(name).fetch_add(size, SeqCst) + size
     }
 
-    pub fn leave(&self, name: usize) {
-        self.slot(name).fetch_sub(1, SeqCst);
+    pub fn leave(&self, name: usize, size: u64) {
+        self.slot(name).fetch_sub(size, SeqCst);
     }
 
     fn slot(&self, name: usize) -> &AtomicU64 {

@@ -25,7 +25,7 @@ impl Options {
         let (rounds, round_millis, warm_up_seconds) =
             if measures { (5, 2000, 30) } else { (1, 100, 0) };
         let mut options = Self {
-            workloads: Workload::ALL.to_vec(),
+            workloads: workloads(if measures { "locks" } else { "all" })?,
             backends: BACKENDS[..if measures { 1 } else { BACKENDS.len() }].to_vec(),
             contenders: all_contenders(),
             rounds,
@@ -53,9 +53,15 @@ impl Options {
         chosen.copied().collect()
     }
 
+    pub fn workloads_of(&self, contender: Contender) -> Vec<Workload> {
+        let mut workloads = self.workloads.clone();
+        workloads.retain(|workload| contender.is_measured_on(workload.object));
+        workloads
+    }
+
     fn set(&mut self, flag: &str, value: &str) -> Result<()> {
         match flag {
-            "--workloads" => self.workloads = select(&Workload::ALL, value, |w, key| w.key == key)?,
+            "--workloads" => self.workloads = workloads(value)?,
             "--backends" => {
                 self.backends = select(BACKENDS, value, |b, key| b.key == key || key == "all")?
             }
@@ -74,6 +80,12 @@ impl Options {
         }
         Ok(())
     }
+}
+
+fn workloads(list: &str) -> Result<Vec<Workload>> {
+    select(&Workload::ALL, list, |w, key| {
+        [w.key, w.group(), "all"].contains(&key)
+    })
 }
 
 fn all_contenders() -> Vec<Contender> {
@@ -108,11 +120,13 @@ pub fn usage() -> String {
     format!(
         "Usage: cargo bench -- [OPTIONS]
   --backends LIST     of {backends}, or all (redis)
-  --workloads LIST    of {workloads} (all)
+  --workloads LIST    of {workloads};
+                      locks is the first five, shared the others, or all (locks)
   --contenders LIST   of {contenders}; redisson is both (all)
   --rounds N          for each workload and contender (5)
   --seconds S         the length of a round (2)
   --warm-up S         seconds of work for each JVM before it is measured (30)
+The shared workloads are for ferrisson and Redisson on one Redis.
 no-busy-poll is ferrisson with that setting off. MySQL and ZooKeeper need their features.
 Redisson needs Maven and a JDK; FERRISSON_REDISSON_VERSION picks its version."
     )

@@ -53,7 +53,12 @@ pub fn print_ratios(contenders: &[Contender], results: &[(Workload, Vec<Entry>)]
         print!("  {:<32}", workload.title);
         for rival in rivals {
             let ratio = best_rate(entries, ours) / best_rate(entries, rival);
-            print!("{ratio:>13.2}x");
+            let both_ran = [ours, rival]
+                .map(|team| entries.iter().any(|entry| entry.contender.team() == *team));
+            match both_ran {
+                [true, true] => print!("{ratio:>13.2}x"),
+                _ => print!("{:>14}", "-"),
+            }
         }
         println!();
     }

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use crate::Result;
+use crate::workload::Object;
 
 /// A worker starts at once, and counts the cycles that end within `length` after `opens`.
 pub struct Round {
@@ -12,22 +13,30 @@ pub struct Round {
     pub prefix: String,
     pub tasks: usize,
     pub names: usize,
+    pub object: Object,
     pub opens: SystemTime,
     pub length: Duration,
     /// This often, one holder in the process stays inside its lock for `linger`. Every other hold is too brief to
-    /// meet a second holder, so these are what would expose a broken lock.
+    /// meet a second holder, so these are what would expose a broken lock. Where holders share, all of them
+    /// stay, for the first `linger` of each such period.
     pub linger_every: Duration,
     pub linger: Duration,
 }
 
 impl Round {
-    pub fn to_words(&self) -> Result<[String; 8]> {
+    pub fn name(&self, number: usize) -> String {
+        format!("{}{number}", self.prefix)
+    }
+
+    pub fn to_words(&self) -> Result<[String; 10]> {
         let micros = |duration: Duration| duration.as_micros().to_string();
         Ok([
             self.occupancy.display().to_string(),
             self.prefix.clone(),
             self.tasks.to_string(),
             self.names.to_string(),
+            format!("{:?}", self.object),
+            self.object.capacity().to_string(),
             micros(self.opens.duration_since(UNIX_EPOCH)?),
             micros(self.length),
             micros(self.linger_every),
@@ -41,6 +50,8 @@ impl Round {
             prefix,
             tasks,
             names,
+            object,
+            _capacity,
             opens,
             length,
             every,
@@ -50,11 +61,15 @@ impl Round {
             return Err(format!("not a round: {words:?}").into());
         };
         let micros = |word: &str| word.parse().map(Duration::from_micros);
+        let known = Object::ALL
+            .into_iter()
+            .find(|each| format!("{each:?}") == object);
         Ok(Self {
             occupancy: occupancy.into(),
             prefix: prefix.to_owned(),
             tasks: tasks.parse()?,
             names: names.parse()?,
+            object: known.ok_or("no such object")?,
             opens: UNIX_EPOCH + micros(opens)?,
             length: micros(length)?,
             linger_every: micros(every)?,
@@ -67,7 +82,7 @@ impl Round {
 #[derive(Default)]
 pub struct Tally {
     pub cycles: u64,
-    /// How often a holder found another inside its lock.
+    /// How often a holder found no room inside its lock.
     pub overlaps: u64,
     /// Of lock and unlock together. Has each task's last cycle too, which ends late, so that a starved task shows.
     pub latency_micros: Vec<u64>,

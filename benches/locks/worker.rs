@@ -3,21 +3,53 @@
 use std::io;
 use std::time::Duration;
 
-use ferrisson::{Client, Config, RLock, RedLock};
+use ferrisson::{
+    Client, Config, RLock, RPermitExpirableSemaphore, RReadWriteLock, RSemaphore, RedLock,
+};
 use rslock::LockManager;
 
 use crate::Result;
 use crate::cycle::{self, Lock};
-use crate::round::Round;
+use crate::round::{Round, Tally};
+use crate::workload::Object;
 
 /// The first argument of a worker's process. The library and the URLs follow.
 pub const FLAG: &str = "--worker";
+/// The default watchdog timeout, for those who have no watchdog.
+const LEASE: Duration = Duration::from_secs(30);
 
 impl Lock for RLock {
-    async fn around(&self, inside: impl Future<Output = ()> + Send) -> Result<()> {
+    async fn around(&self, _: bool, inside: impl Future<Output = ()> + Send) -> Result<()> {
         self.lock().await?;
         inside.await;
         Ok(self.unlock().await?)
+    }
+}
+
+impl Lock for RReadWriteLock {
+    async fn around(&self, writes: bool, inside: impl Future<Output = ()> + Send) -> Result<()> {
+        let side = if writes {
+            self.write_lock()
+        } else {
+            self.read_lock()
+        };
+        side.around(writes, inside).await
+    }
+}
+
+impl Lock for RSemaphore {
+    async fn around(&self, _: bool, inside: impl Future<Output = ()> + Send) -> Result<()> {
+        self.acquire(1).await?;
+        inside.await;
+        Ok(self.release(1).await?)
+    }
+}
+
+impl Lock for RPermitExpirableSemaphore {
+    async fn around(&self, _: bool, inside: impl Future<Output = ()> + Send) -> Result<()> {
+        let id = self.acquire_with_lease(LEASE).await?;
+        inside.await;
+        Ok(self.release(&id).await?)
     }
 }
 
@@ -27,11 +59,9 @@ struct Rslock {
 }
 
 impl Lock for Rslock {
-    async fn around(&self, inside: impl Future<Output = ()> + Send) -> Result<()> {
-        // The others' default watchdog timeout.
-        let lease = Duration::from_secs(30);
+    async fn around(&self, _: bool, inside: impl Future<Output = ()> + Send) -> Result<()> {
         let name = self.name.as_bytes();
-        let lock = self.manager.acquire_no_guard(name, lease).await?;
+        let lock = self.manager.acquire_no_guard(name, LEASE).await?;
         inside.await;
         self.manager.unlock(&lock).await;
         Ok(())
@@ -42,7 +72,7 @@ impl Lock for Rslock {
 struct NoLock;
 
 impl Lock for NoLock {
-    async fn around(&self, inside: impl Future<Output = ()> + Send) -> Result<()> {
+    async fn around(&self, _: bool, inside: impl Future<Output = ()> + Send) -> Result<()> {
         tokio::task::yield_now().await;
         inside.await;
         Ok(())
@@ -61,22 +91,44 @@ pub async fn serve(library: &str, urls: &[&str]) -> Result<()> {
                 [url] => Client::with_config(config(url)).await?,
                 urls => RedLock::with_configs(urls.iter().map(config)).await?,
             };
-            answer_requests(|name| client.get_lock(name)).await
+            answer_requests(async |round| run_ours(&client, round).await).await
         }
         "rslock" => {
             let manager = LockManager::new(urls.to_vec());
-            answer_requests(|name| Rslock {
+            let lock_named = |name| Rslock {
                 manager: manager.clone(),
                 name,
-            })
-            .await
+            };
+            answer_requests(async |round| cycle::run(round, lock_named).await).await
         }
-        "none" => answer_requests(|_| NoLock).await,
+        "none" => answer_requests(async |round| cycle::run(round, |_| NoLock).await).await,
         _ => Err(format!("no such library: {library}").into()),
     }
 }
 
-async fn answer_requests<L: Lock>(lock_named: impl Fn(String) -> L) -> Result<()> {
+async fn run_ours(client: &Client, round: Round) -> Result<Tally> {
+    let (names, permits) = (0..round.names, round.object.capacity());
+    match round.object {
+        Object::Lock => cycle::run(round, |name| client.get_lock(name)).await,
+        Object::ReadWrite => cycle::run(round, |name| client.get_read_write_lock(name)).await,
+        Object::Semaphore => {
+            let named = |name| client.get_semaphore(name);
+            for name in names {
+                named(round.name(name)).try_set_permits(permits).await?;
+            }
+            cycle::run(round, named).await
+        }
+        Object::Permits => {
+            let named = |name| client.get_permit_expirable_semaphore(name);
+            for name in names {
+                named(round.name(name)).try_set_permits(permits).await?;
+            }
+            cycle::run(round, named).await
+        }
+    }
+}
+
+async fn answer_requests(run: impl AsyncFn(Round) -> Result<Tally>) -> Result<()> {
     println!("ok\tready");
     // This blocks only the main thread, which runs no task.
     for line in io::stdin().lines() {
@@ -85,7 +137,7 @@ async fn answer_requests<L: Lock>(lock_named: impl Fn(String) -> L) -> Result<()
         let ["bench", "tasks", round @ ..] = words.as_slice() else {
             return Err(format!("not a request: {line}").into());
         };
-        match cycle::run(Round::from_words(round)?, &lock_named).await {
+        match run(Round::from_words(round)?).await {
             Ok(tally) => println!("ok\t{}", tally.to_line()),
             Err(error) => println!("error\t{error}"),
         }

@@ -1,5 +1,29 @@
 //! The work that every contender is given.
 
+/// What the tasks take.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Object {
+    Lock,
+    /// Every tenth cycle of a task writes, and the others read.
+    ReadWrite,
+    Semaphore,
+    /// The semaphore whose permits expire.
+    Permits,
+}
+
+impl Object {
+    pub const ALL: [Self; 4] = [Self::Lock, Self::ReadWrite, Self::Semaphore, Self::Permits];
+
+    /// How many may be inside at once, if none of them writes.
+    pub fn capacity(self) -> u32 {
+        match self {
+            Self::Lock => 1,
+            Self::ReadWrite => 1 << 20,
+            Self::Semaphore | Self::Permits => 8,
+        }
+    }
+}
+
 /// Tasks that lock and unlock without a pause. Task `i` of each process takes name `i % names`.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Workload {
@@ -10,6 +34,7 @@ pub struct Workload {
     /// In each process.
     pub tasks: usize,
     pub names: usize,
+    pub object: Object,
 }
 
 impl Workload {
@@ -20,12 +45,19 @@ impl Workload {
     pub const PROCESSES: Self =
         Self::new("processes", "4 processes x 16 tasks, one name", 4, 16, 1);
 
-    pub const ALL: [Self; 5] = [
+    pub const ALL: [Self; 8] = [
         Self::SINGLE,
         Self::NAMES_64,
         Self::NAMES_256,
         Self::HOT,
         Self::PROCESSES,
+        Self::of(
+            Object::ReadWrite,
+            "read-write",
+            "64 tasks, one name, 90% reads",
+        ),
+        Self::of(Object::Semaphore, "semaphore", "64 tasks, 8 permits"),
+        Self::of(Object::Permits, "permits", "64 tasks, 8 expirable permits"),
     ];
 
     const fn new(
@@ -41,6 +73,24 @@ impl Workload {
             processes,
             tasks,
             names,
+            object: Object::Lock,
+        }
+    }
+
+    const fn of(object: Object, key: &'static str, title: &'static str) -> Self {
+        Self {
+            key,
+            title,
+            object,
+            ..Self::HOT
+        }
+    }
+
+    /// Selects several workloads on the command line.
+    pub fn group(self) -> &'static str {
+        match self.object {
+            Object::Lock => "locks",
+            _ => "shared",
         }
     }
 }

@@ -5,12 +5,17 @@ import java.util.concurrent.ExecutionException;
 import java.util.function.Function;
 
 /** Runs a round of the benchmark, on {@code threads} or with {@code async} calls. */
-record BenchCommands(Function<String, BenchLock> lockNamed) implements Commands {
+record BenchCommands(BenchLock.Library library) implements Commands {
+    /** For a library of which only the lock is measured. */
+    BenchCommands(Function<String, BenchLock> lockNamed) {
+        this((object, name, capacity) -> lockNamed.apply(name));
+    }
+
     @Override
     public Object run(String method, Words arguments) throws IOException, InterruptedException, ExecutionException {
         return switch (method) {
-            case "threads" -> new BenchRound(arguments, lockNamed).onThreads();
-            case "async" -> new BenchRound(arguments, lockNamed).withAsyncCalls();
+            case "threads" -> new BenchRound(arguments, library).onThreads();
+            case "async" -> new BenchRound(arguments, library).withAsyncCalls();
             default -> throw Commands.unknown(method);
         };
     }

@@ -2,11 +2,10 @@ package ferrisson.peer;
 
 import java.util.concurrent.CompletionStage;
 import org.apache.curator.framework.recipes.locks.InterProcessMutex;
-import org.redisson.api.RLock;
 
 /** The calls that the benchmark makes, whichever library answers them. */
 interface BenchLock {
-    void lock();
+    void lock() throws InterruptedException;
 
     void unlock();
 
@@ -14,26 +13,14 @@ interface BenchLock {
 
     CompletionStage<Void> unlockAsync(long owner);
 
-    record OfRedisson(RLock target) implements BenchLock {
-        @Override
-        public void lock() {
-            target.lock();
-        }
+    /** What a cycle takes that does not write. */
+    default BenchLock readSide() {
+        return this;
+    }
 
-        @Override
-        public void unlock() {
-            target.unlock();
-        }
-
-        @Override
-        public CompletionStage<Void> lockAsync(long owner) {
-            return target.lockAsync(owner);
-        }
-
-        @Override
-        public CompletionStage<Void> unlockAsync(long owner) {
-            return target.unlockAsync(owner);
-        }
+    interface Library {
+        /** One task's handle. The objects are those of the benchmark's workload.rs. */
+        BenchLock open(String object, String name, int capacity);
     }
 
     record OfCurator(InterProcessMutex target) implements BenchLock {

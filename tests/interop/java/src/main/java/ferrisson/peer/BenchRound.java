@@ -14,12 +14,15 @@ import java.util.concurrent.CompletionStage;
 import java.util.concurrent.ExecutionException;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.concurrent.locks.LockSupport;
-import java.util.function.Function;
 import java.util.stream.LongStream;
 
 /** One round of the benchmark. The twin of its cycle.rs, with the request and the reply of its round.rs. */
 final class BenchRound {
+    private static final int WRITE_EVERY = 10;
+
     private final Occupancy occupancy;
+    private final boolean hasWriters;
+    private final int capacity;
     private final List<Task> tasks = new ArrayList<>();
     private final long opens;
     private final long closes;
@@ -27,11 +30,14 @@ final class BenchRound {
     private final long lingerNanos;
     private final AtomicLong nextLinger;
 
-    BenchRound(Words words, Function<String, BenchLock> lockNamed) throws IOException {
+    BenchRound(Words words, BenchLock.Library library) throws IOException {
         occupancy = new Occupancy(Path.of(words.text()));
         String prefix = words.text();
         int taskCount = words.count();
         int names = words.count();
+        String object = words.text();
+        hasWriters = object.equals("ReadWrite");
+        capacity = words.count();
         Instant opensAt = Instant.EPOCH.plus(words.number(), ChronoUnit.MICROS);
         opens = System.nanoTime() + Duration.between(Instant.now(), opensAt).toNanos();
         closes = opens + words.number() * 1000;
@@ -40,7 +46,7 @@ final class BenchRound {
         nextLinger = new AtomicLong(opens);
         for (int id = 0; id < taskCount; id++) {
             int name = id % names;
-            tasks.add(new Task(id, name, lockNamed.apply(prefix + name)));
+            tasks.add(new Task(id, name, library.open(object, prefix + name, capacity)));
         }
     }
 
@@ -55,6 +61,15 @@ final class BenchRound {
             task.finished.get();
         }
         return tally();
+    }
+
+    /** For how many nanoseconds a holder whose cycle began then stays inside, if that is positive. */
+    private long linger(long began) {
+        if (capacity == 1) {
+            return claimLinger(began) ? lingerNanos : 0;
+        }
+        long openFor = System.nanoTime() - opens;
+        return openFor < 0 ? 0 : lingerNanos - openFor % lingerEveryNanos;
     }
 
     private boolean claimLinger(long now) {
@@ -75,32 +90,36 @@ final class BenchRound {
     private final class Task {
         private final long id;
         private final int name;
-        private final BenchLock lock;
+        private final BenchLock whole;
         private final CompletableFuture<Void> finished = new CompletableFuture<>();
         private final LongStream.Builder latencyMicros = LongStream.builder();
         private long began = System.nanoTime();
+        private long turn;
+        private BenchLock lock;
+        private long size;
         private long cycles;
         private long overlaps;
 
-        Task(long id, int name, BenchLock lock) {
+        Task(long id, int name, BenchLock whole) {
             this.id = id;
             this.name = name;
-            this.lock = lock;
+            this.whole = whole;
+            turn = id;
         }
 
-        void cycleBlocking() {
+        void cycleBlocking() throws InterruptedException {
             do {
+                chooseSide();
                 lock.lock();
                 enter();
-                if (claimLinger(began)) {
-                    LockSupport.parkNanos(lingerNanos);
-                }
-                occupancy.leave(name);
+                LockSupport.parkNanos(linger(began));
+                occupancy.leave(name, size);
                 lock.unlock();
             } while (recordCycle());
         }
 
         void cycleAsync() {
+            chooseSide();
             lock.lockAsync(id).thenCompose(granted -> holdAndUnlock()).whenComplete((unlocked, failure) -> {
                 if (failure != null) {
                     finished.completeExceptionally(failure);
@@ -114,21 +133,28 @@ final class BenchRound {
 
         private CompletionStage<Void> holdAndUnlock() {
             enter();
-            if (!claimLinger(began)) {
+            long nanos = linger(began);
+            if (nanos <= 0) {
                 return leaveAndUnlock();
             }
             return new CompletableFuture<Void>()
-                    .completeOnTimeout(null, lingerNanos, NANOSECONDS)
+                    .completeOnTimeout(null, nanos, NANOSECONDS)
                     .thenCompose(held -> leaveAndUnlock());
         }
 
         private CompletionStage<Void> leaveAndUnlock() {
-            occupancy.leave(name);
+            occupancy.leave(name, size);
             return lock.unlockAsync(id);
         }
 
+        private void chooseSide() {
+            boolean writes = hasWriters && ++turn % WRITE_EVERY == 0;
+            lock = writes ? whole : whole.readSide();
+            size = writes ? capacity : 1;
+        }
+
         private void enter() {
-            if (!occupancy.enter(name)) {
+            if (occupancy.enter(name, size) > capacity) {
                 overlaps++;
             }
         }

@@ -24,12 +24,12 @@ final class Occupancy {
         }
     }
 
-    /** Returns whether the lock was empty. */
-    boolean enter(int name) {
-        return (long) WORD.getAndAdd(slots, name * SLOT_BYTES, 1L) == 0;
+    /** Takes up that many places, and returns how many are taken now. */
+    long enter(int name, long size) {
+        return (long) WORD.getAndAdd(slots, name * SLOT_BYTES, size) + size;
     }
 
-    void leave(int name) {
-        WORD.getAndAdd(slots, name * SLOT_BYTES, -1L);
+    void leave(int name, long size) {
+        WORD.getAndAdd(slots, name * SLOT_BYTES, -size);
     }
 }

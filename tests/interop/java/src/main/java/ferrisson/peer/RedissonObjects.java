@@ -30,7 +30,7 @@ final class RedissonObjects {
         objects.put("rateLimiter", new RateLimiterCommands(redisson));
         objects.put("counter", new CounterCommands(redisson, locks));
         objects.put("thread", new ThreadCommands(objects));
-        objects.put("bench", new BenchCommands(name -> new BenchLock.OfRedisson(redisson.getLock(name))));
+        objects.put("bench", new BenchCommands(new RedissonBench(redisson)));
         return objects;
     }
 
