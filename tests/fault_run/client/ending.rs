@@ -28,11 +28,12 @@ impl Ending<'_> {
             }
             Object::ReadWrite => {
                 let lock = client.get_read_write_lock(&name);
-                self.pass_through(&lock.write_lock(), place(Mode::Exclusive))
-                    .await
-                    && self
-                        .pass_through(&lock.read_lock(), place(Mode::Read))
-                        .await
+                let (write, read) = (lock.write_lock(), lock.read_lock());
+                let had = tokio::join!(
+                    self.pass_through(&write, place(Mode::Exclusive)),
+                    self.pass_through(&read, place(Mode::Read)),
+                );
+                had == (true, true)
             }
             Object::Permits => {
                 let semaphore = client.get_permit_expirable_semaphore(&name);
