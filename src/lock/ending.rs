@@ -22,7 +22,7 @@ use crate::runtime::insist;
 pub(super) struct Ending {
     id: HoldId,
     /// How long the backend may keep the id. After that there is nothing to retry for.
-    pub ttl: Duration,
+    ttl: Duration,
     began: Instant,
     pub parting: Parting,
     /// Whom to tell if the hold proves to be gone, and until when it should have been there.
@@ -144,7 +144,7 @@ impl Ending {
     {
         let futile_from = match slot.kind {
             // Its permits never return by themselves.
-            Kind::Semaphore => self.began + self.ttl.max(slot.engine.timing.command_patience()),
+            Kind::Semaphore => self.began + slot.engine.timing.request_life(),
             _ => self.began + self.ttl,
         };
         let go_on = |failure: &Failure| {

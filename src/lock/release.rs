@@ -15,7 +15,7 @@ use super::scope::Caller;
 use super::shutdown::Errand;
 use super::slot::{Slot, Step, Via};
 use super::tenant::Tenant;
-use crate::backend::{HoldId, Kind};
+use crate::backend::HoldId;
 use crate::error::{Error, Result};
 use crate::failure::Failure;
 use crate::runtime::insist;
@@ -235,10 +235,6 @@ impl Step<'_> {
 
     fn begin_release(&mut self, ending: &mut Ending) {
         self.state.releases.begun += 1;
-        if self.slot.kind == Kind::Semaphore {
-            // Its permits never come back by themselves.
-            ending.ttl = self.engine.timing.request_life();
-        }
         ending.in_family = self.slot.count_release();
     }
 }

@@ -119,6 +119,24 @@ async fn waiters_survive_a_message_that_never_comes(env: Env<Redis>) -> Outcome 
     Ok(())
 }
 
+async fn a_permit_whose_grant_was_lost_returns_after_a_long_outage(env: Env<Redis>) -> Outcome {
+    let (client, tap) = env
+        .tapped(|c| impatient(c).lock_watchdog_timeout(BRIEF))
+        .await;
+    let semaphore = client.get_semaphore(NAME);
+    semaphore.try_set_permits(1).await?;
+    let trap = tap.on_next("take", Fault::HoldReply);
+    let attempt = begun(semaphore.try_acquire(1, NO_WAIT)).await;
+    trap.answered().await;
+    tap.refuse();
+    assert_fails!(soon(attempt).await, Unavailable);
+    outlast(BRIEF * 2).await;
+    tap.heal();
+    eventually!(env.query::<u32>(&["GET", NAME]) == 1);
+    assert!(semaphore.delete().await?);
+    Ok(())
+}
+
 async fn the_record_of_a_request_expires(env: Env<Redis>) -> Outcome {
     let client = env
         .client(|c| brisk(impatient(c)).outage_timeout(BRIEF))
@@ -135,5 +153,6 @@ on_redis!(
     a_latch_and_a_rate_limiter_count_each_call_once,
     a_multi_lock_of_all_kinds_leaves_no_part_behind,
     waiters_survive_a_message_that_never_comes,
+    a_permit_whose_grant_was_lost_returns_after_a_long_outage,
     the_record_of_a_request_expires,
 );
