@@ -1,9 +1,9 @@
 //! Taking several locks at once, all or none.
 //!
-//! A caller waits without bound for one member only, while it holds nothing. For each other it waits a
-//! short, random time, and otherwise lets go of all and starts over at the one that was busy. So it cannot
-//! deadlock with anyone, in whatever order they lock. The grants stay offers until all are there, so a caller
-//! that is no longer polled keeps none.
+//! A caller waits without bound for one member only, while it holds nothing. For those that sort after it, it
+//! waits a short, random time, and those before it it asks once. If one is busy, it lets go of all and starts
+//! over at that one. So two multi-locks never wait for each other, and callers with another order do so only
+//! briefly. The grants stay offers until all are there, so a caller that is no longer polled keeps none.
 
 use std::time::Duration;
 
@@ -143,6 +143,7 @@ impl Group {
         );
         let mut holding_since = None;
         for index in (first..requests.len()).chain(0..first) {
+            let brief = if index < first { Duration::ZERO } else { brief };
             let patience = holding_since.map(|since| since + brief);
             let wait = self.time_left(deadline).min(self.time_left(patience));
             match obtain(&self.members[index].slot, &requests[index], wait, false).await {

@@ -136,7 +136,7 @@ on_every_lock!(
     shutdown_waits_for_holders_and_no_longer / Read,
     shutdown_sends_the_releases_of_dropped_guards,
     what_is_held_after_the_grace_is_lost_and_left_to_expire,
-    shutdown_is_bounded_while_the_backend_is_down / Read,
+    shutdown_is_bounded_while_the_backend_is_down / Fair / Read,
     a_client_stops_renewing_when_its_last_handle_is_dropped,
     a_guard_keeps_its_client_running_and_is_released_last,
     an_unlock_that_waits_out_an_outage_ends_with_its_client / Read,

@@ -30,7 +30,9 @@ async fn any_client_can_release_a_permit_once(env: Env<Any>) -> Outcome {
         assert!(a.try_release(id).await? && !a.try_release(id).await?);
         assert_fails!(b.release(id).await, InvalidArgument);
     }
-    b.release(&a.acquire().await?).await?;
+    let kept = a.acquire().await?;
+    b.release(&kept).await?;
+    assert!(!a.try_release(&kept).await?);
     assert_eq!(counts(&b).await?, [4, 0, 4]);
     assert!(b.delete().await? && !b.delete().await?);
     Ok(())

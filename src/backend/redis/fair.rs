@@ -3,6 +3,7 @@
 use std::sync::{Arc, LazyLock, Weak};
 use std::time::Duration;
 
+use dashmap::DashSet;
 use tokio::sync::oneshot;
 use tokio::time::sleep;
 
@@ -30,11 +31,21 @@ static SCRIPT: LazyLock<Script> = script![
 ];
 
 #[derive(Clone)]
-pub(super) struct FairLock(pub Arc<Session>);
+pub(super) struct FairLock {
+    session: Arc<Session>,
+    /// The places whose entries have yet to be asked for. A waiter's own request takes that over, or else
+    /// follows it on the same thread's connection, so no entry is made after its waiter has gone.
+    unlisted: Arc<DashSet<HoldId>>,
+}
 
 impl FairLock {
+    pub fn new(session: Arc<Session>) -> Self {
+        let unlisted = Arc::default();
+        Self { session, unlisted }
+    }
+
     fn call<'a>(&'a self, word: &'static str, name: &'a str) -> Call<'a> {
-        Call::new(&self.0, (&SCRIPT, "a lock"), word, name)
+        Call::new(&self.session, (&SCRIPT, "a lock"), word, name)
             .key(keys::prefixed("redisson_lock_queue:", name))
             .key(keys::prefixed("redisson_lock_timeout:", name))
             .key(keys::prefixed("redisson_lock_unclaimed:", name))
@@ -42,12 +53,13 @@ impl FairLock {
     }
 
     fn waiter(&self, place: HoldId) -> String {
-        format!("{}:-{place}", self.0.client_id)
+        format!("{}:-{place}", self.session.client_id)
     }
 
     /// If a request fails, the waiter's own attempt makes up for it.
-    async fn keep_place(&self, name: &str, waiter: &str, is_new: bool) {
-        if is_new {
+    async fn keep_place(&self, name: &str, place: HoldId) {
+        let waiter = &self.waiter(place);
+        if self.unlisted.remove(&place).is_some() {
             let _ = self.call("join", name).argument(waiter).command().await;
         }
         loop {
@@ -60,12 +72,15 @@ impl FairLock {
 
 impl Object for FairLock {
     fn abilities(&self) -> Abilities {
-        self.0.abilities(Queue::Listed)
+        self.session.abilities(Queue::Listed)
     }
 
     fn take<'a>(&'a self, name: &'a str, claim: &'a Claim) -> Reply<'a, Attempt> {
+        if let Some(place) = &claim.place {
+            self.unlisted.remove(place);
+        }
         self.call("take", name)
-            .argument(self.0.field(claim.id))
+            .argument(self.session.field(claim.id))
             .millis(claim.ttl)
             .optional(claim.place.map(|place| self.waiter(place)))
             .millis(RECHECK)
@@ -73,8 +88,9 @@ impl Object for FairLock {
     }
 
     fn release<'a>(&'a self, name: &'a str, id: HoldId) -> Reply<'a, Option<Released>> {
+        self.unlisted.remove(&id);
         self.call("release", name)
-            .argument(self.0.field(id))
+            .argument(self.session.field(id))
             .argument(self.waiter(id))
             .release()
     }
@@ -86,7 +102,7 @@ impl Object for FairLock {
 
     fn renew<'a>(&'a self, name: &'a str, renewal: &'a Renewal) -> Reply<'a, Option<Grant>> {
         self.call("renew", name)
-            .argument(self.0.field(renewal.id))
+            .argument(self.session.field(renewal.id))
             .millis(renewal.ttl)
             .argument(renewal.count.unwrap_or(0))
             .renew(renewal)
@@ -94,8 +110,8 @@ impl Object for FairLock {
 
     fn pass<'a>(&'a self, name: &'a str, pass: Pass<'a>) -> Reply<'a, Option<Grant>> {
         self.call("pass", name)
-            .argument(self.0.field(pass.from))
-            .argument(self.0.field(pass.to.id))
+            .argument(self.session.field(pass.from))
+            .argument(self.session.field(pass.to.id))
             .millis(pass.to.ttl)
             .pass(pass.to)
     }
@@ -118,14 +134,16 @@ impl Object for FairLock {
         let (lock, name, waiter) = (self.clone(), name.to_owned(), self.waiter(place));
         let channel = format!("{}:{waiter}", keys::channel(&name));
         let (mut wanted, keep) = oneshot::channel::<()>();
-        // The waiter's later requests leave from the same thread, so they do not overtake its entry.
-        self.0.home.spawn(async move {
+        if is_new {
+            self.unlisted.insert(place);
+        }
+        self.session.home.spawn(async move {
             tokio::select! {
                 biased;
                 () = wanted.closed() => {}
-                () = lock.keep_place(&name, &waiter, is_new) => {}
+                () = lock.keep_place(&name, place) => {}
             }
         });
-        Some(Box::new((keep, self.0.subscribe(channel, listener))))
+        Some(Box::new((keep, self.session.subscribe(channel, listener))))
     }
 }

@@ -56,7 +56,7 @@ impl Backend for RedisBackend {
         let session = self.session.clone();
         Support::Own(match kind {
             Kind::Lock | Kind::NonReentrant => return Support::AsLock,
-            Kind::Fair => Box::new(fair::FairLock(session)),
+            Kind::Fair => Box::new(fair::FairLock::new(session)),
             Kind::Write => Box::new(read_write::WriteLock(session)),
             Kind::Read => Box::new(read_write::ReadLock(session)),
             Kind::Semaphore => Box::new(semaphore::Semaphore(session)),
