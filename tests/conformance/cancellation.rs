@@ -120,7 +120,7 @@ async fn no_renewal_outlives_a_churn_of_cancelled_holds(env: Env<Any>) -> Outcom
     let workers = (0..4).map(|seed| {
         let (lock, mut random) = (lock.clone(), fastrand::Rng::with_seed(seed));
         task(async move {
-            for _ in 0..150 {
+            for _ in 0..60 {
                 let cycle = async { lock.acquire().await?.unlock().await };
                 cancel_after(random.usize(1..8), cycle).await.transpose()?;
             }

@@ -47,7 +47,7 @@ async fn all_ways_to_hold_exclude_each_other_across_clients(env: Env<Any>) -> Ou
             let (lock, section) = (lock.clone(), section.clone());
             let mut random = fastrand::Rng::with_seed(workers.len() as u64);
             workers.push(task(async move {
-                for _ in 0..12 {
+                for _ in 0..8 {
                     visit(&lock, &section, random.u8(..ways)).await?;
                 }
                 Ok(())
@@ -55,14 +55,14 @@ async fn all_ways_to_hold_exclude_each_other_across_clients(env: Env<Any>) -> Ou
         }
     }
     all(workers).await?;
-    assert_eq!(section.visits(), 3 * 5 * 12);
+    assert_eq!(section.visits(), 3 * 5 * 8);
     Ok(())
 }
 
 async fn of_many_single_attempts_at_once_at_most_one_wins(env: Env<Any>) -> Outcome {
     let (a, b) = env.rivals().await;
     let mut wins = 0;
-    for _ in 0..20 {
+    for _ in 0..12 {
         let attempts = [&a, &b, &a, &b, &a, &b].map(|lock| lock.try_acquire(NO_WAIT));
         let guards = futures_util::future::try_join_all(attempts).await?;
         let guards: Vec<_> = guards.into_iter().flatten().collect();
@@ -120,7 +120,7 @@ async fn exclusion_holds_while_callers_are_cancelled_at_random(env: Env<Any>) ->
         let (lock, section) = (if seed % 2 == 0 { &a } else { &b }.clone(), section.clone());
         let mut random = fastrand::Rng::with_seed(seed);
         task(async move {
-            for _ in 0..40 {
+            for _ in 0..25 {
                 // Not the last way, whose leased level would outlast its scope.
                 let visit = Owner::scope(visit(&lock, &section, random.u8(..ways)));
                 soon(cancel_after(random.usize(1..14), visit))

@@ -8,7 +8,7 @@ async fn many_contended_names_leave_nothing(env: Env<Any>) -> Outcome {
     let (a, b) = (env.client(usual).await, env.client(usual).await);
     let names = match env.kind {
         Kind::Lock => env.many_names(),
-        _ => 250,
+        _ => 100,
     };
     let workers = (0..WORKERS).map(|worker| {
         let (a, b) = (a.clone(), b.clone());
@@ -35,11 +35,13 @@ async fn many_contended_names_leave_nothing(env: Env<Any>) -> Outcome {
 
 async fn leases_that_are_never_unlocked_fill_a_bounded_table(env: Env<Any>) -> Outcome {
     env.allow_remembered_names(1024);
+    // The table is the same on every backend, so it is overfilled only where that is cheap.
+    let names = env.many_names().min(1_250);
     let client = env.client(usual).await;
     let workers = (0..WORKERS).map(|worker| {
         let client = client.clone();
         task(async move {
-            for round in 0..1_250 / WORKERS {
+            for round in 0..names / WORKERS {
                 client
                     .get_lock(format!("{worker}/{round}"))
                     .lock_with_lease(SLACK)

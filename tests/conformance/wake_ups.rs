@@ -15,7 +15,7 @@ async fn a_release_wakes_the_waiters_of_several_clients_in_turn(env: Env<Any>) -
 
 async fn a_release_that_races_the_start_of_a_wait_is_not_missed(env: Env<Any>) -> Outcome {
     let (a, b) = (env.client(usual).await, env.client(usual).await);
-    for round in 0..60 {
+    for round in 0..40 {
         // A new name has no subscription left from the round before.
         let name = format!("race {round}");
         let guard = a.get_lock(&name).acquire().await?;

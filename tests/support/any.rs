@@ -15,10 +15,15 @@ pub type AnyServer = dyn Reachable;
 
 /// The type under which a test takes the fixture `F`.
 pub trait View<F>: Servers {
+    /// Whether the test can reach the servers only as a client.
+    const IS_OPAQUE: bool = true;
+
     fn of(fixture: F) -> Arc<Self>;
 }
 
 impl<F: Fixture> View<F> for F {
+    const IS_OPAQUE: bool = false;
+
     fn of(fixture: F) -> Arc<Self> {
         Arc::new(fixture)
     }

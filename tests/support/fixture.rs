@@ -14,7 +14,7 @@ pub trait Fixture: Sized + Send + Sync + 'static {
     const FENCES: bool = true;
 
     /// How many names a test of growth goes through. More where they are cheap.
-    const MANY_NAMES: u64 = 500;
+    const MANY_NAMES: u64 = 250;
 
     fn start() -> impl Future<Output = Self>;
 

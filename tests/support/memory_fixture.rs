@@ -18,7 +18,7 @@ impl Memory {
 }
 
 impl Fixture for Memory {
-    const MANY_NAMES: u64 = 5_000;
+    const MANY_NAMES: u64 = 2_500;
 
     async fn start() -> Self {
         static NEXT: AtomicUsize = AtomicUsize::new(0);

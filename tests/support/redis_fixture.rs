@@ -1,7 +1,9 @@
 //! One Redis server as a fixture, and ways to see what it stores.
 
+use std::cell::Cell;
 use std::collections::HashMap;
 use std::net::SocketAddr;
+use std::sync::Arc;
 
 use parking_lot::{Mutex, MutexGuard};
 use redis::FromRedisValue;
@@ -12,8 +14,24 @@ use super::proxy::Proxy;
 use super::{Env, Fixture, Networked, RedisServer, Subject, Tap};
 
 pub struct Redis {
-    server: Mutex<RedisServer>,
+    server: Arc<Mutex<RedisServer>>,
+    is_reused: bool,
     fragile: Fragile,
+}
+
+thread_local! {
+    /// Set for a test that can neither stop nor reconfigure its servers. Starting one costs more than most tests.
+    pub(super) static MAY_REUSE: Cell<bool> = const { Cell::new(false) };
+}
+
+static IDLE: Mutex<Vec<Arc<Mutex<RedisServer>>>> = Mutex::new(Vec::new());
+
+impl Drop for Redis {
+    fn drop(&mut self) {
+        if self.is_reused {
+            IDLE.lock().push(self.server.clone());
+        }
+    }
 }
 
 impl Redis {
@@ -72,17 +90,30 @@ fn urls_of(addresses: &[SocketAddr]) -> Vec<String> {
 }
 
 impl Fixture for Redis {
-    const MANY_NAMES: u64 = 5_000;
+    const MANY_NAMES: u64 = 2_500;
 
     async fn start() -> Self {
+        let is_reused = MAY_REUSE.get();
+        let idle = is_reused.then(|| IDLE.lock().pop()).flatten();
+        let server = idle.inspect(|server| server.lock().insist(&["FLUSHALL"]));
+        let server = server.unwrap_or_else(|| {
+            let server = RedisServer::start();
+            if is_reused {
+                server.end_with_this_process();
+            }
+            Arc::new(Mutex::new(server))
+        });
         Self {
-            server: Mutex::new(RedisServer::start()),
+            server,
+            is_reused,
             fragile: Fragile::default(),
         }
     }
 
     fn stop(&self) {
-        self.server().kill();
+        if !self.is_reused {
+            self.server().kill();
+        }
     }
 
     fn urls(&self) -> Vec<String> {

@@ -9,6 +9,7 @@ use std::thread;
 use tokio::runtime::{Builder, Runtime};
 
 use super::any::View;
+use super::redis_fixture::MAY_REUSE;
 use super::{Env, Fixture, Kind, Outcome, TEST_LIMIT, holder};
 
 pub type Boxed = Pin<Box<dyn Future<Output = Outcome> + Send>>;
@@ -54,6 +55,7 @@ pub fn run<F: Fixture, V: View<F> + ?Sized>(
     // The limit is kept from another thread, so that it also catches a blocked runtime.
     let body = thread::spawn(move || {
         let _running = running;
+        MAY_REUSE.set(V::IS_OPAQUE);
         clock.runtime().block_on(async {
             let env = Env::new(V::of(F::start().await), name, kind);
             slot.get_or_init(|| env.clone());

@@ -17,13 +17,16 @@ macro_rules! eventually {
     };
     ($condition:expr, $($message:tt)+) => {{
         let deadline = tokio::time::Instant::now() + $crate::support::PATIENCE;
+        let mut looks = 0;
         loop {
             let met = $condition;
             if met {
                 break;
             }
             assert!(tokio::time::Instant::now() < deadline, $($message)+);
-            tokio::time::sleep($crate::support::TICK).await;
+            // What takes long is looked for less often, since a look may cost a connection.
+            looks += 1;
+            tokio::time::sleep($crate::support::TICK * (1 + looks / 2).min(10)).await;
         }
     }};
 }
