@@ -1,76 +1,25 @@
-//! The caller's side of an acquisition: re-enter, queue or ask, all within one deadline.
+//! The caller's side of an acquisition, which keeps one deadline through all its tries.
 
 use std::future::poll_fn;
 use std::pin::Pin;
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 use std::task::Poll;
 use std::time::Duration;
 
 use tokio::sync::oneshot;
 use tokio::time::{Instant, timeout};
 
-use super::attempt::Recipient;
+use super::entrance::{Haste, Path};
 use super::level::LevelHandle;
 use super::limits;
-use super::line::{Answer, Patience, Ticket, Waiter};
-use super::renewal::{Term, Write, confirm};
-use super::scope::Caller;
+use super::line::{Answer, Ticket};
+use super::request::Request;
 use super::sides::Route;
-use super::slot::{Slot, Step, Via};
-use super::tenancy::{Stage, Standing};
-use crate::backend::{Claim, HoldId, Queue};
+use super::slot::Slot;
 use crate::error::{Error, Result};
 use crate::failure::Failure;
 use crate::owner::Owner;
-use crate::runtime::{backoff, insist};
-
-#[derive(Clone)]
-pub(super) struct Request {
-    pub caller: Caller,
-    pub lease: Option<Duration>,
-    pub fenced: bool,
-    pub plain: bool,
-    pub reentrant: bool,
-    pub permits: u32,
-    pub began: Instant,
-    /// Names it once it is in the line.
-    pub place: Option<HoldId>,
-    /// For a reader, the write hold that its owner has.
-    pub under: Option<HoldId>,
-}
-
-impl Request {
-    pub fn new(slot: &Slot, caller: Caller, lease: Option<Duration>) -> Self {
-        Self {
-            caller,
-            lease,
-            fenced: false,
-            plain: false,
-            reentrant: true,
-            permits: 1,
-            began: slot.engine.home.now(),
-            place: None,
-            under: None,
-        }
-    }
-
-    pub fn claim(&self, slot: &Arc<Slot>, now: Instant) -> Claim {
-        let holder: Weak<Slot> = Arc::downgrade(slot);
-        Claim {
-            id: HoldId::next(),
-            ttl: self
-                .lease
-                .unwrap_or_else(|| slot.engine.watchdog_term(Duration::ZERO)),
-            fenced: self.fenced,
-            holder,
-            place: self.place,
-            waited: now - self.began,
-            permits: self.permits,
-            under: self.under,
-            timeout: slot.engine.timing.response_timeout,
-        }
-    }
-}
+use crate::runtime::backoff;
 
 /// `None` if the lock stayed busy for all of `wait`.
 pub(super) async fn acquire(
@@ -129,33 +78,6 @@ struct Call<'a> {
     slot: &'a Arc<Slot>,
     collect: bool,
     ticket: Option<Ticket>,
-}
-
-/// When a caller may ask past the line.
-#[derive(Clone, Copy, Eq, PartialEq)]
-enum Haste {
-    /// It has no time to wait.
-    Hurried,
-    /// If holders do not exclude each other, and it overtakes nobody by that.
-    Eager,
-    /// It has just done so in vain.
-    Refused,
-}
-
-enum Path {
-    /// A scope has borrowed the caller's own hold.
-    Lent,
-    /// The hold that it wanted to enter is gone.
-    Astray,
-    Queued {
-        ticket: Ticket,
-        waits: bool,
-    },
-    /// A refusal is not final.
-    Tried {
-        under_write_hold: bool,
-    },
-    Asked,
 }
 
 impl Call<'_> {
@@ -285,117 +207,4 @@ async fn never_at_once<F: Future + Unpin>(mut future: F) -> F::Output {
         }
     })
     .await
-}
-
-impl Step<'_> {
-    /// With no `haste` it only re-enters.
-    fn enter(
-        &mut self,
-        request: Request,
-        answer: Answer,
-        deadline: Option<Instant>,
-        haste: Option<Haste>,
-    ) -> Result<Path> {
-        if self.engine.is_closing() {
-            return Err(Error::closed(self.slot));
-        }
-        self.check_lapses(&request.caller)?;
-        let outage_until = self.now + self.engine.timing.outage_timeout;
-        let standing = self
-            .state
-            .tenancy
-            .as_ref()
-            .map(|tenancy| tenancy.standing(&request.caller));
-        let patience = deadline.map_or(Patience::Untimed { outage_until }, |_| Patience::Timed);
-        let waiter = Waiter {
-            request,
-            answer,
-            patience,
-            reservation: None,
-            listed: false,
-        };
-        Ok(match (standing, haste) {
-            (Some(Standing::Lent | Standing::MayEnter), _) if !waiter.request.reentrant => {
-                let name = &self.slot.name;
-                let message = format!("non-reentrant lock {name:?} is held by this owner already");
-                return Err(Error::WouldDeadlock { message });
-            }
-            (Some(Standing::Lent), _) => Path::Lent,
-            (Some(Standing::MayEnter), _) => {
-                self.reenter(waiter, deadline.unwrap_or(outage_until));
-                Path::Asked
-            }
-            (_, None) => Path::Astray,
-            (_, Some(Haste::Hurried)) => {
-                self.ask_past_line(waiter);
-                Path::Asked
-            }
-            (_, Some(haste)) if self.may_skip_line(&waiter.request, haste) => {
-                let under_write_hold = waiter.request.under.is_some();
-                self.ask_past_line(waiter);
-                Path::Tried { under_write_hold }
-            }
-            _ => {
-                let ticket = self.join_line(waiter);
-                let waits = !self.state.line.is_serving(ticket);
-                Path::Queued { ticket, waits }
-            }
-        })
-    }
-
-    fn may_skip_line(&self, request: &Request, haste: Haste) -> bool {
-        let kind = self.slot.kind;
-        let overtakes = self.slot.abilities().queue != Queue::Local
-            || !(kind.admits_all() || self.state.line.is_empty());
-        kind.is_shared() && haste == Haste::Eager && (request.under.is_some() || !overtakes)
-    }
-
-    fn ask_past_line(&mut self, waiter: Waiter) {
-        let claim = waiter.request.claim(self.slot, self.now);
-        self.attempt(Via::Caller, claim, Recipient::Hurried(waiter));
-    }
-
-    fn reenter(
-        &mut self,
-        Waiter {
-            request, answer, ..
-        }: Waiter,
-        deadline: Instant,
-    ) {
-        let Some(tenancy) = &mut self.state.tenancy else {
-            return;
-        };
-        let serial = tenancy.push(
-            request.caller.owner,
-            request.lease.is_none(),
-            request.plain,
-            Stage::Asked,
-        );
-        let level = LevelHandle::new(self.slot, tenancy, serial);
-        let write = Write {
-            term: request.lease.map_or(Term::Watchdog, Term::AtLeast),
-            count: true,
-            fenced: request.fenced,
-            timeout: None,
-        };
-        self.start(Via::Caller, move |slot| async move {
-            let wanted = |_: &Failure| !answer.is_closed() && !slot.engine.is_closing();
-            let written = insist(
-                &slot.engine.home,
-                deadline,
-                || confirm(level.tenant(), write),
-                wanted,
-            )
-            .await;
-            // If the hold was lost or the client closes, the caller finds that out by starting over.
-            match written {
-                Ok(()) if level.offer() => drop(answer.send(Ok(Some(level)))),
-                Err(failure) if level.tenant().is_held() && !slot.engine.is_closing() => {
-                    drop(level);
-                    drop(answer.send(Err(failure.to_error(&*slot))));
-                }
-                _ => drop(level),
-            }
-        });
-    }
 }

@@ -8,13 +8,14 @@ use futures_util::future::BoxFuture;
 use smallvec::smallvec;
 use tokio::sync::oneshot;
 
-use super::acquire::{Request, acquire};
+use super::acquire::acquire;
 use super::engine::Anchor;
 use super::family::Seat;
 use super::hold::Hold;
 use super::level::LevelHandle;
 use super::limits;
 use super::release::{Departure, Manner, Parting};
+use super::request::Request;
 use super::scope::Caller;
 use super::slot::{Slot, Via};
 use crate::backend::{Command, HoldId, Kind, PermitId};

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use futures_util::future::BoxFuture;
 use smallvec::SmallVec;
 
-use super::acquire::Request;
 use super::hold::Hold;
 use super::release::{Departure, Manner, Parting};
+use super::request::Request;
 use super::slot::{Slot, Step};
 use super::tenancy::{Level, Stage, Tenancy};
 use super::tenant::Tenant;

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::acquire::Request;
+use super::request::Request;
 use super::slot::Slot;
 use crate::backend::{Fencing, Kind};
 use crate::config::{LONGEST, whole_millis};

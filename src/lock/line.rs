@@ -8,9 +8,9 @@ use std::time::Duration;
 use tokio::sync::oneshot;
 use tokio::time::Instant;
 
-use super::acquire::Request;
 use super::attempt::Recipient;
 use super::level::LevelHandle;
+use super::request::Request;
 use super::slot::{Slot, Step, Via};
 use super::turns::Turns;
 use crate::backend::{HoldId, Queue, Watch};

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::acquire::Request;
 use super::engine::Anchor;
 use super::limits;
 use super::release::{Departure, Manner, Parting};
 use super::renewal::{Write, confirm};
+use super::request::Request;
 use super::scope::Caller;
 use super::slot::Slot;
 use super::tenancy::Tenancy;

@@ -10,12 +10,13 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use tokio::time::Instant;
 
-use super::acquire::{Acquiring, Request, obtain};
+use super::acquire::{Acquiring, obtain};
 use super::level::Levels;
 use super::limits::{self, LONGEST_WAIT};
 use super::member::Member;
 use super::release::Manner;
 use super::renewal::{Write, confirm};
+use super::request::Request;
 use crate::backend::Kind;
 use crate::error::{Error, Result};
 
