@@ -10,6 +10,8 @@ use crate::config::{Config, Target};
 use crate::error::{Error, Result};
 use crate::failure::Failure;
 use crate::lock::{Anchor, Engine, RLock, RReadWriteLock, Site};
+use crate::objects::codec::Codec;
+use crate::objects::{RAtomicLong, RBucket, RMap, RTopic};
 use crate::runtime::Home;
 use crate::sync::{RCountDownLatch, RPermitExpirableSemaphore, RRateLimiter, RSemaphore};
 
@@ -139,6 +141,31 @@ impl Client {
         RRateLimiter::new(&self.anchor, name.as_ref())
     }
 
+    /// `getBucket(name, codec)`. On Redis and `memory://`, as are the other data objects.
+    pub fn get_bucket<C: Codec>(&self, name: impl AsRef<str>, codec: C) -> RBucket<C> {
+        RBucket::new(&self.anchor, name.as_ref(), codec)
+    }
+
+    /// `getAtomicLong(name)`.
+    pub fn get_atomic_long(&self, name: impl AsRef<str>) -> RAtomicLong {
+        RAtomicLong::new(&self.anchor, name.as_ref())
+    }
+
+    /// `getMap(name, new CompositeCodec(keys, values))`.
+    pub fn get_map<K: Codec, V: Codec>(
+        &self,
+        name: impl AsRef<str>,
+        keys: K,
+        values: V,
+    ) -> RMap<K, V> {
+        RMap::new(&self.anchor, name.as_ref(), keys, values)
+    }
+
+    /// `getTopic(name, codec)`.
+    pub fn get_topic<C: Codec>(&self, name: impl AsRef<str>, codec: C) -> RTopic<C> {
+        RTopic::new(&self.anchor, name.as_ref(), codec)
+    }
+
     /// The random UUID under which this client holds its locks.
     pub fn id(&self) -> &str {
         &self.about.id
@@ -190,6 +217,10 @@ pub(crate) fn home_for<'a>(targets: impl IntoIterator<Item = &'a Target>) -> Res
     {
         return Ok(Home::borrowed());
     }
+    own_thread()
+}
+
+pub(crate) fn own_thread() -> Result<Home> {
     Home::on_own_thread().map_err(|error| Failure::transient(error).to_error("the client's thread"))
 }
 

@@ -111,6 +111,36 @@ pub enum Error {
         /// Which of these it is.
         message: String,
     },
+
+    /// A change to a data object was sent and not answered. It was made once, or not at all.
+    #[error("{message}")]
+    #[non_exhaustive]
+    OutcomeUnknown {
+        /// Which object, and what failed.
+        message: String,
+        /// The failure.
+        source: Cause,
+    },
+
+    /// A stored value or a message is not in the codec's format.
+    #[error("{message}")]
+    #[non_exhaustive]
+    Decode {
+        /// Which key, and the likely cure.
+        message: String,
+        /// The value, which a write that returns the former one has replaced.
+        bytes: Vec<u8>,
+        /// What the codec said.
+        source: Cause,
+    },
+
+    /// A bucket has seen a later fencing token, so the caller no longer holds the lock. Nothing was changed.
+    #[error("{message}")]
+    #[non_exhaustive]
+    StaleToken {
+        /// Which bucket and token.
+        message: String,
+    },
 }
 
 impl Error {

@@ -58,6 +58,11 @@ impl Failure {
         Self::new(FailureKind::BadArgument, problem)
     }
 
+    pub fn not_a_number() -> Self {
+        let problem = "it holds no 64-bit decimal integer, or the sum would overflow";
+        Self::new(FailureKind::WrongType, problem)
+    }
+
     pub fn with_unknown_outcome(mut self) -> Self {
         self.maybe_applied = true;
         self

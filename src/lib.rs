@@ -20,17 +20,21 @@
 #![forbid(unsafe_code)]
 
 mod backend;
+pub mod blocking;
 mod client;
 mod config;
 mod error;
 mod failure;
 mod listeners;
 mod lock;
+mod objects;
 mod owner;
 mod redis;
 mod redlock;
 mod runtime;
 mod sync;
+#[cfg(feature = "tower")]
+pub mod tower;
 
 pub use backend::RateType;
 pub use backend::memory::MemoryControl;
@@ -38,6 +42,7 @@ pub use client::Client;
 pub use config::{Config, PubSub};
 pub use error::{Error, LossReason, Result};
 pub use lock::{Hold, LockGuard, RLock, RReadWriteLock};
+pub use objects::{RAtomicLong, RBucket, RMap, RTopic, TopicStream, codec};
 pub use owner::Owner;
 pub use redlock::RedLock;
 pub use sync::{
@@ -54,6 +59,11 @@ mod manual {
     mod guarantees {}
     #[doc = include_str!("../docs/objects.md")]
     mod objects {}
+    #[doc = include_str!("../docs/data.md")]
+    mod data {}
+    #[cfg(feature = "tower")]
+    #[doc = include_str!("../docs/services.md")]
+    mod services {}
     #[doc = include_str!("../docs/redis.md")]
     mod redis {}
     #[doc = include_str!("../docs/failover.md")]

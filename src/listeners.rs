@@ -1,6 +1,21 @@
 //! Who listens to which topic.
 
 use std::collections::HashMap;
+use std::sync::Arc;
+
+use crate::failure::Failure;
+
+/// Hears of one channel.
+pub(crate) type Ear = Arc<dyn Fn(Signal<'_>) + Send + Sync>;
+
+#[derive(Clone, Copy)]
+pub(crate) enum Signal<'a> {
+    /// From now on, messages arrive.
+    Confirmed,
+    Message(&'a [u8]),
+    /// Messages may have been missed.
+    Gap(&'a Failure),
+}
 
 pub(crate) struct Listeners<L> {
     /// No entry is empty.

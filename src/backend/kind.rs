@@ -43,11 +43,9 @@ impl Kind {
     pub fn admits_all(self) -> bool {
         matches!(self, Self::Read | Self::Latch)
     }
-}
 
-impl fmt::Display for Kind {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
+    pub fn noun(self) -> &'static str {
+        match self {
             Self::Lock => "lock",
             Self::Fair => "fair lock",
             Self::NonReentrant => "non-reentrant lock",
@@ -57,6 +55,12 @@ impl fmt::Display for Kind {
             Self::Permits => "permit-expirable semaphore",
             Self::Latch => "count-down latch",
             Self::RateLimiter => "rate limiter",
-        })
+        }
+    }
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.noun())
     }
 }

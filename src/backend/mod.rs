@@ -5,6 +5,7 @@
 //! one twice must be harmless.
 
 mod command;
+pub(crate) mod data;
 mod hold;
 mod kind;
 pub(crate) mod memory;
@@ -41,6 +42,10 @@ pub(crate) trait Backend: Object {
     /// How it carries another kind of object. It does no I/O.
     fn support(&self, _kind: Kind) -> Support {
         Support::None
+    }
+
+    fn data(&self) -> Option<&dyn data::Data> {
+        None
     }
 
     fn ping(&self) -> Reply<'_, ()>;

@@ -7,6 +7,7 @@ use tokio::time::Instant;
 use super::family::Seat;
 use super::level::LevelHandle;
 use super::line::{Ticket, Waiter};
+use super::meter::Stay;
 use super::release::Parting;
 use super::renewal::Upkeep;
 use super::slot::{Step, Via};
@@ -164,7 +165,11 @@ impl Step<'_> {
             upkeep.confirm_at(self.now);
         }
         let mut tenancy = Tenancy::new(claim.id, claim.ttl, grant, upkeep);
-        tenancy.shared = self.slot.kind.is_shared();
+        let kind = self.slot.kind;
+        tenancy.shared = kind.is_shared();
+        if kind.is_lock() || kind == Kind::Permits && request.lease.is_none() {
+            tenancy.stay = Some(Stay::holding(kind.noun()));
+        }
         let serial = tenancy.push(
             request.caller.owner,
             request.lease.is_none(),

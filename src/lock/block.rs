@@ -43,7 +43,7 @@ impl RLock {
             Some(levels) => levels,
             None => return Ok(None),
         };
-        let outcome = while_held(&levels.hold(), scope.run(future)).await;
+        let outcome = while_held(&levels.hold(), scope.entry().run(future)).await;
         let value = outcome?;
         scope.close().await;
         match levels.release(Manner::Brief).await {

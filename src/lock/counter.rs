@@ -14,6 +14,7 @@ use super::family::Seat;
 use super::hold::Hold;
 use super::level::LevelHandle;
 use super::limits;
+use super::meter::{self, Stay};
 use super::release::{Departure, Manner, Parting};
 use super::request::Request;
 use super::scope::Caller;
@@ -71,7 +72,8 @@ impl Counter {
                 permits,
                 ..Request::new(&self.slot, Caller::alone(Owner::new()), lease)
             };
-            let level = acquire(&self.slot, request, wait).await?;
+            let level =
+                meter::wait(self.slot.kind.noun(), acquire(&self.slot, request, wait)).await?;
             let _anchor = self.anchor.clone();
             Ok(level.map(|level| Taken { level, _anchor }))
         })
@@ -145,7 +147,11 @@ impl Counter {
     pub fn lend(&self, permits: u32) -> Loan {
         self.slot.peek(|state| state.loans += 1);
         let counter = self.clone();
-        Loan { counter, permits }
+        Loan {
+            counter,
+            permits,
+            _stay: Stay::holding(self.slot.kind.noun()),
+        }
     }
 
     /// The slot in which the watchdog keeps this permit, if it does.
@@ -218,6 +224,7 @@ impl Taken {
 pub(crate) struct Loan {
     counter: Counter,
     permits: u32,
+    _stay: Stay,
 }
 
 impl Loan {

@@ -19,9 +19,9 @@ use crate::runtime::Home;
 pub(crate) struct Engine {
     pub backend: Box<dyn Backend>,
     pub site: Site,
-    pub(super) timing: Timing,
+    pub timing: Timing,
     names: NameMapper,
-    pub(super) home: Home,
+    pub home: Home,
     pub(super) timetable: Timetable,
     pub(super) lapses: LapseIndex,
     pub(super) errands: Errands,
@@ -111,6 +111,16 @@ impl Engine {
         self.closing.load(Ordering::SeqCst)
     }
 
+    pub fn has_stopped(&self) -> bool {
+        self.home.has_stopped()
+    }
+
+    pub fn key_of(&self, name: &Arc<str>) -> Arc<str> {
+        self.names
+            .key_of(name)
+            .map_or_else(|| name.clone(), Arc::from)
+    }
+
     pub fn names_in_use(&self) -> usize {
         self.shelves.iter().map(|shelf| shelf.slots.len()).sum()
     }
@@ -154,11 +164,10 @@ impl Engine {
         if let Some(slot) = slots.get(name).and_then(|slot| slot.upgrade()) {
             return slot;
         }
-        let key = self.names.key_of(name);
-        let mut entry = slots.entry(name.into()).or_default();
+        let name = Arc::from(name);
+        let key = self.key_of(&name);
+        let mut entry = slots.entry(name.clone()).or_default();
         entry.upgrade().unwrap_or_else(|| {
-            let name = entry.key().clone();
-            let key = key.map_or_else(|| name.clone(), Arc::from);
             let slot = Arc::new(Slot::new(self.clone(), kind, name, key));
             *entry = Arc::downgrade(&slot);
             slot

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
+use super::meter;
 use super::scope::Caller;
 use super::slot::{Slot, Step};
 use super::tenancy::{Level, Receipt};
@@ -94,13 +95,14 @@ impl Step<'_> {
 
     pub fn announce_loss(&mut self, receipt: Arc<Receipt>, reason: LossReason, expected: bool) {
         let _ = receipt.loss.set(reason);
-        let lock = &*self.slot.name;
+        let (lock, kind) = (&*self.slot.name, self.slot.kind);
         self.defer(move || {
             receipt.loss_noticed.notify_waiters();
             if expected {
                 tracing::debug!(lock, "lease ended");
             } else {
                 tracing::warn!(lock, %reason, "lock lost");
+                meter::lost(kind.noun(), reason);
             }
         });
     }

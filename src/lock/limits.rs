@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::request::Request;
 use super::slot::Slot;
-use crate::backend::{Fencing, Kind};
+use crate::backend::Fencing;
 use crate::config::{LONGEST, whole_millis};
 use crate::error::{Error, Result};
 
@@ -19,7 +19,7 @@ pub(super) fn check_object(slot: &Slot) -> Result<()> {
         let message = format!("{slot}: {} has no such object", slot.engine.site.url);
         return Err(Error::Unsupported { message });
     }
-    check_length(slot.kind, &slot.name).and_then(|()| check_length(slot.kind, &slot.key))
+    check_name(slot.kind.noun(), &slot.name).and_then(|()| check_name(slot.kind.noun(), &slot.key))
 }
 
 pub(super) fn check_open(slot: &Slot) -> Result<()> {
@@ -42,7 +42,7 @@ pub(super) fn check_request(slot: &Slot, request: &mut Request) -> Result<()> {
     Ok(())
 }
 
-fn check_length(kind: Kind, name: &str) -> Result<()> {
+pub(crate) fn check_name(kind: &str, name: &str) -> Result<()> {
     let message = match name.len() {
         1..=LONGEST_NAME => return Ok(()),
         0 => format!("a {kind}'s name must not be empty"),

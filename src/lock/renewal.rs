@@ -6,6 +6,7 @@ use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::Instant;
 
 use super::engine::Engine;
+use super::meter;
 use super::slot::{Step, Via};
 use super::tenancy::Tenancy;
 use super::tenant::Tenant;
@@ -217,6 +218,7 @@ impl Step<'_> {
             drop(permit);
             if let Err(failure) = &outcome {
                 tracing::warn!(lock = &*slot.name, cause = %failure, "renewal failed");
+                meter::renewal_failed(slot.kind.noun());
             }
             slot.update(|step| step.end_renewal(&hold, outcome.is_ok()));
         });

@@ -14,6 +14,7 @@ use super::guard::LockGuard;
 use super::hold::Hold;
 use super::level::Levels;
 use super::member::Member;
+use super::meter;
 use super::multi::Group;
 use super::release::Departure;
 use super::scope::{Caller, OpenScope};
@@ -150,11 +151,15 @@ impl RLock {
         };
         match &self.0 {
             Members::One(member) => {
-                let level = acquire(&member.slot, request(member), wait);
+                let level = meter::wait(
+                    member.slot.kind.noun(),
+                    acquire(&member.slot, request(member), wait),
+                );
                 Box::pin(level.map_ok(|level| level.map(|level| Levels(smallvec![level]))))
             }
             Members::Many(group) => {
-                Box::pin(group.acquire(group.members.iter().map(request).collect(), wait))
+                let requests = group.members.iter().map(request).collect();
+                Box::pin(meter::wait("multi-lock", group.acquire(requests, wait)))
             }
         }
     }

@@ -115,26 +115,44 @@ impl Caller {
 }
 
 /// A scope that has not ended. Dropping it releases its holds in the background.
-pub(super) struct OpenScope(Arc<Scope>);
+pub(crate) struct OpenScope(Arc<Scope>);
+
+/// The way into a scope.
+pub(crate) struct Entry(Arc<Scope>);
+
+impl Entry {
+    pub fn run<F: Future>(self, future: F) -> impl Future<Output = F::Output> {
+        CURRENT.scope(self.0, future)
+    }
+}
 
 impl OpenScope {
     /// For a block on these, if any.
-    pub fn new(members: &[Member]) -> Self {
+    pub(super) fn new(members: &[Member]) -> Self {
+        Self::inside(Caller::current(), members)
+    }
+
+    /// One that inherits nothing.
+    pub fn apart() -> Self {
+        Self::inside(Caller::alone(Owner::new()), &[])
+    }
+
+    fn inside(around: Caller, members: &[Member]) -> Self {
         let patron = |it: &Member| Some((it.owner?, SlotKey::of(it.slot.root())));
         Self(Arc::new(Scope {
             owner: Owner::new(),
-            around: Caller::current(),
+            around,
             patrons: members.iter().filter_map(patron).collect(),
             entrusted: Mutex::default(),
         }))
     }
 
-    pub fn caller(&self, slot: &Arc<Slot>) -> Caller {
+    pub(super) fn caller(&self, slot: &Arc<Slot>) -> Caller {
         Caller::in_scope(&self.0, slot)
     }
 
-    pub fn run<F: Future>(&self, future: F) -> impl Future<Output = F::Output> + use<F> {
-        CURRENT.scope(self.0.clone(), future)
+    pub fn entry(&self) -> Entry {
+        Entry(self.0.clone())
     }
 
     /// Releases the scope's holds. A release that fails goes on in the background.
@@ -191,7 +209,7 @@ impl Owner {
     /// ```
     pub async fn scope<F: Future>(future: F) -> F::Output {
         let scope = OpenScope::new(&[]);
-        let value = scope.run(future).await;
+        let value = scope.entry().run(future).await;
         scope.close().await;
         value
     }

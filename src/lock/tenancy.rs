@@ -6,6 +6,7 @@ use std::time::Duration;
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
+use super::meter::Stay;
 use super::renewal::Upkeep;
 use super::scope::Caller;
 use crate::backend::{Grant, HoldId};
@@ -34,6 +35,8 @@ pub(super) struct Tenancy {
     pub shared: bool,
     /// For a write hold, whether its owner has asked for the read lock, whose TTL it may then have got.
     pub has_had_reader: bool,
+    /// Unless the client forgets it at once.
+    pub stay: Option<Stay>,
     levels_made: u64,
 }
 
@@ -82,6 +85,7 @@ impl Tenancy {
             upkeep,
             shared: false,
             has_had_reader: false,
+            stay: None,
             levels_made: 0,
         }
     }

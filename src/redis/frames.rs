@@ -10,10 +10,12 @@ pub(super) fn number(frame: &Resp3Frame) -> Option<i64> {
 }
 
 pub(super) fn text(frame: &Resp3Frame) -> Option<&str> {
+    str::from_utf8(bytes(frame)?).ok()
+}
+
+pub(super) fn bytes(frame: &Resp3Frame) -> Option<&[u8]> {
     match frame {
-        Resp3Frame::BlobString { data, .. } | Resp3Frame::SimpleString { data, .. } => {
-            str::from_utf8(data).ok()
-        }
+        Resp3Frame::BlobString { data, .. } | Resp3Frame::SimpleString { data, .. } => Some(data),
         _ => None,
     }
 }

@@ -32,19 +32,22 @@ use futures_util::FutureExt;
 pub(crate) use operation::{Operation, Replication};
 use router::Router;
 pub(crate) use script::{Outcome, Script};
-use subscriber::{Bell, Subscriber, Subscription};
+use subscriber::{Subscriber, Subscription};
 use survey::Surveyor;
 use tokio::sync::oneshot;
 use topology::Layout;
 
-use crate::config::{Deployment, RedisTarget, Timing};
+use crate::config::{Deployment, PubSub, RedisTarget, Timing};
 use crate::failure::Failure;
+use crate::listeners::Ear;
 use crate::runtime::Home;
 
 /// One client's connections to one deployment.
 pub(crate) struct Redis {
     router: Arc<Router>,
     subscriber: Arc<Subscriber>,
+    /// Topics have a connection of their own, so that their traffic delays no wake-up.
+    topics: Arc<Subscriber>,
 }
 
 impl Redis {
@@ -52,11 +55,14 @@ impl Redis {
         let dialer = Arc::new(Dialer::new(target, client_id, timing.response_timeout));
         let redis = Self {
             router: Router::new(dialer.clone(), home.clone()),
-            subscriber: Subscriber::new(dialer.clone(), timing, home.clone()),
+            subscriber: Subscriber::new(dialer.clone(), None, timing, home.clone()),
+            topics: Subscriber::new(dialer.clone(), Some(PubSub::Plain), timing, home.clone()),
         };
         let (router, subscriber) = (redis.router.clone(), redis.subscriber.clone());
+        let topics = redis.topics.clone();
         let follow = move |layout: Layout| {
             if router.follow(&layout) {
+                topics.follow(layout.clone());
                 subscriber.follow(layout);
             }
         };
@@ -133,8 +139,12 @@ impl Redis {
         }
     }
 
-    pub fn subscribe(&self, channel: String, bell: Bell) -> Subscription {
-        self.subscriber.subscribe(channel, bell)
+    pub fn subscribe(&self, channel: String, ear: Ear) -> Subscription {
+        self.subscriber.subscribe(channel, ear)
+    }
+
+    pub fn subscribe_to_topic(&self, channel: String, ear: Ear) -> Subscription {
+        self.topics.subscribe(channel, ear)
     }
 
     pub fn close(&self) {

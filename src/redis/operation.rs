@@ -25,9 +25,9 @@ pub(crate) enum Replication {
 /// All parts share one buffer, since allocation is most of what a small operation costs.
 #[derive(Clone)]
 pub(crate) struct Operation {
-    text: String,
+    text: BytesMut,
     /// Where each part ends: first the keys, then the arguments.
-    ends: SmallVec<[u32; 8]>,
+    ends: SmallVec<[usize; 8]>,
     keys: usize,
     pub(super) script: &'static Script,
     pub(super) timeout: Duration,
@@ -43,7 +43,7 @@ impl Operation {
         timeout: Duration,
     ) -> Self {
         let mut operation = Self {
-            text: String::with_capacity(2 * key.len() + 160),
+            text: BytesMut::with_capacity(2 * key.len() + 160),
             ends: SmallVec::new(),
             keys: 0,
             script,
@@ -62,9 +62,14 @@ impl Operation {
     }
 
     pub fn argument(&mut self, argument: impl Display) -> &mut Self {
-        // Writing to a string cannot fail.
+        // Writing to a buffer cannot fail.
         let _ = write!(self.text, "{argument}");
-        self.ends.push(self.text.len() as u32);
+        self.bytes(&[])
+    }
+
+    pub fn bytes(&mut self, argument: &[u8]) -> &mut Self {
+        self.text.extend_from_slice(argument);
+        self.ends.push(self.text.len());
         self
     }
 
@@ -73,12 +78,12 @@ impl Operation {
     }
 
     pub(super) fn main_key(&self) -> &str {
-        &self.text[self.part(0)]
+        str::from_utf8(&self.text[self.part(0)]).unwrap_or_default()
     }
 
     fn part(&self, index: usize) -> Range<usize> {
         let start = index.checked_sub(1).map_or(0, |before| self.ends[before]);
-        start as usize..self.ends[index] as usize
+        start..self.ends[index]
     }
 }
 
@@ -88,7 +93,7 @@ pub(super) fn eval_arguments(script: &Bytes, batch: &[Operation]) -> Vec<Value> 
         BytesMut::with_capacity(batch.iter().map(|operation| operation.text.len()).sum());
     batch
         .iter()
-        .for_each(|operation| text.extend_from_slice(operation.text.as_bytes()));
+        .for_each(|operation| text.extend_from_slice(&operation.text));
     let text = text.freeze();
 
     let parts: usize = batch.iter().map(|operation| operation.ends.len()).sum();

@@ -18,6 +18,7 @@ use super::subscriber::{Subscriber, Wishes};
 use super::survey::CLUSTER_PERIOD;
 use crate::config::{Address, PubSub};
 use crate::failure::{Failure, FailureKind};
+use crate::listeners::Signal;
 use crate::runtime::backoff;
 
 /// How many channels one command names.
@@ -59,12 +60,12 @@ impl Post {
             dialer.surveys.prod();
             let since = *failing_since.get_or_insert_with(Instant::now);
             if failure.is_transient() {
-                subscriber.ring_all_at(&self.address);
+                subscriber.ring_all_at(&self.address, &failure);
                 sleep(backoff(since.elapsed())).await;
             } else {
                 // A refusal is not worth a new connection for each poll.
                 let until = Instant::now() + subscriber.heartbeat;
-                while subscriber.ring_all_at(&self.address) && Instant::now() < until {
+                while subscriber.ring_all_at(&self.address, &failure) && Instant::now() < until {
                     sleep(subscriber.poll).await;
                 }
             }
@@ -75,8 +76,15 @@ impl Post {
         let mut messages = connection.driver().await.message_rx();
         loop {
             match messages.recv().await {
-                Ok(message) => self.subscriber.ring(&message.channel),
-                Err(RecvError::Lagged(_)) => drop(self.subscriber.ring_all_at(&self.address)),
+                Ok(message) => {
+                    let content = message.value.as_bytes().unwrap_or_default();
+                    self.subscriber
+                        .ring(&message.channel, Signal::Message(content));
+                }
+                Err(RecvError::Lagged(_)) => {
+                    let cause = Failure::transient("messages came faster than they were read");
+                    self.subscriber.ring_all_at(&self.address, &cause);
+                }
                 Err(RecvError::Closed) => return Failure::transient("the connection was closed"),
             }
         }
@@ -90,7 +98,7 @@ impl Post {
     ) -> Result<(), Failure> {
         let (subscriber, limit) = (&self.subscriber, self.subscriber.dialer.timeout);
         let dialer = &subscriber.dialer;
-        let may_drop = dialer.target.is_cluster() && dialer.channels() != PubSub::Plain;
+        let may_drop = dialer.target.is_cluster() && subscriber.channels() != PubSub::Plain;
         let mut roll = may_drop.then(Roll::default);
         let heartbeat = match roll {
             Some(_) => subscriber.heartbeat.min(CLUSTER_PERIOD),
@@ -103,7 +111,9 @@ impl Post {
                 let told = timeout(limit, telling).await;
                 told.map_err(|_| Failure::timed_out(limit))??;
                 *failing_since = None;
-                wanted.iter().for_each(|channel| subscriber.ring(channel));
+                wanted
+                    .iter()
+                    .for_each(|channel| subscriber.ring(channel, Signal::Confirmed));
             }
             let _ = timeout(heartbeat, self.wishes.changed.notified()).await;
         }
@@ -119,7 +129,7 @@ impl Post {
         mut roll: Option<&mut Roll>,
     ) -> Result<(), Failure> {
         connection.opened().await?;
-        let (driver, channels) = (connection.driver().await, self.subscriber.dialer.channels());
+        let (driver, channels) = (connection.driver().await, self.subscriber.channels());
         if channels != PubSub::Plain {
             // One command cannot name channels of several slots.
             let join = |channel: &String| connection.query("SSUBSCRIBE", vec![channel.into()]);

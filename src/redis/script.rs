@@ -9,7 +9,7 @@ use futures_util::future::try_join;
 
 use super::connection::Connection;
 use super::errors;
-use super::frames::{number, text};
+use super::frames::{bytes, number, text};
 use super::operation::{Operation, eval_arguments};
 use super::subscriber::DEFAULT_POLL;
 use crate::config::PubSub;
@@ -30,6 +30,8 @@ pub(crate) enum Outcome {
     /// A key holds this kind of data, which is not the operation's.
     Foreign(String),
     List(Vec<i64>),
+    /// A number, and stored contents.
+    Data(i64, Vec<Vec<u8>>),
 }
 
 impl Outcome {
@@ -142,6 +144,11 @@ pub(super) fn decode(connection: &Connection, reply: &Resp3Frame) -> Result<Outc
             (Some("list"), _) => {
                 let numbers: Option<_> = data[1..].iter().map(number).collect();
                 numbers.map(Outcome::List)
+            }
+            (Some("data"), Some(value)) => {
+                let contents = data[2..].iter().map(|it| bytes(it).map(Vec::from));
+                let parts = number(value).zip(contents.collect());
+                parts.map(|(number, contents)| Outcome::Data(number, contents))
             }
             (Some("failed"), Some(value)) => {
                 let mut failure = connection.refusal(text(value).unwrap_or("the script failed"));

@@ -11,14 +11,12 @@ use tokio::sync::{Notify, oneshot};
 use super::dialer::Dialer;
 use super::post::Post;
 use super::topology::Layout;
-use crate::config::{Address, Timing};
-use crate::listeners::Listeners;
+use crate::config::{Address, PubSub, Timing};
+use crate::failure::Failure;
+use crate::listeners::{Ear, Listeners, Signal};
 use crate::runtime::Home;
 
 pub(super) const DEFAULT_POLL: Duration = Duration::from_millis(100);
-
-/// Rung when its subscription is confirmed, at each message, and whenever one may have been missed.
-pub(crate) type Bell = Arc<dyn Fn() + Send + Sync>;
 
 pub(super) struct Subscriber {
     pub dialer: Arc<Dialer>,
@@ -26,13 +24,15 @@ pub(super) struct Subscriber {
     pub heartbeat: Duration,
     /// How often to ring where the server refuses subscriptions.
     pub poll: Duration,
+    /// In place of the kind that carries wake-ups.
+    channels: Option<PubSub>,
     home: Home,
     table: Mutex<Table>,
 }
 
 #[derive(Default)]
 struct Table {
-    bells: Listeners<Bell>,
+    bells: Listeners<Ear>,
     layout: Layout,
     /// Each with what ends its task when it is dropped.
     posts: HashMap<Address, (Arc<Wishes>, oneshot::Receiver<()>)>,
@@ -62,8 +62,14 @@ impl Drop for Subscription {
 
 impl Subscriber {
     /// Connects at the first subscription.
-    pub fn new(dialer: Arc<Dialer>, timing: &Timing, home: Home) -> Arc<Self> {
+    pub fn new(
+        dialer: Arc<Dialer>,
+        channels: Option<PubSub>,
+        timing: &Timing,
+        home: Home,
+    ) -> Arc<Self> {
         Arc::new(Self {
+            channels,
             dialer,
             heartbeat: timing.watchdog_timeout,
             poll: timing.poll_interval.unwrap_or(DEFAULT_POLL),
@@ -72,7 +78,11 @@ impl Subscriber {
         })
     }
 
-    pub fn subscribe(self: &Arc<Self>, channel: String, bell: Bell) -> Subscription {
+    pub fn channels(&self) -> PubSub {
+        self.channels.unwrap_or_else(|| self.dialer.channels())
+    }
+
+    pub fn subscribe(self: &Arc<Self>, channel: String, bell: Ear) -> Subscription {
         let mut table = self.table.lock();
         let serial = table.bells.add(&channel, bell);
         self.tell_post(&mut table, channel.clone());
@@ -91,6 +101,12 @@ impl Subscriber {
         for channel in table.bells.topics().cloned().collect::<Vec<_>>() {
             self.tell_post(&mut table, channel);
         }
+        let (bells, cause) = (
+            table.bells.all(),
+            Failure::transient("the servers have changed"),
+        );
+        drop(table);
+        bells.iter().for_each(|bell| bell(Signal::Gap(&cause)));
     }
 
     /// A plain channel is heard on any node, but only its slot's can count the listeners of a release.
@@ -128,20 +144,20 @@ impl Subscriber {
         (wanted, unwanted, table.bells.topics().len() > 0)
     }
 
-    pub fn ring(&self, channel: &str) {
+    pub fn ring(&self, channel: &str, signal: Signal<'_>) {
         let bells = self.table.lock().bells.of(channel);
-        bells.iter().for_each(|bell| bell());
+        bells.iter().for_each(|bell| bell(signal));
     }
 
     /// False if nobody listens there.
-    pub fn ring_all_at(&self, address: &Address) -> bool {
+    pub fn ring_all_at(&self, address: &Address, cause: &Failure) -> bool {
         let table = self.table.lock();
-        let bells: Vec<Bell> = table
+        let bells: Vec<Ear> = table
             .channels_at(address)
             .flat_map(|it| table.bells.of(it))
             .collect();
         drop(table);
-        bells.iter().for_each(|bell| bell());
+        bells.iter().for_each(|bell| bell(Signal::Gap(cause)));
         !bells.is_empty()
     }
 }

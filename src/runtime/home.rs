@@ -72,6 +72,13 @@ impl Home {
         })
     }
 
+    pub fn own_runtime(&self) -> Option<Handle> {
+        match &self.0.place {
+            Place::Thread(handle) => Some(handle.clone()),
+            Place::Borrowed(_) => None,
+        }
+    }
+
     /// Whether [`Home::runtime_id`] depends on who asks.
     pub fn is_borrowed(&self) -> bool {
         matches!(self.0.place, Place::Borrowed(_))
@@ -134,6 +141,10 @@ impl Home {
 
     pub fn stop(&self) {
         let _ = self.0.stopped.set(());
+    }
+
+    pub fn has_stopped(&self) -> bool {
+        self.0.stopped.initialized()
     }
 
     pub async fn stopped(&self) {

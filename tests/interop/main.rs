@@ -19,6 +19,7 @@ mod contention;
 mod curator;
 #[cfg(feature = "zookeeper")]
 mod curator_recipes;
+mod data;
 mod fenced_lock;
 mod fleet;
 mod lock;

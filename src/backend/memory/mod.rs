@@ -2,6 +2,7 @@
 
 mod control;
 mod counters;
+mod data;
 mod leases;
 mod lock;
 mod queues;
@@ -15,6 +16,7 @@ use counters::Counter;
 use rate_limiter::RateLimiter;
 use store::{Access, Store};
 
+use super::data::Data;
 use super::{Backend, HoldId, Kind, Reply, Support};
 use crate::runtime::Home;
 
@@ -50,6 +52,10 @@ impl Backend for MemoryBackend {
             Kind::Semaphore | Kind::Permits | Kind::Latch => Box::new(Counter { access, kind }),
             Kind::RateLimiter => Box::new(RateLimiter(access)),
         })
+    }
+
+    fn data(&self) -> Option<&dyn Data> {
+        Some(&self.access)
     }
 
     fn ping(&self) -> Reply<'_, ()> {

@@ -7,6 +7,7 @@ use std::sync::{Arc, Weak};
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
+use super::data::Keyspace;
 use super::leases::Leases;
 use super::queues::Queues;
 use super::rate_limiter::Limiter;
@@ -32,6 +33,7 @@ pub(super) struct Records {
     /// A latch's count, or a semaphore's permits. Expirable permits count while they are in use too.
     pub counts: HashMap<String, i64>,
     pub limiters: HashMap<String, Limiter>,
+    pub data: Keyspace,
     listeners: Listeners<Weak<dyn Listener>>,
     /// Rung once the store is unlocked, since they call back into it.
     to_ring: Vec<Weak<dyn Listener>>,
@@ -124,6 +126,7 @@ impl Records {
         self.readers.sweep(now);
         self.permits.sweep(now);
         self.takings.sweep(now);
+        self.data.sweep(now);
     }
 
     /// Returns how many listen.

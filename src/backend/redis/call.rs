@@ -92,6 +92,7 @@ impl<'a> Call<'a> {
             Outcome::List(values) if values.is_empty() => Err(unreadable_reply()),
             Outcome::List(values) => Ok(read(Ok(&values))),
             Outcome::Refused(value) => Ok(read(Err(value))),
+            Outcome::Data(..) => Err(unreadable_reply()),
             Outcome::Foreign(what) => Err(rejection(name, &what, wanted)),
         }))
     }

@@ -56,7 +56,7 @@ impl RedisBackend {
                     Outcome::Done(value) => Ok(read(Ok(value))),
                     Outcome::Refused(value) => Ok(read(Err(value))),
                     Outcome::Foreign(data) => Err(wrong_type(name, &data, "a lock")),
-                    Outcome::List(_) => Err(unreadable_reply()),
+                    Outcome::List(_) | Outcome::Data(..) => Err(unreadable_reply()),
                 }),
         )
     }

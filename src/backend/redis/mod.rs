@@ -15,6 +15,7 @@ macro_rules! script {
 }
 
 mod call;
+mod data;
 mod fair;
 mod latch;
 mod lock;
@@ -28,6 +29,7 @@ use std::sync::Arc;
 
 use session::Session;
 
+use super::data::Data;
 use super::{Backend, HoldId, Kind, Reply, Support};
 use crate::config::{RedisTarget, Timing};
 use crate::redis::Redis;
@@ -64,6 +66,10 @@ impl Backend for RedisBackend {
             Kind::Latch => Box::new(latch::Latch(session)),
             Kind::RateLimiter => Box::new(rate_limiter::RateLimiter(session)),
         })
+    }
+
+    fn data(&self) -> Option<&dyn Data> {
+        Some(&*self.session)
     }
 
     fn ping(&self) -> Reply<'_, ()> {

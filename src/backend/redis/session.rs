@@ -7,6 +7,7 @@ use std::time::Duration;
 use crate::backend::{Abilities, HoldId, Listener, Queue, Renewal, Watch};
 use crate::config::Timing;
 use crate::failure::{Failure, FailureKind};
+use crate::listeners::Signal;
 use crate::redis::{Redis, Replication, keys};
 use crate::runtime::Home;
 
@@ -35,7 +36,7 @@ impl Session {
     }
 
     pub fn subscribe(&self, channel: impl Display, listener: Weak<dyn Listener>) -> Watch {
-        let bell = move || {
+        let bell = move |_: Signal<'_>| {
             if let Some(listener) = listener.upgrade() {
                 listener.ring();
             }

@@ -1,0 +1,140 @@
+//! The locks.
+
+use std::time::Duration;
+
+use tokio::runtime::Handle;
+
+use super::executor::wait;
+use crate::{Hold, LossReason, Owner, Result};
+
+/// The blocking [`crate::RLock`].
+#[derive(Clone, Debug)]
+pub struct RLock(pub(super) crate::RLock);
+
+forward!(RLock {
+    fn acquire() -> LockGuard, LockGuard;
+    fn acquire_with_lease(lease: Duration) -> LockGuard, LockGuard;
+    fn try_acquire(wait: Duration) -> Option<LockGuard>, |it| it.map(LockGuard);
+    fn try_acquire_with_lease(wait: Duration, lease: Duration) -> Option<LockGuard>, |it| it.map(LockGuard);
+    fn lock() -> ();
+    fn lock_with_lease(lease: Duration) -> ();
+    fn try_lock() -> bool;
+    fn try_lock_for(wait: Duration) -> bool;
+    fn try_lock_with_lease(wait: Duration, lease: Duration) -> bool;
+    fn unlock() -> ();
+    fn force_unlock() -> bool;
+    fn is_locked() -> bool;
+    fn remain_time_to_live() -> Option<Duration>;
+    fn hold_count() -> u32;
+});
+
+impl RLock {
+    /// See [`crate::RLock::name`].
+    pub fn name(&self) -> &str {
+        self.0.name()
+    }
+
+    /// See [`crate::RLock::key`].
+    pub fn key(&self) -> &str {
+        self.0.key()
+    }
+
+    /// See [`crate::RLock::owned_by`]. Such an owner's holds outlast the thread.
+    #[must_use]
+    pub fn owned_by(&self, owner: Owner) -> Self {
+        Self(self.0.owned_by(owner))
+    }
+
+    /// Blocks on [`crate::RLock::is_held_by_current_task`].
+    pub fn is_held_by_current_thread(&self) -> Result<bool> {
+        wait(self.0.is_held_by_current_task())
+    }
+
+    /// See [`crate::RLock::current_hold`].
+    pub fn current_hold(&self) -> Option<Hold> {
+        wait(async { self.0.current_hold() })
+    }
+
+    /// Like [`crate::RLock::with_lock`], but a closure cannot be stopped. If the lock is lost, it runs to its
+    /// end and the result is [`Lost`](crate::Error::Lost). Long work should look at
+    /// [`current_hold`](Self::current_hold).
+    pub fn with_lock<T>(&self, work: impl FnOnce() -> T) -> Result<T> {
+        wait(self.0.with_lock(as_future(work)))
+    }
+
+    /// Like [`with_lock`](Self::with_lock), with the limits of [`crate::RLock::try_with_lock`].
+    pub fn try_with_lock<T>(
+        &self,
+        wait: Duration,
+        lease: Option<Duration>,
+        work: impl FnOnce() -> T,
+    ) -> Result<Option<T>> {
+        self::wait(self.0.try_with_lock(wait, lease, as_future(work)))
+    }
+}
+
+/// The work sees the runtime that its caller had, if any.
+fn as_future<T>(work: impl FnOnce() -> T) -> impl Future<Output = T> {
+    let runtime = Handle::try_current();
+    async move {
+        let _runtime = runtime.as_ref().map(Handle::enter);
+        work()
+    }
+}
+
+/// The blocking [`crate::LockGuard`].
+#[derive(Debug)]
+#[must_use = "the lock is released when the guard is dropped"]
+pub struct LockGuard(crate::LockGuard);
+
+forward!(LockGuard {
+    fn extend(lease: Duration) -> ();
+});
+
+impl LockGuard {
+    /// Blocks on [`crate::LockGuard::unlock`].
+    pub fn unlock(self) -> Result<()> {
+        wait(self.0.unlock())
+    }
+
+    /// Blocks on [`crate::LockGuard::release_after`].
+    pub fn release_after(self, delay: Duration) -> Result<()> {
+        wait(self.0.release_after(delay))
+    }
+
+    /// See [`crate::LockGuard::is_held`].
+    pub fn is_held(&self) -> bool {
+        self.0.is_held()
+    }
+
+    /// Blocks on [`crate::LockGuard::lost`] for `time` at most. `None` if the lock is still held then.
+    pub fn lost_within(&self, time: Duration) -> Option<LossReason> {
+        wait(async { tokio::time::timeout(time, self.0.lost()).await.ok() })
+    }
+
+    /// See [`crate::LockGuard::token`].
+    pub fn token(&self) -> Option<u64> {
+        self.0.token()
+    }
+}
+
+/// The blocking [`crate::RReadWriteLock`].
+#[derive(Clone, Debug)]
+pub struct RReadWriteLock(pub(super) crate::RReadWriteLock);
+
+impl RReadWriteLock {
+    /// The lock's name.
+    pub fn name(&self) -> &str {
+        self.0.name()
+    }
+
+    /// The side that owners share.
+    pub fn read_lock(&self) -> RLock {
+        RLock(self.0.read_lock())
+    }
+
+    /// The side that excludes all other owners.
+    pub fn write_lock(&self) -> RLock {
+        RLock(self.0.write_lock())
+    }
+}

@@ -1,0 +1,113 @@
+//! The synchronizers.
+
+use std::time::Duration;
+
+use super::executor::wait;
+use crate::{RateLimiterConfig, RateType, Result};
+
+macro_rules! synchronizers {
+    ($($type:ident),+) => {
+        $(
+            #[doc = concat!("The blocking [`crate::", stringify!($type), "`].")]
+            #[derive(Clone, Debug)]
+            pub struct $type(pub(super) crate::$type);
+
+            impl $type {
+                /// The object's name.
+                pub fn name(&self) -> &str {
+                    self.0.name()
+                }
+            }
+
+            forward!($type {
+                fn delete() -> bool;
+            });
+        )+
+    };
+}
+
+synchronizers!(
+    RSemaphore,
+    RPermitExpirableSemaphore,
+    RCountDownLatch,
+    RRateLimiter
+);
+
+forward!(RSemaphore {
+    fn acquire_guard(permits: u32) -> SemaphoreGuard, SemaphoreGuard;
+    fn try_acquire_guard(permits: u32, wait: Duration) -> Option<SemaphoreGuard>, |it| it.map(SemaphoreGuard);
+    fn acquire(permits: u32) -> ();
+    fn try_acquire(permits: u32, wait: Duration) -> bool;
+    fn release(permits: u32) -> ();
+    fn try_set_permits(permits: u32) -> bool;
+    fn add_permits(permits: i32) -> ();
+    fn available_permits() -> i64;
+    fn drain_permits() -> i64;
+});
+
+forward!(RPermitExpirableSemaphore {
+    fn acquire_guard(permits: u32) -> PermitGuard, PermitGuard;
+    fn try_acquire_guard(permits: u32, wait: Duration) -> Option<PermitGuard>, |it| it.map(PermitGuard);
+    fn acquire() -> String;
+    fn try_acquire(wait: Duration) -> Option<String>;
+    fn acquire_with_lease(lease: Duration) -> String;
+    fn try_acquire_with_lease(wait: Duration, lease: Duration) -> Option<String>;
+    fn acquire_many(permits: u32, lease: Duration) -> Vec<String>;
+    fn try_acquire_many(permits: u32, wait: Duration, lease: Duration) -> Option<Vec<String>>;
+    fn release(id: &str) -> ();
+    fn try_release(id: &str) -> bool;
+    fn update_lease_time(id: &str, lease: Duration) -> bool;
+    fn get_lease_time(id: &str) -> Option<Duration>;
+    fn available_permits() -> i64;
+    fn acquired_permits() -> i64;
+    fn get_permits() -> i64;
+    fn try_set_permits(permits: u32) -> bool;
+    fn set_permits(permits: u32) -> ();
+    fn add_permits(permits: i32) -> ();
+});
+
+forward!(RCountDownLatch {
+    fn try_set_count(count: u32) -> bool;
+    fn count_down() -> ();
+    fn get_count() -> u64;
+    fn wait() -> ();
+    fn wait_for(wait: Duration) -> bool;
+});
+
+forward!(RRateLimiter {
+    fn try_set_rate(rate_type: RateType, rate: u32, interval: Duration) -> bool;
+    fn set_rate(rate_type: RateType, rate: u32, interval: Duration) -> ();
+    fn acquire(permits: u32) -> ();
+    fn try_acquire(permits: u32, wait: Duration) -> bool;
+    fn available_permits() -> u64;
+    fn get_config() -> Option<RateLimiterConfig>;
+});
+
+/// The blocking [`crate::SemaphoreGuard`].
+#[derive(Debug)]
+#[must_use = "the permits are released when the guard is dropped"]
+pub struct SemaphoreGuard(crate::SemaphoreGuard);
+
+impl SemaphoreGuard {
+    /// Blocks on [`crate::SemaphoreGuard::release`].
+    pub fn release(self) -> Result<()> {
+        wait(self.0.release())
+    }
+}
+
+/// The blocking [`crate::PermitGuard`].
+#[derive(Debug)]
+#[must_use = "the permits are released when the guard is dropped"]
+pub struct PermitGuard(crate::PermitGuard);
+
+impl PermitGuard {
+    /// Blocks on [`crate::PermitGuard::release`].
+    pub fn release(self) -> Result<()> {
+        wait(self.0.release())
+    }
+
+    /// See [`crate::PermitGuard::is_held`].
+    pub fn is_held(&self) -> bool {
+        self.0.is_held()
+    }
+}
