@@ -72,6 +72,9 @@ mod manual {
     mod redlock {}
     #[doc = include_str!("../docs/porting.md")]
     mod porting {}
+    #[cfg(feature = "yaml")]
+    #[doc = include_str!("../docs/config-file.md")]
+    mod config_file {}
     #[cfg(feature = "mysql")]
     #[doc = include_str!("../docs/mysql.md")]
     mod mysql {}

@@ -7,6 +7,8 @@ mod redis;
 #[cfg(feature = "tls")]
 mod tls;
 mod url;
+#[cfg(feature = "yaml")]
+mod yaml;
 #[cfg(feature = "zookeeper")]
 mod zookeeper;
 
@@ -49,6 +51,9 @@ pub struct Config {
     #[cfg(feature = "mysql")]
     mysql: mysql::MysqlSettings,
     timing: Timing,
+    /// What a config file leaves to the caller.
+    #[cfg(feature = "yaml")]
+    demands: Vec<yaml::Demand>,
     #[cfg(feature = "zookeeper")]
     zookeeper: zookeeper::Settings,
 }
@@ -71,7 +76,8 @@ impl Config {
     /// | `redis://[[user]:password@]host[:port][/database]` | One Redis server. User and password may be percent-encoded. |
     /// | `redis-sentinel://[[user]:password@]host[:port][,host…]/primary[/database]` | The primary of that name, which these sentinels watch. |
     /// | `redis-cluster://[[user]:password@]host[:port][,host…]` | A Redis Cluster, by some of its nodes. |
-    /// | `rediss://`, `rediss-sentinel://`, `rediss-cluster://` | The same over TLS. Needs the feature `tls`. |
+    /// | `redis-replicated://[[user]:password@]host[:port][,host…][/database]` | Whichever of these servers is the primary. |
+    /// | `rediss://`, `rediss-sentinel://`, `rediss-cluster://`, `rediss-replicated://` | The same over TLS. Needs the feature `tls`. |
     /// | `mysql://user[:password]@host[:port]/database` | One MySQL or MariaDB server. Needs the feature `mysql`. |
     /// | `zookeeper://[user:password@]host[:port][,host…][/chroot]` | A ZooKeeper ensemble. Needs the feature `zookeeper`. |
     /// | `memory://` | Embedded, and private to one client. |
@@ -94,6 +100,8 @@ impl Config {
                 shutdown_grace: Duration::from_secs(2),
                 poll_interval: None,
             },
+            #[cfg(feature = "yaml")]
+            demands: Vec::new(),
             #[cfg(feature = "zookeeper")]
             zookeeper: zookeeper::Settings::default(),
         }
@@ -154,6 +162,10 @@ impl Config {
 
     pub(crate) fn target(&self) -> Result<Target> {
         let mut target = Target::parse(&self.url)?;
+        #[cfg(feature = "yaml")]
+        for demand in &self.demands {
+            demand.check(self)?;
+        }
         #[cfg(feature = "tls")]
         if self.tls.is_set() && !matches!(&target, Target::Redis(redis) if redis.secure) {
             return Err(Error::config(
@@ -172,8 +184,7 @@ impl Config {
     }
 
     fn override_login(&self, login: &mut Login) {
-        login.username = self.login.username.clone().or(login.username.take());
-        login.password = self.login.password.clone().or(login.password.take());
+        login.replace_with(&self.login);
     }
 
     pub(crate) fn timing(&self) -> Result<Timing> {

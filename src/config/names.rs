@@ -10,6 +10,11 @@ type Map = Arc<dyn Fn(&str) -> String + Send + Sync>;
 pub(crate) struct NameMapper(Option<Map>);
 
 impl NameMapper {
+    #[cfg(feature = "yaml")]
+    pub(super) fn is_set(&self) -> bool {
+        self.0.is_some()
+    }
+
     /// `None` if that is the name itself.
     pub fn key_of(&self, name: &str) -> Option<String> {
         self.0.as_ref().map(|map| map(name))

@@ -50,6 +50,8 @@ pub(crate) enum Deployment {
     },
     /// With some of its nodes.
     Cluster(Vec<Address>),
+    /// A primary and its replicas, whose roles something else changes.
+    Replicated(Vec<Address>),
 }
 
 #[derive(Clone)]
@@ -61,6 +63,8 @@ pub(crate) struct RedisSettings {
     pub replica_timeout: Duration,
     pub pub_sub: PubSub,
     pub sentinel_login: Login,
+    /// Redisson's rule: only a sentinel that asks gets a login, by default with the primary's password.
+    pub sentinel_login_on_demand: bool,
     pub credentials: Option<Credentials>,
 }
 
@@ -73,6 +77,7 @@ impl Default for RedisSettings {
             replica_timeout: Duration::from_secs(1),
             pub_sub: PubSub::Auto,
             sentinel_login: Login::default(),
+            sentinel_login_on_demand: false,
             credentials: None,
         }
     }
@@ -112,6 +117,7 @@ impl Config {
         password: impl Into<String>,
     ) -> Self {
         self.redis.sentinel_login = Login::of(username.into(), password.into());
+        self.redis.sentinel_login_on_demand = false;
         self
     }
 
@@ -168,8 +174,8 @@ impl RedisTarget {
     /// `None` if the scheme is not one of Redis's.
     pub(super) fn parse(scheme: &str, rest: &str) -> Option<Result<Self>> {
         let (family, kind) = scheme.split_at(scheme.find('-').unwrap_or(scheme.len()));
-        let known =
-            matches!(family, "redis" | "rediss") && matches!(kind, "" | "-sentinel" | "-cluster");
+        let known = matches!(family, "redis" | "rediss")
+            && matches!(kind, "" | "-sentinel" | "-cluster" | "-replicated");
         known.then(|| Self::parse_kind(family == "rediss", kind, rest))
     }
 
@@ -201,6 +207,10 @@ impl RedisTarget {
                 return Err(invalid("a cluster has only database 0"));
             }
             "-cluster" => (Deployment::Cluster(Address::parse_list(hosts, 6379)?), ""),
+            "-replicated" => (
+                Deployment::Replicated(Address::parse_list(hosts, 6379)?),
+                path,
+            ),
             _ => (Deployment::Single(Address::parse(hosts, 6379)?), path),
         };
         let database = match database {
@@ -230,6 +240,9 @@ impl RedisTarget {
         {
             return Err(Error::config("a username needs a password"));
         }
+        if settings.sentinel_login_on_demand && settings.sentinel_login.password.is_none() {
+            settings.sentinel_login.password = self.login.password.clone();
+        }
         if settings.busy_poll > Duration::from_millis(10) {
             let window = settings.busy_poll;
             return Err(Error::config(format!(
@@ -254,7 +267,7 @@ impl RedisTarget {
         match &self.deployment {
             Deployment::Single(address) => std::slice::from_ref(address),
             Deployment::Sentinel { sentinels, .. } => sentinels,
-            Deployment::Cluster(nodes) => nodes,
+            Deployment::Cluster(nodes) | Deployment::Replicated(nodes) => nodes,
         }
     }
 
@@ -278,6 +291,7 @@ impl fmt::Display for RedisTarget {
                 write!(f, "{family}-sentinel://{hosts}/{}", service.escape_debug())?;
             }
             Deployment::Cluster(_) => write!(f, "{family}-cluster://{hosts}")?,
+            Deployment::Replicated(_) => write!(f, "{family}-replicated://{hosts}")?,
         }
         match self.database {
             0 => Ok(()),

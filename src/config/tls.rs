@@ -13,9 +13,9 @@ use crate::error::{Error, Result};
 
 #[derive(Clone, Default)]
 pub(super) struct TlsSettings {
-    ca: Option<Vec<u8>>,
+    pub ca: Option<Vec<u8>>,
     /// The chain and its key.
-    identity: Option<(Vec<u8>, Vec<u8>)>,
+    pub identity: Option<(Vec<u8>, Vec<u8>)>,
 }
 
 /// # TLS

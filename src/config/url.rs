@@ -28,10 +28,18 @@ pub(crate) struct Address {
     pub port: u16,
 }
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, PartialEq)]
 pub(crate) struct Login {
     pub username: Option<String>,
     pub password: Option<String>,
+}
+
+impl Login {
+    /// Takes the parts that the other has.
+    pub(super) fn replace_with(&mut self, other: &Self) {
+        self.username = other.username.clone().or(self.username.take());
+        self.password = other.password.clone().or(self.password.take());
+    }
 }
 
 impl Target {

@@ -38,7 +38,7 @@ pub(super) struct Dialer {
 pub(super) enum Purpose {
     Commands(Arc<Primary>),
     WakeUps,
-    Sentinel,
+    Sentinel { logs_in: bool },
     Other,
 }
 
@@ -123,8 +123,8 @@ impl Dialer {
             Ok(login) => self.driver(&connection.address, login, purpose),
             Err(failure) => return failure,
         };
-        let has_token =
-            self.target.settings.credentials.is_some() && !matches!(purpose, Purpose::Sentinel);
+        let has_token = self.target.settings.credentials.is_some()
+            && !matches!(purpose, Purpose::Sentinel { .. });
         let greeting = async {
             self.token_accepted.fetch_or(has_token, Ordering::Relaxed);
             self.greet(connection, purpose).await
@@ -149,7 +149,8 @@ impl Dialer {
     async fn login(&self, purpose: &Purpose) -> Result<Login, Failure> {
         let settings = &self.target.settings;
         match (purpose, &settings.credentials) {
-            (Purpose::Sentinel, _) => Ok(settings.sentinel_login.clone()),
+            (Purpose::Sentinel { logs_in: true }, _) => Ok(settings.sentinel_login.clone()),
+            (Purpose::Sentinel { logs_in: false }, _) => Ok(Login::default()),
             (_, None) => Ok(self.target.login.clone()),
             (_, Some(provide)) => {
                 let late = |_| Err(format!("no answer within {:?}", self.timeout).into());
@@ -175,7 +176,7 @@ impl Dialer {
     }
 
     fn driver(&self, address: &Address, login: Login, purpose: &Purpose) -> Client {
-        let has_data = !matches!(purpose, Purpose::Sentinel);
+        let has_data = !matches!(purpose, Purpose::Sentinel { .. });
         let config = Config {
             server: ServerConfig::Centralized {
                 server: self.server(address),

@@ -1,4 +1,4 @@
-//! Asking one sentinel or one cluster node for the layout.
+//! Asking one sentinel or one cluster node for the layout, and one server for its role.
 
 use fred::types::{Resp3Frame, Value};
 
@@ -78,6 +78,45 @@ pub(super) async fn ask_cluster_node(connection: &Connection) -> Result<Report, 
         informants,
         epoch: 0,
     })
+}
+
+/// A server's word that it is a primary.
+pub(super) struct Claim {
+    pub address: Address,
+    /// Is the same for two addresses of one server.
+    run_id: Option<String>,
+}
+
+pub(super) async fn ask_role(connection: &Connection) -> Result<Claim, Failure> {
+    let info = connection.info(None).await?;
+    match info.get("role") {
+        Some("master") => Ok(Claim {
+            address: connection.address.clone(),
+            run_id: info.get("run_id").map(str::to_owned),
+        }),
+        Some(_) => Err(Failure::transient(
+            "it is a replica, and no other node answers as the primary",
+        )),
+        None => Err(Failure::new(
+            FailureKind::Config,
+            "finding the primary needs its role from INFO",
+        )),
+    }
+}
+
+impl Claim {
+    /// Two primaries would each grant the same lock, and nothing tells which one other clients use.
+    pub fn check_against(&self, others: &[Self]) -> Result<(), Failure> {
+        let is_rival = |other: &&Self| {
+            other.address != self.address && (self.run_id.is_none() || other.run_id != self.run_id)
+        };
+        others.iter().find(is_rival).map_or(Ok(()), |rival| {
+            Err(Failure::transient(format!(
+                "both {} and {} are primaries, so neither is used",
+                self.address, rival.address
+            )))
+        })
+    }
 }
 
 /// From a list that begins with a host and a port.

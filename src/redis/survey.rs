@@ -1,9 +1,10 @@
-//! Following failovers and moving slots, by asking the sentinels or the cluster again and again.
+//! Following failovers and moving slots, by asking the sentinels or the nodes again and again.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use futures_util::stream::{FuturesUnordered, StreamExt};
 use parking_lot::Mutex;
 use tokio::runtime::Handle;
@@ -12,7 +13,7 @@ use tokio::time::{Instant, sleep, timeout, timeout_at};
 
 use super::connection::CloseOnDrop;
 use super::dialer::{Dialer, Purpose};
-use super::discovery::{Report, ask_cluster_node, ask_sentinel};
+use super::discovery::{Claim, Report, ask_cluster_node, ask_role, ask_sentinel};
 use super::errors;
 use super::topology::Layout;
 use crate::config::{Address, Deployment};
@@ -94,10 +95,21 @@ impl Surveyor {
             if prodded || !is_cluster {
                 self.informants.rotate_left(1);
             }
-            let outcome = self.survey().await.map(|(informant, report)| {
-                self.learn(informant, &report);
-                found(report.layout);
-            });
+            let outcome = if let Deployment::Replicated(nodes) = &self.dialer.target.deployment {
+                self.call_roll(nodes).await.and_then(|(claim, others)| {
+                    let unrivalled = claim.check_against(&others);
+                    found(match unrivalled {
+                        Ok(()) => Layout::whole(claim.address),
+                        Err(_) => Layout::default(),
+                    });
+                    unrivalled
+                })
+            } else {
+                self.survey().await.map(|(informant, report)| {
+                    self.learn(informant, &report);
+                    found(report.layout);
+                })
+            };
             if let Err(cause) = &outcome {
                 tracing::debug!(%cause, "the primaries could not be looked up");
             }
@@ -125,31 +137,55 @@ impl Surveyor {
                 Err(_) => {}
             }
         }
-        // A refusal says more than an outage does.
-        failures.sort_by_key(|(_, failure)| failure.is_transient());
-        Err(match failures.first() {
-            Some((informant, failure)) => {
-                Failure::new(failure.kind, format!("{informant}: {failure}"))
+        Err(most_telling(failures, limit))
+    }
+
+    /// Asks all the nodes for their roles. Returns the first in the list that is a primary, and any others.
+    async fn call_roll(&self, nodes: &[Address]) -> Result<(Claim, Vec<Claim>), Failure> {
+        let ask = async |node: &Address| {
+            let connection = self.connect(node, Purpose::Other).await?;
+            let claim = ask_role(&connection.0).await;
+            self.idle.lock().insert(node.clone(), connection);
+            claim
+        };
+        let (limit, start) = (self.dialer.timeout, Instant::now());
+        let mut asked = FuturesUnordered::new();
+        for node in nodes {
+            asked.push(ask(node).map(move |answer| (node, answer)));
+        }
+        let (mut claims, mut failures, mut deadline) = (Vec::new(), Vec::new(), start + limit);
+        while let Ok(Some((node, answer))) = timeout_at(deadline, asked.next()).await {
+            match answer {
+                Ok(claim) => {
+                    claims.push(claim);
+                    // A silent node must leave a caller the time to use the primary.
+                    deadline = start + limit / 2;
+                }
+                Err(failure) => failures.push((node, failure)),
             }
-            None => Failure::timed_out(limit),
-        })
+        }
+        if claims.is_empty() {
+            return Err(most_telling(failures, limit));
+        }
+        claims.sort_by_key(|claim| nodes.iter().position(|node| *node == claim.address));
+        Ok((claims.remove(0), claims))
     }
 
     async fn ask(&self, informant: &Address) -> Result<Report, Failure> {
-        let deployment = &self.dialer.target.deployment;
-        let purpose = match deployment {
-            Deployment::Sentinel { .. } => Purpose::Sentinel,
-            _ => Purpose::Other,
+        let on_demand = self.dialer.target.settings.sentinel_login_on_demand;
+        let Deployment::Sentinel { .. } = self.dialer.target.deployment else {
+            return self.ask_as(informant, Purpose::Other).await;
         };
-        let idle = self
-            .idle
-            .lock()
-            .remove(informant)
-            .filter(|idle| idle.0.is_open());
-        let dial = || CloseOnDrop(self.dialer.dial(informant, purpose, &Handle::current()));
-        let connection = idle.unwrap_or_else(dial);
-        connection.0.opened().await?;
-        let report = match deployment {
+        let ask = |logs_in| self.ask_as(informant, Purpose::Sentinel { logs_in });
+        match ask(!on_demand).await {
+            Err(refusal) if on_demand && refusal.to_string().contains("NOAUTH") => ask(true).await,
+            outcome => outcome,
+        }
+    }
+
+    async fn ask_as(&self, informant: &Address, purpose: Purpose) -> Result<Report, Failure> {
+        let connection = self.connect(informant, purpose).await?;
+        let report = match &self.dialer.target.deployment {
             Deployment::Sentinel { service, .. } => ask_sentinel(&connection.0, service).await?,
             _ => {
                 let report = ask_cluster_node(&connection.0).await?;
@@ -167,6 +203,15 @@ impl Surveyor {
         }
     }
 
+    /// The connection that the last survey left, or a new one.
+    async fn connect(&self, to: &Address, purpose: Purpose) -> Result<CloseOnDrop, Failure> {
+        let idle = self.idle.lock().remove(to).filter(|idle| idle.0.is_open());
+        let dial = || CloseOnDrop(self.dialer.dial(to, purpose, &Handle::current()));
+        let connection = idle.unwrap_or_else(dial);
+        connection.0.opened().await?;
+        Ok(connection)
+    }
+
     /// Keeps the order, with the informant first, so that each has its turn.
     fn learn(&mut self, informant: Address, report: &Report) {
         self.epoch = Some((report.epoch, Instant::now()));
@@ -179,5 +224,13 @@ impl Surveyor {
         self.idle
             .get_mut()
             .retain(|address, _| self.informants.contains(address));
+    }
+}
+
+/// A refusal says more than an outage does.
+fn most_telling(failures: Vec<(&Address, Failure)>, limit: Duration) -> Failure {
+    match failures.iter().min_by_key(|it| it.1.is_transient()) {
+        Some((informant, failure)) => Failure::new(failure.kind, format!("{informant}: {failure}")),
+        None => Failure::timed_out(limit),
     }
 }

@@ -23,7 +23,10 @@ async fn both_sides_read_and_change_the_same_data() -> Result<()> {
 
     let bytes = rust.get_bucket("bytes", ByteArrayCodec);
     bytes.set(&[0, 255]).await?;
-    assert_eq!(java.get::<String>(&["data", "swapBytes", "bytes", "fe0a"]), "00ff");
+    assert_eq!(
+        java.get::<String>(&["data", "swapBytes", "bytes", "fe0a"]),
+        "00ff"
+    );
     assert_eq!(bytes.get().await?.unwrap(), [254, 10]);
 
     let long = rust.get_atomic_long("long");
@@ -32,14 +35,26 @@ async fn both_sides_read_and_change_the_same_data() -> Result<()> {
         long.increment_and_get().await?;
     }
     java.finish();
-    assert_eq!((java.get(&["data", "getLong", "long"]), long.get().await?), (600, 600));
+    assert_eq!(
+        (java.get(&["data", "getLong", "long"]), long.get().await?),
+        (600, 600)
+    );
 
     let map = rust.get_map("map", StringCodec, LongCodec);
     map.put("tea", &1).await?;
     assert_eq!(java.get::<i64>(&["data", "put", "map", "tea", "5"]), 1);
-    assert_eq!(java.get::<i64>(&["data", "addAndGet", "map", "rice", "2"]), 2);
-    assert_eq!((map.get("tea").await?, map.add_and_get("rice", 1).await?), (Some(5), 3));
-    assert_eq!(java.get::<String>(&["data", "readAllMap", "map"]), "{rice=3, tea=5}");
+    assert_eq!(
+        java.get::<i64>(&["data", "addAndGet", "map", "rice", "2"]),
+        2
+    );
+    assert_eq!(
+        (map.get("tea").await?, map.add_and_get("rice", 1).await?),
+        (Some(5), 3)
+    );
+    assert_eq!(
+        java.get::<String>(&["data", "readAllMap", "map"]),
+        "{rice=3, tea=5}"
+    );
 
     #[cfg(feature = "json")]
     {
@@ -51,12 +66,20 @@ async fn both_sides_read_and_change_the_same_data() -> Result<()> {
         assert!(json.compare_and_set(Some(&order(4)), None).await?);
     }
 
-    for (name, value) in [("one", "a"), ("short", "paid"), ("wide", "订单"), ("long text", &"x".repeat(200))] {
+    for (name, value) in [
+        ("one", "a"),
+        ("short", "paid"),
+        ("wide", "订单"),
+        ("long text", &"x".repeat(200)),
+    ] {
         assert!(java.get::<bool>(&["data", "setWithKryo", name, value]));
         let error = rust.get_bucket(name, StringCodec).get().await.unwrap_err();
         assert!(matches!(error, Error::Decode { .. }), "{error:?}");
         let message = error.to_string();
-        assert!(message.contains(name) && message.contains("Kryo"), "{message}");
+        assert!(
+            message.contains(name) && message.contains("Kryo"),
+            "{message}"
+        );
     }
     Ok(())
 }

@@ -133,7 +133,7 @@ impl Java {
         Self::start_with(url, &[])
     }
 
-    fn start_with(url: &str, properties: &[&str]) -> Self {
+    pub fn start_with(url: &str, properties: &[&str]) -> Self {
         // A short-lived JVM starts sooner without the optimizing compiler.
         let options = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"];
         Self(Peer::java(url, &[&options, properties].concat()))

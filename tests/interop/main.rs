@@ -14,6 +14,8 @@ mod redis_server;
 mod zookeeper_server;
 
 mod cluster;
+#[cfg(feature = "yaml")]
+mod config_file;
 mod contention;
 #[cfg(feature = "zookeeper")]
 mod curator;

@@ -14,3 +14,5 @@ mod data_faults;
 mod metrics;
 #[cfg(feature = "tower")]
 mod web;
+#[cfg(feature = "yaml")]
+mod yaml;

@@ -28,6 +28,8 @@ final class RedissonObjects {
         objects.put("permits", new PermitCommands(redisson));
         objects.put("latch", new LatchCommands(redisson));
         objects.put("rateLimiter", new RateLimiterCommands(redisson));
+        objects.put("data", new DataCommands(redisson));
+        objects.put("config", new ConfigCommands());
         objects.put("counter", new CounterCommands(redisson, locks));
         objects.put("thread", new ThreadCommands(objects));
         objects.put("bench", new BenchCommands(new RedissonBench(redisson)));

@@ -11,8 +11,8 @@ import org.redisson.config.Config;
 import org.redisson.config.ShardedSubscriptionMode;
 
 /**
- * Makes Redisson clients from a URL and the system properties {@code peer.sharded}, {@code peer.prefix} and {@code
- * peer.watchdog}.
+ * Makes Redisson clients from a URL and the system properties {@code peer.sharded}, {@code peer.prefix}, {@code
+ * peer.watchdog} and {@code peer.database}.
  */
 final class Redissons {
     private static final String CLUSTER = "redis-cluster://";
@@ -22,7 +22,9 @@ final class Redissons {
     static RedissonClient connect(String url) {
         Config config = new Config();
         config.setLockWatchdogTimeout(Long.getLong("peer.watchdog", config.getLockWatchdogTimeout()));
-        Object servers = url.startsWith(CLUSTER) ? useCluster(config, url) : config.useSingleServer().setAddress(url);
+        Object servers = url.startsWith(CLUSTER)
+                ? useCluster(config, url)
+                : config.useSingleServer().setAddress(url).setDatabase(Integer.getInteger("peer.database", 0));
         String prefix = System.getProperty("peer.prefix");
         if (prefix != null) {
             setPrefix(servers, prefix);

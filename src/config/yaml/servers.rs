@@ -1,0 +1,142 @@
+//! Where the servers are, and how to log in to them.
+
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+
+use super::File;
+use super::keys::{CLUSTER, SENTINEL};
+use super::setting::Setting;
+use crate::config::url::{Address, Login, split};
+use crate::error::Result;
+
+pub(super) struct Servers {
+    /// It has the file's login, so that the caller's takes its place.
+    pub url: String,
+    pub secure: bool,
+    pub sentinel_login: Login,
+}
+
+/// One address of the file.
+struct Endpoint {
+    secure: bool,
+    login: Login,
+    address: Address,
+}
+
+impl Servers {
+    pub fn read(file: &File) -> Result<Self> {
+        let (kind, section) = (file.kind, file.section);
+        let database = database(file)?;
+        let (endpoint, hosts) = endpoints(file, database)?;
+        // As in Redisson: an address's login comes first, then that of the top level.
+        let either = |key| {
+            let mut values = file.both(key).into_iter().map(Setting::text);
+            values.find_map(Result::transpose).transpose()
+        };
+        let mut login = Login {
+            username: either("username")?,
+            password: either("password")?,
+        };
+        let mut sentinel_login = Login {
+            username: section.get("sentinelUsername").text()?,
+            password: section.get("sentinelPassword").text()?,
+        };
+        let mut service = String::new();
+        if kind.scheme == SENTINEL {
+            let name = section.get("masterName").text()?;
+            let name = name.ok_or_else(|| file.heading.error("has no masterName"))?;
+            service = format!("/{}", encoded(Some(name)));
+            sentinel_login.replace_with(&endpoint.login);
+        } else {
+            login.replace_with(&endpoint.login);
+        }
+        let url = format!(
+            "{}{}://{}:{}@{}{service}/{database}",
+            if endpoint.secure { "rediss" } else { "redis" },
+            kind.scheme,
+            encoded(login.username.filter(|name| name != "default")),
+            encoded(login.password),
+            Address::list(&hosts),
+        );
+        Ok(Self {
+            url,
+            secure: endpoint.secure,
+            sentinel_login,
+        })
+    }
+}
+
+fn database(file: &File) -> Result<u64> {
+    let setting = file.section.get("database");
+    let database = setting.number(0..=255, "a number")?.unwrap_or(0);
+    if database != 0 && file.kind.scheme == CLUSTER {
+        return Err(setting.error("must be 0: no other is supported on a cluster"));
+    }
+    Ok(database)
+}
+
+/// The first, and the addresses of all.
+fn endpoints(file: &File, database: u64) -> Result<(Endpoint, Vec<Address>)> {
+    let setting = file.section.get(file.kind.addresses);
+    let items = setting.items();
+    let [first, others @ ..] = &items[..] else {
+        return Err(file.heading.error(format!("has no {}", setting.key)));
+    };
+    if file.kind.scheme.is_empty() && !others.is_empty() {
+        return Err(setting.error("must be one address"));
+    }
+    let first = Endpoint::read(*first, database)?;
+    let mut hosts = vec![first.address.clone()];
+    for item in others {
+        let other = Endpoint::read(*item, database)?;
+        if other.secure != first.secure {
+            return Err(item.error("must all be redis:// or all be rediss://"));
+        }
+        if other.login != first.login {
+            return Err(item.error("must all have the same login"));
+        }
+        hosts.push(other.address);
+    }
+    Ok((first, hosts))
+}
+
+impl Endpoint {
+    fn read(setting: Setting, database: u64) -> Result<Self> {
+        let text = setting.text()?.unwrap_or_default();
+        let (scheme, rest) = text.trim().split_once("://").unwrap_or_default();
+        let secure = match &*scheme.to_ascii_lowercase() {
+            "redis" | "valkey" => false,
+            "rediss" | "valkeys" => true,
+            "redis+uds" | "valkey+uds" => {
+                return Err(setting.error("is a Unix socket; give a host and a port"));
+            }
+            _ => return Err(setting.error("must begin with redis:// or rediss://")),
+        };
+        if rest.contains("://") {
+            return Err(setting.error("has several addresses in one value; make them a list"));
+        }
+        let invalid = |error| setting.error(format!("has an {error}"));
+        // Java decodes a login as a form, and takes one with no colon for a password.
+        let mut rest = rest.replace('+', " ");
+        if rest.rsplit_once('@').is_some_and(|it| !it.0.contains(':')) {
+            rest.insert(0, ':');
+        }
+        let (login, host, path) = split(&rest).map_err(invalid)?;
+        if !path.is_empty() && path != database.to_string() {
+            let problem = "has a path, which Redisson does not read; remove it, and see `database`";
+            return Err(setting.error(problem));
+        }
+        let port = match setting.key {
+            "sentinelAddresses" => 26379,
+            _ => 6379,
+        };
+        Ok(Self {
+            secure,
+            login,
+            address: Address::parse(host, port).map_err(invalid)?,
+        })
+    }
+}
+
+fn encoded(part: Option<String>) -> String {
+    utf8_percent_encode(&part.unwrap_or_default(), NON_ALPHANUMERIC).to_string()
+}
