@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use uuid::Uuid;
 
-use crate::backend::{self, Kind, memory::MemoryControl};
+use crate::backend::{self, Kind, LockStatus, memory::MemoryControl};
 use crate::config::{Config, Target};
 use crate::error::{Error, Result};
 use crate::failure::Failure;
@@ -187,6 +187,28 @@ impl Client {
     /// The names of the locks that this client holds now, sorted. It does no I/O.
     pub fn held_locks(&self) -> Vec<String> {
         self.anchor.held_locks()
+    }
+
+    /// Who holds the lock of this name, for how long, and how many wait: for a lock of any kind, Java's too.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::WrongType`] if the name is in use for other data, or else as for [`RLock::is_locked`].
+    pub async fn lock_status(&self, name: impl AsRef<str>) -> Result<LockStatus> {
+        self.anchor.lock_status(name.as_ref()).await
+    }
+
+    /// The locks that anyone holds and whose [keys](RLock::key) match `pattern`, sorted by key.
+    ///
+    /// In the pattern `*` is any text, `?` any character, `[a-z]` and `[!a-z]` one of a set or none of it, and
+    /// `\` makes the next character plain. It scans all keys on Redis and walks the tree on ZooKeeper, so it is
+    /// for operators, and no snapshot.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::InvalidArgument`] for a malformed pattern, or else as for [`ping`](Self::ping).
+    pub async fn list_locks(&self, pattern: impl AsRef<str>) -> Result<Vec<LockStatus>> {
+        self.anchor.list_locks(pattern.as_ref()).await
     }
 
     /// The faults that a test can cause, if the backend is `memory://`.

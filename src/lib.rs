@@ -36,8 +36,8 @@ mod sync;
 #[cfg(feature = "tower")]
 pub mod tower;
 
-pub use backend::RateType;
 pub use backend::memory::MemoryControl;
+pub use backend::{LockHolder, LockKind, LockStatus, RateType};
 pub use client::Client;
 pub use config::{Config, PubSub};
 pub use error::{Error, LossReason, Result};
@@ -70,6 +70,8 @@ mod manual {
     mod failover {}
     #[doc = include_str!("../docs/redlock.md")]
     mod redlock {}
+    #[doc = include_str!("../docs/command-line.md")]
+    mod command_line {}
     #[doc = include_str!("../docs/porting.md")]
     mod porting {}
     #[cfg(feature = "yaml")]

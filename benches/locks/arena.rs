@@ -6,9 +6,10 @@ use std::process::Command;
 use std::time::{Duration, Instant, SystemTime};
 
 use crate::contender::Contender;
+use crate::load::Tally;
 use crate::occupancy::Occupancy;
 use crate::peer::{PATIENCE, Peer};
-use crate::round::{Round, Tally};
+use crate::round::Round;
 use crate::servers::{Servers, Setup};
 use crate::workload::{Object, Workload};
 use crate::{Result, worker};

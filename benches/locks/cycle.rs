@@ -1,27 +1,15 @@
-//! The measured loop, the same for every Rust contender. `BenchRound.java` is its twin.
+//! A round, the same for every Rust contender, in the loop of `ferrisson bench`. `BenchRound.java` is their twin.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant, SystemTime};
 
-use tokio::task::JoinSet;
-
 use crate::Result;
+use crate::load::{Load, Lock, Tally, Work};
 use crate::occupancy::Occupancy;
-use crate::round::{Round, Tally};
+use crate::round::Round;
 use crate::workload::Object;
 
 const WRITE_EVERY: usize = 10;
-
-/// One task's handle of one lock.
-pub trait Lock: Send + Sync + 'static {
-    /// Locks, runs `inside`, and unlocks. Only a read/write lock is ever told to write.
-    fn around(
-        &self,
-        writes: bool,
-        inside: impl Future<Output = ()> + Send,
-    ) -> impl Future<Output = Result<()>> + Send;
-}
 
 struct Shared {
     round: Round,
@@ -66,52 +54,35 @@ pub async fn run<L: Lock>(round: Round, lock_named: impl Fn(String) -> L) -> Res
         Ok(ahead) => Instant::now() + ahead,
         Err(behind) => Instant::now() - behind.duration(),
     };
-    let shared = Arc::new(Shared {
+    let load = Load {
+        tasks: round.tasks,
+        names: round.names,
+        window: opens..opens + round.length,
+    };
+    let names: Vec<String> = (0..round.names).map(|name| round.name(name)).collect();
+    let shared = Shared {
         occupancy: Occupancy::open(&round.occupancy)?,
         round,
         opens,
         next_linger: AtomicU64::new(0),
-    });
-    let mut tasks = JoinSet::new();
-    for task in 0..shared.round.tasks {
-        let name = task % shared.round.names;
-        let lock = lock_named(shared.round.name(name));
-        tasks.spawn(cycle(lock, task, name, shared.clone()));
-    }
-    let mut total = Tally::default();
-    while let Some(tally) = tasks.join_next().await {
-        total.add(tally??);
-    }
-    Ok(total)
+    };
+    load.run(shared, |name| lock_named(names[name].clone()))
+        .await
 }
 
-async fn cycle(lock: impl Lock, task: usize, name: usize, shared: Arc<Shared>) -> Result<Tally> {
-    let closes = shared.opens + shared.round.length;
-    let mut tally = Tally::default();
-    let mut began = Instant::now();
-    let (object, mut turn) = (shared.round.object, task);
-    let capacity = u64::from(object.capacity());
-    loop {
-        turn += 1;
-        let writes = object == Object::ReadWrite && turn % WRITE_EVERY == 0;
-        let size = if writes { capacity } else { 1 };
-        lock.around(writes, async {
-            tally.overlaps += u64::from(shared.occupancy.enter(name, size) > capacity);
-            if let Some(time) = shared.linger(began) {
-                tokio::time::sleep(time).await;
-            }
-            shared.occupancy.leave(name, size);
-        })
-        .await?;
+impl Work for Shared {
+    fn writes(&self, turn: usize) -> bool {
+        self.round.object == Object::ReadWrite && turn.is_multiple_of(WRITE_EVERY)
+    }
 
-        let now = Instant::now();
-        if now >= shared.opens {
-            tally.latency_micros.push((now - began).as_micros() as u64);
-            if now >= closes {
-                return Ok(tally);
-            }
-            tally.cycles += 1;
+    async fn inside(&self, name: usize, writes: bool, began: Instant) -> bool {
+        let capacity = u64::from(self.round.object.capacity());
+        let size = if writes { capacity } else { 1 };
+        let has_room = self.occupancy.enter(name, size) <= capacity;
+        if let Some(time) = self.linger(began) {
+            tokio::time::sleep(time).await;
         }
-        began = now;
+        self.occupancy.leave(name, size);
+        has_room
     }
 }

@@ -1,6 +1,6 @@
 //! Turns tallies into the figures of a round, and rounds into medians.
 
-use crate::round::Tally;
+use crate::load::Tally;
 use std::time::Duration;
 
 pub struct Figures {
@@ -18,15 +18,12 @@ impl Figures {
         let grants = tallies.iter().map(|tally| tally.cycles).collect();
         let mut total = Tally::default();
         tallies.into_iter().for_each(|tally| total.add(tally));
-        // Never empty: every task reports its last cycle.
-        let mut latencies = total.latency_micros;
-        latencies.sort_unstable();
-        let percentile = |p: usize| latencies[(latencies.len() * p).div_ceil(100) - 1] as f64;
+        let [p50_micros, p99_micros, max_micros] = total.quantiles([500, 990, 1000]);
         Self {
             rate: total.cycles as f64 / length.as_secs_f64(),
-            p50_micros: percentile(50),
-            p99_micros: percentile(99),
-            max_micros: percentile(100),
+            p50_micros,
+            p99_micros,
+            max_micros,
             grants,
         }
     }

@@ -3,6 +3,8 @@
 //! Every contender runs with its default settings, in processes of its own, in the same loop. They take turns round by
 //! round, so that a slow spell of the machine falls on all of them.
 
+#[path = "../../src/bin/ferrisson/bench/load.rs"]
+mod load;
 #[cfg(feature = "mysql")]
 #[allow(dead_code)]
 #[path = "../../tests/support/mysql_server.rs"]
@@ -34,13 +36,12 @@ use std::process::ExitCode;
 use arena::Arena;
 use contender::Contender;
 use figures::Figures;
+use load::Result;
 use options::Options;
 #[cfg(any(feature = "mysql", feature = "zookeeper"))]
 use redis_server::process;
 use report::Entry;
 use workload::Workload;
-
-type Result<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
 
 fn main() -> ExitCode {
     let arguments: Vec<String> = std::env::args().skip(1).collect();

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use crate::Result;
+use crate::load::Tally;
 use crate::workload::Object;
 
 /// A worker starts at once, and counts the cycles that end within `length` after `opens`.
@@ -78,23 +79,7 @@ impl Round {
     }
 }
 
-/// What a task or a process did in a round.
-#[derive(Default)]
-pub struct Tally {
-    pub cycles: u64,
-    /// How often a holder found no room inside its lock.
-    pub overlaps: u64,
-    /// Of lock and unlock together. Has each task's last cycle too, which ends late, so that a starved task shows.
-    pub latency_micros: Vec<u64>,
-}
-
 impl Tally {
-    pub fn add(&mut self, other: Self) {
-        self.cycles += other.cycles;
-        self.overlaps += other.overlaps;
-        self.latency_micros.extend(other.latency_micros);
-    }
-
     pub fn to_line(&self) -> String {
         let counts = [self.cycles, self.overlaps];
         let numbers = counts.iter().chain(&self.latency_micros);

@@ -3,28 +3,19 @@
 use std::io;
 use std::time::Duration;
 
-use ferrisson::{
-    Client, Config, RLock, RPermitExpirableSemaphore, RReadWriteLock, RSemaphore, RedLock,
-};
+use ferrisson::{Client, Config, RPermitExpirableSemaphore, RReadWriteLock, RSemaphore, RedLock};
 use rslock::LockManager;
 
 use crate::Result;
-use crate::cycle::{self, Lock};
-use crate::round::{Round, Tally};
+use crate::cycle;
+use crate::load::{Lock, Tally};
+use crate::round::Round;
 use crate::workload::Object;
 
 /// The first argument of a worker's process. The library and the URLs follow.
 pub const FLAG: &str = "--worker";
 /// The default watchdog timeout, for those who have no watchdog.
 const LEASE: Duration = Duration::from_secs(30);
-
-impl Lock for RLock {
-    async fn around(&self, _: bool, inside: impl Future<Output = ()> + Send) -> Result<()> {
-        self.lock().await?;
-        inside.await;
-        Ok(self.unlock().await?)
-    }
-}
 
 impl Lock for RReadWriteLock {
     async fn around(&self, writes: bool, inside: impl Future<Output = ()> + Send) -> Result<()> {

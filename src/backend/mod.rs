@@ -15,6 +15,7 @@ mod open;
 mod permit_id;
 pub(crate) mod quorum;
 mod redis;
+mod status;
 #[cfg(feature = "zookeeper")]
 mod zookeeper;
 
@@ -29,6 +30,7 @@ pub(crate) use hold::{Attempt, Claim, Grant, HoldId, Pass, Released, Renewal};
 pub(crate) use kind::Kind;
 pub(crate) use open::open;
 pub(crate) use permit_id::PermitId;
+pub use status::{LockHolder, LockKind, LockStatus};
 
 use crate::failure::{Failure, FailureKind};
 
@@ -49,6 +51,13 @@ pub(crate) trait Backend: Object {
     }
 
     fn ping(&self) -> Reply<'_, ()>;
+
+    /// Describes the lock at this key, of whatever kind it is.
+    fn status<'a>(&'a self, key: &'a str) -> Reply<'a, LockStatus>;
+
+    /// The keys of the held locks that begin with `prefix`, among any others and with repeats. It may take
+    /// many requests.
+    fn keys<'a>(&'a self, prefix: &'a str) -> Reply<'a, Vec<String>>;
 
     /// Raises the fencing counter to `floor`, for [`Fencing::Shared`]. False if the hold is gone.
     fn raise_token<'a>(&'a self, _name: &'a str, _id: HoldId, _floor: u64) -> Reply<'a, bool> {

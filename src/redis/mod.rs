@@ -6,6 +6,7 @@
 mod acknowledge;
 mod batch;
 mod busy_poll;
+mod census;
 mod connection;
 mod dialer;
 mod discovery;
@@ -29,6 +30,7 @@ use connection::Connection;
 use dialer::Dialer;
 pub(crate) use errors::unreadable_reply;
 use futures_util::FutureExt;
+use lane::Lane;
 pub(crate) use operation::{Operation, Replication};
 use router::Router;
 pub(crate) use script::{Outcome, Script};
@@ -123,8 +125,15 @@ impl Redis {
         key: &str,
         request: impl AsyncFnOnce(&Connection) -> Result<T, Failure>,
     ) -> Result<T, Failure> {
-        let (lane, limit) = (self.router.lane_for(key)?, self.router.dialer.timeout);
-        let connection = lane.connection();
+        self.ask_on(&self.router.lane_for(key)?, request).await
+    }
+
+    async fn ask_on<T>(
+        &self,
+        lane: &Arc<Lane>,
+        request: impl AsyncFnOnce(&Connection) -> Result<T, Failure>,
+    ) -> Result<T, Failure> {
+        let (connection, limit) = (lane.connection(), self.router.dialer.timeout);
         let request = async {
             connection.opened().await?;
             request(&connection).await

@@ -1,6 +1,6 @@
 //! Sending each operation to the primary that has its key.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -104,6 +104,18 @@ impl Router {
         let address = routes.layout.primary_of(key).cloned();
         let address = address.ok_or_else(errors::demoted)?;
         self.lane_to(&mut routes, &address, &runtime, false)
+    }
+
+    /// One for each primary.
+    pub fn all_lanes(self: &Arc<Self>) -> Result<Vec<Arc<Lane>>, Failure> {
+        let runtime = self.home.nearest_runtime().ok_or_else(errors::stopped)?;
+        if !self.has_layout() {
+            return Err(self.dialer.surveys.excuse());
+        }
+        let mut routes = self.routes.write();
+        let primaries: HashSet<Address> = routes.layout.primaries().cloned().collect();
+        let lane = |address| self.lane_to(&mut routes, address, &runtime, false);
+        primaries.iter().map(lane).collect()
     }
 
     fn lane_to(

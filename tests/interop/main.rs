@@ -14,6 +14,8 @@ mod redis_server;
 mod zookeeper_server;
 
 mod cluster;
+#[cfg(feature = "cli")]
+mod command_line;
 #[cfg(feature = "yaml")]
 mod config_file;
 mod contention;

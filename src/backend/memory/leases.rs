@@ -59,9 +59,17 @@ impl Leases {
         self.by_name.get(name).map_or(0, BTreeMap::len)
     }
 
-    pub fn expiries(&self, name: &str) -> impl Iterator<Item = Instant> {
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.by_name.keys().map(|name| &**name)
+    }
+
+    pub fn of(&self, name: &str) -> impl Iterator<Item = &Lease> {
         let leases = self.by_name.get(name).into_iter().flatten();
-        leases.map(|(_, lease)| lease.expiry)
+        leases.map(|(_, lease)| lease)
+    }
+
+    pub fn expiries(&self, name: &str) -> impl Iterator<Item = Instant> {
+        self.of(name).map(|lease| lease.expiry)
     }
 
     /// False if there is no such lease.

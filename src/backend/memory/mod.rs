@@ -7,6 +7,7 @@ mod leases;
 mod lock;
 mod queues;
 mod rate_limiter;
+mod status;
 mod store;
 
 use std::sync::Arc;
@@ -17,7 +18,7 @@ use rate_limiter::RateLimiter;
 use store::{Access, Store};
 
 use super::data::Data;
-use super::{Backend, HoldId, Kind, Reply, Support};
+use super::{Backend, HoldId, Kind, LockStatus, Reply, Support};
 use crate::runtime::Home;
 
 /// The backend, and each kind of lock.
@@ -60,6 +61,14 @@ impl Backend for MemoryBackend {
 
     fn ping(&self) -> Reply<'_, ()> {
         self.access.request(|_, _| ())
+    }
+
+    fn status<'a>(&'a self, key: &'a str) -> Reply<'a, LockStatus> {
+        self.access.request(|records, now| records.status(key, now))
+    }
+
+    fn keys<'a>(&'a self, _: &'a str) -> Reply<'a, Vec<String>> {
+        self.access.request(|records, _| records.held_keys())
     }
 
     fn raise_token<'a>(&'a self, name: &'a str, id: HoldId, floor: u64) -> Reply<'a, bool> {

@@ -27,6 +27,11 @@ impl Queues {
         left
     }
 
+    /// What each waiter waits for.
+    pub fn kinds(&self, name: &str) -> impl Iterator<Item = Kind> {
+        self.0.get(name).into_iter().flatten().map(|entry| entry.1)
+    }
+
     /// Whether someone has to go first. A claim with no place comes last, and one whose grant came too
     /// late has had its turn already.
     pub fn is_behind(&self, name: &str, place: Option<HoldId>, kind: Kind) -> bool {

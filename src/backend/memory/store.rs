@@ -34,7 +34,7 @@ pub(super) struct Records {
     pub counts: HashMap<String, i64>,
     pub limiters: HashMap<String, Limiter>,
     pub data: Keyspace,
-    listeners: Listeners<Weak<dyn Listener>>,
+    pub listeners: Listeners<Weak<dyn Listener>>,
     /// Rung once the store is unlocked, since they call back into it.
     to_ring: Vec<Weak<dyn Listener>>,
 }

@@ -11,6 +11,7 @@ mod pool;
 mod records;
 mod requests;
 mod sql;
+mod status;
 mod watches;
 
 use std::sync::{Arc, Once, Weak};
@@ -29,8 +30,8 @@ use tokio::time::{sleep, timeout};
 use watches::Watches;
 
 use super::{
-    Abilities, Attempt, Backend, Claim, Fencing, Grant, HoldId, Kind, Listener, Object, Pass,
-    Released, Renewal, Reply, Support, Watch,
+    Abilities, Attempt, Backend, Claim, Fencing, Grant, HoldId, Kind, Listener, LockStatus, Object,
+    Pass, Released, Renewal, Reply, Support, Watch,
 };
 use crate::config::{MysqlTarget, Timing};
 use crate::failure::Failure;
@@ -144,6 +145,14 @@ impl Backend for MysqlBackend {
 
     fn ping(&self) -> Reply<'_, ()> {
         self.request("", self.0.response_timeout, Request::ping)
+    }
+
+    fn status<'a>(&'a self, key: &'a str) -> Reply<'a, LockStatus> {
+        self.request(key, self.0.response_timeout, Request::status)
+    }
+
+    fn keys<'a>(&'a self, prefix: &'a str) -> Reply<'a, Vec<String>> {
+        self.request(prefix, self.0.response_timeout, Request::keys)
     }
 
     fn drain(&self) -> BoxFuture<'_, ()> {

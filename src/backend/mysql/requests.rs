@@ -146,7 +146,7 @@ impl Request {
     }
 
     /// A statement that is sent at the last moment would only be undone again.
-    async fn turn(&self) -> Result<SemaphorePermit<'_>> {
+    pub async fn turn(&self) -> Result<SemaphorePermit<'_>> {
         let turn = timeout_at(
             self.deadline - self.timeout / 4,
             self.shared.intake.acquire(),
@@ -166,7 +166,7 @@ impl Request {
         Ok(Grant::expiring(sent, terms.ttl, token))
     }
 
-    async fn on_row<T>(&self, work: impl AsyncFnOnce(Row<'_>) -> Result<T>) -> Result<T> {
+    pub async fn on_row<T>(&self, work: impl AsyncFnOnce(Row<'_>) -> Result<T>) -> Result<T> {
         let Self { shared, name, .. } = self;
         let mut used: Option<Link> = None;
         let request = async {

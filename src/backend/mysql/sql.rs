@@ -28,6 +28,8 @@ pub(super) struct Sql {
     pub take: String,
     /// Name.
     pub read: String,
+    /// Twice: what the names begin with.
+    pub list: String,
     /// Term, name, holder.
     pub prolong: String,
     /// New holder, term, name, old holder.
@@ -73,6 +75,7 @@ impl Sql {
             read: format!(
                 "SELECT holder, gate, {LEFT}, waiters FROM {locks} WHERE name = ? AND {LIVE}"
             ),
+            list: format!("SELECT name FROM {locks} WHERE LEFT(name, LENGTH(?)) = ? AND {LIVE}"),
             prolong: format!(
                 "UPDATE {locks} SET expires_at = GREATEST(expires_at, {TERM}) WHERE {held}"
             ),

@@ -11,6 +11,7 @@ mod query;
 mod release;
 mod renew;
 mod seats;
+mod status;
 mod take;
 
 use std::fmt;
@@ -23,8 +24,8 @@ use member::Member;
 use seats::Holds;
 
 use super::{
-    Abilities, Attempt, Backend, Claim, Fencing, Grant, HoldId, Listener, Object, Pass, Queue,
-    Released, Renewal, Reply, Watch,
+    Abilities, Attempt, Backend, Claim, Fencing, Grant, HoldId, Listener, LockStatus, Object, Pass,
+    Queue, Released, Renewal, Reply, Watch,
 };
 use crate::runtime::Home;
 
@@ -117,6 +118,14 @@ impl Object for Quorum {
 impl Backend for Quorum {
     fn ping(&self) -> Reply<'_, ()> {
         Box::pin(self.ping_majority())
+    }
+
+    fn status<'a>(&'a self, key: &'a str) -> Reply<'a, LockStatus> {
+        Box::pin(self.status_of_majority(key))
+    }
+
+    fn keys<'a>(&'a self, prefix: &'a str) -> Reply<'a, Vec<String>> {
+        Box::pin(self.keys_of_majority(prefix))
     }
 
     fn drain(&self) -> BoxFuture<'_, ()> {

@@ -44,7 +44,8 @@ impl Quorum {
 
     /// How long until a majority is free, as far as the members that answer can tell.
     pub(super) async fn time_left(&self, name: &str) -> Result<Option<Duration>, Failure> {
-        Ok(self.until_free(&self.survey(name, |_| true).await?))
+        let ballot = self.survey(name, |_| true).await?;
+        Ok(self.until_free(ballot.answers().copied()))
     }
 
     /// The same for a waiter, which must look again soon if silent members could make up a majority.
@@ -62,7 +63,7 @@ impl Quorum {
         };
         let soonest = ballot.answers().flatten().min();
         Ok(self
-            .until_free(&ballot)
+            .until_free(ballot.answers().copied())
             .and(soonest)
             .map(|left| limit.min(*left)))
     }
@@ -88,8 +89,12 @@ impl Quorum {
         Ok(ballot)
     }
 
-    fn until_free(&self, ballot: &Survey<'_>) -> Option<Duration> {
-        let mut times: Vec<Option<Duration>> = ballot.answers().copied().collect();
+    /// From the time that the lock has left on each member that has answered.
+    pub(super) fn until_free(
+        &self,
+        times: impl Iterator<Item = Option<Duration>>,
+    ) -> Option<Duration> {
+        let mut times: Vec<Option<Duration>> = times.collect();
         times.sort_unstable();
         times.truncate(self.majority());
         // A member that stores no expiry says nothing against those that do.

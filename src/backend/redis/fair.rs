@@ -30,6 +30,10 @@ static SCRIPT: LazyLock<Script> = script![
     "fair/hold",
 ];
 
+pub(super) fn queue(name: &str) -> String {
+    keys::prefixed("redisson_lock_queue:", name)
+}
+
 #[derive(Clone)]
 pub(super) struct FairLock {
     session: Arc<Session>,
@@ -46,7 +50,7 @@ impl FairLock {
 
     fn call<'a>(&'a self, word: &'static str, name: &'a str) -> Call<'a> {
         Call::new(&self.session, (&SCRIPT, "a lock"), word, name)
-            .key(keys::prefixed("redisson_lock_queue:", name))
+            .key(queue(name))
             .key(keys::prefixed("redisson_lock_timeout:", name))
             .key(keys::prefixed("redisson_lock_unclaimed:", name))
             .argument(keys::channel(name))

@@ -24,13 +24,14 @@ mod rate_limiter;
 mod read_write;
 mod semaphore;
 mod session;
+mod status;
 
 use std::sync::Arc;
 
 use session::Session;
 
 use super::data::Data;
-use super::{Backend, HoldId, Kind, Reply, Support};
+use super::{Backend, HoldId, Kind, LockStatus, Reply, Support};
 use crate::config::{RedisTarget, Timing};
 use crate::redis::Redis;
 use crate::runtime::Home;
@@ -74,6 +75,14 @@ impl Backend for RedisBackend {
 
     fn ping(&self) -> Reply<'_, ()> {
         Box::pin(self.session.redis.ping())
+    }
+
+    fn status<'a>(&'a self, key: &'a str) -> Reply<'a, LockStatus> {
+        Box::pin(status::describe(&self.session, key))
+    }
+
+    fn keys<'a>(&'a self, prefix: &'a str) -> Reply<'a, Vec<String>> {
+        Box::pin(self.session.redis.hashes(prefix))
     }
 
     fn raise_token<'a>(&'a self, name: &'a str, id: HoldId, floor: u64) -> Reply<'a, bool> {

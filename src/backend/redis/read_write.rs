@@ -23,7 +23,7 @@ static SCRIPT: LazyLock<Script> = script![
 pub(super) struct ReadLock(pub Arc<Session>);
 pub(super) struct WriteLock(pub Arc<Session>);
 
-fn channel(name: &str) -> String {
+pub(super) fn channel(name: &str) -> String {
     keys::prefixed("redisson_rwlock:", name)
 }
 

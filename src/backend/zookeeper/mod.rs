@@ -18,6 +18,7 @@ mod queue;
 mod receipts;
 mod requests;
 mod session;
+mod status;
 
 use std::collections::HashMap;
 use std::sync::{Arc, Once, Weak};
@@ -33,8 +34,8 @@ use tokio::sync::{mpsc, oneshot};
 use tokio::time::timeout;
 
 use super::{
-    Abilities, Attempt, Backend, Claim, Command, Fencing, Grant, HoldId, Kind, Listener, Object,
-    Pass, Queue, Released, Renewal, Reply, Support, Watch,
+    Abilities, Attempt, Backend, Claim, Command, Fencing, Grant, HoldId, Kind, Listener,
+    LockStatus, Object, Pass, Queue, Released, Renewal, Reply, Support, Watch,
 };
 use crate::config::{Timing, ZooKeeperTarget};
 use crate::failure::Failure;
@@ -262,6 +263,14 @@ impl Backend for ZooKeeperBackend {
             let synced = synced.map_err(|error| errors::failure(error, "/"));
             connection.guard(synced).await
         })
+    }
+
+    fn status<'a>(&'a self, key: &'a str) -> Reply<'a, LockStatus> {
+        self.describe(key)
+    }
+
+    fn keys<'a>(&'a self, prefix: &'a str) -> Reply<'a, Vec<String>> {
+        Box::pin(self.walk(prefix))
     }
 
     /// Also ends the session, unless that would free a lock whose work may still be running.

@@ -1,12 +1,12 @@
 //! From a lock's name to its znode. Clients of every release must agree on this, so it never changes.
 
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 
 use super::order::is_protected;
 use crate::config::is_znode_path;
 
 /// The parent of the locks whose names are not used as paths.
-const NAMES: &str = "ferrisson-names";
+pub(super) const NAMES: &str = "ferrisson-names";
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b':');
 
 /// The znode of one object, or of a part of it.
@@ -20,6 +20,15 @@ impl LockPath {
         }
         let escaped = utf8_percent_encode(name, ESCAPED);
         Self(format!("{root}/{NAMES}/{escaped}"))
+    }
+
+    /// The name whose znode is at `path` below the chroot, if there is one.
+    pub fn name_at(path: &str) -> Option<String> {
+        let name = match path.strip_prefix(&format!("/{NAMES}/")) {
+            Some(escaped) => percent_decode_str(escaped).decode_utf8().ok()?,
+            None => path.into(),
+        };
+        (Self::new("", &name).0 == path).then(|| name.into_owned())
     }
 
     pub fn as_str(&self) -> &str {
@@ -80,6 +89,7 @@ mod tests {
             ),
         ] {
             assert_eq!(LockPath::new("", name).as_str(), expected);
+            assert_eq!(LockPath::name_at(expected).as_deref(), Some(name));
         }
     }
 

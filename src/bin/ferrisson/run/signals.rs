@@ -1,0 +1,71 @@
+//! Signals as events.
+//!
+//! They are blocked and waited for, not handled. So what this process was told to ignore, as by `nohup`, is
+//! still ignored, by the command too.
+
+use std::{io, thread};
+
+use nix::sys::signal::Signal::{
+    SIGALRM, SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP, SIGTTIN, SIGTTOU, SIGUSR1,
+    SIGUSR2, SIGWINCH,
+};
+use nix::sys::signal::{SigSet, Signal, raise};
+use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
+
+const AWAITED: [Signal; 10] = [
+    SIGALRM, SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP, SIGUSR1, SIGUSR2, SIGWINCH,
+];
+
+pub struct Signals(UnboundedReceiver<Signal>);
+
+impl Signals {
+    /// Must be called before any other thread starts, since a thread inherits what is blocked.
+    pub fn intercept() -> io::Result<Self> {
+        let awaited = SigSet::from_iter(AWAITED);
+        // Those two would stop the renewals while the command has the terminal, and runs on.
+        (awaited | SIGTTIN | SIGTTOU).thread_block()?;
+        let (sender, receiver) = unbounded_channel();
+        thread::Builder::new().spawn(move || {
+            while awaited
+                .wait()
+                .is_ok_and(|signal| sender.send(signal).is_ok())
+            {}
+        })?;
+        Ok(Self(receiver))
+    }
+
+    pub async fn next(&mut self) -> Signal {
+        match self.0.recv().await {
+            Some(signal) => signal,
+            None => std::future::pending().await,
+        }
+    }
+
+    /// Gives up `work` at a signal that ends or stops a process.
+    pub async fn interrupt<T>(&mut self, work: impl Future<Output = T>) -> Result<T, Signal> {
+        let interruption = async {
+            loop {
+                match self.next().await {
+                    SIGCONT | SIGWINCH => {}
+                    signal => return signal,
+                }
+            }
+        };
+        tokio::select! {
+            // First the work: an unlock is carried out only if it has been polled.
+            biased;
+            value = work => Ok(value),
+            signal = interruption => Err(signal),
+        }
+    }
+}
+
+/// Lets a signal do to this process what it would have done. Returns if that leaves it running, or once it
+/// is continued.
+pub fn submit_to(signal: Signal) {
+    let only = SigSet::from(signal);
+    // These fail only for a signal that does not exist.
+    let _ = raise(signal);
+    let _ = only.thread_unblock();
+    let _ = only.thread_block();
+}

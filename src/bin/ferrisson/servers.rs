@@ -1,0 +1,117 @@
+//! Which servers to use.
+
+use std::env::{self, VarError};
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use clap::{Arg, ArgAction, ArgMatches, value_parser};
+use ferrisson::{Client, Config, RedLock};
+
+use crate::failure::{Exit, Result};
+
+const URL_VARIABLE: &str = "FERRISSON_URL";
+/// One byte more than `Config::from_yaml` takes, so that it can refuse the file.
+const MOST_BYTES: u64 = (1 << 20) + 1;
+
+pub struct Servers {
+    /// Several make a quorum.
+    configs: Vec<Config>,
+    pub name_prefix: String,
+}
+
+impl Servers {
+    pub fn arguments() -> [Arg; 3] {
+        let option = |name, value| {
+            let option = Arg::new(name).long(name).value_name(value);
+            option.help_heading("Servers")
+        };
+        [
+            option("url", "URL").action(ArgAction::Append).help(
+                "Such as redis://host, mysql://user@host/db or zookeeper://host. Repeat it for a quorum \
+                 [default: the URLs in FERRISSON_URL]",
+            ),
+            option("config", "FILE")
+                .action(ArgAction::Append)
+                .value_parser(value_parser!(PathBuf))
+                .help("Redisson's YAML file, in place of a URL"),
+            option("name-prefix", "TEXT")
+                .help("What the services' name mapper puts before each name"),
+        ]
+    }
+
+    /// From the arguments before and after the subcommand.
+    pub fn chosen(places: [&ArgMatches; 2]) -> Result<Self> {
+        let urls: Vec<&String> = values(places, "url");
+        let files: Vec<&PathBuf> = values(places, "config");
+        let mut configs: Vec<Config> = match (urls.is_empty(), files.is_empty()) {
+            (true, true) => from_environment()?,
+            (false, true) => urls.into_iter().map(Config::new).collect(),
+            (true, false) => {
+                (files.into_iter().map(|path| from_file(path))).collect::<Result<_>>()?
+            }
+            (false, false) => return Err(Exit::Usage.because("give --url or --config, not both")),
+        };
+        let prefix: Option<&String> = values(places, "name-prefix").pop();
+        if let Some(prefix) = prefix {
+            let prefixed = |config: Config| config.name_prefix(prefix);
+            configs = configs.into_iter().map(prefixed).collect();
+        }
+        Ok(Self {
+            configs,
+            name_prefix: prefix.cloned().unwrap_or_default(),
+        })
+    }
+
+    pub fn configured(mut self, change: impl Fn(Config) -> Config) -> Self {
+        self.configs = self.configs.into_iter().map(change).collect();
+        self
+    }
+
+    pub async fn connect(&self) -> Result<Client> {
+        Ok(match &self.configs[..] {
+            [only] => Client::with_config(only.clone()).await?,
+            members => RedLock::with_configs(members.to_vec()).await?,
+        })
+    }
+
+    /// Also sends the last releases and closes the sessions, which an exit would cut short.
+    pub async fn with_client<T>(&self, work: impl AsyncFnOnce(&Client) -> Result<T>) -> Result<T> {
+        let client = self.connect().await?;
+        let outcome = work(&client).await;
+        client.shutdown().await;
+        outcome
+    }
+}
+
+fn values<'a, T: Clone + Send + Sync + 'static>(
+    places: [&'a ArgMatches; 2],
+    name: &str,
+) -> Vec<&'a T> {
+    let given = places.into_iter().filter_map(|place| place.get_many(name));
+    given.flatten().collect()
+}
+
+/// Commas belong to a URL that lists hosts, so spaces part the members of a quorum.
+fn from_environment() -> Result<Vec<Config>> {
+    let urls = match env::var(URL_VARIABLE) {
+        Err(VarError::NotUnicode(_)) => {
+            return Err(Exit::Config.because(format!("{URL_VARIABLE} is not UTF-8")));
+        }
+        urls => urls.unwrap_or_default(),
+    };
+    if urls.trim().is_empty() {
+        let advice = format!("no server is named: give --url or --config, or set {URL_VARIABLE}");
+        return Err(Exit::Usage.because(advice));
+    }
+    Ok(urls.split_whitespace().map(Config::new).collect())
+}
+
+fn from_file(path: &Path) -> Result<Config> {
+    let failure = |cause: String| Exit::Config.because(format!("{}: {cause}", path.display()));
+    let mut bytes = Vec::new();
+    File::open(path)
+        .and_then(|file| file.take(MOST_BYTES).read_to_end(&mut bytes))
+        .map_err(|error| failure(error.to_string()))?;
+    Config::from_yaml(bytes).map_err(|error| failure(error.to_string()))
+}
