@@ -36,6 +36,7 @@ impl Client {
     /// Blocks on [`RedLock::with_configs`].
     pub fn red_lock(configs: impl IntoIterator<Item = Config>) -> Result<Self> {
         start()?;
+        let configs: Vec<Config> = configs.into_iter().collect();
         wait(RedLock::with_configs(configs)).map(Self)
     }
 

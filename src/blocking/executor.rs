@@ -1,6 +1,6 @@
 //! Polls a call on the calling thread, as that thread's owner.
 
-use std::cell::Cell;
+use std::panic::resume_unwind;
 use std::pin::pin;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
@@ -20,8 +20,6 @@ static RUNTIME: OnceLock<Handle> = OnceLock::new();
 thread_local! {
     /// Dropped when the thread exits, which releases its holds.
     static SCOPE: OpenScope = OpenScope::apart();
-    /// Whether a call is running on this thread, so that this is the closure of its block.
-    static NESTED: Cell<bool> = const { Cell::new(false) };
 }
 
 /// Comes before any other call.
@@ -38,28 +36,20 @@ pub(super) fn start() -> Result<()> {
     Ok(())
 }
 
-pub(super) fn wait<F: Future>(call: F) -> F::Output {
-    struct Outermost;
-    impl Drop for Outermost {
-        fn drop(&mut self) {
-            NESTED.set(false);
-        }
-    }
-
+pub(super) fn wait<F: Future<Output: Send> + Send>(call: F) -> F::Output {
+    let has_context = !Handle::try_current().is_err_and(|it| it.is_thread_local_destroyed());
+    let Some(scope) = SCOPE
+        .try_with(OpenScope::entry)
+        .ok()
+        .filter(|_| has_context)
+    else {
+        // This is the destructor of a thread-local, and tokio can no longer run here.
+        let outcome = thread::scope(|threads| threads.spawn(|| wait(call)).join());
+        return outcome.unwrap_or_else(|panic| resume_unwind(panic));
+    };
     let _runtime = RUNTIME.get().map(Handle::enter);
     // The budget of a task around this call could never be refilled.
-    let call = unconstrained(call);
-    if NESTED.replace(true) {
-        return park_until(call);
-    }
-    let _outermost = Outermost;
-    // A destructor may call after the thread's scope has ended.
-    let scope = SCOPE.try_with(OpenScope::entry);
-    park_until(
-        scope
-            .unwrap_or_else(|_| OpenScope::apart().entry())
-            .run(call),
-    )
+    park_until(scope.run(unconstrained(call)))
 }
 
 /// tokio's own `block_on` panics in async code.

@@ -1,8 +1,7 @@
 //! The locks.
 
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::time::Duration;
-
-use tokio::runtime::Handle;
 
 use super::executor::wait;
 use crate::{Hold, LossReason, Owner, Result};
@@ -55,30 +54,38 @@ impl RLock {
         wait(async { self.0.current_hold() })
     }
 
-    /// Like [`crate::RLock::with_lock`], but a closure cannot be stopped. If the lock is lost, it runs to its
-    /// end and the result is [`Lost`](crate::Error::Lost). Long work should look at
-    /// [`current_hold`](Self::current_hold).
+    /// Java's `lock(); try { work(); } finally { unlock(); }`.
+    ///
+    /// A closure cannot be stopped. If the lock is lost, it runs to its end and the result is
+    /// [`Lost`](crate::Error::Lost), so long work should look at [`current_hold`](Self::current_hold). A
+    /// release that meets an outage goes on in the background, and the value is returned.
     pub fn with_lock<T>(&self, work: impl FnOnce() -> T) -> Result<T> {
-        wait(self.0.with_lock(as_future(work)))
+        self.lock()?;
+        self.unlock_after(work)
     }
 
-    /// Like [`with_lock`](Self::with_lock), with the limits of [`crate::RLock::try_with_lock`].
+    /// Like [`with_lock`](Self::with_lock), but `None` if the lock stays busy for all of `wait`. With a `lease`
+    /// the lock is not renewed.
     pub fn try_with_lock<T>(
         &self,
         wait: Duration,
         lease: Option<Duration>,
         work: impl FnOnce() -> T,
     ) -> Result<Option<T>> {
-        self::wait(self.0.try_with_lock(wait, lease, as_future(work)))
+        let entered = match lease {
+            Some(lease) => self.try_lock_with_lease(wait, lease)?,
+            None => self.try_lock_for(wait)?,
+        };
+        entered.then(|| self.unlock_after(work)).transpose()
     }
-}
 
-/// The work sees the runtime that its caller had, if any.
-fn as_future<T>(work: impl FnOnce() -> T) -> impl Future<Output = T> {
-    let runtime = Handle::try_current();
-    async move {
-        let _runtime = runtime.as_ref().map(Handle::enter);
-        work()
+    fn unlock_after<T>(&self, work: impl FnOnce() -> T) -> Result<T> {
+        let outcome = catch_unwind(AssertUnwindSafe(work));
+        match (outcome, self.unlock()) {
+            (Err(panic), _) => resume_unwind(panic),
+            (_, Err(error)) if !error.may_pass() => Err(error),
+            (Ok(value), _) => Ok(value),
+        }
     }
 }
 

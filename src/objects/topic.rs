@@ -17,7 +17,7 @@ use super::codec::Codec;
 use super::handle::Handle;
 use crate::backend::Watch;
 use crate::backend::data::Shape;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::failure::Failure;
 use crate::listeners::Signal;
 use crate::lock::Anchor;
@@ -66,6 +66,11 @@ impl<C: Codec> RTopic<C> {
     /// `addListener(...)`: the stream has every message that is published after this returns.
     pub async fn subscribe(&self) -> Result<TopicStream<C>> {
         let (handle, inbox) = (self.handle.clone(), Arc::<Inbox>::default());
+        // The driver keeps these from us.
+        if handle.key.starts_with("__keyspace@") || handle.key.starts_with("__keyevent@") {
+            let message = format!("{handle}: keyspace notifications cannot be subscribed to");
+            return Err(Error::Unsupported { message });
+        }
         let ear = inbox.clone();
         let watch =
             (handle.store()?).subscribe(&handle.key, Arc::new(move |signal| ear.hear(signal)));
@@ -93,8 +98,8 @@ impl<C: Codec> RTopic<C> {
 
 /// The messages of an [`RTopic`], in order. Dropping it unsubscribes, and it ends when the client shuts down.
 ///
-/// It goes on after an error. [`Unavailable`](crate::Error::Unavailable) stands where messages may be missing, because
-/// the connection broke or 16,384 were unread. [`Decode`](crate::Error::Decode) stands for one message.
+/// It goes on after an error. [`Unavailable`](Error::Unavailable) stands where messages may be missing, because
+/// the connection broke or 16,384 were unread. [`Decode`](Error::Decode) stands for one message.
 #[must_use = "it hears nothing once it is dropped"]
 pub struct TopicStream<C> {
     inbox: Arc<Inbox>,
@@ -156,7 +161,13 @@ impl Inbox {
     fn hear(&self, signal: Signal<'_>) {
         let mut mail = self.mail.lock();
         match signal {
-            Signal::Confirmed => (mail.started, mail.in_gap) = (true, false),
+            Signal::Confirmed => {
+                // A reader that caught up when the gap began has missed more since.
+                if std::mem::take(&mut mail.in_gap) {
+                    mail.note_gap(Failure::transient("it was not subscribed until now"));
+                }
+                (mail.started, mail.in_gap) = (true, false);
+            }
             Signal::Gap(failure) if !mail.started => mail.refusal = Some(failure.clone()),
             Signal::Gap(failure) => mail.note_gap(failure.clone()),
             Signal::Message(_) if mail.queue.len() >= BACKLOG => {

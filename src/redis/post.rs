@@ -67,6 +67,10 @@ impl Post {
                 let until = Instant::now() + subscriber.heartbeat;
                 while subscriber.ring_all_at(&self.address, &failure) && Instant::now() < until {
                     sleep(subscriber.poll).await;
+                    // Topics cannot poll, and a stream that was refused has gone by now.
+                    if subscriber.is_for_topics() && !self.wishes.is_empty() {
+                        break;
+                    }
                 }
             }
         }

@@ -45,6 +45,12 @@ pub(super) struct Wishes {
     pub changed: Notify,
 }
 
+impl Wishes {
+    pub fn is_empty(&self) -> bool {
+        self.channels.lock().is_empty()
+    }
+}
+
 pub(crate) struct Subscription {
     subscriber: Arc<Subscriber>,
     channel: String,
@@ -76,6 +82,10 @@ impl Subscriber {
             home,
             table: Mutex::default(),
         })
+    }
+
+    pub fn is_for_topics(&self) -> bool {
+        self.channels.is_some()
     }
 
     pub fn channels(&self) -> PubSub {

@@ -1,11 +1,12 @@
 //! The blocking API: threads are owners, wherever they run.
 
+use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 use std::thread;
 use std::time::Duration;
 
-use ferrisson::blocking::{Client, RLock};
+use ferrisson::blocking::{Client, LockGuard, RLock};
 use ferrisson::{Config, Error, LossReason, RateType, Result};
 
 use crate::data::{LONG, PATIENCE};
@@ -48,6 +49,33 @@ fn a_thread_re_enters_and_others_stay_out() -> Result<()> {
         lock.unlock()?;
         lock.unlock()?;
         assert!(is_free(&lock)?);
+        Ok(())
+    })
+}
+
+#[test]
+fn a_closure_shares_the_holds_of_its_thread() -> Result<()> {
+    let client = Client::connect("memory://")?;
+    let (outer, inner) = (client.get_lock("outer"), client.get_lock("inner"));
+    outer.with_lock(|| inner.lock())??;
+    assert!(!is_free(&inner)?);
+    outer.with_lock(|| inner.unlock())?
+}
+
+#[test]
+fn a_thread_local_may_unlock_in_its_destructor() -> Result<()> {
+    struct Keeper(Cell<Option<LockGuard>>);
+    impl Drop for Keeper {
+        fn drop(&mut self) {
+            self.0.take().unwrap().release_after(LONG).unwrap();
+        }
+    }
+    thread_local!(static KEEPER: Keeper = const { Keeper(Cell::new(None)) });
+
+    on_both(|client| {
+        let lock = client.get_lock("orders");
+        elsewhere(|| KEEPER.with(|keeper| lock.acquire().map(|it| keeper.0.set(Some(it)))))?;
+        assert!(client.held_locks().is_empty() && !is_free(&lock)?);
         Ok(())
     })
 }

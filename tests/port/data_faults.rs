@@ -3,14 +3,22 @@
 use std::time::Duration;
 
 use ferrisson::codec::LongCodec;
-use ferrisson::{Client, Config, Error, Result};
+use ferrisson::{Client, Config, Error, Result, TopicStream};
 use tokio::time::timeout;
 
-use crate::data::PATIENCE;
+use crate::data::{LONG, PATIENCE};
 use crate::redis_server::{RedisServer, wait_until};
 
 async fn impatient(server: &RedisServer) -> Result<Client> {
     Client::with_config(Config::new(server.url()).response_timeout(Duration::from_secs(1))).await
+}
+
+async fn next_message(stream: &mut TopicStream<LongCodec>) -> i64 {
+    loop {
+        if let Ok(message) = timeout(PATIENCE, stream.recv()).await.unwrap().unwrap() {
+            return message;
+        }
+    }
 }
 
 #[tokio::test]
@@ -65,21 +73,28 @@ async fn a_stream_reports_a_broken_connection_and_goes_on() -> Result<()> {
     );
     wait_until("it has subscribed again", || listeners() == 1);
     assert_eq!(topic.publish(&7).await?, 1);
-    assert_eq!(stream.recv().await.unwrap()?, 7);
+    assert_eq!(next_message(&mut stream).await, 7);
     drop(stream);
     wait_until("it has unsubscribed", || listeners() == 0);
     Ok(())
 }
 
 #[tokio::test]
-async fn a_refused_subscription_says_why() -> Result<()> {
+async fn a_refused_subscription_says_why_and_spares_the_others() -> Result<()> {
     let server = RedisServer::start();
-    server.insist::<()>(&["ACL", "SETUSER", "default", "resetchannels"]);
-    let topic = Client::connect(server.url())
-        .await?
-        .get_topic("news", LongCodec);
-    let error = topic.subscribe().await.unwrap_err();
+    server.insist::<()>(&["ACL", "SETUSER", "default", "resetchannels", "&open"]);
+    let config = Config::new(server.url()).lock_watchdog_timeout(LONG);
+    let client = Client::with_config(config).await?;
+    let topic = |name| client.get_topic(name, LongCodec);
+    let mut stream = topic("open").subscribe().await?;
+    let error = topic("closed").subscribe().await.unwrap_err();
     assert!(error.to_string().contains("NOPERM"), "{error}");
+    let is_heard = || server.insist::<u32>(&["PUBLISH", "open", "7"]) == 1;
+    assert!(stream.recv().await.unwrap().is_err());
+    wait_until("it has subscribed again", is_heard);
+    assert_eq!(next_message(&mut stream).await, 7);
+    let keyspace = topic("__keyevent@0__:expired").subscribe().await;
+    assert!(matches!(keyspace, Err(Error::Unsupported { .. })));
     Ok(())
 }
 
