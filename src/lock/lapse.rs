@@ -10,7 +10,7 @@ use super::meter;
 use super::scope::Caller;
 use super::slot::{Slot, Step};
 use super::tenancy::{Level, Receipt};
-use crate::backend::HoldId;
+use crate::backend::{HoldId, Kind};
 use crate::error::{LossReason, Result};
 use crate::owner::Owner;
 
@@ -169,7 +169,9 @@ impl Step<'_> {
     /// For a lost hold whose work has ended. The backend keeps a hold a little longer than its holder
     /// trusts it, and much longer if a renewal arrived but its reply did not.
     pub fn clear_remains(&mut self, id: HoldId, reason: LossReason) {
-        if reason != LossReason::Removed && !self.engine.is_closing() {
+        // The removal of one permit leaves the others.
+        let may_remain = reason != LossReason::Removed || self.slot.kind == Kind::Permits;
+        if may_remain && !self.engine.is_closing() {
             self.undo(id, self.engine.timing.watchdog_timeout);
         }
     }

@@ -62,6 +62,8 @@ impl Nodes {
 
     /// For when their session has expired.
     pub fn forget_all(&mut self) {
+        // An ensemble that was restored gives out lower zxids.
+        self.unopposed_until = 0;
         self.waiting.clear();
         self.litter.clear();
         self.unsure.clear();
@@ -250,6 +252,7 @@ impl Nodes {
         });
         let own = self.waiting.iter().map(|node| node.name.as_str());
         let last = self.role.unopposed(own, &contenders).checked_sub(1);
+        let last = last.filter(|_| !order::is_exhausted(&contenders));
         self.unopposed_until = last.map_or(0, |index| self.waiting[index].zxid);
         Ok(contenders)
     }
