@@ -141,7 +141,7 @@ async fn the_maximum_hold_time_ends_a_holder_that_hangs(env: Env<Any>) -> Outcom
 on_every_lock!(
     the_watchdog_renews_every_kind_of_hold,
     a_lease_is_never_renewed_and_its_end_is_signalled,
-    unlock_after_the_lease_is_lost_and_not_never_held,
+    unlock_after_the_lease_is_lost_and_not_never_held / Multi,
     a_removed_lock_is_noticed_and_not_made_again,
     a_lock_that_another_has_taken_is_noticed / Read,
     a_clean_release_is_no_loss,
