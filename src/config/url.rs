@@ -12,6 +12,7 @@ use crate::error::{Error, Result};
 
 const EXAMPLES: &str = "such as redis://127.0.0.1:6379 or memory://";
 
+#[allow(clippy::large_enum_variant, reason = "a client makes one")]
 pub(crate) enum Target {
     /// With the name under which the store is shared, if it is.
     Memory(Option<String>),
