@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use ferrisson::codec::LongCodec;
 use ferrisson::{Client, Config, Error, Result, TopicStream};
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 
 use crate::data::{LONG, PATIENCE};
 use crate::redis_server::{RedisServer, wait_until};
@@ -89,10 +89,18 @@ async fn a_refused_subscription_says_why_and_spares_the_others() -> Result<()> {
     let mut stream = topic("open").subscribe().await?;
     let error = topic("closed").subscribe().await.unwrap_err();
     assert!(error.to_string().contains("NOPERM"), "{error}");
-    let is_heard = || server.insist::<u32>(&["PUBLISH", "open", "7"]) == 1;
     assert!(stream.recv().await.unwrap().is_err());
-    wait_until("it has subscribed again", is_heard);
-    assert_eq!(next_message(&mut stream).await, 7);
+    // The first may still go to the connection that is being closed.
+    let keep_publishing = async {
+        loop {
+            server.insist::<()>(&["PUBLISH", "open", "7"]);
+            sleep(Duration::from_millis(20)).await;
+        }
+    };
+    tokio::select! {
+        message = next_message(&mut stream) => assert_eq!(message, 7),
+        _ = keep_publishing => {}
+    }
     let keyspace = topic("__keyevent@0__:expired").subscribe().await;
     assert!(matches!(keyspace, Err(Error::Unsupported { .. })));
     Ok(())

@@ -10,7 +10,9 @@ const ASK_TWICE: &str = r#"echo inside; read -r a; echo "first=$a"; read -r b; e
 /// In the shell's text, `job` runs `$JOB` under a lock.
 fn on_terminal(url: &str, job: &str, shell: &str) -> Running {
     let shell = shell.replace("job", r#""$PROGRAM" run lock -- sh -c "$JOB""#);
-    let mut command = Command::new("script");
+    // Tests that were started in the background would pass on an ignored SIGINT.
+    let mut command = Command::new("env");
+    command.args(["--default-signal", "script"]);
     command.args(["--quiet", "--return", "--command", &shell, "/dev/null"]);
     let variables = [("SHELL", "/bin/sh"), ("PROGRAM", PROGRAM), ("JOB", job)];
     let running = Running::start(command.envs(variables).env("FERRISSON_URL", url));
