@@ -156,6 +156,16 @@ impl Error {
         }
     }
 
+    pub(crate) fn invalid(subject: impl fmt::Display, problem: impl fmt::Display) -> Self {
+        let message = format!("{subject}: {problem}");
+        Self::InvalidArgument { message }
+    }
+
+    pub(crate) fn unsupported(subject: impl fmt::Display, problem: impl fmt::Display) -> Self {
+        let message = format!("{subject}: {problem}");
+        Self::Unsupported { message }
+    }
+
     pub(crate) fn closed(subject: impl fmt::Display) -> Self {
         Self::Closed {
             message: format!("{subject}: the client has been shut down"),

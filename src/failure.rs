@@ -91,12 +91,8 @@ impl Failure {
             FailureKind::Unreplicated => Error::NotReplicated {
                 message: format!("{subject}: the replicas did not confirm it: {source}"),
             },
-            FailureKind::Unsupported => Error::Unsupported {
-                message: format!("{subject}: {source}"),
-            },
-            FailureKind::BadArgument => Error::InvalidArgument {
-                message: format!("{subject}: {source}"),
-            },
+            FailureKind::Unsupported => Error::unsupported(subject, source),
+            FailureKind::BadArgument => Error::invalid(subject, source),
             FailureKind::Config => Error::Config {
                 message: format!("{subject}: the server refuses this client: {source}"),
                 source: Some(source),

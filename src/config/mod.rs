@@ -4,6 +4,7 @@
 mod mysql;
 mod names;
 mod redis;
+mod timing;
 #[cfg(feature = "tls")]
 mod tls;
 mod url;
@@ -13,7 +14,6 @@ mod yaml;
 mod zookeeper;
 
 use std::fmt;
-use std::ops::RangeInclusive;
 use std::time::Duration;
 
 #[cfg(feature = "mysql")]
@@ -21,14 +21,12 @@ pub(crate) use mysql::MysqlTarget;
 pub(crate) use names::NameMapper;
 pub use redis::PubSub;
 pub(crate) use redis::{Deployment, RedisTarget};
+pub(crate) use timing::{LONGEST, SHORTEST, Timing, checked_term, whole_millis};
 pub(crate) use url::{Address, Login, Target};
 #[cfg(feature = "zookeeper")]
 pub(crate) use zookeeper::{ZooKeeperTarget, is_znode_path};
 
-use crate::error::{Error, Result};
-
-/// The longest lease, and the longest value of any setting.
-pub(crate) const LONGEST: Duration = Duration::from_secs(365 * 24 * 60 * 60);
+use crate::error::Result;
 
 /// The settings of a [`Client`](crate::Client). They are checked when it connects.
 ///
@@ -58,16 +56,6 @@ pub struct Config {
     zookeeper: zookeeper::Settings,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct Timing {
-    pub watchdog_timeout: Duration,
-    pub response_timeout: Duration,
-    pub outage_timeout: Duration,
-    pub max_hold_time: Option<Duration>,
-    pub shutdown_grace: Duration,
-    pub poll_interval: Option<Duration>,
-}
-
 impl Config {
     /// Default settings for the backend at `url`.
     ///
@@ -92,14 +80,7 @@ impl Config {
             tls: tls::TlsSettings::default(),
             #[cfg(feature = "mysql")]
             mysql: mysql::MysqlSettings::default(),
-            timing: Timing {
-                watchdog_timeout: Duration::from_secs(30),
-                response_timeout: Duration::from_secs(3),
-                outage_timeout: Duration::from_secs(30),
-                max_hold_time: None,
-                shutdown_grace: Duration::from_secs(2),
-                poll_interval: None,
-            },
+            timing: Timing::default(),
             #[cfg(feature = "yaml")]
             demands: Vec::new(),
             #[cfg(feature = "zookeeper")]
@@ -168,7 +149,7 @@ impl Config {
         }
         #[cfg(feature = "tls")]
         if self.tls.is_set() && !matches!(&target, Target::Redis(redis) if redis.secure) {
-            return Err(Error::config(
+            return Err(crate::Error::config(
                 "TLS settings need a URL that begins with rediss",
             ));
         }
@@ -183,76 +164,12 @@ impl Config {
         Ok(target)
     }
 
+    pub(crate) fn timing(&self) -> Result<Timing> {
+        self.timing.checked()
+    }
+
     fn override_login(&self, login: &mut Login) {
         login.replace_with(&self.login);
-    }
-
-    pub(crate) fn timing(&self) -> Result<Timing> {
-        let at_least = |millis| Duration::from_millis(millis)..=LONGEST;
-        let timing = self.timing;
-        Ok(Timing {
-            watchdog_timeout: checked(
-                "lock_watchdog_timeout",
-                timing.watchdog_timeout,
-                at_least(30),
-            )?,
-            response_timeout: checked("response_timeout", timing.response_timeout, at_least(1))?,
-            // For these, anything longer is as good as no limit.
-            outage_timeout: timing.outage_timeout.min(LONGEST),
-            shutdown_grace: timing.shutdown_grace.min(LONGEST),
-            poll_interval: (timing.poll_interval)
-                .map(|interval| checked("poll_interval", interval, at_least(1)))
-                .transpose()?,
-            max_hold_time: timing
-                .max_hold_time
-                .map(|time| checked("max_hold_time", time.min(LONGEST), at_least(30)))
-                .transpose()?,
-        })
-    }
-}
-
-fn checked(setting: &str, value: Duration, range: RangeInclusive<Duration>) -> Result<Duration> {
-    if range.contains(&value) {
-        return Ok(whole_millis(value));
-    }
-    Err(Error::config(format!(
-        "{setting} must be between {:?} and 365 days, not {value:?}",
-        range.start()
-    )))
-}
-
-/// Backends count in milliseconds. Rounding down never lengthens a lease.
-pub(crate) fn whole_millis(time: Duration) -> Duration {
-    Duration::new(time.as_secs(), time.subsec_millis() * 1_000_000)
-}
-
-impl Timing {
-    pub fn renewal_period(&self) -> Duration {
-        self.watchdog_timeout / 3
-    }
-
-    /// For how long a command that has no owner is retried.
-    pub fn command_patience(&self) -> Duration {
-        self.outage_timeout.min(Duration::from_secs(10 * 60))
-    }
-
-    /// How long a backend remembers such a command, or an attempt that may have to be undone.
-    pub fn request_life(&self) -> Duration {
-        self.command_patience().max(self.watchdog_timeout) + 2 * self.response_timeout
-    }
-
-    /// How long a waiter that hears nothing goes without asking.
-    pub fn longest_sleep(&self) -> Duration {
-        self.poll_interval
-            .unwrap_or(Duration::MAX)
-            .min(self.watchdog_timeout)
-    }
-
-    /// How long a renewal waits for its reply. A silent connection must be given up while there is
-    /// still time to renew over a new one.
-    pub fn renewal_timeout(&self) -> Duration {
-        let period = self.renewal_period().max(Duration::from_millis(50));
-        period.min(self.response_timeout)
     }
 }
 

@@ -7,8 +7,9 @@ use std::time::Duration;
 use futures_util::future::BoxFuture;
 use futures_util::{FutureExt, TryFutureExt};
 
+use super::timing::checked;
 use super::url::{Address, decoded, invalid, split};
-use super::{Config, LONGEST, Login, checked};
+use super::{Config, LONGEST, Login};
 use crate::error::{Error, Result};
 
 type BoxError = Box<dyn std::error::Error + Send + Sync>;

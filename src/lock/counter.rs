@@ -51,8 +51,7 @@ impl Counter {
     }
 
     pub fn invalid(&self, problem: impl fmt::Display) -> Error {
-        let message = format!("{}: {problem}", self.slot);
-        Error::InvalidArgument { message }
+        Error::invalid(&self.slot, problem)
     }
 
     /// Unwraps the outcome of a wait without limit, which is never busy.

@@ -1,5 +1,6 @@
 //! What the locks of one client share.
 
+use std::fmt::Display;
 use std::ops::Deref;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};
@@ -14,6 +15,7 @@ use super::slot::Slot;
 use super::timetable::Timetable;
 use crate::backend::{Abilities, Backend, Kind, Object, Support};
 use crate::config::{NameMapper, Timing};
+use crate::error::Error;
 use crate::runtime::Home;
 
 pub(crate) struct Engine {
@@ -36,6 +38,12 @@ pub(crate) struct Site {
     pub url: String,
     /// The same for clients that are known to share their locks.
     pub store: String,
+}
+
+impl Site {
+    pub fn lacks(&self, object: impl Display) -> Error {
+        Error::unsupported(object, format_args!("{} has no such object", self.url))
+    }
 }
 
 /// The objects of one kind.

@@ -5,21 +5,20 @@ use std::time::Duration;
 use super::request::Request;
 use super::slot::Slot;
 use crate::backend::Fencing;
-use crate::config::{LONGEST, whole_millis};
+use crate::config::{LONGEST, SHORTEST, checked_term};
 use crate::error::{Error, Result};
 
 const LONGEST_NAME: usize = 2048;
-pub(super) const SHORTEST_LEASE: Duration = Duration::from_millis(1);
+pub(super) const SHORTEST_LEASE: Duration = SHORTEST;
 /// A longer wait has no limit.
 pub(super) const LONGEST_WAIT: Duration = LONGEST.saturating_mul(30);
 
 /// Whether the backend can have such an object under such a name.
 pub(super) fn check_object(slot: &Slot) -> Result<()> {
     if !slot.engine.supports(slot.kind) {
-        let message = format!("{slot}: {} has no such object", slot.engine.site.url);
-        return Err(Error::Unsupported { message });
+        return Err(slot.engine.site.lacks(slot));
     }
-    check_name(slot.kind.noun(), &slot.name).and_then(|()| check_name(slot.kind.noun(), &slot.key))
+    check_names(slot.kind.noun(), &slot.name, &slot.key)
 }
 
 pub(super) fn check_open(slot: &Slot) -> Result<()> {
@@ -42,7 +41,12 @@ pub(super) fn check_request(slot: &Slot, request: &mut Request) -> Result<()> {
     Ok(())
 }
 
-pub(crate) fn check_name(kind: &str, name: &str) -> Result<()> {
+/// Both the name and what the mapper has made of it.
+pub(crate) fn check_names(kind: &str, name: &str, key: &str) -> Result<()> {
+    check_name(kind, name).and_then(|()| check_name(kind, key))
+}
+
+fn check_name(kind: &str, name: &str) -> Result<()> {
     let message = match name.len() {
         1..=LONGEST_NAME => return Ok(()),
         0 => format!("a {kind}'s name must not be empty"),
@@ -57,26 +61,20 @@ pub(crate) fn check_name(kind: &str, name: &str) -> Result<()> {
 }
 
 pub(super) fn checked_lease(slot: &Slot, lease: Duration) -> Result<Duration> {
-    let message = match slot.abilities().longest_ttl {
-        _ if !(SHORTEST_LEASE..=LONGEST).contains(&lease) => {
-            format!("{slot}: a lease must be between 1 ms and 365 days, not {lease:?}")
+    let problem = match (checked_term("a lease", lease), slot.abilities().longest_ttl) {
+        (Err(problem), _) => problem,
+        (_, Some(quarantine)) if lease > quarantine => {
+            format!("a lease of {lease:?} would outlast the restart quarantine of {quarantine:?}")
         }
-        Some(quarantine) if lease > quarantine => {
-            format!(
-                "{slot}: a lease of {lease:?} would outlast the restart quarantine of {quarantine:?}"
-            )
-        }
-        _ => return Ok(whole_millis(lease)),
+        (Ok(rounded), _) => return Ok(rounded),
     };
-    Err(Error::InvalidArgument { message })
+    Err(Error::invalid(slot, problem))
 }
 
 fn check_fencing(slot: &Slot) -> Result<()> {
     if slot.abilities().fencing != Fencing::None {
         return Ok(());
     }
-    let message = format!(
-        "{slot}: a quorum has fencing tokens only if all its members are Redis or memory://"
-    );
-    Err(Error::Unsupported { message })
+    let problem = "a quorum has fencing tokens only if all its members are Redis or memory://";
+    Err(Error::unsupported(slot, problem))
 }

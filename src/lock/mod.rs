@@ -43,7 +43,7 @@ pub(crate) use counter::{Counter, Loan, Taken};
 pub(crate) use engine::{Anchor, Engine, Site};
 pub use guard::LockGuard;
 pub use hold::Hold;
-pub(crate) use limits::check_name;
+pub(crate) use limits::check_names;
 pub use read_write::RReadWriteLock;
 pub use rlock::RLock;
 pub(crate) use scope::OpenScope;

@@ -9,10 +9,10 @@ use futures_util::future::BoxFuture;
 use super::codec::Codec;
 use crate::backend::Reply;
 use crate::backend::data::{Access, Answer, Data, Shape, Write};
-use crate::config::{LONGEST, whole_millis};
+use crate::config::checked_term;
 use crate::error::{Error, Result};
 use crate::failure::Failure;
-use crate::lock::{Anchor, check_name};
+use crate::lock::{Anchor, check_names};
 use crate::runtime::insist;
 
 /// Redis takes no longer argument.
@@ -40,16 +40,9 @@ impl Handle {
     }
 
     pub fn store(&self) -> Result<&dyn Data> {
-        let url = &self.anchor.site.url;
-        let store = self
-            .anchor
-            .backend
-            .data()
-            .ok_or_else(|| Error::Unsupported {
-                message: format!("{self}: {url} has no such object"),
-            })?;
-        check_name(self.noun, &self.name)?;
-        check_name(self.noun, &self.key)?;
+        let store = self.anchor.backend.data();
+        let store = store.ok_or_else(|| self.anchor.site.lacks(self))?;
+        check_names(self.noun, &self.name, &self.key)?;
         if self.anchor.has_stopped() {
             return Err(Error::closed(self));
         }
@@ -126,8 +119,7 @@ impl Handle {
             ),
             Err(cause) => format!("a value cannot be encoded: {cause}"),
         };
-        let message = format!("{self}: {problem}");
-        Err(Error::InvalidArgument { message })
+        Err(Error::invalid(self, problem))
     }
 
     pub fn decode<C: Codec>(&self, codec: &C, bytes: Vec<u8>) -> Result<C::Value> {
@@ -158,12 +150,7 @@ impl Handle {
     }
 
     pub fn checked_ttl(&self, ttl: Duration) -> Result<Duration> {
-        if (Duration::from_millis(1)..=LONGEST).contains(&ttl) {
-            return Ok(whole_millis(ttl));
-        }
-        let message =
-            format!("{self}: a time to live must be between 1 ms and 365 days, not {ttl:?}");
-        Err(Error::InvalidArgument { message })
+        checked_term("a time to live", ttl).map_err(|problem| Error::invalid(self, problem))
     }
 }
 

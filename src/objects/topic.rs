@@ -68,8 +68,8 @@ impl<C: Codec> RTopic<C> {
         let (handle, inbox) = (self.handle.clone(), Arc::<Inbox>::default());
         // The driver keeps these from us.
         if handle.key.starts_with("__keyspace@") || handle.key.starts_with("__keyevent@") {
-            let message = format!("{handle}: keyspace notifications cannot be subscribed to");
-            return Err(Error::Unsupported { message });
+            let problem = "keyspace notifications cannot be subscribed to";
+            return Err(Error::unsupported(handle, problem));
         }
         let ear = inbox.clone();
         let watch =

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::backend::{Command, Kind, Rate, RateType};
-use crate::config::{LONGEST, whole_millis};
+use crate::config::checked_term;
 use crate::error::Result;
 use crate::lock::{Anchor, Counter};
 
@@ -54,15 +54,11 @@ impl RRateLimiter {
         if permits == 0 {
             return Err(self.0.invalid("its rate must be at least 1"));
         }
-        if !(Duration::from_millis(1)..=LONGEST).contains(&interval) {
-            let problem =
-                format!("its interval must be between 1 ms and 365 days, not {interval:?}");
-            return Err(self.0.invalid(problem));
-        }
+        let interval = checked_term("its interval", interval);
         Ok(Rate {
             kind,
             permits,
-            interval: whole_millis(interval),
+            interval: interval.map_err(|problem| self.0.invalid(problem))?,
         })
     }
 
