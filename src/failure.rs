@@ -48,6 +48,10 @@ impl Failure {
         Self::transient(format!("no reply within {limit:?}"))
     }
 
+    pub fn stopped() -> Self {
+        Self::transient("the client has stopped")
+    }
+
     pub fn no_rate() -> Self {
         let problem = "it has no rate yet: call `try_set_rate` first";
         Self::new(FailureKind::BadArgument, problem)

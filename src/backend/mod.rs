@@ -151,6 +151,11 @@ pub(crate) trait Object: Send + Sync {
     }
 }
 
+/// Reads the milliseconds that something has left. A negative number means that it never expires.
+pub(crate) fn time_left(millis: i64) -> Duration {
+    u64::try_from(millis).map_or(Duration::MAX, Duration::from_millis)
+}
+
 fn unsupported<T: Send + 'static>(what: &str) -> Reply<'static, T> {
     let problem = format!("{what} is not supported by this backend");
     Box::pin(ready(Err(Failure::new(FailureKind::Unsupported, problem))))
@@ -192,6 +197,7 @@ pub(crate) enum Fencing {
     None,
     /// Its tokens rise, but cannot be brought in step with another server's.
     Own,
+    /// They can, by [`Backend::raise_token`], which a quorum needs.
     Shared,
 }
 

@@ -31,10 +31,8 @@ macro_rules! key_methods {
 
         /// `remainTimeToLive()`: `None` if it does not exist, and `Duration::MAX` if it never expires.
         pub async fn remain_time_to_live(&self) -> Result<Option<Duration>> {
-            Ok(match self.handle.run(Access::TimeToLive).await?.number {
-                -1 => Some(Duration::MAX),
-                millis => millis.try_into().ok().map(Duration::from_millis),
-            })
+            let millis = self.handle.run(Access::TimeToLive).await?.number;
+            Ok((millis >= -1).then(|| crate::backend::time_left(millis)))
         }
     };
 }

@@ -95,5 +95,5 @@ pub(super) fn demoted() -> Failure {
 }
 
 pub(super) fn stopped() -> Failure {
-    Failure::transient("the client has stopped")
+    Failure::stopped()
 }

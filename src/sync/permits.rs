@@ -3,7 +3,7 @@
 use std::fmt;
 use std::time::Duration;
 
-use crate::backend::{Command, Kind, PermitId};
+use crate::backend::{Command, Kind, PermitId, time_left};
 use crate::error::{LossReason, Result};
 use crate::lock::{Anchor, Counter, Taken};
 
@@ -164,8 +164,7 @@ impl RPermitExpirableSemaphore {
     /// `getLeaseTime(id)`: `None` if the permit is not in use, and `Duration::MAX` if it never expires.
     pub async fn get_lease_time(&self, id: &str) -> Result<Option<Duration>> {
         let left = self.0.ask(Command::Lease(self.parse(id)?)).await?;
-        let time = |&millis| u64::try_from(millis).map_or(Duration::MAX, Duration::from_millis);
-        Ok(left.first().map(time))
+        Ok(left.first().copied().map(time_left))
     }
 
     /// `availablePermits()`: negative if more were taken away than were free.

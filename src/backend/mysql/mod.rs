@@ -90,7 +90,7 @@ impl MysqlBackend {
         });
         let (answer, reply) = oneshot::channel();
         self.0.home.spawn(async { drop(answer.send(work.await)) });
-        let stopped = |_| Err(pool::closed().with_unknown_outcome());
+        let stopped = |_| Err(Failure::stopped().with_unknown_outcome());
         Box::pin(async move { reply.await.unwrap_or_else(stopped) })
     }
 }

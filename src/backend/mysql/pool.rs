@@ -89,10 +89,6 @@ impl Purpose {
     }
 }
 
-pub(super) fn closed() -> Failure {
-    Failure::transient("the client has stopped")
-}
-
 impl Pool {
     pub fn new(connector: Connector, sql: Sql, limit: usize) -> Self {
         Self {
@@ -109,7 +105,7 @@ impl Pool {
 
     pub async fn share(&self, purpose: Purpose) -> Result<Share, Failure> {
         let permit = self.shares[purpose as usize].clone().acquire_owned().await;
-        let _permit = permit.map_err(|_| closed())?;
+        let _permit = permit.map_err(|_| Failure::stopped())?;
         Ok(Share { purpose, _permit })
     }
 
@@ -145,7 +141,7 @@ impl Pool {
                 biased;
                 Some(opened) = OptionFuture::from(opening.as_mut()) => {
                     opening = None;
-                    let opened = opened.map_err(|_| closed())?;
+                    let opened = opened.map_err(|_| Failure::stopped())?;
                     if purpose != Purpose::Command || self.state.lock().for_commands() == 0 {
                         opened?;
                     }
@@ -158,7 +154,7 @@ impl Pool {
     fn next(&self, purpose: Purpose, may_open: bool) -> Result<Next, Failure> {
         let state = &mut *self.state.lock();
         if state.closed {
-            return Err(closed());
+            return Err(Failure::stopped());
         }
         let is_command = purpose == Purpose::Command;
         if (is_command || state.for_commands() > 1)

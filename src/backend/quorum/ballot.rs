@@ -37,7 +37,7 @@ impl<T> Voter<T> {
 impl<T> Drop for Voter<T> {
     fn drop(&mut self) {
         if self.1.is_some() {
-            self.cast(Err(Failure::transient("the client has stopped")));
+            self.cast(Err(Failure::stopped()));
         }
     }
 }

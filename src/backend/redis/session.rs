@@ -4,6 +4,7 @@ use std::fmt::Display;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
+pub(super) use crate::backend::time_left;
 use crate::backend::{Abilities, HoldId, Listener, Queue, Renewal, Watch};
 use crate::config::Timing;
 use crate::failure::{Failure, FailureKind};
@@ -52,11 +53,6 @@ pub(super) fn replication_of(renewal: &Renewal) -> Replication {
         _ if renewal.ttl.is_zero() => Replication::Ignored,
         _ => Replication::Wanted,
     }
-}
-
-/// A negative PTTL means that the key never expires.
-pub(super) fn time_left(pttl: i64) -> Duration {
-    u64::try_from(pttl).map_or(Duration::MAX, Duration::from_millis)
 }
 
 /// For a script that found `data` where it expected what `wanted` says.

@@ -25,7 +25,3 @@ pub(super) fn exhausted(path: &str) -> Failure {
     );
     Failure::new(FailureKind::WrongType, cause)
 }
-
-pub(super) fn closed() -> Failure {
-    Failure::transient("the client has stopped")
-}

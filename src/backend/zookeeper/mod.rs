@@ -139,7 +139,7 @@ impl ZooKeeperBackend {
         self.shared
             .post(self.kind, name, Message::Request(request(answer)));
         self.within(limit, async {
-            answered.await.unwrap_or_else(|_| Err(errors::closed()))
+            answered.await.unwrap_or_else(|_| Err(Failure::stopped()))
         })
     }
 
@@ -155,7 +155,7 @@ impl ZooKeeperBackend {
             let _ = reply.send(timeout(limit, work).await.unwrap_or_else(overdue));
         });
         Box::pin(async {
-            let stopped = |_| Err(errors::closed().with_unknown_outcome());
+            let stopped = |_| Err(Failure::stopped().with_unknown_outcome());
             replied.await.unwrap_or_else(stopped)
         })
     }

@@ -82,10 +82,10 @@ impl Session {
             match &*link.borrow_and_update() {
                 Link::Up(connection) => return Ok(connection.clone()),
                 Link::Down(failure) if fresh => return Err(failure.clone()),
-                Link::Closed => return Err(errors::closed()),
+                Link::Closed => return Err(Failure::stopped()),
                 Link::Connecting | Link::Down(_) => fresh = true,
             }
-            link.changed().await.map_err(|_| errors::closed())?;
+            link.changed().await.map_err(|_| Failure::stopped())?;
         }
     }
 
