@@ -4,6 +4,7 @@
 mod mysql;
 mod names;
 mod redis;
+mod target;
 mod timing;
 #[cfg(feature = "tls")]
 mod tls;
@@ -21,8 +22,9 @@ pub(crate) use mysql::MysqlTarget;
 pub(crate) use names::NameMapper;
 pub use redis::PubSub;
 pub(crate) use redis::{Deployment, RedisTarget};
+pub(crate) use target::Target;
 pub(crate) use timing::{LONGEST, SHORTEST, Timing, checked_term, whole_millis};
-pub(crate) use url::{Address, Login, Target};
+pub(crate) use url::{Address, Login};
 #[cfg(feature = "zookeeper")]
 pub(crate) use zookeeper::{ZooKeeperTarget, is_znode_path};
 
@@ -156,7 +158,7 @@ impl Config {
         match &mut target {
             Target::Memory(_) => {}
             #[cfg(feature = "mysql")]
-            Target::Mysql(mysql) => self.complete_mysql(mysql)?,
+            Target::Mysql(mysql) => mysql.configure(self)?,
             Target::Redis(redis) => redis.configure(self)?,
             #[cfg(feature = "zookeeper")]
             Target::ZooKeeper(zookeeper) => zookeeper.configure(self)?,
@@ -166,10 +168,6 @@ impl Config {
 
     pub(crate) fn timing(&self) -> Result<Timing> {
         self.timing.checked()
-    }
-
-    fn override_login(&self, login: &mut Login) {
-        login.replace_with(&self.login);
     }
 }
 

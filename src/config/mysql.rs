@@ -49,33 +49,6 @@ impl Config {
         self.mysql.max_connections = limit;
         self
     }
-
-    pub(super) fn complete_mysql(&self, target: &mut MysqlTarget) -> Result<()> {
-        self.override_login(&mut target.login);
-        if target.login.username.is_none() {
-            return Err(Error::config(
-                "MySQL needs a user, as in mysql://user:password@host/database",
-            ));
-        }
-        let MysqlSettings {
-            table_prefix: prefix,
-            max_connections: limit,
-        } = &self.mysql;
-        // Whether case matters in a table's name depends on the server.
-        let allowed = |c| matches!(c, 'a'..='z' | '0'..='9' | '_');
-        if prefix.len() > LONGEST_PREFIX || !prefix.chars().all(allowed) {
-            return Err(Error::config(format!(
-                "mysql_table_prefix must be at most {LONGEST_PREFIX} of a-z, 0-9 and _, not {prefix:?}"
-            )));
-        }
-        if !(3..=10_000).contains(limit) {
-            return Err(Error::config(format!(
-                "mysql_max_connections must be between 3 and 10,000, not {limit}"
-            )));
-        }
-        target.settings = self.mysql.clone();
-        Ok(())
-    }
 }
 
 impl MysqlTarget {
@@ -95,6 +68,33 @@ impl MysqlTarget {
             login,
             settings: MysqlSettings::default(),
         })
+    }
+
+    pub(super) fn configure(&mut self, config: &Config) -> Result<()> {
+        self.login.replace_with(&config.login);
+        if self.login.username.is_none() {
+            return Err(Error::config(
+                "MySQL needs a user, as in mysql://user:password@host/database",
+            ));
+        }
+        let MysqlSettings {
+            table_prefix: prefix,
+            max_connections: limit,
+        } = &config.mysql;
+        // Whether case matters in a table's name depends on the server.
+        let allowed = |c| matches!(c, 'a'..='z' | '0'..='9' | '_');
+        if prefix.len() > LONGEST_PREFIX || !prefix.chars().all(allowed) {
+            return Err(Error::config(format!(
+                "mysql_table_prefix must be at most {LONGEST_PREFIX} of a-z, 0-9 and _, not {prefix:?}"
+            )));
+        }
+        if !(3..=10_000).contains(limit) {
+            return Err(Error::config(format!(
+                "mysql_max_connections must be between 3 and 10,000, not {limit}"
+            )));
+        }
+        self.settings = config.mysql.clone();
+        Ok(())
     }
 }
 

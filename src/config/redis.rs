@@ -8,7 +8,7 @@ use futures_util::future::BoxFuture;
 use futures_util::{FutureExt, TryFutureExt};
 
 use super::timing::checked;
-use super::url::{Address, decoded, invalid, split};
+use super::url::{Address, decoded, invalid, needs_feature, split};
 use super::{Config, LONGEST, Login};
 use crate::error::{Error, Result};
 
@@ -182,8 +182,7 @@ impl RedisTarget {
 
     fn parse_kind(secure: bool, kind: &str, rest: &str) -> Result<Self> {
         if secure && cfg!(not(feature = "tls")) {
-            let message = format!("rediss{kind}:// needs the feature `tls` of ferrisson");
-            return Err(Error::Unsupported { message });
+            return Err(needs_feature(&format!("rediss{kind}"), "tls"));
         }
         let (mut login, hosts, path) = split(rest)?;
         // As in Redisson, a login with no colon is a password.
@@ -232,7 +231,7 @@ impl RedisTarget {
     }
 
     pub(super) fn configure(&mut self, config: &Config) -> Result<()> {
-        config.override_login(&mut self.login);
+        self.login.replace_with(&config.login);
         self.settings = config.redis.clone();
         let settings = &mut self.settings;
         if self.login.username.is_some()

@@ -78,7 +78,7 @@ impl ZooKeeperTarget {
     }
 
     pub(super) fn configure(&mut self, config: &Config) -> Result<()> {
-        config.override_login(&mut self.login);
+        self.login.replace_with(&config.login);
         self.settings = config.zookeeper;
         let Login { username, password } = &self.login;
         if username.is_some() != password.is_some() {
