@@ -166,6 +166,11 @@ impl<T: Send + 'static> Ballot<'_, T> {
         self.votes.len() - self.count(matches) < self.quorum.majority()
     }
 
+    /// Whether a majority is in favour, or none can be any more.
+    pub fn is_decided(&self, in_favour: impl Fn(&T) -> bool) -> bool {
+        self.has_majority(&in_favour) || self.has_veto(|answer| !in_favour(answer))
+    }
+
     /// Fails unless a majority has answered.
     pub fn require_answers(&self) -> Result<(), Failure> {
         if self.has_majority(|_| true) {

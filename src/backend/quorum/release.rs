@@ -75,9 +75,7 @@ impl Quorum {
         let mut ballot =
             self.ask_all(|member| pass_seat(member, from.clone(), to.clone(), terms, pass.wake));
         ballot
-            .until(|ballot| {
-                ballot.has_majority(Option::is_some) || ballot.has_veto(Option::is_none)
-            })
+            .until(|ballot| ballot.is_decided(Option::is_some))
             .await;
         // After a failure the engine releases both holds.
         let grant = if ballot.has_majority(Option::is_some) {

@@ -22,9 +22,7 @@ impl Quorum {
         }
         let mut ballot = self.ask_all(|member| renew_seat(member, seats.clone(), renewal));
         ballot
-            .until(|ballot| {
-                ballot.has_majority(Option::is_some) || ballot.has_veto(Option::is_none)
-            })
+            .until(|ballot| ballot.is_decided(Option::is_some))
             .await;
         let grant = if ballot.has_majority(Option::is_some) {
             // A forced unlock reaches the members one by one, and would fail if each were won back at once.

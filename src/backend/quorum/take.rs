@@ -37,7 +37,7 @@ fn is_granted(attempt: &Attempt) -> bool {
 }
 
 fn is_decided(ballot: &Ballot<'_, Attempt>) -> bool {
-    ballot.has_majority(is_granted) || ballot.has_veto(|attempt| !is_granted(attempt))
+    ballot.is_decided(is_granted)
 }
 
 impl Quorum {
@@ -191,9 +191,7 @@ impl Quorum {
             }
         });
         ballot
-            .until(|ballot| {
-                ballot.has_majority(|raised| *raised) || ballot.has_veto(|raised| !raised)
-            })
+            .until(|ballot| ballot.is_decided(|raised| *raised))
             .await;
         match ballot.has_majority(|raised| *raised) {
             false if !ballot.has_veto(|raised| !raised) => Err(ballot.failure()),
