@@ -12,6 +12,7 @@ mod records;
 mod requests;
 mod sql;
 mod status;
+mod sweep;
 mod watches;
 
 use std::sync::{Arc, Once, Weak};
@@ -26,7 +27,7 @@ use records::{Record, Row};
 use requests::{Request, Terms};
 use sql::Sql;
 use tokio::sync::{Semaphore, oneshot};
-use tokio::time::{sleep, timeout};
+use tokio::time::timeout;
 use watches::Watches;
 
 use super::{
@@ -192,32 +193,5 @@ impl Shared {
     ) -> Result<T, Failure> {
         let outcome = timeout(self.response_timeout, work).await;
         outcome.unwrap_or_else(|_| Err(Failure::timed_out(self.response_timeout)))
-    }
-
-    /// From its first hold on, a client clears away the records that have expired, whoever left them.
-    fn start_sweeping(self: &Arc<Self>) {
-        self.sweeping.call_once(|| {
-            let shared = self.clone();
-            self.home.spawn(async move {
-                loop {
-                    match shared.sweep().await {
-                        Ok(true) => continue,
-                        Ok(false) => {}
-                        Err(cause) => tracing::debug!(%cause, "expired records were not swept"),
-                    }
-                    shared.pool.trim();
-                    sleep(shared.sweep_period).await;
-                }
-            });
-        });
-    }
-
-    async fn sweep(&self) -> Result<bool, Failure> {
-        let _turn = self.background.acquire().await;
-        self.in_time(async {
-            let mut link = self.pool.command(self.response_timeout).await?;
-            records::sweep(&mut link, &self.pool.sql).await
-        })
-        .await
     }
 }

@@ -2,10 +2,8 @@
 
 use std::time::Duration;
 
-use mysql_async::Value;
-
 use super::link::Link;
-use super::sql::{SWEEP_BATCH, Sql};
+use super::sql::Sql;
 use crate::failure::Failure;
 
 type Result<T> = std::result::Result<T, Failure>;
@@ -104,18 +102,4 @@ impl Row<'_> {
         let stored = self.link.write(&self.sql.store_token, params).await?;
         Ok(stored.changed.then_some(drawn.insert_id))
     }
-}
-
-/// Deletes some expired records. True if there may be more.
-///
-/// They are found by a read that locks nothing. An index on the expiry would slow every write, and let
-/// this deadlock with them.
-pub(super) async fn sweep(link: &mut Link, sql: &Sql) -> Result<bool> {
-    let names: Vec<Vec<u8>> = link.read(&sql.find_expired, ()).await?;
-    if !names.is_empty() {
-        let padded = names.iter().cycle().take(SWEEP_BATCH);
-        let params: Vec<Value> = padded.map(Value::from).collect();
-        link.write(&sql.delete_expired, params).await?;
-    }
-    Ok(names.len() == SWEEP_BATCH)
 }
