@@ -25,6 +25,7 @@ use std::sync::{Arc, Once, Weak};
 use std::time::Duration;
 
 use clerk::{Answer, Clerk, Message, Request};
+use connection::Connection;
 use futures_util::TryFutureExt;
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
@@ -143,6 +144,20 @@ impl ZooKeeperBackend {
         })
     }
 
+    /// For a request that needs no clerk.
+    fn on_connection<T: Send + 'static, F: Future<Output = Result<T, Failure>> + Send>(
+        &self,
+        work: impl FnOnce(Arc<Connection>) -> F + Send + 'static,
+    ) -> Reply<'static, T> {
+        self.shared.start();
+        let session = self.shared.session.clone();
+        self.within(self.response_timeout, async move {
+            let connection = session.connection().await?;
+            let work = async { work(connection.clone()).await };
+            connection.guard(work).await
+        })
+    }
+
     /// Runs `work` on the client's own thread, since the caller's may have no timer.
     fn within<T: Send + 'static>(
         &self,
@@ -255,13 +270,9 @@ impl Backend for ZooKeeperBackend {
     }
 
     fn ping(&self) -> Reply<'_, ()> {
-        self.shared.start();
-        let session = self.shared.session.clone();
-        self.within(self.response_timeout, async move {
-            let connection = session.connection().await?;
-            let synced = async { connection.client.sync("/").await };
-            let synced = synced.map_err(|error| errors::failure(error, "/"));
-            connection.guard(synced).await
+        self.on_connection(|connection| async move {
+            let synced = connection.client.sync("/").await;
+            synced.map_err(|error| errors::failure(error, "/"))
         })
     }
 

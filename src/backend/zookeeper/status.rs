@@ -54,15 +54,9 @@ impl ZooKeeperBackend {
         &self,
         work: impl FnOnce(Arc<Connection>) -> F + Send + 'static,
     ) -> Reply<'static, T> {
-        self.shared.start();
-        let session = self.shared.session.clone();
-        self.within(self.response_timeout, async move {
-            let connection = session.connection().await?;
-            let caught_up = async {
-                calls::catch_up(&connection);
-                work(connection.clone()).await
-            };
-            connection.guard(caught_up).await
+        self.on_connection(|connection| {
+            calls::catch_up(&connection);
+            work(connection)
         })
     }
 }
