@@ -10,9 +10,7 @@ function operations.take(counter, request, life, permits)
   if count_at(counter) < tonumber(permits) then
     return REFUSED
   end
-  if permits ~= '0' then
-    call('DECRBY', counter, permits)
-  end
+  call('DECRBY', counter, permits)
   call('SET', request, permits, 'PX', life)
   return 0
 end

@@ -1,8 +1,9 @@
--- The start of the script of every object but the ordinary lock. Such a script is lock/common.lua, this
--- file, the files of the object's folder, and batch.lua.
+-- The start of the script of every object but the ordinary lock. Such a script is a file of `publish`,
+-- lock/common.lua, this file, the files that the object lists in src/backend/redis, and batch.lua.
 --
 -- Each operation is an entry of `operations`. It is called with its KEYS and then its ARGV, and replies as
--- lock/common.lua describes, or with {'list', values...}. Times are milliseconds on the server's clock.
+-- lock/common.lua describes, or with {'list', numbers...} or {'data', number, contents...}.
+-- Times are milliseconds on the server's clock.
 
 local operations = {}
 local REFUSED = { 'refused', -1 }

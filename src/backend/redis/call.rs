@@ -75,17 +75,8 @@ impl<'a> Call<'a> {
         read: impl FnOnce(Result<&[i64], i64>) -> T + Send + 'a,
     ) -> Reply<'a, T> {
         let (name, wanted) = (self.name, self.wanted);
-        let mut operation = Operation::new(self.script, name, replication, timeout);
-        for key in &self.companions {
-            operation.key(key);
-        }
-        operation
-            .argument(self.word)
-            .argument(self.companions.len() + 1)
-            .argument(self.arguments.len());
-        for argument in &self.arguments {
-            operation.argument(argument);
-        }
+        let operation = Operation::new(self.script, name, replication, timeout);
+        let operation = framed(operation, self.word, &self.companions, &self.arguments);
         let outcome = self.session.redis.run(operation);
         Box::pin(outcome.map(move |outcome| match outcome? {
             Outcome::Done(value) => Ok(read(Ok(&[value]))),
@@ -160,6 +151,26 @@ impl<'a> Call<'a> {
             read(reply.unwrap_or_default())
         })
     }
+}
+
+/// Completes an operation that has its main key, in the form that the script's loop reads.
+pub(super) fn framed(
+    mut operation: Operation,
+    word: &str,
+    companions: &[String],
+    arguments: &[impl AsRef<[u8]>],
+) -> Operation {
+    for key in companions {
+        operation.key(key);
+    }
+    operation
+        .argument(word)
+        .argument(companions.len() + 1)
+        .argument(arguments.len());
+    for argument in arguments {
+        operation.bytes(argument.as_ref());
+    }
+    operation
 }
 
 fn rejection(name: &str, what: &str, wanted: &str) -> Failure {

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use futures_util::{FutureExt, TryFutureExt};
 
+use super::call::framed;
 use super::session::{Session, wrong_type};
 use crate::backend::data::{Access, Answer, Data, Shape, When, Write};
 use crate::backend::{Reply, Watch};
@@ -18,24 +19,15 @@ impl Session {
     fn send(
         &self,
         word: &str,
-        keys: &[&str],
+        key: &str,
+        companions: &[String],
         arguments: &[&[u8]],
         wanted: &'static str,
     ) -> impl Future<Output = Result<Answer, Failure>> + use<> {
         let timeout = self.timing.response_timeout;
-        let mut operation = Operation::new(&SCRIPT, keys[0], Replication::Ignored, timeout);
-        for key in &keys[1..] {
-            operation.key(key);
-        }
-        operation
-            .argument(word)
-            .argument(keys.len())
-            .argument(arguments.len());
-        for argument in arguments {
-            operation.bytes(argument);
-        }
+        let operation = Operation::new(&SCRIPT, key, Replication::Ignored, timeout);
         self.redis
-            .run(operation)
+            .run(framed(operation, word, companions, arguments))
             .map(move |outcome| match outcome? {
                 Outcome::Data(number, contents) => Ok(Answer { number, contents }),
                 Outcome::Foreign(what) if what == "not a number" => Err(Failure::not_a_number()),
@@ -54,7 +46,7 @@ impl Data for Session {
         let send = |word, arguments: &[&[u8]]| -> Reply<'a, Answer> {
             let fence = keys::prefixed("redisson_bucket_token:", key);
             let arguments = [&[shape.as_bytes()], arguments].concat();
-            Box::pin(self.send(word, &[key, &fence], &arguments, wanted))
+            Box::pin(self.send(word, key, &[fence], &arguments, wanted))
         };
         match access {
             Access::Read { field, token } => send("read", &[or_empty(field), &decimal(*token)]),
@@ -92,7 +84,7 @@ impl Data for Session {
     }
 
     fn publish<'a>(&'a self, topic: &'a str, message: &'a [u8]) -> Reply<'a, u64> {
-        let published = self.send("publish", &[topic], &[message], "a topic");
+        let published = self.send("publish", topic, &[], &[message], "a topic");
         Box::pin(published.map_ok(|answer| answer.number.try_into().unwrap_or(0)))
     }
 

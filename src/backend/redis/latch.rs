@@ -6,7 +6,7 @@ use std::sync::{Arc, LazyLock, Weak};
 use futures_util::TryFutureExt;
 
 use super::call::Call;
-use super::semaphore::count_command;
+use super::counter::count_command;
 use super::session::{RECHECK, Session};
 use crate::backend::{
     Attempt, Claim, Command, Grant, HoldId, Listener, Object, Released, Reply, Watch,

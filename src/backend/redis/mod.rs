@@ -15,6 +15,7 @@ macro_rules! script {
 }
 
 mod call;
+mod counter;
 mod data;
 mod fair;
 mod latch;

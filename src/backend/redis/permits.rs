@@ -3,7 +3,8 @@
 use std::sync::{Arc, LazyLock, Weak};
 
 use super::call::Call;
-use super::semaphore::{channel, count_command};
+use super::counter::count_command;
+use super::semaphore::channel;
 use super::session::{RECHECK, Session};
 use crate::backend::{
     Abilities, Attempt, Claim, Command, Grant, HoldId, Listener, Object, PermitId, Queue, Released,

@@ -3,7 +3,7 @@
 use std::sync::{Arc, LazyLock, Weak};
 
 use super::call::Call;
-use super::semaphore::count_command;
+use super::counter::count_command;
 use super::session::{RECHECK, Session};
 use crate::backend::{
     Attempt, Claim, Command, HoldId, Listener, Object, PermitId, RateType, Released, Reply, Watch,

@@ -3,10 +3,9 @@
 use std::sync::{Arc, LazyLock, Weak};
 
 use super::call::Call;
+use super::counter::count_command;
 use super::session::{RECHECK, Session};
-use crate::backend::{
-    Attempt, Claim, Command, HoldId, Listener, Object, Released, Reply, Watch, unsupported,
-};
+use crate::backend::{Attempt, Claim, Command, HoldId, Listener, Object, Released, Reply, Watch};
 use crate::redis::{Script, keys};
 
 static SCRIPT: LazyLock<Script> = script![
@@ -20,23 +19,6 @@ pub(super) struct Semaphore(pub Arc<Session>);
 
 pub(super) fn channel(name: &str) -> String {
     keys::prefixed("redisson_sc:", name)
-}
-
-/// The commands that all objects with a count have. `call` begins the operation of a name.
-pub(super) fn count_command<'a>(
-    call: impl FnOnce(&'static str) -> Call<'a>,
-    command: Command,
-    request: HoldId,
-) -> Reply<'a, Vec<i64>> {
-    let call = match command {
-        Command::Count => return call("count").command(),
-        Command::TrySet(count) => call("try_set").argument(count),
-        Command::Add(amount) => call("add").argument(amount),
-        Command::Drain => call("drain"),
-        Command::Delete => call("delete"),
-        _ => return unsupported("this command"),
-    };
-    call.once(request).command()
 }
 
 impl Semaphore {

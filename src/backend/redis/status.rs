@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use super::call::framed;
 use super::session::{Session, time_left, wrong_type};
 use super::{fair, read_write};
 use crate::backend::{LockHolder, LockKind, LockStatus};
@@ -12,9 +13,8 @@ static SCRIPT: LazyLock<Script> = script!["status/describe"];
 
 pub(super) async fn describe(session: &Session, key: &str) -> Result<LockStatus, Failure> {
     let timeout = session.timing.response_timeout;
-    let mut operation = Operation::new(&SCRIPT, key, Replication::Ignored, timeout);
-    operation.key(fair::queue(key));
-    operation.argument("describe").argument(2).argument(0);
+    let operation = Operation::new(&SCRIPT, key, Replication::Ignored, timeout);
+    let operation = framed(operation, "describe", &[fair::queue(key)], &[""; 0]);
     let mut status = match session.redis.run(operation).await? {
         Outcome::Data(pttl, texts) => read(key, pttl, texts).ok_or_else(unreadable_reply)?,
         Outcome::Foreign(data) => return Err(wrong_type(key, &data, "a lock")),
