@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use uuid::Uuid;
 
-use crate::backend::{self, Kind, LockStatus, memory::MemoryControl};
+use crate::backend::{self, Kind, LockStatus, MemoryControl};
 use crate::config::{Config, Target};
 use crate::error::{Error, Result};
 use crate::failure::Failure;

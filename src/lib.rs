@@ -36,8 +36,7 @@ mod sync;
 #[cfg(feature = "tower")]
 pub mod tower;
 
-pub use backend::memory::MemoryControl;
-pub use backend::{LockHolder, LockKind, LockStatus, RateType};
+pub use backend::{LockHolder, LockKind, LockStatus, MemoryControl, RateType};
 pub use client::Client;
 pub use config::{Config, PubSub};
 pub use error::{Error, LossReason, Result};

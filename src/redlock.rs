@@ -5,8 +5,7 @@ use std::time::Duration;
 
 use uuid::Uuid;
 
-use crate::backend;
-use crate::backend::quorum::Quorum;
+use crate::backend::{self, Quorum};
 use crate::client::{Client, home_for};
 use crate::config::{Config, NameMapper, Target, Timing};
 use crate::error::{Error, Result};

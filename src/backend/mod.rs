@@ -8,12 +8,12 @@ mod command;
 pub(crate) mod data;
 mod hold;
 mod kind;
-pub(crate) mod memory;
+mod memory;
 #[cfg(feature = "mysql")]
 mod mysql;
 mod open;
 mod permit_id;
-pub(crate) mod quorum;
+mod quorum;
 mod redis;
 mod status;
 #[cfg(feature = "zookeeper")]
@@ -28,8 +28,10 @@ pub(crate) use command::{Command, Rate};
 use futures_util::future::BoxFuture;
 pub(crate) use hold::{Attempt, Claim, Grant, HoldId, Pass, Released, Renewal};
 pub(crate) use kind::Kind;
+pub use memory::MemoryControl;
 pub(crate) use open::open;
 pub(crate) use permit_id::PermitId;
+pub(crate) use quorum::Quorum;
 pub use status::{LockHolder, LockKind, LockStatus};
 
 use crate::failure::{Failure, FailureKind};

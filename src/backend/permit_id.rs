@@ -11,7 +11,7 @@ const INDEX_BITS: u32 = 20;
 
 /// Sixteen bytes, written as 32 hex digits. Ours are this process's mark, a hold and an index in that hold.
 #[derive(Clone, Copy, Debug, Eq, Hash, Ord, PartialEq, PartialOrd)]
-pub(crate) struct PermitId(pub u128);
+pub(crate) struct PermitId(pub(super) u128);
 
 static PROCESS: LazyLock<u64> = LazyLock::new(|| {
     let (high, low) = Uuid::new_v4().as_u64_pair();

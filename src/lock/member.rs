@@ -3,6 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::future::BoxFuture;
+
 use super::engine::Anchor;
 use super::limits;
 use super::release::{Departure, Manner, Parting};
@@ -16,7 +18,6 @@ use crate::backend::Kind;
 use crate::error::{LossReason, Result};
 use crate::failure::Failure;
 use crate::owner::Owner;
-use futures_util::future::BoxFuture;
 
 #[derive(Clone)]
 pub(super) struct Member {

@@ -96,7 +96,7 @@ impl Slot {
     }
 
     /// The slots in which the caller can have levels.
-    pub fn seats_of<'a>(&'a self, caller: &'a Caller) -> impl Iterator<Item = Arc<Self>> + 'a {
+    fn seats_of<'a>(&'a self, caller: &'a Caller) -> impl Iterator<Item = Arc<Self>> + 'a {
         let lineage = caller.lineage();
         lineage.filter_map(|owner| self.child(Seat::Reader(owner)))
     }

@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use crate::config::Address;
 
-pub(super) const LAST_SLOT: u16 = 16383;
+const LAST_SLOT: u16 = 16383;
 
 /// Empty until the servers have been asked.
 #[derive(Clone, Default, PartialEq)]

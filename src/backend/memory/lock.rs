@@ -21,7 +21,7 @@ impl Records {
     }
 
     /// Wakes the waiters of a lock whose hold of this kind has ended, and returns how many listen.
-    pub fn vacated(&mut self, name: &str, kind: Kind) -> usize {
+    fn vacated(&mut self, name: &str, kind: Kind) -> usize {
         if kind == Kind::Write {
             self.queues.admit_readers(name);
         }

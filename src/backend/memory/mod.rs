@@ -22,7 +22,7 @@ use super::{Backend, HoldId, Kind, LockStatus, Reply, Support};
 use crate::runtime::Home;
 
 /// The backend, and each kind of lock.
-pub(crate) struct MemoryBackend {
+pub(super) struct MemoryBackend {
     access: Access,
     kind: Kind,
 }

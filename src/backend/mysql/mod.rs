@@ -38,7 +38,7 @@ use crate::config::{MysqlTarget, Timing};
 use crate::failure::Failure;
 use crate::runtime::Home;
 
-pub(crate) struct MysqlBackend(Arc<Shared>);
+pub(super) struct MysqlBackend(Arc<Shared>);
 
 struct Shared {
     pool: Arc<Pool>,

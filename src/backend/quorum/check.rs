@@ -3,9 +3,8 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use uuid::Uuid;
-
 use futures_util::future::BoxFuture;
+use uuid::Uuid;
 
 use super::Quorum;
 use super::take::take_seat;

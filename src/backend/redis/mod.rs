@@ -37,7 +37,7 @@ use crate::config::{RedisTarget, Timing};
 use crate::redis::Redis;
 use crate::runtime::Home;
 
-pub(crate) struct RedisBackend {
+pub(super) struct RedisBackend {
     session: Arc<Session>,
 }
 

@@ -118,7 +118,7 @@ impl Holds {
         });
     }
 
-    pub fn remove_permit(&mut self, key: PermitId) -> Option<Hold> {
+    fn remove_permit(&mut self, key: PermitId) -> Option<Hold> {
         let hold = self.by_key.remove(&key)?;
         self.by_expiry.remove(&(hold.expiry, key));
         Some(hold)

@@ -43,7 +43,7 @@ use crate::failure::Failure;
 use crate::runtime::Home;
 
 /// The backend, and each kind of object.
-pub(crate) struct ZooKeeperBackend {
+pub(super) struct ZooKeeperBackend {
     shared: Arc<Shared>,
     kind: Kind,
     response_timeout: Duration,
