@@ -29,6 +29,12 @@ local function mode_of(room)
   if mode ~= 'read' and mode ~= 'write' then
     reject((foreign_data(room.lock) or {})[2] or 'lock')
   end
+  -- Other data may have such a field too. Of any two fields of a lock, one is a holder's.
+  local sample = call('HRANDFIELD', room.lock, 2, 'WITHVALUES')
+  if #sample < 4 then
+    reject('hash')
+  end
+  check_holders(sample)
   return mode
 end
 

@@ -12,6 +12,7 @@ operations.force = with_room(function(room, side)
   if mode_of(room) ~= side then
     return REFUSED
   end
+  check_holders(call('HGETALL', room.lock))
   local left = call('PTTL', room.lock)
   for _, field in ipairs(call('HKEYS', room.lock)) do
     drop_holds(room, field, 1)

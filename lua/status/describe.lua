@@ -19,15 +19,11 @@ operations.describe = function(lock, queue)
     local page = call('HSCAN', lock, cursor)
     local entries = page[2]
     cursor = page[1]
+    check_holders(entries)
     for index = 1, #entries, 2 do
-      local field, count = entries[index], entries[index + 1]
-      if field ~= 'mode' then
-        local owner = field:gsub(':write$', '')
-        if not (owner:find('^%x+%-%x+%-%x+%-%x+%-%x+:%-?%d+$') and count:find('^%d+$')) then
-          reject('hash')
-        end
-        reply[#reply + 1] = field
-        reply[#reply + 1] = count
+      if entries[index] ~= 'mode' then
+        reply[#reply + 1] = entries[index]
+        reply[#reply + 1] = entries[index + 1]
       end
     end
   until cursor == '0'

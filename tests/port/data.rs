@@ -225,6 +225,39 @@ async fn they_are_stored_under_the_mapped_name() -> Result<()> {
 }
 
 #[tokio::test]
+async fn a_map_with_a_mode_is_not_taken_for_a_read_write_lock() -> Result<()> {
+    let server = RedisServer::start();
+    let client = Client::connect(server.url()).await?;
+    let (map, lock) = (
+        client.get_map("file", StringCodec, StringCodec),
+        client.get_read_write_lock("file"),
+    );
+    let maps: [&[(&str, &str)]; 3] = [
+        &[("mode", "read")],
+        &[("mode", "read"), ("size", "1")],
+        &[("mode", "write"), ("size", "1")],
+    ];
+    for entries in maps {
+        map.put_all(entries).await?;
+        for side in [lock.read_lock(), lock.write_lock()] {
+            for outcome in [
+                side.try_lock().await,
+                side.is_locked().await,
+                side.force_unlock().await,
+            ] {
+                assert!(
+                    matches!(outcome, Err(Error::WrongType { .. })),
+                    "{entries:?}: {outcome:?}"
+                );
+            }
+        }
+        assert_eq!(map.size().await?, entries.len() as u64);
+        assert_eq!(map.remain_time_to_live().await?, Some(Duration::MAX));
+    }
+    Ok(())
+}
+
+#[tokio::test]
 async fn a_quorum_has_none() -> Result<()> {
     let client = RedLock::connect(["memory://"; 3]).await?;
     let outcome = client.get_atomic_long("visits").get().await;

@@ -14,6 +14,7 @@ use crate::redis::{Script, keys};
 static SCRIPT: LazyLock<Script> = script![
     "lock/renew",
     "lock/pass",
+    "shared/holders",
     "read_write/common",
     "read_write/read",
     "read_write/write",

@@ -9,7 +9,7 @@ use crate::backend::{LockHolder, LockKind, LockStatus};
 use crate::failure::Failure;
 use crate::redis::{Operation, Outcome, Replication, Script, keys, unreadable_reply};
 
-static SCRIPT: LazyLock<Script> = script!["status/describe"];
+static SCRIPT: LazyLock<Script> = script!["shared/holders", "status/describe"];
 
 pub(super) async fn describe(session: &Session, key: &str) -> Result<LockStatus, Failure> {
     let timeout = session.timing.response_timeout;
