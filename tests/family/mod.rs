@@ -36,3 +36,31 @@ mod read_write_keys;
 mod repeats;
 mod semaphore;
 mod unsupported;
+
+use crate::support::*;
+
+/// Eight tasks each begin so many visits to a room for three, with one or two permits, and cancel some half-way.
+async fn cancel_visits<S, F>(
+    semaphores: [&S; 2],
+    visits: usize,
+    visit: fn(S, Room, u32) -> F,
+) -> Outcome
+where
+    S: Clone + Send + 'static,
+    F: Future<Output = ferrisson::Result<()>> + Send + 'static,
+{
+    let room = Room::for_at_most(3);
+    let workers = (0..8).map(|seed| {
+        let (semaphore, room) = (semaphores[seed as usize % 2].clone(), room.clone());
+        let mut random = fastrand::Rng::with_seed(seed);
+        task(async move {
+            for _ in 0..visits {
+                let visit = visit(semaphore.clone(), room.clone(), random.u32(1..3));
+                let outcome = soon(cancel_after(random.usize(1..12), visit)).await;
+                outcome.transpose()?;
+            }
+            Ok(())
+        })
+    });
+    all(workers.collect()).await
+}

@@ -91,26 +91,12 @@ async fn the_total_can_change_while_permits_are_in_use(env: Env<Any>) -> Outcome
 
 async fn there_are_never_more_holders_than_permits(env: Env<Any>) -> Outcome {
     let (a, b) = with_permits(&env, 3).await?;
-    let room = Room::for_at_most(3);
-    let workers = (0..8).map(|seed| {
-        let (semaphore, room) = ([&a, &b][seed as usize % 2].clone(), room.clone());
-        let mut random = fastrand::Rng::with_seed(seed);
-        task(async move {
-            for _ in 0..25 {
-                let permits = random.u32(1..3);
-                let visit = async {
-                    let guard = semaphore.acquire_guard(permits).await?;
-                    room.visit(permits).await;
-                    guard.release().await
-                };
-                soon(cancel_after(random.usize(1..12), visit))
-                    .await
-                    .transpose()?;
-            }
-            Ok(())
-        })
-    });
-    all(workers.collect()).await?;
+    let visit = |semaphore: Permits, room: Room, permits| async move {
+        let guard = semaphore.acquire_guard(permits).await?;
+        room.visit(permits).await;
+        guard.release().await
+    };
+    super::cancel_visits([&a, &b], 25, visit).await?;
     eventually!(counts(&a).await? == [3, 0, 3]);
     assert!(a.delete().await?);
     Ok(())

@@ -63,26 +63,12 @@ async fn a_modest_waiter_gets_in_when_the_one_before_it_leaves(env: Env<Any>) ->
 async fn cancelled_calls_and_dropped_guards_lose_no_permit(env: Env<Any>) -> Outcome {
     let (a, b) = tokio::join!(semaphore(&env), semaphore(&env));
     a.try_set_permits(3).await?;
-    let room = Room::for_at_most(3);
-    let workers = (0..8).map(|seed| {
-        let (semaphore, room) = ([&a, &b][seed as usize % 2].clone(), room.clone());
-        let mut random = fastrand::Rng::with_seed(seed);
-        task(async move {
-            for _ in 0..40 {
-                let permits = random.u32(1..3);
-                let visit = async {
-                    let guard = semaphore.acquire_guard(permits).await?;
-                    room.visit(permits).await;
-                    guard.release().await
-                };
-                soon(cancel_after(random.usize(1..12), visit))
-                    .await
-                    .transpose()?;
-            }
-            Ok(())
-        })
-    });
-    all(workers.collect()).await?;
+    let visit = |semaphore: RSemaphore, room: Room, permits| async move {
+        let guard = semaphore.acquire_guard(permits).await?;
+        room.visit(permits).await;
+        guard.release().await
+    };
+    super::cancel_visits([&a, &b], 40, visit).await?;
     let everything = soon(a.acquire_guard(3)).await?;
     assert!(!b.try_acquire(1, BRIEF).await?);
     everything.release().await?;
