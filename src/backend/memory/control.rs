@@ -25,7 +25,8 @@ impl MemoryControl {
     }
 
     /// Removes the holds of a lock, or the expirable permits of a semaphore, tells their holders at once, and
-    /// then wakes the waiters. False if there were none.
+    /// then wakes the waiters. False if there were none. With a name mapper, give it the
+    /// [key](crate::RLock::key).
     pub fn lose(&self, name: impl AsRef<str>) -> bool {
         let name = name.as_ref();
         let mut lost = Vec::new();
