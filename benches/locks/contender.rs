@@ -18,6 +18,7 @@ pub struct Contender {
 #[derive(Debug, Clone, Copy)]
 pub struct Backend {
     pub key: &'static str,
+    pub title: &'static str,
     pub contenders: &'static [Contender],
 }
 
@@ -26,31 +27,56 @@ const FIVE: Setup = Setup::RedLock(Minority::Healthy);
 pub const BACKENDS: &[Backend] = &[
     Backend {
         key: "redis",
+        title: "one Redis",
         contenders: &[
-            Contender::ours("ferrisson", Setup::Redis),
-            Contender::new("redisson-threads", "redisson", "threads", Setup::Redis),
-            Contender::new("redisson-async", "redisson", "async", Setup::Redis),
-            Contender::new("rslock", "rslock", "tasks", Setup::Redis),
+            Contender::OURS,
+            Contender::REDISSON,
+            Contender::redisson_async(Setup::Redis),
+            Contender::rslock(Setup::Redis),
             Contender::new("no-busy-poll", "no-busy-poll", "tasks", Setup::Redis),
         ],
     },
     Backend {
+        key: "distant",
+        title: "one Redis with 1 ms of added round-trip time",
+        contenders: &[
+            Contender::ours("ferrisson", Setup::Distant),
+            Contender::redisson_threads(Setup::Distant),
+            Contender::redisson_async(Setup::Distant),
+            Contender::rslock(Setup::Distant),
+        ],
+    },
+    Backend {
+        key: "cluster",
+        title: "a Redis Cluster of 3 primaries",
+        contenders: &[
+            Contender::ours("ferrisson", Setup::Cluster),
+            Contender::redisson_threads(Setup::Cluster),
+            Contender::redisson_async(Setup::Cluster),
+        ],
+    },
+    Backend {
         key: "redlock",
+        title: "a RedLock of 5 servers",
         contenders: &[
             Contender::ours("ferrisson", FIVE),
             Contender::ours("2-killed", Setup::RedLock(Minority::Killed)),
             Contender::ours("2-frozen", Setup::RedLock(Minority::Frozen)),
-            Contender::new("rslock", "rslock", "tasks", FIVE),
+            Contender::redisson_threads(FIVE),
+            Contender::redisson_async(FIVE),
+            Contender::rslock(FIVE),
         ],
     },
     #[cfg(feature = "mysql")]
     Backend {
         key: "mysql",
+        title: "one MySQL or MariaDB",
         contenders: &[Contender::ours("ferrisson", Setup::Mysql)],
     },
     #[cfg(feature = "zookeeper")]
     Backend {
         key: "zookeeper",
+        title: "one ZooKeeper",
         contenders: &[
             Contender::ours("ferrisson", Setup::ZooKeeper),
             Contender::new("curator", "curator", "threads", Setup::ZooKeeper),
@@ -59,11 +85,16 @@ pub const BACKENDS: &[Backend] = &[
     #[cfg(all(feature = "mysql", feature = "zookeeper"))]
     Backend {
         key: "mixed",
+        title: "a quorum of Redis, MySQL and ZooKeeper",
         contenders: &[Contender::ours("ferrisson", Setup::Mixed)],
     },
 ];
 
 impl Contender {
+    pub const OURS: Self = Self::ours("ferrisson", Setup::Redis);
+    pub const REDISSON: Self = Self::redisson_threads(Setup::Redis);
+    /// One thread that pauses between its requests. Its latencies are those of the lock alone.
+    pub const JAVA_WAITER: Self = Self::new("java-waiter", "redisson", "waiter", Setup::Redis);
     pub const NO_LOCK: Self = Self::new("none", "none", "tasks", Setup::Redis);
 
     const fn new(
@@ -84,6 +115,18 @@ impl Contender {
         Self::new(key, "ferrisson", "tasks", setup)
     }
 
+    const fn redisson_threads(setup: Setup) -> Self {
+        Self::new("redisson-threads", "redisson", "threads", setup)
+    }
+
+    const fn redisson_async(setup: Setup) -> Self {
+        Self::new("redisson-async", "redisson", "async", setup)
+    }
+
+    const fn rslock(setup: Setup) -> Self {
+        Self::new("rslock", "rslock", "tasks", setup)
+    }
+
     /// Contenders of one team share their processes, and the fastest of them counts.
     pub fn team(self) -> &'static str {
         if self.is_java() {
@@ -96,6 +139,10 @@ impl Contender {
     pub fn is_measured_on(self, object: Object) -> bool {
         let has_all = matches!(self.library, "ferrisson" | "redisson");
         object == Object::Lock || has_all && self.setup == Setup::Redis
+    }
+
+    pub fn is_rival(self) -> bool {
+        self.is_java() || self.library == "rslock"
     }
 
     pub fn is_java(self) -> bool {

@@ -79,10 +79,21 @@ impl Work for Shared {
         let capacity = u64::from(self.round.object.capacity());
         let size = if writes { capacity } else { 1 };
         let has_room = self.occupancy.enter(name, size) <= capacity;
+        spin(self.round.work);
         if let Some(time) = self.linger(began) {
             tokio::time::sleep(time).await;
         }
         self.occupancy.leave(name, size);
         has_room
+    }
+}
+
+fn spin(time: Duration) {
+    if time.is_zero() {
+        return;
+    }
+    let began = Instant::now();
+    while began.elapsed() < time {
+        std::hint::spin_loop();
     }
 }

@@ -2,38 +2,64 @@
 
 use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use crate::Result;
 use crate::contender::{BACKENDS, Backend, Contender};
-use crate::workload::Workload;
+use crate::scale::WATCHDOG;
+use crate::workload::{Study, Workload};
 
 pub struct Options {
+    /// As typed.
+    pub arguments: Vec<String>,
+    /// False under `cargo test`, where a moment of everything shows that it works.
+    pub measures: bool,
+    pub out: PathBuf,
     pub workloads: Vec<Workload>,
+    pub studies: Vec<Study>,
     pub backends: Vec<Backend>,
     contenders: Vec<Contender>,
     pub rounds: usize,
     pub round_length: Duration,
     /// For each JVM.
     pub warm_up: Duration,
+    /// For how long the Java waiter goes on asking.
+    pub java_wait: Duration,
+    /// How many locks each holding client takes.
+    pub held: Vec<usize>,
+    pub hold: Duration,
+    pub waiters: usize,
+    /// For how long the waiters' commands are counted.
+    pub listen: Duration,
 }
 
 impl Options {
     pub fn parse(arguments: &[&str]) -> Result<Self> {
-        // `cargo bench` passes this flag. Under `cargo test`, a moment of everything shows that it works.
+        // `cargo bench` passes this flag.
         let measures = arguments.contains(&"--bench");
-        let (rounds, round_millis, warm_up_seconds) =
-            if measures { (5, 2000, 30) } else { (1, 100, 0) };
+        let mut words = arguments.iter().copied().filter(|&word| word != "--bench");
+        let time = |seconds| Duration::from_millis(if measures { seconds * 1000 } else { 100 });
+        let size = |full: usize| if measures { full } else { full / 100 };
         let mut options = Self {
-            workloads: workloads(if measures { "locks" } else { "all" })?,
+            arguments: words.clone().map(str::to_owned).collect(),
+            measures,
+            out: Path::new(env!("CARGO_TARGET_TMPDIR")).with_file_name("bench"),
+            workloads: Vec::new(),
+            studies: Vec::new(),
             backends: BACKENDS[..if measures { 1 } else { BACKENDS.len() }].to_vec(),
             contenders: all_contenders(),
-            rounds,
-            round_length: Duration::from_millis(round_millis),
-            warm_up: Duration::from_secs(warm_up_seconds),
+            rounds: if measures { 5 } else { 1 },
+            round_length: time(2),
+            warm_up: Duration::from_secs(if measures { 30 } else { 0 }),
+            java_wait: time(20),
+            held: vec![size(10_000), size(100_000)],
+            hold: time(3 * WATCHDOG.as_secs()),
+            waiters: size(10_000),
+            listen: time(15),
         };
+        options.choose_workloads(if measures { "locks" } else { "all" })?;
 
-        let mut words = arguments.iter().copied().filter(|&word| word != "--bench");
         while let Some(word) = words.next() {
             let (flag, value) = word
                 .split_once('=')
@@ -61,7 +87,7 @@ impl Options {
 
     fn set(&mut self, flag: &str, value: &str) -> Result<()> {
         match flag {
-            "--workloads" => self.workloads = workloads(value)?,
+            "--workloads" => self.choose_workloads(value)?,
             "--backends" => {
                 self.backends = select(BACKENDS, value, |b, key| b.key == key || key == "all")?
             }
@@ -70,22 +96,36 @@ impl Options {
                     c.key == key || c.team() == key
                 })?
             }
-            "--rounds" => {
-                let rounds = value.parse().ok().filter(|n| (1..=1000).contains(n));
-                self.rounds = rounds.ok_or("expected a number from 1 to 1000")?;
-            }
+            "--out" if value.is_empty() => return Err("expected a folder".into()),
+            "--out" => self.out = value.into(),
+            "--rounds" => self.rounds = count(value, 1000)?,
             "--seconds" => self.round_length = seconds(value, 0.01..=600.0)?,
             "--warm-up" => self.warm_up = seconds(value, 0.0..=600.0)?,
+            "--java-wait" => self.java_wait = seconds(value, 0.01..=600.0)?,
+            "--held" => {
+                let sizes = value.split(',').map(|size| count(size, 1_000_000));
+                self.held = sizes.collect::<Result<_>>()?;
+            }
+            "--hold" => self.hold = seconds(value, 0.01..=600.0)?,
+            "--waiters" => self.waiters = count(value, 100_000)?,
+            "--listen" => self.listen = seconds(value, 0.01..=25.0)?,
             _ => return Err("no such option".into()),
         }
         Ok(())
     }
-}
 
-fn workloads(list: &str) -> Result<Vec<Workload>> {
-    select(&Workload::ALL, list, |w, key| {
-        [w.key, w.group(), "all"].contains(&key)
-    })
+    fn choose_workloads(&mut self, list: &str) -> Result<()> {
+        let workloads = Workload::ALL.map(|each| [each.key, each.group, "all"]);
+        let studies = Study::ALL.map(|each| [each.key(), each.group(), "all"]);
+        let all = [&workloads[..], &studies].concat();
+        let chosen = select(&all, list, |names, key| names.contains(&key))?;
+        let is_chosen = |key| chosen.iter().any(|names| names[0] == key);
+        self.workloads = Workload::ALL.to_vec();
+        self.workloads.retain(|each| is_chosen(each.key));
+        self.studies = Study::ALL.to_vec();
+        self.studies.retain(|each| is_chosen(each.key()));
+        Ok(())
+    }
 }
 
 fn all_contenders() -> Vec<Contender> {
@@ -105,6 +145,11 @@ fn select<T: Copy>(all: &[T], list: &str, matches: impl Fn(&T, &str) -> bool) ->
     Ok(all.iter().copied().filter(listed).collect())
 }
 
+fn count(value: &str, most: usize) -> Result<usize> {
+    let count = value.parse().ok().filter(|n| (1..=most).contains(n));
+    Ok(count.ok_or_else(|| format!("expected a number from 1 to {most}"))?)
+}
+
 fn seconds(value: &str, range: RangeInclusive<f64>) -> Result<Duration> {
     match value.parse() {
         Ok(seconds) if range.contains(&seconds) => Ok(Duration::from_secs_f64(seconds)),
@@ -113,20 +158,38 @@ fn seconds(value: &str, range: RangeInclusive<f64>) -> Result<Duration> {
 }
 
 pub fn usage() -> String {
-    let workloads = Workload::ALL.map(|workload| workload.key).join(",");
-    let backends: Vec<_> = BACKENDS.iter().map(|backend| backend.key).collect();
+    let workloads = Workload::ALL.map(|w| format!("  {:<13}{:<9}{}\n", w.key, w.group, w.title));
+    let backends = BACKENDS
+        .iter()
+        .map(|b| format!("  {:<13}{}\n", b.key, b.title));
+    let (workloads, backends) = (workloads.concat(), String::from_iter(backends));
     let contenders: BTreeSet<_> = all_contenders().iter().map(|each| each.key).collect();
-    let (backends, contenders) = (backends.join(","), Vec::from_iter(contenders).join(","));
+    let contenders = Vec::from_iter(contenders).join(",");
     format!(
         "Usage: cargo bench -- [OPTIONS]
-  --backends LIST     of {backends}, or all (redis)
-  --workloads LIST    of {workloads};
-                      locks is the first five, shared the others, or all (locks)
+  --workloads LIST    of the workloads and groups below, or all (locks)
+  --backends LIST     of those below, or all (redis)
   --contenders LIST   of {contenders}; redisson is both (all)
   --rounds N          for each workload and contender (5)
   --seconds S         the length of a round (2)
   --warm-up S         seconds of work for each JVM before it is measured (30)
-The shared workloads are for ferrisson and Redisson on one Redis.
+  --out DIR           for results.json and each backend's chart, which replace those there (target/bench)
+
+Workloads and their groups:
+{workloads}
+These run once on one Redis, whatever the backends and contenders:
+  java-waiter           how long a Redisson thread waits for a lock that 64 ferrisson tasks saturate
+    --java-wait S       for how long it goes on asking (20)
+  waiters      scale    what waiters send while their locks stay held: with a name each, and on one name
+    --waiters N         how many wait (10000)
+    --listen S          for how long commands are counted, before the first TTL check (15)
+  held         scale    what held locks cost a client, and whether it loses any; needs Linux
+    --held LIST         how many locks each client holds (10000,100000)
+    --hold S            for how long; it renews every 10 s (90)
+
+Backends:
+{backends}
+The shared workloads are for ferrisson and Redisson on the backend redis.
 no-busy-poll is ferrisson with that setting off. MySQL and ZooKeeper need their features.
 Redisson needs Maven and a JDK; FERRISSON_REDISSON_VERSION picks its version."
     )

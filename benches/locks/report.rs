@@ -2,15 +2,9 @@
 
 use crate::contender::Contender;
 use crate::figures::Figures;
-use crate::workload::Workload;
+use crate::standing::{Entry, Standing};
 
-/// One contender's rounds of one workload.
-pub struct Entry {
-    pub contender: Contender,
-    pub rounds: Vec<Figures>,
-}
-
-pub fn print_workload(workload: Workload, entries: &[Entry]) {
+pub fn print_standing(Standing { workload, entries }: &Standing) {
     println!(
         "\n{:<34}{:>9}{:>17}{:>10}{:>10}{:>10}",
         workload.title, "cycles/s", "range", "p50 ms", "p99 ms", "max ms"
@@ -39,7 +33,7 @@ pub fn print_workload(workload: Workload, entries: &[Entry]) {
 }
 
 /// Compares the first team with each other one.
-pub fn print_ratios(contenders: &[Contender], results: &[(Workload, Vec<Entry>)]) {
+pub fn print_ratios(contenders: &[Contender], standings: &[Standing]) {
     let mut teams: Vec<_> = contenders.iter().map(|each| each.team()).collect();
     teams.dedup();
     let Some((ours, rivals)) = teams.split_first().filter(|teams| !teams.1.is_empty()) else {
@@ -49,28 +43,17 @@ pub fn print_ratios(contenders: &[Contender], results: &[(Workload, Vec<Entry>)]
     print!("\n{:<34}", format!("{ours}'s cycles/s against"));
     rivals.iter().for_each(|rival| print!("{rival:>14}"));
     println!();
-    for (workload, entries) in results {
-        print!("  {:<32}", workload.title);
+    for standing in standings {
+        print!("  {:<32}", standing.workload.title);
         for rival in rivals {
-            let ratio = best_rate(entries, ours) / best_rate(entries, rival);
-            let both_ran = [ours, rival]
-                .map(|team| entries.iter().any(|entry| entry.contender.team() == *team));
-            match both_ran {
-                [true, true] => print!("{ratio:>13.2}x"),
-                _ => print!("{:>14}", "-"),
+            match standing.ratio(ours, rival) {
+                Some(ratio) => print!("{ratio:>13.2}x"),
+                None => print!("{:>14}", "-"),
             }
         }
         println!();
     }
     println!("Of a library's ways to call it, the faster counts.");
-}
-
-fn best_rate(entries: &[Entry], team: &str) -> f64 {
-    entries
-        .iter()
-        .filter(|entry| entry.contender.team() == team)
-        .map(|entry| Figures::of_rounds(&entry.rounds).rate)
-        .fold(0.0, f64::max)
 }
 
 fn least(values: impl Iterator<Item = f64>) -> f64 {

@@ -22,6 +22,8 @@ pub struct Round {
     /// stay, for the first `linger` of each such period.
     pub linger_every: Duration,
     pub linger: Duration,
+    /// Every holder spins for this long.
+    pub work: Duration,
 }
 
 impl Round {
@@ -29,7 +31,7 @@ impl Round {
         format!("{}{number}", self.prefix)
     }
 
-    pub fn to_words(&self) -> Result<[String; 10]> {
+    pub fn to_words(&self) -> Result<[String; 11]> {
         let micros = |duration: Duration| duration.as_micros().to_string();
         Ok([
             self.occupancy.display().to_string(),
@@ -42,6 +44,7 @@ impl Round {
             micros(self.length),
             micros(self.linger_every),
             micros(self.linger),
+            micros(self.work),
         ])
     }
 
@@ -57,6 +60,7 @@ impl Round {
             length,
             every,
             linger,
+            work,
         ] = words
         else {
             return Err(format!("not a round: {words:?}").into());
@@ -75,6 +79,7 @@ impl Round {
             length: micros(length)?,
             linger_every: micros(every)?,
             linger: micros(linger)?,
+            work: micros(work)?,
         })
     }
 }

@@ -1,13 +1,22 @@
 //! The throw-away servers that a contender works on.
 
 use std::any::Any;
+use std::time::Duration;
 
 use crate::Result;
-use crate::redis_server::RedisServer;
+use crate::delay::DelayProxy;
+use crate::redis_server::{RedisServer, wait_until};
+
+const ADDED_ROUND_TRIP: Duration = Duration::from_millis(1);
+const PRIMARIES: usize = 3;
+const SLOTS: usize = 16384;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Setup {
     Redis,
+    /// One server behind a proxy that delays.
+    Distant,
+    Cluster,
     /// Five servers, of which the first two are in this state.
     RedLock(Minority),
     #[cfg(feature = "mysql")]
@@ -28,6 +37,8 @@ pub enum Minority {
 #[derive(Default)]
 pub struct Servers {
     pub urls: Vec<String>,
+    /// As measured.
+    pub added_round_trip: Option<Duration>,
     running: Vec<Box<dyn Any>>,
 }
 
@@ -36,6 +47,8 @@ impl Servers {
         let mut servers = Self::default();
         match setup {
             Setup::Redis => servers.add_redis(Minority::Healthy)?,
+            Setup::Distant => servers.add_distant_redis()?,
+            Setup::Cluster => servers.add_cluster()?,
             Setup::RedLock(minority) => {
                 for state in [minority; 2].into_iter().chain([Minority::Healthy; 3]) {
                     servers.add_redis(state)?;
@@ -66,6 +79,34 @@ impl Servers {
         Ok(())
     }
 
+    fn add_distant_redis(&mut self) -> Result<()> {
+        let server = RedisServer::try_start(&[])?;
+        let proxy = DelayProxy::start(server.address(), ADDED_ROUND_TRIP)?;
+        self.added_round_trip = Some(proxy.added);
+        self.add(format!("redis://{}", proxy.address), server);
+        Ok(())
+    }
+
+    /// With no replicas, so no client waits for their acknowledgements.
+    fn add_cluster(&mut self) -> Result<()> {
+        let mut nodes: Vec<RedisServer> = Vec::new();
+        for index in 0..PRIMARIES {
+            let node = RedisServer::try_start(&["--cluster-enabled", "yes"])?;
+            let first = (index * SLOTS / PRIMARIES).to_string();
+            let last = ((index + 1) * SLOTS / PRIMARIES - 1).to_string();
+            node.ask::<()>(&["CLUSTER", "ADDSLOTSRANGE", &first, &last])?;
+            for earlier in &nodes {
+                let port = earlier.address().port().to_string();
+                node.ask::<()>(&["CLUSTER", "MEET", "127.0.0.1", &port])?;
+            }
+            nodes.push(node);
+        }
+        let is_ready = |node: &RedisServer| node.says(&["CLUSTER", "INFO"], "cluster_state:ok");
+        wait_until("a healthy cluster", || nodes.iter().all(is_ready));
+        self.add(format!("redis-cluster://{}", nodes[0].address()), nodes);
+        Ok(())
+    }
+
     /// With its default settings, so each commit waits for the disk.
     #[cfg(feature = "mysql")]
     fn add_mysql(&mut self) -> Result<()> {
@@ -86,10 +127,4 @@ impl Servers {
         self.urls.push(url);
         self.running.push(Box::new(server));
     }
-}
-
-pub fn redis_version() -> Result<String> {
-    let server = RedisServer::try_start(&[])?;
-    let info: redis::InfoDict = redis::cmd("INFO").query(&mut server.admin())?;
-    Ok(info.get("redis_version").ok_or("INFO has no version")?)
 }

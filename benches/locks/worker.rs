@@ -82,7 +82,7 @@ pub async fn serve(library: &str, urls: &[&str]) -> Result<()> {
                 [url] => Client::with_config(config(url)).await?,
                 urls => RedLock::with_configs(urls.iter().map(config)).await?,
             };
-            answer_requests(async |round| run_ours(&client, round).await).await
+            run_rounds(async |round| run_ours(&client, round).await).await
         }
         "rslock" => {
             let manager = LockManager::new(urls.to_vec());
@@ -90,9 +90,9 @@ pub async fn serve(library: &str, urls: &[&str]) -> Result<()> {
                 manager: manager.clone(),
                 name,
             };
-            answer_requests(async |round| cycle::run(round, lock_named).await).await
+            run_rounds(async |round| cycle::run(round, lock_named).await).await
         }
-        "none" => answer_requests(async |round| cycle::run(round, |_| NoLock).await).await,
+        "none" => run_rounds(async |round| cycle::run(round, |_| NoLock).await).await,
         _ => Err(format!("no such library: {library}").into()),
     }
 }
@@ -119,17 +119,22 @@ async fn run_ours(client: &Client, round: Round) -> Result<Tally> {
     }
 }
 
-async fn answer_requests(run: impl AsyncFn(Round) -> Result<Tally>) -> Result<()> {
+async fn run_rounds(run: impl AsyncFn(Round) -> Result<Tally>) -> Result<()> {
+    answer_requests(async |words| match words {
+        ["bench", "tasks", round @ ..] => Ok(run(Round::from_words(round)?).await?.to_line()),
+        _ => Err(format!("not a request: {words:?}").into()),
+    })
+    .await
+}
+
+pub async fn answer_requests(mut answer: impl AsyncFnMut(&[&str]) -> Result<String>) -> Result<()> {
     println!("ok\tready");
     // This blocks only the main thread, which runs no task.
     for line in io::stdin().lines() {
         let line = line?;
         let words: Vec<&str> = line.split('\t').collect();
-        let ["bench", "tasks", round @ ..] = words.as_slice() else {
-            return Err(format!("not a request: {line}").into());
-        };
-        match run(Round::from_words(round)?).await {
-            Ok(tally) => println!("ok\t{}", tally.to_line()),
+        match answer(&words).await {
+            Ok(value) => println!("ok\t{value}"),
             Err(error) => println!("error\t{error}"),
         }
     }

@@ -4,7 +4,7 @@ import java.io.IOException;
 import java.util.concurrent.ExecutionException;
 import java.util.function.Function;
 
-/** Runs a round of the benchmark, on {@code threads} or with {@code async} calls. */
+/** Runs a round of the benchmark, on {@code threads}, with {@code async} calls, or as one {@code waiter}. */
 record BenchCommands(BenchLock.Library library) implements Commands {
     /** For a library of which only the lock is measured. */
     BenchCommands(Function<String, BenchLock> lockNamed) {
@@ -16,6 +16,7 @@ record BenchCommands(BenchLock.Library library) implements Commands {
         return switch (method) {
             case "threads" -> new BenchRound(arguments, library).onThreads();
             case "async" -> new BenchRound(arguments, library).withAsyncCalls();
+            case "waiter" -> new BenchRound(arguments, library).asWaiter();
             default -> throw Commands.unknown(method);
         };
     }

@@ -12,6 +12,7 @@ import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionStage;
 import java.util.concurrent.ExecutionException;
+import java.util.concurrent.ThreadLocalRandom;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.concurrent.locks.LockSupport;
 import java.util.stream.LongStream;
@@ -19,6 +20,9 @@ import java.util.stream.LongStream;
 /** One round of the benchmark. The twin of its cycle.rs, with the request and the reply of its round.rs. */
 final class BenchRound {
     private static final int WRITE_EVERY = 10;
+    private static final long USUAL_LEAD_IN_NANOS = 250_000_000;
+    private static final long SHORTEST_PAUSE_NANOS = 10_000_000;
+    private static final long LONGEST_PAUSE_NANOS = 50_000_000;
 
     private final Occupancy occupancy;
     private final boolean hasWriters;
@@ -28,6 +32,7 @@ final class BenchRound {
     private final long closes;
     private final long lingerEveryNanos;
     private final long lingerNanos;
+    private final long workNanos;
     private final AtomicLong nextLinger;
 
     BenchRound(Words words, BenchLock.Library library) throws IOException {
@@ -43,6 +48,7 @@ final class BenchRound {
         closes = opens + words.number() * 1000;
         lingerEveryNanos = words.number() * 1000;
         lingerNanos = words.number() * 1000;
+        workNanos = words.number() * 1000;
         nextLinger = new AtomicLong(opens);
         for (int id = 0; id < taskCount; id++) {
             int name = id % names;
@@ -51,7 +57,14 @@ final class BenchRound {
     }
 
     String onThreads() throws InterruptedException, ExecutionException {
-        Threads.runAll(tasks.size(), id -> tasks.get(id).cycleBlocking());
+        // Beside threads that are at work already, thousands more would not start before the round opens. So a long
+        // lead-in begins with a pause, which each thread times by itself: a latch would wake them one after another.
+        long now = System.nanoTime();
+        long start = now + (opens - now - USUAL_LEAD_IN_NANOS) / 2;
+        Threads.runAll(tasks.size(), id -> {
+            NANOSECONDS.sleep(start - System.nanoTime());
+            tasks.get(id).cycleBlocking();
+        });
         return tally();
     }
 
@@ -61,6 +74,22 @@ final class BenchRound {
             task.finished.get();
         }
         return tally();
+    }
+
+    String asWaiter() throws InterruptedException {
+        NANOSECONDS.sleep(opens - System.nanoTime());
+        tasks.get(0).askWithPauses();
+        return tally();
+    }
+
+    private void work() {
+        if (workNanos == 0) {
+            return;
+        }
+        long began = System.nanoTime();
+        while (System.nanoTime() - began < workNanos) {
+            Thread.onSpinWait();
+        }
     }
 
     /** For how many nanoseconds a holder whose cycle began then stays inside, if that is positive. */
@@ -108,14 +137,32 @@ final class BenchRound {
         }
 
         void cycleBlocking() throws InterruptedException {
+            began = System.nanoTime();
             do {
                 chooseSide();
                 lock.lock();
                 enter();
+                work();
                 LockSupport.parkNanos(linger(began));
                 occupancy.leave(name, size);
                 lock.unlock();
             } while (recordCycle());
+        }
+
+        /** Times only the lock, and always lingers. Pauses vary, so that they keep step with nothing in the rival. */
+        void askWithPauses() throws InterruptedException {
+            chooseSide();
+            do {
+                long asked = System.nanoTime();
+                lock.lock();
+                latencyMicros.add((System.nanoTime() - asked) / 1000);
+                enter();
+                NANOSECONDS.sleep(lingerNanos);
+                occupancy.leave(name, size);
+                lock.unlock();
+                cycles++;
+                NANOSECONDS.sleep(ThreadLocalRandom.current().nextLong(SHORTEST_PAUSE_NANOS, LONGEST_PAUSE_NANOS));
+            } while (System.nanoTime() - closes < 0);
         }
 
         void cycleAsync() {
@@ -133,6 +180,7 @@ final class BenchRound {
 
         private CompletionStage<Void> holdAndUnlock() {
             enter();
+            work();
             long nanos = linger(began);
             if (nanos <= 0) {
                 return leaveAndUnlock();

@@ -17,6 +17,7 @@ import org.apache.curator.retry.ExponentialBackoffRetry;
 
 /**
  * A Java client that is steered through standard input: {@code Peer URL}. The URL picks Redisson or Curator.
+ * Several, with spaces between them, make a peer that only runs the benchmark, on Redisson's RedLock.
  *
  * <p>A request is one line: a kind of object, a method and its arguments, with tabs between them. A reply is one line:
  * {@code ok} or {@code error}, a tab, and the value or the exception. The first reply comes unasked, once the client is
@@ -32,14 +33,20 @@ public final class Peer {
         // Whatever else is printed must not pass for a reply.
         System.setOut(System.err);
         try {
-            String url = args[0];
-            serve(url.startsWith(ZOOKEEPER) ? curatorObjects(url) : RedissonObjects.of(Redissons.connect(url)), replies);
+            serve(objects(args[0]), replies);
         } catch (InterruptedException | RuntimeException failure) {
             failure.printStackTrace();
             Runtime.getRuntime().halt(1);
         }
         // The parent has gone. A request may be blocked on a lock, so nothing is waited for.
         Runtime.getRuntime().halt(0);
+    }
+
+    private static Map<String, Commands> objects(String url) throws InterruptedException {
+        if (url.contains(" ")) {
+            return Map.of("bench", RedissonBench.onRedLock(url.split(" ")));
+        }
+        return url.startsWith(ZOOKEEPER) ? curatorObjects(url) : RedissonObjects.of(Redissons.connect(url));
     }
 
     /** The URL's chroot becomes the namespace, which Curator creates if it is missing. */

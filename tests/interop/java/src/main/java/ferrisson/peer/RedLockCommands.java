@@ -21,9 +21,12 @@ final class RedLockCommands implements Commands {
     @Override
     public Object run(String method, Words arguments) throws InterruptedException {
         String[] urls = arguments.text().split(" ");
-        Function<String, RLock> lockNamed = name -> new RedissonRedLock(Arrays.stream(urls)
+        return new LockCommands(name -> lock(urls, name)).run(method, arguments);
+    }
+
+    RLock lock(String[] urls, String name) {
+        return new RedissonRedLock(Arrays.stream(urls)
                 .map(url -> clients.computeIfAbsent(url, connect).getLock(name))
                 .toArray(RLock[]::new));
-        return new LockCommands(lockNamed).run(method, arguments);
     }
 }

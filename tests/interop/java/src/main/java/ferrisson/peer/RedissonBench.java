@@ -2,6 +2,7 @@ package ferrisson.peer;
 
 import static java.util.concurrent.TimeUnit.SECONDS;
 
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionStage;
 import org.redisson.api.RLock;
 import org.redisson.api.RPermitExpirableSemaphore;
@@ -11,6 +12,13 @@ import org.redisson.api.RedissonClient;
 
 /** Redisson's objects in the benchmark. They get the same calls as ours do in its worker.rs. */
 record RedissonBench(RedissonClient redisson) implements BenchLock.Library {
+    /** Connects to all the servers before it returns. */
+    static BenchCommands onRedLock(String[] urls) {
+        RedLockCommands redLocks = new RedLockCommands(Redissons::connect);
+        redLocks.lock(urls, "any");
+        return new BenchCommands(name -> new OfRedLock(redLocks.lock(urls, name)));
+    }
+
     @Override
     public BenchLock open(String object, String name, int capacity) {
         return switch (object) {
@@ -58,6 +66,32 @@ record RedissonBench(RedissonClient redisson) implements BenchLock.Library {
         @Override
         public BenchLock readSide() {
             return readers == null ? this : readers;
+        }
+    }
+
+    private record OfRedLock(RLock target) implements BenchLock {
+        @Override
+        public void lock() {
+            target.lock();
+        }
+
+        @Override
+        public void unlock() {
+            target.unlock();
+        }
+
+        @Override
+        public CompletionStage<Void> lockAsync(long owner) {
+            return target.lockAsync(owner);
+        }
+
+        /** It unlocks all members, and then fails if one was not in its majority. The blocking call ignores that. */
+        @Override
+        public CompletionStage<Void> unlockAsync(long owner) {
+            return target.unlockAsync(owner).exceptionallyCompose(failure ->
+                    failure.getCause() instanceof IllegalMonitorStateException
+                            ? CompletableFuture.completedStage(null)
+                            : CompletableFuture.failedStage(failure));
         }
     }
 

@@ -12,7 +12,8 @@ import org.redisson.config.ShardedSubscriptionMode;
 
 /**
  * Makes Redisson clients from a URL and the system properties {@code peer.sharded}, {@code peer.prefix}, {@code
- * peer.watchdog} and {@code peer.database}.
+ * peer.watchdog}, {@code peer.database} and {@code peer.fullPools}, which leaves a cluster's pools at their default
+ * size.
  */
 final class Redissons {
     private static final String CLUSTER = "redis-cluster://";
@@ -37,7 +38,9 @@ final class Redissons {
         for (String node : url.substring(CLUSTER.length()).split(",")) {
             cluster.addNodeAddress("redis://" + node);
         }
-        cluster.setMasterConnectionMinimumIdleSize(1).setSlaveConnectionMinimumIdleSize(1);
+        if (!Boolean.getBoolean("peer.fullPools")) {
+            cluster.setMasterConnectionMinimumIdleSize(1).setSlaveConnectionMinimumIdleSize(1);
+        }
         cluster.setShardedSubscriptionMode(ShardedSubscriptionMode.valueOf(System.getProperty("peer.sharded", "AUTO")));
         return cluster;
     }
