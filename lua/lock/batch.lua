@@ -1,10 +1,7 @@
--- Runs a batch of operations, so that one that fails does not stop the others.
--- KEYS: for each operation its lock, and its counter if it is fenced.
--- ARGV: for each operation the word "fenced" if it is, then its name and its arguments.
--- Returns a list of their replies, with {'failed', message} for one that raised an error.
+-- Runs the operations that quick.lua has left, so that one that fails does not stop the others.
+-- The reply of one that raises an error is {'failed', message}.
 
-local keys, args, pcall = KEYS, ARGV, pcall
-local replies, size, key, arg = { 0 }, 0, 1, 1
+local size = key - 1
 while args[arg] do
   local lock, counter = keys[key], nil
   if args[arg] == 'fenced' then

@@ -1,4 +1,5 @@
--- The start of the lock script, which is this file, then one file for each operation, then batch.lua.
+-- What the operations on a lock's hash share. Every script has this file. That of the ordinary lock is a
+-- file of `publish`, quick.lua, this file, one file for each operation, and batch.lua.
 --
 -- An operation is called with its lock key, its fencing counter's key (or nil), and its ARGV entries.
 -- It checks before it writes. If it was done it returns a number, as text where that is a token.

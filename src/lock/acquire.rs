@@ -1,11 +1,14 @@
 //! The caller's side of an acquisition, which keeps one deadline through all its tries.
 
+use std::collections::HashSet;
 use std::future::poll_fn;
-use std::pin::Pin;
+use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::task::Poll;
 use std::time::Duration;
 
+use futures_util::FutureExt;
+use futures_util::future::Either;
 use tokio::sync::oneshot;
 use tokio::time::{Instant, timeout};
 
@@ -44,13 +47,38 @@ pub(super) async fn obtain(
         collect,
         ticket: None,
     };
-    if wait > limits::LONGEST_WAIT {
-        return call.pursue(request, None).await;
-    }
-    let deadline = slot.engine.home.now() + wait;
+    let timed = wait <= limits::LONGEST_WAIT;
+    let deadline = timed.then(|| slot.engine.home.now() + wait);
     let limit = slot.engine.timing.response_timeout;
-    let outcome = timeout(wait + limit, call.pursue(request, Some(deadline))).await;
-    outcome.unwrap_or_else(|_| Err(Failure::timed_out(limit).to_error(slot)))
+    let pursuit = pin!(call.pursue(request, deadline));
+    let outcome = within(timed.then(|| wait + limit), pursuit).await;
+    outcome.unwrap_or_else(|| Err(Failure::timed_out(limit).to_error(slot)))
+}
+
+/// The owners that are in a plain acquisition. There is seldom more than one.
+#[derive(Default)]
+pub(super) struct Acquirers {
+    one: Option<Owner>,
+    #[expect(clippy::box_collection, reason = "every slot pays for the size")]
+    others: Option<Box<HashSet<Owner>>>,
+}
+
+impl Acquirers {
+    /// False if it is there already.
+    fn insert(&mut self, owner: Owner) -> bool {
+        match (self.one, &self.others) {
+            (Some(one), _) if one == owner => false,
+            (None, None) => self.one.replace(owner).is_none(),
+            _ => self.others.get_or_insert_default().insert(owner),
+        }
+    }
+
+    fn remove(&mut self, owner: Owner) {
+        if self.one.take_if(|one| *one == owner).is_none() {
+            self.others
+                .take_if(|others| others.remove(&owner) && others.is_empty());
+        }
+    }
 }
 
 /// Says that an owner is in a plain acquisition.
@@ -69,7 +97,7 @@ impl<'a> Acquiring<'a> {
 
 impl Drop for Acquiring<'_> {
     fn drop(&mut self) {
-        self.0.peek(|state| state.acquiring.remove(&self.1));
+        self.0.peek(|state| state.acquiring.remove(self.1));
     }
 }
 
@@ -101,7 +129,7 @@ impl Call<'_> {
             let outcome = match self.enter(request.clone(), answer, deadline, haste)? {
                 Path::Lent if haste == Haste::Hurried => return Ok(None),
                 Path::Lent => {
-                    within(time_left(), changed).await;
+                    within(time_left(), pin!(changed)).await;
                     continue;
                 }
                 Path::Astray => continue,
@@ -113,7 +141,7 @@ impl Call<'_> {
                     });
                     if in_vain && under_write_hold && matches!(outcome, Ok(Err(_))) {
                         // In the line it would be behind readers that wait for its own owner.
-                        if self.sit_out(request, time_left()).await {
+                        if Box::pin(self.sit_out(request, time_left())).await {
                             continue;
                         }
                     } else if in_vain && !is_late() {
@@ -183,17 +211,24 @@ impl Drop for Call<'_> {
     }
 }
 
-async fn within<T>(limit: Option<Duration>, future: impl Future<Output = T>) -> Option<T> {
+/// The timer is boxed, since calls without a limit would pay for its size.
+fn within<F: Future + Unpin>(
+    limit: Option<Duration>,
+    future: F,
+) -> impl Future<Output = Option<F::Output>> {
     match limit {
-        Some(limit) => timeout(limit, future).await.ok(),
-        None => Some(future.await),
+        Some(limit) => Either::Left(Box::pin(timeout(limit, future)).map(|outcome| outcome.ok())),
+        None => Either::Right(future.map(Some)),
     }
 }
 
 /// Is pending at least once, so that two joined calls of one owner meet however fast the backend is.
-async fn never_at_once<F: Future + Unpin>(mut future: F) -> F::Output {
+fn never_at_once<F: Future + Unpin>(mut future: F) -> impl Future<Output = F::Output> + Unpin
+where
+    F::Output: Unpin,
+{
     let (mut first, mut early) = (true, None);
-    poll_fn(|context| {
+    poll_fn(move |context| {
         let poll = early
             .take()
             .map_or_else(|| Pin::new(&mut future).poll(context), Poll::Ready);
@@ -206,5 +241,4 @@ async fn never_at_once<F: Future + Unpin>(mut future: F) -> F::Output {
             (_, poll) => poll,
         }
     })
-    .await
 }

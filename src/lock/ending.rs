@@ -4,6 +4,7 @@ use std::mem;
 use std::sync::Arc;
 use std::time::Duration;
 
+use tokio::task::yield_now;
 use tokio::time::Instant;
 
 use super::attempt::Recipient;
@@ -11,7 +12,7 @@ use super::limits::SHORTEST_LEASE;
 use super::line::Ticket;
 use super::release::{FirstTry, Manner, Parting};
 use super::shutdown::Errand;
-use super::slot::{Slot, Step};
+use super::slot::{Deferred, Slot, Step};
 use super::tenancy::Receipt;
 use crate::backend::{Attempt, Claim, HoldId, Kind, Pass, Released};
 use crate::config::whole_millis;
@@ -33,6 +34,17 @@ pub(super) struct Ending {
     pub in_family: Option<FirstTry>,
     /// Whether a try that failed may have done the work.
     maybe_applied: bool,
+    /// Whether the hold was so short that its caller can wait for one more like it.
+    pub brisk: bool,
+}
+
+/// Reports success, also if the runtime ends first.
+struct Done(Parting);
+
+impl Drop for Done {
+    fn drop(&mut self) {
+        self.0.report(Ok(()));
+    }
 }
 
 impl Ending {
@@ -47,6 +59,7 @@ impl Ending {
             tried: false,
             in_family: None,
             maybe_applied: false,
+            brisk: false,
         }
     }
 
@@ -107,7 +120,9 @@ impl Ending {
             Ok(Some(grant)) => {
                 self.end_first_try(step);
                 // The successor is woken last, which makes tokio run it first.
-                self.report(step, Ok(()));
+                if !self.brisk {
+                    self.report(step, Ok(()));
+                }
                 let granted = Ok(Attempt::Granted(grant));
                 step.conclude(self.began, &claim, Recipient::First(ticket), granted);
                 None
@@ -120,6 +135,10 @@ impl Ending {
         });
         if let Some(failure) = failure {
             Box::pin(self.release_instead(&slot, &claim, failure)).await;
+        } else if self.parting.caller.is_some() {
+            // A second task to run makes tokio rouse another worker, which takes as long as a brisk hold.
+            let _done = Done(self.parting);
+            yield_now().await;
         }
     }
 
@@ -181,8 +200,10 @@ impl Ending {
     }
 
     fn report(&mut self, step: &mut Step<'_>, outcome: Result<()>) {
-        if let Some(caller) = self.parting.caller.take() {
-            step.defer(move || drop(caller.send(outcome)));
+        match (self.parting.caller.take(), outcome) {
+            (Some(caller), Ok(())) => step.deferred.push(Deferred::Unlocked(caller)),
+            (Some(caller), error) => step.defer(move || drop(caller.send(error))),
+            (None, _) => {}
         }
     }
 

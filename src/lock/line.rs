@@ -11,7 +11,7 @@ use tokio::time::Instant;
 use super::attempt::Recipient;
 use super::level::LevelHandle;
 use super::request::Request;
-use super::slot::{Slot, Step, Via};
+use super::slot::{Deferred, Slot, Step, Via};
 use super::turns::Turns;
 use crate::backend::{HoldId, Queue, Watch};
 use crate::error::{Error, Result};
@@ -20,6 +20,8 @@ use crate::runtime::backoff;
 
 /// How long a subscription and a turn outlast the last waiter, since another usually follows.
 const LINGER: Duration = Duration::from_millis(250);
+/// After how many acquisitions through one slot more are expected.
+const WARM_AFTER: u64 = 16;
 
 /// Carries a grant, `None` for busy, or an error. Dropping it tells the caller to start over.
 pub(super) type Answer = oneshot::Sender<Result<Option<LevelHandle>>>;
@@ -62,6 +64,9 @@ pub(super) struct Line {
     failing_since: Option<Instant>,
     watch: Option<Watch>,
     linger_until: Option<Instant>,
+    last_joined: Option<Instant>,
+    /// While a name is taken again and again, its alarm and the room of its line stay until this time.
+    warm_until: Option<Instant>,
     pub turns: Turns,
 }
 
@@ -187,6 +192,7 @@ impl Step<'_> {
         }
         let is_first = self.state.line.is_empty();
         let ticket = self.state.line.join(waiter);
+        self.keep_warm();
         // A request from this thread could overtake the entry of an earlier waiter.
         if is_first || queue != Queue::Listed {
             self.ask_for_first(Via::Caller);
@@ -195,6 +201,19 @@ impl Step<'_> {
             self.attend(ticket, true);
         }
         ticket
+    }
+
+    /// Setting and clearing an alarm for each hold is dear, and one that is too early does no harm.
+    fn keep_warm(&mut self) {
+        let (now, line) = (self.now, &mut self.state.line);
+        let previous = line.last_joined.replace(now);
+        if line.warm_until.is_none()
+            && line.last_ticket.0 > WARM_AFTER
+            && previous.is_some_and(|previous| now < previous + LINGER / 4)
+        {
+            // On a grid, so that the timer wakes once for all names.
+            line.warm_until = Some(self.engine.timetable.round_down(now + LINGER, LINGER / 2));
+        }
     }
 
     /// For the first or the last waiter, which has to wait.
@@ -227,10 +246,18 @@ impl Step<'_> {
     }
 
     pub fn answer(&mut self, waiter: Waiter, outcome: Result<Option<LevelHandle>>) {
-        self.defer(move || {
-            drop(waiter.reservation);
-            drop(waiter.answer.send(outcome));
-        });
+        match outcome {
+            // A scope may be the last to refer to a slot, so it is not dropped under the lock of one.
+            Ok(Some(level))
+                if waiter.reservation.is_none() && !waiter.request.caller.is_scope() =>
+            {
+                self.deferred.push(Deferred::Grant(waiter.answer, level));
+            }
+            outcome => self.defer(move || {
+                drop(waiter.reservation);
+                drop(waiter.answer.send(outcome));
+            }),
+        }
     }
 
     /// Makes the callers of these waiters look at the lock anew.
@@ -250,6 +277,8 @@ impl Step<'_> {
         if !self.state.line.abandoned.is_empty() {
             self.remove_abandoned();
         }
+        let now = self.now;
+        self.state.line.warm_until.take_if(|until| *until <= now);
         if self.state.line.waiters.is_empty() {
             return self.linger();
         }
@@ -300,13 +329,18 @@ impl Step<'_> {
     }
 
     pub fn next_line_event(&self) -> Option<Instant> {
-        self.next_attempt().or(self.state.line.linger_until)
+        let line = &self.state.line;
+        let next = self.next_attempt().or(line.linger_until);
+        next.into_iter().chain(line.warm_until).min()
     }
 
     fn linger(&mut self) {
         let vacant = self.state.tenancy.is_none() && !self.is_line_busy();
         let line = &mut self.state.line;
         line.failing_since = None;
+        if line.warm_until.is_none() {
+            line.waiters = VecDeque::new();
+        }
         if line.watch.is_none() && !(vacant && line.turns.is_active()) {
             line.linger_until = None;
         } else if *line.linger_until.get_or_insert(self.now + LINGER) <= self.now

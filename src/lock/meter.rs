@@ -1,5 +1,7 @@
 //! Reports to the `metrics` facade. Without that feature, all this is nothing.
 
+use futures_util::FutureExt;
+
 #[cfg(feature = "metrics")]
 pub(super) use on::*;
 
@@ -91,14 +93,17 @@ mod off {
 }
 
 /// Meters one acquisition, whose `None` is a timeout.
-pub(super) async fn wait<T, E>(
+pub(super) fn wait<T, E>(
     kind: &'static str,
     acquisition: impl Future<Output = Result<Option<T>, E>>,
-) -> Result<Option<T>, E> {
-    let _waiting = Stay::waiting(kind);
-    let outcome = acquisition.await;
-    if let Ok(None) = outcome {
-        timed_out(kind);
-    }
-    outcome
+) -> impl Future<Output = Result<Option<T>, E>> {
+    let waiting = Stay::waiting(kind);
+    // An async function would need room for the acquisition twice.
+    acquisition.map(move |outcome| {
+        let _over = waiting;
+        if let Ok(None) = outcome {
+            timed_out(kind);
+        }
+        outcome
+    })
 }

@@ -150,17 +150,9 @@ impl Slot {
         let Some(begun) = root.releases(|it| it.under_way().then_some(it.begun)) else {
             return;
         };
-        let tried = async {
-            loop {
-                let changed = root.changed.notified();
-                if root.releases(|it| it.tried >= begun) || self.engine.is_closing() {
-                    break;
-                }
-                changed.await;
-            }
-        };
+        let tried = root.when(|| root.releases(|it| it.tried >= begun) || self.engine.is_closing());
         // A release may be stuck on a runtime that is blocked, and the caller has a deadline to keep.
-        let _ = timeout(self.engine.timing.response_timeout / 2, tried).await;
+        let _ = Box::pin(timeout(self.engine.timing.response_timeout / 2, tried)).await;
     }
 
     pub async fn prepare_query(&self) -> Result<()> {
@@ -208,6 +200,7 @@ impl Step<'_> {
         let mut ending = Ending::new(hold.receipt.id, ttl, self.now, parting);
         ending.holder = Some((hold.receipt, tenancy.valid_until));
         ending.patience = outage_until.min(tenancy.valid_until);
+        ending.brisk = self.state.line.turns.is_brisk(self.now) && !self.engine.home.is_borrowed();
         self.state.tenancy = None;
 
         let line = &mut self.state.line;

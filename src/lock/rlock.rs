@@ -55,6 +55,7 @@ use crate::owner::Owner;
 /// - [`Error::Unavailable`] while the backend is away: within `wait` plus the
 ///   [response timeout](crate::Config::response_timeout), or with no `wait` after the
 ///   [outage timeout](crate::Config::outage_timeout).
+/// - [`Error::NotReplicated`] likewise, while Redis's replicas acknowledge no grant.
 /// - [`Error::Lost`], once, if it would re-enter a watchdog hold that was lost.
 /// - [`Error::WouldDeadlock`] if it would wait for the caller's own hold.
 /// - [`Error::InvalidArgument`], [`Error::WrongType`], [`Error::Unsupported`], [`Error::Config`] or
@@ -272,7 +273,10 @@ impl RLock {
     /// [`Error::Unavailable`] if the backend stays away: the level is given up all the same, and the
     /// release is retried in the background.
     pub async fn unlock(&self) -> Result<()> {
-        Departure::of_all(self.checked_members()?.iter().map(Member::unlock).collect()).await
+        match self.checked_members()? {
+            [only] => only.unlock()?.outcome().await,
+            members => Departure::of_all(members.iter().map(Member::unlock).collect()).await,
+        }
     }
 
     /// `forceUnlock()`: frees the lock whoever holds it, and says whether anyone did. A holder in another

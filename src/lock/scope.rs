@@ -94,6 +94,10 @@ impl Caller {
         }
     }
 
+    pub fn is_scope(&self) -> bool {
+        self.scope.is_some()
+    }
+
     /// Whether `owner` is this caller, or code around it.
     pub fn inherits_from(&self, owner: Owner) -> bool {
         self.lineage().any(|ancestor| ancestor == owner)

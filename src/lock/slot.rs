@@ -1,25 +1,27 @@
 //! Everything that a client knows about one name, and the one way to change it.
 
-use std::collections::HashSet;
 use std::fmt;
 use std::sync::Arc;
 
+use futures_util::future::BoxFuture;
 use parking_lot::{Mutex, MutexGuard};
 use smallvec::SmallVec;
-use tokio::sync::Notify;
+use tokio::sync::{Notify, oneshot};
 use tokio::time::Instant;
 
+use super::acquire::Acquirers;
 use super::engine::Engine;
 use super::family::Family;
 use super::lapse::Lapse;
-use super::line::Line;
+use super::level::LevelHandle;
+use super::line::{Answer, Line};
 use super::release::Releases;
 use super::shutdown::Errand;
 use super::tenancy::Tenancy;
 use crate::backend::{Abilities, HoldId, Kind, Listener, Object};
-use crate::error::{Error, LossReason};
+use crate::error::{Error, LossReason, Result};
 use crate::failure::Failure;
-use crate::owner::Owner;
+use crate::runtime::Home;
 
 pub(super) struct Slot {
     pub engine: Arc<Engine>,
@@ -39,8 +41,7 @@ pub(super) struct State {
     pub tenancy: Option<Tenancy>,
     pub lapses: Vec<Lapse>,
     pub line: Line,
-    /// The owners that are in a plain acquisition.
-    pub acquiring: HashSet<Owner>,
+    pub acquiring: Acquirers,
     pub releases: Releases,
     /// How many guards have permits of a plain semaphore.
     pub loans: usize,
@@ -57,10 +58,28 @@ pub(super) struct Step<'a> {
     pub now: Instant,
     /// Whether to notify [`Slot::changed`].
     pub changed: bool,
-    deferred: SmallVec<[Deferred<'a>; 4]>,
+    pub deferred: SmallVec<[Deferred<'a>; 2]>,
 }
 
-type Deferred<'a> = Box<dyn FnOnce() + 'a>;
+/// What is done once the slot is unlocked. That of every lock and unlock needs no allocation.
+pub(super) enum Deferred<'a> {
+    Start(Via, BoxFuture<'static, ()>),
+    Grant(Answer, LevelHandle),
+    Unlocked(oneshot::Sender<Result<()>>),
+    Other(Box<dyn FnOnce() + 'a>),
+}
+
+impl Deferred<'_> {
+    fn run(self, home: &Home) {
+        match self {
+            Self::Start(Via::Caller, request) => home.start_boxed(request),
+            Self::Start(Via::Background, request) => home.start_in_background(request),
+            Self::Grant(answer, level) => drop(answer.send(Ok(Some(level)))),
+            Self::Unlocked(caller) => drop(caller.send(Ok(()))),
+            Self::Other(action) => action(),
+        }
+    }
+}
 
 /// Where a request is made.
 #[derive(Clone, Copy)]
@@ -116,7 +135,9 @@ impl Slot {
                 parent.root().changed.notify_waiters();
             }
         }
-        step.deferred.into_iter().for_each(|action| action());
+        for action in step.deferred {
+            action.run(&self.engine.home);
+        }
         value
     }
 
@@ -138,9 +159,14 @@ impl Slot {
     }
 
     pub async fn until(&self, condition: impl Fn(&State) -> bool) {
+        self.when(|| self.peek(|state| condition(state))).await;
+    }
+
+    /// Waits for a condition that can come true only with a notice of [`Slot::changed`].
+    pub async fn when(&self, condition: impl Fn() -> bool) {
         loop {
             let changed = self.changed.notified();
-            if self.peek(|state| condition(state)) {
+            if condition() {
                 return;
             }
             changed.await;
@@ -164,19 +190,16 @@ impl Slot {
 impl<'a> Step<'a> {
     /// Runs `action` once the slot is unlocked. Whatever wakes a task or may call back goes here.
     pub fn defer(&mut self, action: impl FnOnce() + 'a) {
-        self.deferred.push(Box::new(action));
+        self.deferred.push(Deferred::Other(Box::new(action)));
     }
 
-    /// Starts a request, which a shutdown will wait for.
-    pub fn start<F>(&mut self, via: Via, request: impl FnOnce(Errand) -> F + 'a)
+    /// Starts a request, which a shutdown will wait for. It is first polled once the slot is unlocked.
+    pub fn start<F>(&mut self, via: Via, request: impl FnOnce(Errand) -> F)
     where
         F: Future<Output = ()> + Send + 'static,
     {
-        let (errand, home) = (Errand::new(self.slot.clone()), &self.engine.home);
-        self.defer(move || match via {
-            Via::Caller => home.start(request(errand)),
-            Via::Background => home.start_in_background(request(errand)),
-        });
+        let request = Box::pin(request(Errand::new(self.slot.clone())));
+        self.deferred.push(Deferred::Start(via, request));
     }
 
     pub fn tenancy(&mut self, id: HoldId) -> Option<&mut Tenancy> {

@@ -3,6 +3,7 @@
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use smallvec::SmallVec;
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
@@ -26,7 +27,7 @@ pub(super) struct Receipt {
 pub(super) struct Tenancy {
     pub receipt: Arc<Receipt>,
     /// Oldest first, and never empty. The last one's owner is inside; those before it have lent it.
-    pub levels: Vec<Level>,
+    pub levels: SmallVec<[Level; 1]>,
     pub valid_until: Instant,
     /// The longest TTL ever asked for, which bounds how long the backend may keep the hold.
     pub longest_ttl: Duration,
@@ -79,7 +80,7 @@ impl Tenancy {
                 loss_noticed: Notify::new(),
                 counting: tokio::sync::Mutex::new(()),
             }),
-            levels: Vec::with_capacity(1),
+            levels: SmallVec::new(),
             valid_until: grant.valid_until,
             longest_ttl: ttl,
             upkeep,

@@ -115,7 +115,7 @@ impl Lane {
                 .iter()
                 .filter(|debt| debt.operation.replication == Replication::Wanted);
             if let Some(first) = renewed.clone().next() {
-                let (lock, count) = (first.operation.main_key(), renewed.count());
+                let (lock, count) = (&*first.operation.name(), renewed.count());
                 let server = &self.primary.address;
                 tracing::warn!(%server, lock, count, cause = %failure, "renewal was not replicated");
             }

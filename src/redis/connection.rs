@@ -6,6 +6,7 @@ use std::sync::{Arc, OnceLock};
 
 use fred::prelude::{Client, ClientLike};
 use fred::types::{ClusterHash, CustomCommand, Resp3Frame, Value};
+use futures_util::future::try_join;
 use tokio::sync::SetOnce;
 use tokio::task::AbortHandle;
 
@@ -168,8 +169,20 @@ impl Connection {
         arguments: Vec<Value>,
     ) -> Result<Resp3Frame, Failure> {
         let command = CustomCommand::new_static(command, ClusterHash::FirstKey, false);
-        let driver = self.driver.get().ok_or_else(errors::stopped)?;
-        self.request(driver.custom_raw(command, arguments)).await
+        let driver = self.driver.get().ok_or_else(Failure::stopped)?;
+        // The driver's future is large, and would be copied with each that it is part of.
+        self.request(Box::pin(driver.custom_raw(command, arguments)))
+            .await
+    }
+
+    /// For a slot that is on its way to this node.
+    pub async fn send_asking(
+        &self,
+        command: &'static str,
+        arguments: Vec<Value>,
+    ) -> Result<Resp3Frame, Failure> {
+        let asking = self.send("ASKING", Vec::new());
+        Ok(try_join(asking, self.send(command, arguments)).await?.1)
     }
 
     /// Like [`Connection::send`], but an error that the server answers is a failure.

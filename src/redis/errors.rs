@@ -93,7 +93,3 @@ pub(crate) fn unreadable_reply() -> Failure {
 pub(super) fn demoted() -> Failure {
     Failure::transient("its server is no longer the primary")
 }
-
-pub(super) fn stopped() -> Failure {
-    Failure::stopped()
-}

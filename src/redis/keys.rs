@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display};
 
-pub(crate) fn channel(name: &str) -> impl Display {
+pub(crate) fn channel(name: &str) -> Prefixed<'_> {
     Prefixed("redisson_lock__channel:", name)
 }
 
@@ -28,33 +28,36 @@ pub(super) fn shares_slot_with_companions(name: &str) -> bool {
     }
 }
 
-/// The field of a lock's hash. The number stands where Java has its thread id.
-pub(crate) fn owner_field(client_id: &str, number: impl Display) -> impl Display {
-    OwnerField(client_id, number)
-}
+/// The field of a lock's hash: a client's id, and a number where Java has its thread id.
+pub(crate) struct OwnerField<'a>(pub &'a str, pub u64);
 
-struct OwnerField<'a, N>(&'a str, N);
-
-impl<N: Display> Display for OwnerField<'_, N> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}:{}", self.0, self.1)
+impl OwnerField<'_> {
+    pub(super) fn with_pieces<T>(&self, take: impl FnOnce([&str; 3]) -> T) -> T {
+        take([self.0, ":", itoa::Buffer::new().format(self.1)])
     }
 }
 
-struct Prefixed<'a>(&'static str, &'a str);
+impl Display for OwnerField<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.with_pieces(|pieces| pieces.into_iter().try_for_each(|it| f.write_str(it)))
+    }
+}
 
-/// The braces put a companion in the hash slot of its main key. Java leaves them out for a name with
-/// any opening brace, whether or not that begins a valid hash tag.
+pub(crate) struct Prefixed<'a>(&'static str, &'a str);
+
+impl<'a> Prefixed<'a> {
+    /// The braces put a companion in the hash slot of its main key. Java leaves them out for a name with
+    /// any opening brace, whether or not that begins a valid hash tag.
+    pub fn pieces(&self) -> [&'a str; 4] {
+        match *self {
+            Self(prefix, name) if name.contains('{') => [prefix, "", name, ""],
+            Self(prefix, name) => [prefix, "{", name, "}"],
+        }
+    }
+}
+
 impl Display for Prefixed<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self(prefix, name) = *self;
-        let (open, close) = if name.contains('{') {
-            ("", "")
-        } else {
-            ("{", "}")
-        };
-        [prefix, open, name, close]
-            .into_iter()
-            .try_for_each(|part| f.write_str(part))
+        self.pieces().into_iter().try_for_each(|it| f.write_str(it))
     }
 }

@@ -1,9 +1,10 @@
 //! The way from one runtime to one primary, and the coalescing of operations into batches.
 //!
-//! An operation leaves at once if a flight is free. Otherwise it joins the next batch, so batches grow
-//! with the load and no timer is involved.
+//! An operation leaves at once if little else is under way. Otherwise it joins the next batch, so batches
+//! grow with the load and no timer is involved.
 
 use std::collections::VecDeque;
+use std::iter;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
@@ -21,13 +22,13 @@ use super::errors;
 use super::operation::Operation;
 use super::primary::Primary;
 use super::router::Router;
-use super::script::{self, BatchReply, decode};
+use super::script::{self, BatchReply, Outcome, decode};
 use super::topology::{Redirection, hash_slot};
 use crate::failure::Failure;
 use crate::runtime::Home;
 
-/// With two, the server works on one batch while the client prepares the next.
-const FLIGHTS: usize = 2;
+/// How many batches may be under way.
+const FLIGHTS: usize = 8;
 /// Bounds how long one script call keeps the server from its other clients.
 const BATCH_LIMIT: usize = 64;
 
@@ -47,6 +48,8 @@ pub(super) struct Lane {
 pub(super) struct State {
     queue: VecDeque<(Operation, Caller)>,
     pub flights: [Option<Flight>; FLIGHTS],
+    /// How many operations the flights have.
+    under_way: usize,
     /// The first takes the batches. The second is in a `WAIT`, or idle.
     pub connections: [Option<Arc<Connection>>; 2],
     pub debts: Vec<Debt>,
@@ -54,6 +57,14 @@ pub(super) struct State {
     /// Whether the server refuses keys of several hash slots in one call, as a cluster and its proxy do.
     checks_slots: bool,
     closed: Option<Failure>,
+}
+
+impl State {
+    /// A batch leaves beside others once it is half their size. A load thus splits in three: the server
+    /// works on one part, the next waits there, and the client prepares the third.
+    fn is_batch_ready(&self) -> bool {
+        !self.queue.is_empty() && self.queue.len() >= (self.under_way / 2).min(BATCH_LIMIT)
+    }
 }
 
 /// A reply that is awaited.
@@ -98,6 +109,9 @@ impl Lane {
     pub fn submit(self: Arc<Self>, operation: Operation, caller: Caller) {
         let mut state = self.state.lock();
         state.queue.push_back((operation, caller));
+        if !state.is_batch_ready() {
+            return;
+        }
         let Some(flight) = state.flights.iter().position(Option::is_none) else {
             return;
         };
@@ -109,6 +123,9 @@ impl Lane {
     /// Gives a flight its next batch, or frees it.
     fn depart(&self, state: &mut State, flight: usize) -> Option<Departure> {
         state.flights[flight] = None;
+        if !state.is_batch_ready() {
+            return None;
+        }
         let size = state.queue.len().min(BATCH_LIMIT);
         let batch: Batch = state.queue.drain(..size).collect();
         let limit = batch
@@ -116,7 +133,8 @@ impl Lane {
             .iter()
             .map(|operation| operation.timeout)
             .min()?;
-        let alone = size == 1 && state.flights.iter().all(Option::is_none);
+        state.under_way += size;
+        let alone = state.under_way == 1;
         let (connection, since) = (self.connect(state), self.home.now());
         state.flights[flight] = Some(Flight {
             connection: connection.clone(),
@@ -143,6 +161,7 @@ impl Lane {
             alone,
         }) = next
         {
+            let size = batch.operations.len();
             self.busy_poll.sent(alone, &self.runtime);
             // The rare paths are boxed, since a lone caller pays for the size of this future.
             if !connection.is_open()
@@ -161,15 +180,16 @@ impl Lane {
             }
             self.take_census_if_due(connection, since);
             let in_debt;
-            (next, in_debt) = self.land(flight);
+            (next, in_debt) = self.land(flight, size);
             if in_debt {
                 self.collect_debts();
             }
         }
     }
 
-    fn land(&self, flight: usize) -> (Option<Departure>, bool) {
+    fn land(&self, flight: usize, size: usize) -> (Option<Departure>, bool) {
         let mut state = self.state.lock();
+        state.under_way -= size;
         // The next batch must leave a connection alone that is about to wait.
         state.make_way_for_wait();
         (self.depart(&mut state, flight), !state.debts.is_empty())
@@ -204,7 +224,8 @@ impl Lane {
                     Ok(outcome) if self.asking => Ok(outcome.unheard()),
                     reply => reply,
                 });
-                let calls = batch.into_calls().zip(replies);
+                let zeros = iter::repeat_with(|| Ok(Outcome::Done(0)));
+                let calls = batch.into_calls().zip(replies.chain(zeros));
                 if self.primary.acknowledgements() == 0 {
                     calls.for_each(|((_, caller), reply)| drop(caller.send(reply)));
                 } else {

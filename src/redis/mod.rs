@@ -84,12 +84,12 @@ impl Redis {
         operation: Operation,
     ) -> impl Future<Output = Result<Outcome, Failure>> + use<> {
         let (caller, reply) = oneshot::channel();
-        if self.is_cluster() && !keys::shares_slot_with_companions(operation.main_key()) {
+        if self.is_cluster() && !keys::shares_slot_with_companions(&operation.name()) {
             let _ = caller.send(Err(errors::split_name()));
         } else {
             self.router.submit(operation, caller);
         }
-        reply.map(|reply| reply.unwrap_or_else(|_| Err(errors::stopped().with_unknown_outcome())))
+        reply.map(|reply| reply.unwrap_or_else(|_| Err(Failure::stopped().with_unknown_outcome())))
     }
 
     pub async fn ping(&self) -> Result<(), Failure> {
@@ -98,7 +98,7 @@ impl Redis {
             tokio::select! {
                 biased;
                 surveyed = survey => surveyed?,
-                () = self.router.home.stopped() => return Err(errors::stopped()),
+                () = self.router.home.stopped() => return Err(Failure::stopped()),
             }
             // One dead shard is no reason not to connect.
             if self.is_cluster() {
@@ -125,7 +125,8 @@ impl Redis {
         key: &str,
         request: impl AsyncFnOnce(&Connection) -> Result<T, Failure>,
     ) -> Result<T, Failure> {
-        self.ask_on(&self.router.lane_for(key)?, request).await
+        self.ask_on(&self.router.lane_for(key.as_bytes())?, request)
+            .await
     }
 
     async fn ask_on<T>(

@@ -1,14 +1,20 @@
 //! The keys and arguments of one operation of a script.
 
-use std::fmt::{Display, Write};
+use std::borrow::Cow;
+use std::fmt::Display;
+use std::io::Write;
 use std::ops::Range;
 use std::time::Duration;
 
-use bytes::{Bytes, BytesMut};
+use bytes::Bytes;
 use fred::types::Value;
 use smallvec::SmallVec;
 
+use super::keys::OwnerField;
 use super::script::Script;
+
+/// Begins a string whose length follows in 32 bits.
+const MESSAGE_PACK_STRING: u8 = 0xdb;
 
 /// What follows if an operation was done, and the replicas do not acknowledge it.
 #[derive(Clone, Copy, Eq, PartialEq)]
@@ -25,9 +31,9 @@ pub(crate) enum Replication {
 /// All parts share one buffer, since allocation is most of what a small operation costs.
 #[derive(Clone)]
 pub(crate) struct Operation {
-    text: BytesMut,
+    text: Vec<u8>,
     /// Where each part ends: first the keys, then the arguments.
-    ends: SmallVec<[usize; 8]>,
+    ends: SmallVec<[usize; 6]>,
     keys: usize,
     pub(super) script: &'static Script,
     pub(super) timeout: Duration,
@@ -43,15 +49,15 @@ impl Operation {
         timeout: Duration,
     ) -> Self {
         let mut operation = Self {
-            text: BytesMut::with_capacity(2 * key.len() + 160),
+            text: Vec::with_capacity(2 * key.len() + 96),
             ends: SmallVec::new(),
-            keys: 0,
+            keys: 1,
             script,
             timeout,
             replication,
             redirections: 0,
         };
-        operation.key(key);
+        operation.bytes(key.as_bytes());
         operation
     }
 
@@ -73,12 +79,28 @@ impl Operation {
         self
     }
 
-    pub fn millis(&mut self, time: Duration) -> &mut Self {
-        self.argument(time.as_millis() as u64)
+    /// One argument, made of these. It is much faster than formatting.
+    pub fn joined<const N: usize>(&mut self, pieces: [&str; N]) -> &mut Self {
+        for piece in pieces {
+            self.text.extend_from_slice(piece.as_bytes());
+        }
+        self.bytes(&[])
     }
 
-    pub(super) fn main_key(&self) -> &str {
-        str::from_utf8(&self.text[self.part(0)]).unwrap_or_default()
+    pub fn field(&mut self, field: OwnerField<'_>) -> &mut Self {
+        field.with_pieces(|pieces| self.joined(pieces))
+    }
+
+    pub fn millis(&mut self, time: Duration) -> &mut Self {
+        self.joined([itoa::Buffer::new().format(time.as_millis() as u64)])
+    }
+
+    pub(super) fn main_key(&self) -> &[u8] {
+        &self.text[self.part(0)]
+    }
+
+    pub(super) fn name(&self) -> Cow<'_, str> {
+        String::from_utf8_lossy(self.main_key())
     }
 
     fn part(&self, index: usize) -> Range<usize> {
@@ -87,31 +109,38 @@ impl Operation {
     }
 }
 
-/// What follows `EVAL` or `EVALSHA` for a batch.
-pub(super) fn eval_arguments(script: &Bytes, batch: &[Operation]) -> Vec<Value> {
-    let mut text =
-        BytesMut::with_capacity(batch.iter().map(|operation| operation.text.len()).sum());
-    batch
-        .iter()
-        .for_each(|operation| text.extend_from_slice(&operation.text));
-    let text = text.freeze();
-
-    let parts: usize = batch.iter().map(|operation| operation.ends.len()).sum();
-    let keys: usize = batch.iter().map(|operation| operation.keys).sum();
-    let mut values = Vec::with_capacity(2 + parts);
-    values.extend([Value::Bytes(script.clone()), Value::Integer(keys as i64)]);
-    let mut append = |indices: fn(&Operation) -> Range<usize>| {
-        let mut offset = 0;
-        for operation in batch {
-            for part in indices(operation).map(|index| operation.part(index)) {
-                values.push(Value::Bytes(
-                    text.slice(offset + part.start..offset + part.end),
-                ));
-            }
-            offset += operation.text.len();
+/// What follows `EVAL` or `EVALSHA` for a batch. If it is `packed`, all arguments make one.
+pub(super) fn eval_arguments(script: &Bytes, batch: &[Operation], packed: bool) -> Vec<Value> {
+    let sum = |size: fn(&Operation) -> usize| batch.iter().map(size).sum::<usize>();
+    let keys = sum(|operation| operation.keys);
+    let mut text = Vec::with_capacity(sum(|it| it.text.len() + 5 * it.ends.len()));
+    let mut ends = SmallVec::<[usize; 8]>::with_capacity(keys + 1);
+    for operation in batch {
+        for index in 0..operation.keys {
+            text.extend_from_slice(&operation.text[operation.part(index)]);
+            ends.push(text.len());
         }
-    };
-    append(|operation| 0..operation.keys);
-    append(|operation| operation.keys..operation.ends.len());
+    }
+    for operation in batch {
+        for index in operation.keys..operation.ends.len() {
+            let argument = &operation.text[operation.part(index)];
+            if packed {
+                text.push(MESSAGE_PACK_STRING);
+                text.extend_from_slice(&(argument.len() as u32).to_be_bytes());
+            } else {
+                ends.push(text.len() + argument.len());
+            }
+            text.extend_from_slice(argument);
+        }
+    }
+    ends.extend(packed.then_some(text.len()));
+
+    let (text, mut start) = (Bytes::from(text), 0);
+    let mut values = Vec::with_capacity(2 + ends.len());
+    values.extend([Value::Bytes(script.clone()), Value::Integer(keys as i64)]);
+    for end in ends {
+        values.push(Value::Bytes(text.slice(start..end)));
+        start = end;
+    }
     values
 }

@@ -1,6 +1,6 @@
 //! Sending each operation to the primary that has its key.
 
-use std::collections::{HashMap, HashSet, VecDeque};
+use std::collections::{BTreeMap, HashSet, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -39,7 +39,7 @@ type Doubt = (Instant, Arc<Primary>, Operation);
 #[derive(Default)]
 struct Routes {
     layout: Layout,
-    nodes: HashMap<Address, Node>,
+    nodes: BTreeMap<Address, Node>,
     closed: bool,
 }
 
@@ -84,8 +84,8 @@ impl Router {
         self.routes.read().layout.primaries().len() > 0
     }
 
-    pub fn lane_for(self: &Arc<Self>, key: &str) -> Result<Arc<Lane>, Failure> {
-        let runtime = self.home.nearest_runtime().ok_or_else(errors::stopped)?;
+    pub fn lane_for(self: &Arc<Self>, key: &[u8]) -> Result<Arc<Lane>, Failure> {
+        let runtime = self.home.nearest_runtime().ok_or_else(Failure::stopped)?;
         let routes = self.routes.read();
         let Some(address) = routes.layout.primary_of(key) else {
             drop(routes);
@@ -108,7 +108,7 @@ impl Router {
 
     /// One for each primary.
     pub fn all_lanes(self: &Arc<Self>) -> Result<Vec<Arc<Lane>>, Failure> {
-        let runtime = self.home.nearest_runtime().ok_or_else(errors::stopped)?;
+        let runtime = self.home.nearest_runtime().ok_or_else(Failure::stopped)?;
         if !self.has_layout() {
             return Err(self.dialer.surveys.excuse());
         }
@@ -126,7 +126,7 @@ impl Router {
         asking: bool,
     ) -> Result<Arc<Lane>, Failure> {
         if routes.closed {
-            return Err(errors::stopped());
+            return Err(Failure::stopped());
         }
         let node = routes.nodes.entry(address.clone()).or_insert_with(|| Node {
             primary: Arc::new(Primary::new(address.clone(), &self.dialer.target)),
@@ -244,6 +244,6 @@ impl Router {
         drop(routes);
         nodes
             .into_values()
-            .for_each(|node| node.close(&errors::stopped()));
+            .for_each(|node| node.close(&Failure::stopped()));
     }
 }

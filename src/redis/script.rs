@@ -5,7 +5,6 @@ use std::ptr;
 
 use bytes::Bytes;
 use fred::types::Resp3Frame;
-use futures_util::future::try_join;
 
 use super::connection::Connection;
 use super::errors;
@@ -16,7 +15,11 @@ use crate::config::PubSub;
 use crate::failure::Failure;
 
 /// A Lua script that runs batches as a `batch.lua` describes, once for each kind of channel.
-pub(crate) struct Script([Variant; 3]);
+pub(crate) struct Script {
+    variants: [Variant; 3],
+    /// Whether it takes its arguments as `lua/lock/quick.lua` does.
+    packed: bool,
+}
 
 struct Variant {
     source: Bytes,
@@ -46,7 +49,7 @@ impl Outcome {
 }
 
 pub(super) enum BatchReply {
-    /// One for each operation.
+    /// One for each operation, or none if each would be 0.
     Ran(Vec<Resp3Frame>),
     /// The server ran none of it, and said this.
     Refused(String),
@@ -59,17 +62,28 @@ impl Script {
             include_str!("../../lua/publish/sharded.lua"),
             include_str!("../../lua/publish/both.lua"),
         ];
-        Self(beginnings.map(|beginning| {
+        let variants = beginnings.map(|beginning| {
             let source = [&[beginning], parts].concat().join("\n");
             Variant {
                 digest: sha1_smol::Sha1::from(&source).digest().to_string().into(),
                 source: source.into(),
             }
-        }))
+        });
+        Self {
+            variants,
+            packed: false,
+        }
+    }
+
+    pub fn packed(parts: &[&str]) -> Self {
+        Self {
+            packed: true,
+            ..Self::new(parts)
+        }
     }
 
     fn variant(&self, channels: PubSub) -> &Variant {
-        &self.0[match channels {
+        &self.variants[match channels {
             PubSub::Auto | PubSub::Plain => 0,
             PubSub::Sharded => 1,
             PubSub::Both => 2,
@@ -99,18 +113,17 @@ pub(super) async fn run(
     channels: PubSub,
     asking: bool,
 ) -> Result<BatchReply, Failure> {
-    let Some(variant) = batch.first().map(|first| first.script.variant(channels)) else {
+    let Some(first) = batch.first() else {
         return Ok(BatchReply::Ran(Vec::new()));
     };
+    let (variant, packed) = (first.script.variant(channels), first.script.packed);
     let (mut command, mut script) = ("EVALSHA", &variant.digest);
     loop {
-        let call = connection.send(command, eval_arguments(script, batch));
+        let arguments = eval_arguments(script, batch, packed);
         let reply = if asking {
-            Box::pin(try_join(connection.send("ASKING", Vec::new()), call))
-                .await?
-                .1
+            Box::pin(connection.send_asking(command, arguments)).await?
         } else {
-            call.await?
+            connection.send(command, arguments).await?
         };
         return match reply {
             Resp3Frame::SimpleError { data, .. }
@@ -127,6 +140,9 @@ pub(super) async fn run(
             }
             Resp3Frame::Array { data, .. } if data.len() == batch.len() => {
                 Ok(BatchReply::Ran(data))
+            }
+            Resp3Frame::Number { data, .. } if packed && data == batch.len() as i64 => {
+                Ok(BatchReply::Ran(Vec::new()))
             }
             _ => Err(errors::unreadable_reply()),
         };

@@ -14,7 +14,6 @@ use tokio::time::{Instant, sleep, timeout, timeout_at};
 use super::connection::CloseOnDrop;
 use super::dialer::{Dialer, Purpose};
 use super::discovery::{Claim, Report, ask_cluster_node, ask_role, ask_sentinel};
-use super::errors;
 use super::topology::Layout;
 use crate::config::{Address, Deployment};
 use crate::failure::Failure;
@@ -52,7 +51,7 @@ impl Surveys {
     pub async fn next(&self) -> Result<(), Failure> {
         let mut latest = self.latest.subscribe();
         self.prod();
-        latest.changed().await.map_err(|_| errors::stopped())?;
+        latest.changed().await.map_err(|_| Failure::stopped())?;
         latest.borrow().clone()
     }
 

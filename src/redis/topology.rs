@@ -20,7 +20,7 @@ impl Layout {
         Self(ranges)
     }
 
-    pub fn primary_of(&self, key: &str) -> Option<&Address> {
+    pub fn primary_of(&self, key: impl AsRef<[u8]>) -> Option<&Address> {
         if let [(slots, only)] = &self.0[..]
             && *slots == (0..=LAST_SLOT)
         {
@@ -38,8 +38,8 @@ impl Layout {
     }
 }
 
-pub(super) fn hash_slot(key: &str) -> u16 {
-    fred::util::redis_keyslot(key.as_bytes())
+pub(super) fn hash_slot(key: impl AsRef<[u8]>) -> u16 {
+    fred::util::redis_keyslot(key.as_ref())
 }
 
 /// A cluster node's advice on where to send a command that it has not run.

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 use std::{io, thread};
 
+use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
 use tokio::runtime::{Builder, Handle, Id};
 use tokio::sync::{SetOnce, oneshot};
@@ -116,7 +117,11 @@ impl Home {
     /// Starts work that a caller waits for, at once and on this thread. It runs to its end whether or
     /// not that caller is polled again. It must not use timers other than [`Home::pause`].
     pub fn start(&self, work: impl Future<Output = ()> + Send + 'static) {
-        job::start(self.clone(), Box::pin(work));
+        self.start_boxed(Box::pin(work));
+    }
+
+    pub fn start_boxed(&self, work: BoxFuture<'static, ()>) {
+        job::start(self.clone(), work);
     }
 
     /// Like [`Home::start`], for work that must not depend on the present runtime.

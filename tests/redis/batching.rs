@@ -58,6 +58,55 @@ async fn each_call_in_a_batch_gets_its_own_answer(env: Env<Redis>) -> Outcome {
     Ok(())
 }
 
+async fn takes_of_one_free_lock_in_one_batch_let_only_one_in(env: Env<Redis>) -> Outcome {
+    let (client, tap) = env.tapped(usual).await;
+    let names = (0..120).map(|n| format!("lock {}", n / 3));
+    let locks: Vec<RLock> = names.map(|name| client.get_lock(name)).collect();
+    tap.delay(GLANCE);
+    let guards = try_join_all(locks.iter().map(|lock| lock.try_acquire(NO_WAIT))).await?;
+    assert!(tap.largest_batch() > 6);
+    tap.heal();
+    for of_one_lock in guards.chunks(3) {
+        assert_eq!(of_one_lock.iter().flatten().count(), 1);
+    }
+    try_join_all(guards.into_iter().flatten().map(LockGuard::unlock)).await?;
+    Ok(())
+}
+
+async fn a_row_of_takes_leaves_the_keys_alone_that_exist(env: Env<Redis>) -> Outcome {
+    let (client, tap) = env.tapped(usual).await;
+    let other = env.client(usual).await;
+    let _held = other.get_lock("lock 70").acquire().await?;
+    env.run(&["HSET", "lock 140", "colour", "red"]);
+    let locks: Vec<RLock> = (0..200)
+        .map(|n| client.get_lock(format!("lock {n}")))
+        .collect();
+    tap.delay(GLANCE);
+    let mut results = join_all(locks.iter().map(|lock| lock.try_acquire(NO_WAIT))).await;
+    tap.heal();
+    assert_fails!(results.remove(140), WrongType);
+    assert!(results.remove(70)?.is_none());
+    for result in results {
+        result?.unwrap().unlock().await?;
+    }
+    env.run(&["DEL", "lock 140"]);
+    Ok(())
+}
+
+async fn a_row_of_takes_needs_no_permission_for_exists(env: Env<Redis>) -> Outcome {
+    env.run(&[
+        "ACL", "SETUSER", "app", "on", ">secret", "~*", "&*", "+@all", "-exists",
+    ]);
+    let (client, tap) = env.tapped(|c| c.username("app").password("secret")).await;
+    let locks: Vec<RLock> = (0..50)
+        .map(|n| client.get_lock(format!("lock {n}")))
+        .collect();
+    tap.delay(TICK);
+    soon(try_join_all(locks.iter().map(cycle))).await?;
+    assert!(tap.largest_batch() > 2);
+    Ok(())
+}
+
 async fn a_batch_that_crosses_slots_is_split_and_sent_again(env: Env<Redis>) -> Outcome {
     let (client, tap) = env.tapped(usual).await;
     tap.check_slots();
@@ -101,6 +150,9 @@ async fn the_script_is_sent_again_when_the_server_has_forgotten_it(env: Env<Redi
 on_redis!(
     calls_made_at_once_share_script_calls,
     each_call_in_a_batch_gets_its_own_answer,
+    takes_of_one_free_lock_in_one_batch_let_only_one_in,
+    a_row_of_takes_leaves_the_keys_alone_that_exist,
+    a_row_of_takes_needs_no_permission_for_exists,
     a_batch_that_crosses_slots_is_split_and_sent_again,
     a_forbidden_key_in_a_batch_fails_only_its_own_call,
     the_script_is_sent_again_when_the_server_has_forgotten_it,

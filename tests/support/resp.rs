@@ -126,10 +126,23 @@ fn parse(input: &[u8]) -> Option<(Command, usize)> {
     for _ in 0..parts {
         let length = header(input, &mut at, b'$')?;
         let with_line_end = input.get(at..at + length + 2)?;
-        command.push(String::from_utf8_lossy(&with_line_end[..length]).into_owned());
+        let words = unpack(&with_line_end[..length]).into_iter();
+        command.extend(words.map(|word| String::from_utf8_lossy(word).into_owned()));
         at += length + 2;
     }
     Some((command, at))
+}
+
+/// The lock script's arguments are one sequence of MessagePack strings.
+fn unpack(part: &[u8]) -> Vec<&[u8]> {
+    let (mut words, mut rest) = (Vec::new(), part);
+    while let [0xdb, 0, 0, high, low, tail @ ..] = rest
+        && let Some((word, tail)) = tail.split_at_checked(u16::from_be_bytes([*high, *low]).into())
+    {
+        words.push(word);
+        rest = tail;
+    }
+    if words.is_empty() { vec![part] } else { words }
 }
 
 /// Reads a line such as `*3` or `$5`.

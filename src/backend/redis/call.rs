@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 
-use super::session::{Session, replication_of, time_left, wrong_type};
+use super::session::{Session, replication_of, wrong_type};
+use crate::backend::time_left;
 use crate::backend::{Attempt, Claim, Grant, HoldId, Released, Renewal, Reply};
 use crate::failure::Failure;
 use crate::redis::{Operation, Outcome, Replication, Script, keys, unreadable_reply};

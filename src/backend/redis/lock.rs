@@ -6,15 +6,16 @@ use std::time::Duration;
 use futures_util::FutureExt;
 
 use super::RedisBackend;
-use super::session::{replication_of, time_left, wrong_type};
+use super::session::{replication_of, wrong_type};
 use crate::backend::{
     Abilities, Attempt, Claim, Fencing, Grant, HoldId, Listener, Object, Pass, Queue, Released,
-    Renewal, Reply, Watch,
+    Renewal, Reply, Watch, time_left,
 };
 use crate::redis::{Operation, Outcome, Replication, Script, keys, unreadable_reply};
 
 static LOCK_SCRIPT: LazyLock<Script> = LazyLock::new(|| {
-    Script::new(&[
+    Script::packed(&[
+        include_str!("../../../lua/lock/quick.lua"),
         include_str!("../../../lua/lock/common.lua"),
         include_str!("../../../lua/lock/take.lua"),
         include_str!("../../../lua/lock/renew.lua"),
@@ -47,7 +48,7 @@ impl RedisBackend {
         if fenced {
             operation.key(keys::token(name)).argument("fenced");
         }
-        arguments(operation.argument(word));
+        arguments(operation.joined([word]));
         Box::pin(
             self.session
                 .redis
@@ -78,7 +79,7 @@ impl RedisBackend {
                 replication: Replication::Required,
                 ..self.request("raise", name, true)
             },
-            |operation| operation.argument(self.session.field(id)).argument(floor),
+            |operation| operation.field(self.session.field(id)).argument(floor),
             |reply| reply.is_ok(),
         )
     }
@@ -124,7 +125,7 @@ impl Object for RedisBackend {
             },
             |operation| {
                 operation
-                    .argument(self.session.field(claim.id))
+                    .field(self.session.field(claim.id))
                     .millis(claim.ttl)
             },
             |reply| match reply {
@@ -144,7 +145,7 @@ impl Object for RedisBackend {
             },
             |operation| {
                 operation
-                    .argument(self.session.field(renewal.id))
+                    .field(self.session.field(renewal.id))
                     .millis(renewal.ttl)
                     .argument(count)
             },
@@ -160,8 +161,8 @@ impl Object for RedisBackend {
             },
             |operation| {
                 operation
-                    .argument(self.session.field(id))
-                    .argument(keys::channel(name))
+                    .field(self.session.field(id))
+                    .joined(keys::channel(name).pieces())
             },
             |reply| {
                 let listeners = reply.ok()?.try_into().unwrap_or(0);
@@ -181,13 +182,13 @@ impl Object for RedisBackend {
             },
             |operation| {
                 operation
-                    .argument(self.session.field(from))
-                    .argument(self.session.field(to.id))
+                    .field(self.session.field(from))
+                    .field(self.session.field(to.id))
                     .millis(to.ttl);
                 if wake {
-                    operation.argument(keys::channel(name))
+                    operation.joined(keys::channel(name).pieces())
                 } else {
-                    operation.argument("")
+                    operation.joined([""])
                 }
             },
             |reply| reply.ok().map(grant),
@@ -197,7 +198,7 @@ impl Object for RedisBackend {
     fn force_unlock<'a>(&'a self, name: &'a str) -> Reply<'a, bool> {
         self.run(
             self.request("force", name, false),
-            |operation| operation.argument(keys::channel(name)),
+            |operation| operation.joined(keys::channel(name).pieces()),
             |reply| reply.is_ok(),
         )
     }

@@ -4,7 +4,6 @@ use std::fmt::Display;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-pub(super) use crate::backend::time_left;
 use crate::backend::{Abilities, HoldId, Listener, Queue, Renewal, Watch};
 use crate::config::Timing;
 use crate::failure::{Failure, FailureKind};
@@ -24,8 +23,8 @@ pub(super) struct Session {
 }
 
 impl Session {
-    pub fn field(&self, id: HoldId) -> impl Display {
-        keys::owner_field(&self.client_id, id)
+    pub fn field(&self, id: HoldId) -> keys::OwnerField<'_> {
+        keys::OwnerField(&self.client_id, id.0)
     }
 
     pub fn abilities(&self, queue: Queue) -> Abilities {

@@ -3,8 +3,9 @@
 use std::sync::LazyLock;
 
 use super::call::framed;
-use super::session::{Session, time_left, wrong_type};
+use super::session::{Session, wrong_type};
 use super::{fair, read_write};
+use crate::backend::time_left;
 use crate::backend::{LockHolder, LockKind, LockStatus};
 use crate::failure::Failure;
 use crate::redis::{Operation, Outcome, Replication, Script, keys, unreadable_reply};
