@@ -7,7 +7,8 @@
 -- each operation it has the word "fenced" if it is, then its name and its arguments.
 -- Returns a list of their replies, or only their number if each is 0.
 
-local call, try = redis.call, redis.pcall
+-- No command may raise an error here: the client would take it that nothing has run.
+local try = redis.pcall
 local keys, args = KEYS, { cmsgpack.unpack(ARGV[1]) }
 -- Of the next operation: its first key, which so far is also its number, and its first argument.
 local key, arg = 1, 1
@@ -15,7 +16,7 @@ local key, arg = 1, 1
 local replies, last_free = nil, 0
 
 while true do
-  local name, lock = args[arg], keys[key]
+  local name, lock, reply = args[arg], keys[key], 0
   if name == 'take' then
     if key > last_free then
       last_free = key
@@ -36,24 +37,32 @@ while true do
     if try('HSET', lock, args[arg + 1], '1') ~= 1 then
       break
     end
-    call('PEXPIRE', lock, args[arg + 2])
+    local done = try('PEXPIRE', lock, args[arg + 2])
+    if done ~= 1 and done ~= 0 then
+      reply = { 'failed', done.err }
+    end
     arg = arg + 3
   elseif name == 'release' and try('HDEL', lock, args[arg + 1]) == 1 then
-    local listeners = publish(args[arg + 2], '0')
-    if listeners ~= 0 then
-      replies = replies or {}
-      replies[key] = listeners
-    end
+    reply = publish(args[arg + 2], '0')
     arg = arg + 3
   elseif name == 'pass' and args[arg + 4] == '' and try('HEXISTS', lock, args[arg + 1]) == 1 then
     if try('HSET', lock, args[arg + 2], '1') ~= 1 then
       break
     end
-    call('HDEL', lock, args[arg + 1])
-    call('PEXPIRE', lock, args[arg + 3])
+    local done = try('HDEL', lock, args[arg + 1])
+    if done == 1 then
+      done = try('PEXPIRE', lock, args[arg + 3])
+    end
+    if done ~= 1 and done ~= 0 then
+      reply = { 'failed', done.err }
+    end
     arg = arg + 5
   else
     break
+  end
+  if reply ~= 0 then
+    replies = replies or {}
+    replies[key] = reply
   end
   key = key + 1
 end

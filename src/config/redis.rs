@@ -73,7 +73,7 @@ impl Default for RedisSettings {
     fn default() -> Self {
         Self {
             quarantine: None,
-            busy_poll: Duration::ZERO,
+            busy_poll: Duration::from_micros(300),
             acknowledgements: None,
             replica_timeout: Duration::from_secs(1),
             pub_sub: PubSub::Auto,
@@ -143,9 +143,9 @@ impl Config {
     }
 
     /// With Redis on a loopback address, and while single requests follow each other within this time, the
-    /// caller's runtime polls for each reply instead of sleeping. That costs processor time, and shortens a
-    /// loop of locks only on a machine that is slow to wake a core. The default is zero, which is off, and
-    /// the most is 10 ms.
+    /// caller's runtime may poll for each reply instead of sleeping. That spends processor time to shorten a
+    /// loop of locks, or the hand-overs of a hot one, and is done only while the client finds it faster. The
+    /// default is 300 µs, the most 10 ms, and zero turns it off.
     pub fn busy_poll(mut self, window: Duration) -> Self {
         self.redis.busy_poll = window;
         self

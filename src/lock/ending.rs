@@ -4,7 +4,6 @@ use std::mem;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::task::yield_now;
 use tokio::time::Instant;
 
 use super::attempt::Recipient;
@@ -34,17 +33,6 @@ pub(super) struct Ending {
     pub in_family: Option<FirstTry>,
     /// Whether a try that failed may have done the work.
     maybe_applied: bool,
-    /// Whether the hold was so short that its caller can wait for one more like it.
-    pub brisk: bool,
-}
-
-/// Reports success, also if the runtime ends first.
-struct Done(Parting);
-
-impl Drop for Done {
-    fn drop(&mut self) {
-        self.0.report(Ok(()));
-    }
 }
 
 impl Ending {
@@ -59,7 +47,6 @@ impl Ending {
             tried: false,
             in_family: None,
             maybe_applied: false,
-            brisk: false,
         }
     }
 
@@ -120,9 +107,7 @@ impl Ending {
             Ok(Some(grant)) => {
                 self.end_first_try(step);
                 // The successor is woken last, which makes tokio run it first.
-                if !self.brisk {
-                    self.report(step, Ok(()));
-                }
+                self.report(step, Ok(()));
                 let granted = Ok(Attempt::Granted(grant));
                 step.conclude(self.began, &claim, Recipient::First(ticket), granted);
                 None
@@ -135,10 +120,6 @@ impl Ending {
         });
         if let Some(failure) = failure {
             Box::pin(self.release_instead(&slot, &claim, failure)).await;
-        } else if self.parting.caller.is_some() {
-            // A second task to run makes tokio rouse another worker, which takes as long as a brisk hold.
-            let _done = Done(self.parting);
-            yield_now().await;
         }
     }
 

@@ -277,8 +277,8 @@ impl Step<'_> {
         if !self.state.line.abandoned.is_empty() {
             self.remove_abandoned();
         }
-        let now = self.now;
-        self.state.line.warm_until.take_if(|until| *until <= now);
+        let is_over = |until: &mut Instant| *until <= self.now || self.engine.is_closing();
+        self.state.line.warm_until.take_if(is_over);
         if self.state.line.waiters.is_empty() {
             return self.linger();
         }

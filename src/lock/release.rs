@@ -200,7 +200,6 @@ impl Step<'_> {
         let mut ending = Ending::new(hold.receipt.id, ttl, self.now, parting);
         ending.holder = Some((hold.receipt, tenancy.valid_until));
         ending.patience = outage_until.min(tenancy.valid_until);
-        ending.brisk = self.state.line.turns.is_brisk(self.now) && !self.engine.home.is_borrowed();
         self.state.tenancy = None;
 
         let line = &mut self.state.line;

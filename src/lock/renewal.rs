@@ -139,7 +139,7 @@ pub(super) async fn confirm(hold: &Tenant, write: Write) -> Result<(), Failure> 
     let Tenant { slot, receipt } = hold;
     let engine = &slot.engine;
     let _in_order = if write.count {
-        Some(receipt.counting.lock().await)
+        Some(receipt.counting.get_or_init(Box::default).lock().await)
     } else {
         None
     };

@@ -20,8 +20,8 @@ pub(super) struct Receipt {
     pub token: OnceLock<u64>,
     pub loss: OnceLock<LossReason>,
     pub loss_noticed: Notify,
-    /// Held while the re-entry count is written, so that counts arrive in order.
-    pub counting: tokio::sync::Mutex<()>,
+    /// Held while the re-entry count is written, so that counts arrive in order. Most holds need none.
+    pub counting: OnceLock<Box<tokio::sync::Mutex<()>>>,
 }
 
 pub(super) struct Tenancy {
@@ -78,7 +78,7 @@ impl Tenancy {
                 token: grant.token.map_or_else(OnceLock::new, OnceLock::from),
                 loss: OnceLock::new(),
                 loss_noticed: Notify::new(),
-                counting: tokio::sync::Mutex::new(()),
+                counting: OnceLock::new(),
             }),
             levels: SmallVec::new(),
             valid_until: grant.valid_until,

@@ -16,14 +16,11 @@ const MOST_GRANTS: u32 = 2000;
 const FOR_LISTENERS: Duration = Duration::from_millis(5);
 /// A gap for clients that poll, which cannot be counted.
 const FOR_POLLERS: Duration = Duration::from_millis(1);
-/// A hold that is shorter has done next to no work.
-const BRISK: Duration = Duration::from_micros(200);
 
 #[derive(Default)]
 pub(super) struct Turns {
     /// When the run began, and its number of grants.
     run: Option<(Instant, u32)>,
-    last_grant: Option<Instant>,
     quiet: bool,
     /// How many more of the other clients go first.
     owed: u32,
@@ -51,15 +48,10 @@ impl Turns {
             .is_some_and(|(since, grants)| now < since + longest && grants < MOST_GRANTS)
     }
 
-    pub fn is_brisk(&self, now: Instant) -> bool {
-        self.last_grant.is_some_and(|granted| now < granted + BRISK)
-    }
-
     pub fn granted(&mut self, now: Instant) {
         let (since, grants) = self.run.unwrap_or((now, 0));
         *self = Self {
             run: Some((since, grants.saturating_add(1))),
-            last_grant: Some(now),
             quiet: self.quiet,
             ..Self::default()
         };

@@ -22,7 +22,7 @@ use super::errors;
 use super::operation::Operation;
 use super::primary::Primary;
 use super::router::Router;
-use super::script::{self, BatchReply, Outcome, decode};
+use super::script::{self, BatchReply, By, Outcome, decode};
 use super::topology::{Redirection, hash_slot};
 use crate::failure::Failure;
 use crate::runtime::Home;
@@ -50,6 +50,8 @@ pub(super) struct State {
     pub flights: [Option<Flight>; FLIGHTS],
     /// How many operations the flights have.
     under_way: usize,
+    /// How many batches are sent again with their script's text. A new one could overtake the next.
+    repeats: usize,
     /// The first takes the batches. The second is in a `WAIT`, or idle.
     pub connections: [Option<Arc<Connection>>; 2],
     pub debts: Vec<Debt>,
@@ -60,10 +62,10 @@ pub(super) struct State {
 }
 
 impl State {
-    /// A batch leaves beside others once it is half their size. A load thus splits in three: the server
-    /// works on one part, the next waits there, and the client prepares the third.
+    /// A batch leaves beside others once it is as large as they are. A load thus splits in two: the server
+    /// works on one part while the client prepares the other.
     fn is_batch_ready(&self) -> bool {
-        !self.queue.is_empty() && self.queue.len() >= (self.under_way / 2).min(BATCH_LIMIT)
+        self.repeats == 0 && self.queue.len() >= self.under_way.clamp(1, BATCH_LIMIT)
     }
 }
 
@@ -218,7 +220,14 @@ impl Lane {
     /// Answers or redirects the callers, unless it gives back a refused batch of several.
     async fn try_send(&self, connection: &Arc<Connection>, batch: Batch) -> Option<Batch> {
         let channels = self.dialer.channels();
-        match script::run(connection, &batch.operations, channels, self.asking).await {
+        let run = |by| script::run(connection, &batch.operations, by, channels, self.asking);
+        let mut reply = run(By::Digest).await;
+        if let Ok(BatchReply::NoScript) = reply {
+            self.state.lock().repeats += 1;
+            reply = Box::pin(run(By::Text)).await;
+            self.state.lock().repeats -= 1;
+        }
+        match reply {
             Ok(BatchReply::Ran(replies)) => {
                 let replies = replies.iter().map(|reply| match decode(connection, reply) {
                     Ok(outcome) if self.asking => Ok(outcome.unheard()),
@@ -248,6 +257,7 @@ impl Lane {
                     _ => batch.fail(connection.refusal(&message)),
                 }
             }
+            Ok(BatchReply::NoScript) => batch.fail(errors::unreadable_reply()),
             Err(failure) => batch.fail(failure),
         }
         None

@@ -53,6 +53,14 @@ pub(super) enum BatchReply {
     Ran(Vec<Resp3Frame>),
     /// The server ran none of it, and said this.
     Refused(String),
+    /// The server does not know the digest.
+    NoScript,
+}
+
+#[derive(Clone, Copy, Eq, PartialEq)]
+pub(super) enum By {
+    Digest,
+    Text,
 }
 
 impl Script {
@@ -106,10 +114,11 @@ impl Hash for Script {
     }
 }
 
-/// Calls the batch's script by its digest, and sends its text to a server that does not know it.
+/// Calls the batch's script.
 pub(super) async fn run(
     connection: &Connection,
     batch: &[Operation],
+    by: By,
     channels: PubSub,
     asking: bool,
 ) -> Result<BatchReply, Failure> {
@@ -117,35 +126,33 @@ pub(super) async fn run(
         return Ok(BatchReply::Ran(Vec::new()));
     };
     let (variant, packed) = (first.script.variant(channels), first.script.packed);
-    let (mut command, mut script) = ("EVALSHA", &variant.digest);
-    loop {
-        let arguments = eval_arguments(script, batch, packed);
-        let reply = if asking {
-            Box::pin(connection.send_asking(command, arguments)).await?
-        } else {
-            connection.send(command, arguments).await?
-        };
-        return match reply {
-            Resp3Frame::SimpleError { data, .. }
-                if data.starts_with("NOSCRIPT") && command != "EVAL" =>
-            {
-                (command, script) = ("EVAL", &variant.source);
-                continue;
-            }
-            Resp3Frame::SimpleError { data, .. } if errors::ran_nothing(&data) => {
-                Ok(BatchReply::Refused(data.to_string()))
-            }
-            Resp3Frame::SimpleError { data, .. } => {
-                Err(errors::from_server(&data).with_unknown_outcome())
-            }
-            Resp3Frame::Array { data, .. } if data.len() == batch.len() => {
-                Ok(BatchReply::Ran(data))
-            }
-            Resp3Frame::Number { data, .. } if packed && data == batch.len() as i64 => {
-                Ok(BatchReply::Ran(Vec::new()))
-            }
-            _ => Err(errors::unreadable_reply()),
-        };
+    let (command, script) = match by {
+        By::Digest => ("EVALSHA", &variant.digest),
+        By::Text => ("EVAL", &variant.source),
+    };
+    let arguments = eval_arguments(script, batch, packed);
+    let reply = if asking {
+        Box::pin(connection.send_asking(command, arguments)).await?
+    } else {
+        connection.send(command, arguments).await?
+    };
+    match reply {
+        Resp3Frame::SimpleError { data, .. }
+            if data.starts_with("NOSCRIPT") && by == By::Digest =>
+        {
+            Ok(BatchReply::NoScript)
+        }
+        Resp3Frame::SimpleError { data, .. } if errors::ran_nothing(&data) => {
+            Ok(BatchReply::Refused(data.to_string()))
+        }
+        Resp3Frame::SimpleError { data, .. } => {
+            Err(errors::from_server(&data).with_unknown_outcome())
+        }
+        Resp3Frame::Array { data, .. } if data.len() == batch.len() => Ok(BatchReply::Ran(data)),
+        Resp3Frame::Number { data, .. } if packed && data == batch.len() as i64 => {
+            Ok(BatchReply::Ran(Vec::new()))
+        }
+        _ => Err(errors::unreadable_reply()),
     }
 }
 
