@@ -6,13 +6,11 @@ use std::sync::Arc;
 use uuid::Uuid;
 
 use crate::backend::{self, Kind, LockStatus, MemoryControl};
-use crate::config::{Config, Target};
+use crate::config::Config;
 use crate::error::{Error, Result};
-use crate::failure::Failure;
 use crate::lock::{Anchor, Engine, RLock, RReadWriteLock, Site};
 use crate::objects::codec::Codec;
 use crate::objects::{RAtomicLong, RBucket, RMap, RTopic};
-use crate::runtime::Home;
 use crate::sync::{RCountDownLatch, RPermitExpirableSemaphore, RRateLimiter, RSemaphore};
 
 /// A connection to a backend, and the source of its locks.
@@ -52,7 +50,7 @@ impl Client {
         let (target, timing) = (config.target()?, config.timing()?);
         let id = Uuid::new_v4().to_string();
         let (url, store) = (target.to_string(), target.store(&id));
-        let home = home_for([&target])?;
+        let home = backend::home_for([&target])?;
         let (backend, memory) = backend::open(target, &id, &timing, &home);
         let client = Self::new(
             Engine::start(backend, Site { url, store }, timing, config.names, home),
@@ -229,21 +227,6 @@ impl Client {
     pub async fn shutdown(&self) {
         self.anchor.shutdown().await;
     }
-}
-
-/// Only a client that does no I/O can do without a thread.
-pub(crate) fn home_for<'a>(targets: impl IntoIterator<Item = &'a Target>) -> Result<Home> {
-    if targets
-        .into_iter()
-        .all(|target| matches!(target, Target::Memory(_)))
-    {
-        return Ok(Home::borrowed());
-    }
-    own_thread()
-}
-
-pub(crate) fn own_thread() -> Result<Home> {
-    Home::on_own_thread().map_err(|error| Failure::transient(error).to_error("the client's thread"))
 }
 
 impl fmt::Debug for Client {

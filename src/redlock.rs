@@ -6,7 +6,7 @@ use std::time::Duration;
 use uuid::Uuid;
 
 use crate::backend::{self, Quorum};
-use crate::client::{Client, home_for};
+use crate::client::Client;
 use crate::config::{Config, NameMapper, Target, Timing};
 use crate::error::{Error, Result};
 use crate::lock::{Engine, Site};
@@ -56,7 +56,7 @@ impl RedLock {
         check_listed_once(&members)?;
 
         let id = Uuid::new_v4().to_string();
-        let home = home_for(members.iter().map(|member| &member.0))?;
+        let home = backend::home_for(members.iter().map(|member| &member.0))?;
         let mut stores: Vec<String> = members.iter().map(|it| it.0.store(&id)).collect();
         stores.sort();
         let open = |(target, timing): (Target, Timing)| {

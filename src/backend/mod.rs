@@ -29,7 +29,7 @@ use futures_util::future::BoxFuture;
 pub(crate) use hold::{Attempt, Claim, Grant, HoldId, Pass, Released, Renewal};
 pub(crate) use kind::Kind;
 pub use memory::MemoryControl;
-pub(crate) use open::open;
+pub(crate) use open::{home_for, open};
 pub(crate) use permit_id::PermitId;
 pub(crate) use quorum::Quorum;
 pub use status::{LockHolder, LockKind, LockStatus};

@@ -8,7 +8,17 @@ use super::redis::RedisBackend;
 #[cfg(feature = "zookeeper")]
 use super::zookeeper::ZooKeeperBackend;
 use crate::config::{Target, Timing};
+use crate::error::Result;
 use crate::runtime::Home;
+
+/// Only a client that does no I/O can do without a thread.
+pub(crate) fn home_for<'a>(targets: impl IntoIterator<Item = &'a Target>) -> Result<Home> {
+    let mut targets = targets.into_iter();
+    if targets.all(|target| matches!(target, Target::Memory(_))) {
+        return Ok(Home::borrowed());
+    }
+    Home::on_own_thread()
+}
 
 /// Does no I/O: a backend connects at its first request.
 pub(crate) fn open(

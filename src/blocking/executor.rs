@@ -10,9 +10,9 @@ use std::thread::{self, Thread};
 use tokio::runtime::Handle;
 use tokio::task::coop::unconstrained;
 
-use crate::client::own_thread;
 use crate::error::Result;
 use crate::lock::OpenScope;
+use crate::runtime::Home;
 
 /// Has the timers and connections of all blocking calls. The caller's own runtime is not running meanwhile.
 static RUNTIME: OnceLock<Handle> = OnceLock::new();
@@ -25,7 +25,7 @@ thread_local! {
 /// Comes before any other call.
 pub(super) fn start() -> Result<()> {
     if RUNTIME.get().is_none() {
-        let home = own_thread()?;
+        let home = Home::on_own_thread()?;
         if home
             .own_runtime()
             .is_none_or(|runtime| RUNTIME.set(runtime).is_err())

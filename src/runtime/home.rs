@@ -11,6 +11,8 @@ use tokio::sync::{SetOnce, oneshot};
 use tokio::time::Instant;
 
 use super::job;
+use crate::error::Result;
+use crate::failure::Failure;
 
 /// Runs what no caller waits for: renewals, timers, background releases.
 #[derive(Clone)]
@@ -29,7 +31,12 @@ enum Place {
 }
 
 impl Home {
-    pub fn on_own_thread() -> io::Result<Self> {
+    pub fn on_own_thread() -> Result<Self> {
+        Self::start_thread()
+            .map_err(|error| Failure::transient(error).to_error("the client's thread"))
+    }
+
+    fn start_thread() -> io::Result<Self> {
         let stopped = Arc::new(SetOnce::new());
         let stop = stopped.clone();
         let (started, handle) = std::sync::mpsc::channel();

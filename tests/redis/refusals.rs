@@ -1,5 +1,7 @@
 //! A server that is up, but refuses some of what a lock needs.
 
+use futures_util::future::join_all;
+
 use crate::support::*;
 
 fn as_app(config: Config) -> Config {
@@ -16,6 +18,21 @@ fn permit_app(env: &Env<Redis>, but: &[&str]) {
 async fn a_user_who_may_not_set_a_ttl_leaves_no_endless_key(env: Env<Redis>) -> Outcome {
     permit_app(&env, &["-pexpire"]);
     assert_fails!(soon(env.lock(as_app).await.acquire()).await, Config);
+    eventually!(env.keys().is_empty());
+    Ok(())
+}
+
+async fn a_command_denied_inside_a_batch_leaves_no_key_of_that_batch(env: Env<Redis>) -> Outcome {
+    permit_app(&env, &["-pexpire"]);
+    let (client, tap) = env.tapped(as_app).await;
+    let locks: Vec<RLock> = (0..30)
+        .map(|n| client.get_lock(format!("lock {n}")))
+        .collect();
+    tap.delay(TICK);
+    for result in soon(join_all(locks.iter().map(RLock::acquire))).await {
+        assert_fails!(result, Config);
+    }
+    assert!(tap.largest_batch() > 2);
     eventually!(env.keys().is_empty());
     Ok(())
 }
@@ -62,6 +79,7 @@ async fn a_proxys_own_error_is_an_unknown_outcome(env: Env<Redis>) -> Outcome {
 on_redis!(
     a_proxys_own_error_is_an_unknown_outcome,
     a_user_who_may_not_set_a_ttl_leaves_no_endless_key,
+    a_command_denied_inside_a_batch_leaves_no_key_of_that_batch,
     a_refused_release_is_reported_and_does_not_jam_the_name,
     a_user_without_channels_still_unlocks_and_is_woken,
     a_full_server_grants_nothing_but_still_releases,

@@ -42,7 +42,15 @@ record RedissonBench(RedissonClient redisson) implements BenchLock.Library {
     }
 
     /** Only a write lock has {@code readers}. */
-    private record OfLock(RLock target, BenchLock readers) implements BenchLock {
+    private static class OfLock implements BenchLock {
+        private final RLock target;
+        private final BenchLock readers;
+
+        OfLock(RLock target, BenchLock readers) {
+            this.target = target;
+            this.readers = readers;
+        }
+
         @Override
         public void lock() {
             target.lock();
@@ -69,26 +77,15 @@ record RedissonBench(RedissonClient redisson) implements BenchLock.Library {
         }
     }
 
-    private record OfRedLock(RLock target) implements BenchLock {
-        @Override
-        public void lock() {
-            target.lock();
-        }
-
-        @Override
-        public void unlock() {
-            target.unlock();
-        }
-
-        @Override
-        public CompletionStage<Void> lockAsync(long owner) {
-            return target.lockAsync(owner);
+    private static final class OfRedLock extends OfLock {
+        OfRedLock(RLock target) {
+            super(target, null);
         }
 
         /** It unlocks all members, and then fails if one was not in its majority. The blocking call ignores that. */
         @Override
         public CompletionStage<Void> unlockAsync(long owner) {
-            return target.unlockAsync(owner).exceptionallyCompose(failure ->
+            return super.unlockAsync(owner).exceptionallyCompose(failure ->
                     failure.getCause() instanceof IllegalMonitorStateException
                             ? CompletableFuture.completedStage(null)
                             : CompletableFuture.failedStage(failure));
