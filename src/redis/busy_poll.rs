@@ -16,7 +16,7 @@ use parking_lot::Mutex;
 use tokio::runtime::Handle;
 
 /// The pause between two looks. Each look also stirs the runtime's other workers.
-const STEP: Duration = Duration::from_micros(25);
+const STEP: Duration = Duration::from_micros(20);
 
 /// How many requests are timed for a comparison, and how many go before them in a new way.
 const TIMED: u32 = 48;
