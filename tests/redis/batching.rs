@@ -1,5 +1,6 @@
 //! Operations that wait anyway share one script call.
 
+use ferrisson::LockGuard;
 use futures_util::future::{join_all, try_join_all};
 
 use crate::support::*;
