@@ -97,7 +97,8 @@ async fn validity_counts_from_the_request_not_the_reply(env: Env<AnyServer>) -> 
     let (client, proxy) = env.proxied(usual).await;
     let (a, b) = (client.get_lock(NAME), env.lock(usual).await);
     passes_through(&a).await?;
-    proxy.delay(BRIEF);
+    // Above the lease's drift allowance, and so short that several round trips fit in a quorum member's time to vote.
+    proxy.delay(GLANCE);
     let first = soon(a.acquire_with_lease(LEASE)).await?;
     proxy.heal();
     let second = soon(b.acquire()).await?;
