@@ -254,7 +254,7 @@ impl Step<'_> {
                 self.deferred.push(Deferred::Grant(waiter.answer, level));
             }
             outcome => self.defer(move || {
-                drop(waiter.reservation);
+                drop((waiter.reservation, waiter.request));
                 drop(waiter.answer.send(outcome));
             }),
         }
