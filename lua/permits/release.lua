@@ -4,8 +4,9 @@
 
 function operations.release(counter, leases, channel, first)
   count_at(counter)
-  local freed = 0
-  while call('ZREM', leases, nth_permit(first, freed)) == 1 do
+  -- It stops at an empty set, since a node that is giving its slot away fails any command on a missing key.
+  local in_use, freed = call('ZCARD', leases), 0
+  while freed < in_use and call('ZREM', leases, nth_permit(first, freed)) == 1 do
     freed = freed + 1
   end
   if freed == 0 then

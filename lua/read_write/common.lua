@@ -90,8 +90,9 @@ end
 
 -- For the end of a write hold. Returns the number of listeners.
 local function admit_readers(room)
-  if call('HDEL', room.readers, 'waiting') == 1 then
+  if call('HEXISTS', room.readers, 'waiting') == 1 then
     call('HSET', room.readers, 'admitted', whole(now()), 'reserved', '1')
+    call('HDEL', room.readers, 'waiting')
     call('PEXPIRE', room.readers, READERS_TURN)
   end
   return publish(room.channel, '1')

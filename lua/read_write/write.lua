@@ -55,11 +55,11 @@ operations.release_write = with_room(function(room, field, waiter)
   end
   local waited = call('ZREM', room.writers, waiter) == 1
   if try('HGET', room.lock, 'mode') ~= 'write' then
-    if call('EXISTS', room.writers) == 0 then
-      call('HDEL', room.readers, 'waiting')
-    end
     if waited then
       publish(room.channel, '1')
+    end
+    if call('EXISTS', room.writers) == 0 then
+      call('HDEL', room.readers, 'waiting')
     end
   end
   return REFUSED

@@ -4,6 +4,9 @@
 -- Each operation is an entry of `operations`. It is called with its KEYS and then its ARGV, and replies as
 -- lock/common.lua describes, or with {'list', numbers...} or {'data', number, contents...}.
 -- Times are milliseconds on the server's clock.
+--
+-- A node that is giving its slot away fails any command on a missing key, and keeps the writes before it. So an
+-- operation that may empty a key does all that it must before it names that key again.
 
 local operations = {}
 local REFUSED = { 'refused', -1 }

@@ -100,6 +100,37 @@ async fn a_fenced_lock_whose_keys_are_apart_is_granted_once_they_meet(
     Ok(guard.unlock().await?)
 }
 
+async fn the_last_permits_in_use_return_in_the_middle_of_a_move(env: Env<ClusterAlone>) -> Outcome {
+    let semaphore = env.client(usual).await.get_permit_expirable_semaphore(NAME);
+    semaphore.try_set_permits(3).await?;
+    let guard = semaphore.acquire_guard(2).await?;
+    let moving = env.operate(|cluster| cluster.begin_move(NAME));
+    let released = guard.release().await;
+    env.operate(|cluster| cluster.finish_move(moving));
+    assert_eq!(semaphore.available_permits().await?, 3);
+    assert!(semaphore.delete().await?);
+    Ok(released?)
+}
+
+async fn a_write_release_in_the_middle_of_a_move_wakes_its_waiters(
+    env: Env<ClusterAlone>,
+) -> Outcome {
+    // The end of a move wakes the waiters on a sharded channel anyway.
+    let lock = async || {
+        let client = env.client(|c| c.pub_sub(PubSub::Plain)).await;
+        client.get_read_write_lock(NAME)
+    };
+    let guard = lock().await.write_lock().acquire().await?;
+    // With both kinds of waiter all the lock's keys exist, so the old primary runs the release.
+    let writer = waiter(&lock().await.write_lock()).await;
+    let reader = waiter(&lock().await.read_lock()).await;
+    let moving = env.operate(|cluster| cluster.begin_move(NAME));
+    let released = guard.unlock().await;
+    env.operate(|cluster| cluster.finish_move(moving));
+    tokio::try_join!(gets_in(reader), gets_in(writer))?;
+    Ok(released?)
+}
+
 async fn busy_locks_of_one_slot_stay_exclusive_through_moves(env: Env<Cluster>) -> Outcome {
     let clients = [env.client(usual).await, env.client(usual).await];
     let sections: [Section; 4] = Default::default();
@@ -142,4 +173,6 @@ stamp!(
     a_subscription_that_a_node_drops_unseen_is_made_again,
     locks_change_hands_in_the_middle_of_a_move,
     a_fenced_lock_whose_keys_are_apart_is_granted_once_they_meet,
+    the_last_permits_in_use_return_in_the_middle_of_a_move,
+    a_write_release_in_the_middle_of_a_move_wakes_its_waiters,
 );
