@@ -58,20 +58,31 @@ pub fn in_mysql(server: &MysqlServer) -> Result<Vec<String>> {
 }
 
 pub fn in_zookeeper(server: &ZooKeeperServer) -> Result<Vec<String>> {
-    let mut left = single_thread_runtime().block_on(async {
-        let admin = Client::connect(&server.address().to_string()).await?;
-        match admin.list_children("/ferrisson-names").await {
-            Err(Error::NoNode) => Ok(Vec::new()),
-            locks => locks,
-        }
-    })?;
-    left.iter_mut()
-        .for_each(|name| name.insert_str(0, "the znode of "));
+    let mut left = single_thread_runtime().block_on(znodes(server))?;
     left.extend(
         server
             .watches()
             .iter()
             .map(|path| format!("a watch on {path}")),
     );
+    Ok(left)
+}
+
+async fn znodes(server: &ZooKeeperServer) -> Result<Vec<String>> {
+    const NAMES: &str = "/ferrisson-names";
+    let admin = Client::connect(&server.address().to_string()).await?;
+    let names = match admin.list_children(NAMES).await {
+        Err(Error::NoNode) => Vec::new(),
+        names => names?,
+    };
+    let mut left = Vec::new();
+    for name in names {
+        match admin.get_children(&format!("{NAMES}/{name}")).await {
+            Err(Error::NoNode) => {}
+            // A fault came between a container and its first child. ZooKeeper keeps those.
+            Ok((_, stat)) if stat.cversion == 0 => {}
+            found => left.push(format!("the znode of {name}, with {:?}", found?.0)),
+        }
+    }
     Ok(left)
 }
