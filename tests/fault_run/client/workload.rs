@@ -166,11 +166,16 @@ impl Worker {
             25..27 => Duration::MAX,
             _ => span.mul_f64(rng.f64()),
         };
+        // A lease that is shorter than a busy server's delay is never granted, so an endless wait has a long one.
+        let lease = match wait {
+            Duration::MAX => LEASE,
+            _ => span.mul_f64(0.2 + 0.8 * rng.f64()),
+        };
         Call {
             place,
             witness,
             wait,
-            lease: percent(rng, 25).then(|| span.mul_f64(0.2 + 0.8 * rng.f64())),
+            lease: percent(rng, 25).then_some(lease),
             work,
             rng: rng.fork(),
         }
