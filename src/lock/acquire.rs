@@ -134,6 +134,11 @@ impl Call<'_> {
                 }
                 Path::Astray => continue,
                 Path::Asked => never_at_once(&mut answered).await,
+                Path::Reentering(share) => {
+                    let outcome = never_at_once(&mut answered).await;
+                    share.detach();
+                    outcome
+                }
                 Path::Tried { under_write_hold } => {
                     let outcome = never_at_once(&mut answered).await;
                     let in_vain = outcome.as_ref().is_ok_and(|outcome| {

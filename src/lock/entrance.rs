@@ -39,6 +39,9 @@ pub(super) enum Path {
         under_write_hold: bool,
     },
     Asked,
+    /// The caller shares the new level with its request until that is answered. A cancelled call thus
+    /// removes it at once, and the owner's last unlock releases the lock.
+    Reentering(LevelHandle),
 }
 
 impl Step<'_> {
@@ -75,10 +78,7 @@ impl Step<'_> {
                 return Err(Error::WouldDeadlock { message });
             }
             (Some(Standing::Lent), _) => Path::Lent,
-            (Some(Standing::MayEnter), _) => {
-                self.reenter(waiter, deadline.unwrap_or(outage_until));
-                Path::Asked
-            }
+            (Some(Standing::MayEnter), _) => self.reenter(waiter, deadline.unwrap_or(outage_until)),
             (_, None) => Path::Astray,
             (_, Some(Haste::Hurried)) => {
                 self.ask_past_line(waiter);
@@ -115,9 +115,9 @@ impl Step<'_> {
             request, answer, ..
         }: Waiter,
         deadline: Instant,
-    ) {
+    ) -> Path {
         let Some(tenancy) = &mut self.state.tenancy else {
-            return;
+            return Path::Astray;
         };
         let serial = tenancy.push(
             request.caller.owner,
@@ -126,6 +126,7 @@ impl Step<'_> {
             Stage::Asked,
         );
         let level = LevelHandle::new(self.slot, tenancy, serial);
+        let callers_share = LevelHandle::new(self.slot, tenancy, serial);
         let write = Write {
             term: request.lease.map_or(Term::Watchdog, Term::AtLeast),
             count: true,
@@ -151,5 +152,6 @@ impl Step<'_> {
                 _ => drop(level),
             }
         });
+        Path::Reentering(callers_share)
     }
 }

@@ -85,6 +85,11 @@ async fn a_re_entry_dropped_at_any_await_adds_no_level(env: Env<Any>) -> Outcome
             break;
         }
     }
+    // Also while its request is still under way.
+    a.lock().await?;
+    drop(begun(a.lock()).await);
+    a.unlock().await?;
+    assert!(is_free(&b).await?);
     Ok(())
 }
 

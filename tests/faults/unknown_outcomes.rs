@@ -107,6 +107,27 @@ async fn a_grant_for_a_call_that_was_dropped_is_released(env: Env<Redis>) -> Out
     Ok(())
 }
 
+async fn the_last_unlock_after_a_dropped_re_entry_waits_for_the_release(
+    env: Env<Redis>,
+) -> Outcome {
+    let (client, tap) = env.tapped(usual).await;
+    let lock = client.get_lock(NAME);
+    lock.lock().await?;
+    let re_entry = tap.on_next("renew", Fault::HoldReply);
+    let release = tap.on_next("release", Fault::HoldRequest);
+    let dropped = begun(lock.lock()).await;
+    re_entry.answered().await;
+    drop(dropped);
+    let mut unlock = begun(lock.unlock()).await;
+    re_entry.release();
+    release.sprung().await;
+    assert!(stays_pending(&mut unlock).await, "it is still locked");
+    release.release();
+    soon(unlock).await?;
+    assert!(!env.query::<bool>(&["EXISTS", NAME]));
+    Ok(())
+}
+
 async fn a_late_release_does_not_touch_the_owners_next_hold(env: Env<Redis>) -> Outcome {
     let (client, tap) = env.tapped(impatient).await;
     let lock = client.get_lock(NAME);
@@ -173,6 +194,7 @@ on_redis!(
     a_take_that_timed_out_but_ran_is_released,
     a_take_that_lands_after_its_undo_is_never_entered_or_renewed,
     a_grant_for_a_call_that_was_dropped_is_released,
+    the_last_unlock_after_a_dropped_re_entry_waits_for_the_release,
     a_late_release_does_not_touch_the_owners_next_hold,
     a_late_count_does_not_keep_the_lock_past_its_last_unlock,
     a_hold_whose_release_keeps_failing_is_not_renewed,
