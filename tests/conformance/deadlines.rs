@@ -109,10 +109,12 @@ async fn untimed_calls_fail_after_the_outage_timeout(env: Env<Any>) -> Outcome {
 }
 
 async fn the_outage_timeout_does_not_limit_a_healthy_wait(env: Env<Any>) -> Outcome {
-    let b = env.lock(|c| impatient(c).outage_timeout(BRIEF)).await;
+    // One late reply would be an outage, so the response timeout must allow for a busy machine.
+    let tune = |c: Config| c.response_timeout(SLACK).outage_timeout(BRIEF);
+    let b = env.lock(tune).await;
     let guard = env.lock(usual).await.acquire().await?;
     let next = waiter(&b).await;
-    outlast(RESPONSE).await;
+    outlast(SLACK).await;
     guard.unlock().await?;
     gets_in(next).await
 }
