@@ -154,6 +154,8 @@ impl Connection {
             biased;
             reply = call => match reply {
                 Ok(value) => return Ok(value),
+                // After a close, all that the driver knows is that its task is gone.
+                Err(_) if self.is_closed() => self.closed().await,
                 Err(error) => errors::from_driver(error),
             },
             cause = self.closed() => cause,
