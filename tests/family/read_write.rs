@@ -202,7 +202,7 @@ async fn a_reader_behind_a_waiting_writer_learns_of_its_short_lease(env: Env<Any
     let ((read, _), (_, write)) = tokio::join!(sides(&env), sides(&env));
     for _ in 0..3 {
         let first = read.acquire().await?;
-        let writer = begun(write.acquire_with_lease(BRIEF)).await;
+        let writer = begun(write.acquire_with_lease(LEASE)).await;
         eventually!(!is_free(&read).await?);
         let second = waiter(&read).await;
         first.unlock().await?;
