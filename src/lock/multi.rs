@@ -5,6 +5,7 @@
 //! over at that one. So two multi-locks never wait for each other, and callers with another order do so only
 //! briefly. The grants stay offers until all are there, so a caller that is no longer polled keeps none.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::join_all;
@@ -18,7 +19,7 @@ use super::release::Manner;
 use super::renewal::{Write, confirm};
 use super::request::Request;
 use crate::backend::Kind;
-use crate::error::{Error, Result};
+use crate::error::{Error, LossReason, Result};
 
 /// How long a caller that holds some members waits for another, in milliseconds.
 const BRIEF_WAIT: std::ops::Range<u64> = 100..300;
@@ -105,7 +106,7 @@ impl Group {
                         }
                         lost => {
                             losses += u32::from(lost.is_err());
-                            lost.err()
+                            lost.err().map(|loss| self.spent(loss))
                         }
                     }
                 }
@@ -166,6 +167,21 @@ impl Group {
             join_all(levels.tenants().map(|tenant| confirm(tenant, write))).await;
         }
         Ok(Round::Complete)
+    }
+
+    /// The caller has held nothing yet, so it has lost nothing.
+    fn spent(&self, loss: Error) -> Error {
+        let subject = format!("multi-lock {:?}", self.name);
+        match loss {
+            Error::Lost {
+                reason: LossReason::Shutdown,
+                ..
+            } => Error::closed(subject),
+            loss => Error::Unavailable {
+                message: format!("{subject}: a member ended before the last was taken: {loss}"),
+                source: Arc::new(loss),
+            },
+        }
     }
 
     fn now(&self) -> Instant {

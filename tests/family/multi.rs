@@ -116,6 +116,16 @@ async fn the_lease_counts_from_the_last_grant(env: Env<Any>) -> Outcome {
     Ok(guard.unlock().await?)
 }
 
+async fn a_member_that_ends_before_the_last_is_taken_is_no_grant(env: Env<Any>) -> Outcome {
+    let client = env.client(usual).await;
+    let lock = multi(&client, &["x", "y"]);
+    // It asks for the second member only when it is polled again.
+    let call = begun(lock.try_lock_with_lease(NO_WAIT, BRIEF)).await;
+    sleep(BRIEF + LEASE).await;
+    assert_fails!(call.await, Unavailable);
+    passes_through(&lock).await
+}
+
 async fn bad_lists_are_refused_at_each_call(env: Env<Any>) -> Outcome {
     let client = env.client(usual).await;
     let two_kinds = [
@@ -144,5 +154,6 @@ on_all_that_have_it!(
     a_member_listed_twice_counts_once,
     members_may_be_of_other_backends,
     the_lease_counts_from_the_last_grant,
+    a_member_that_ends_before_the_last_is_taken_is_no_grant,
     bad_lists_are_refused_at_each_call,
 );
