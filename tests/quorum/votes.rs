@@ -146,12 +146,60 @@ async fn a_forced_unlock_that_reaches_the_members_slowly_is_not_undone(
     Ok(())
 }
 
+/// Forces a lock that the first three members have, and runs `meanwhile` when only the first has been reached.
+async fn force_slowly<T>(
+    env: &Env<RedLock5>,
+    meanwhile: impl Future<Output = Outcome<T>>,
+) -> Outcome<T> {
+    let (mut urls, mut slow) = (env.urls(), Vec::new());
+    for (url, member) in urls.iter_mut().zip(&env.members).skip(1) {
+        let tap = Tap::start(&[member.server().address()]);
+        *url = format!("redis://{}", tap.addresses()[0]);
+        slow.push((tap.on_next("force", Fault::HoldRequest), tap));
+    }
+    let forcing = RedLock::connect(urls).await?.get_lock(NAME);
+    let forced = tokio::spawn(async move { forcing.force_unlock().await });
+    eventually!(env.holders_of(NAME) == [1, 2]);
+    let result = soon(meanwhile).await?;
+    for (trap, _) in &slow {
+        trap.release();
+    }
+    assert!(soon(forced).await??, "it says that nobody held the lock");
+    Ok(result)
+}
+
+async fn a_slow_forced_unlock_spares_the_next_holder(env: Env<RedLock5>) -> Outcome {
+    let _majority = occupy(&env, &[0, 1, 2]).await?;
+    let lock = env.lock(usual).await;
+    let next = force_slowly(&env, async { Ok(lock.acquire().await?) }).await?;
+    // A late vote may have added one of the others.
+    let holders = env.holders_of(NAME);
+    assert!(
+        [0, 3, 4].iter().all(|it| holders.contains(it)),
+        "{holders:?}"
+    );
+    Ok(next.unlock().await?)
+}
+
+async fn a_slow_forced_unlock_counts_a_holder_that_gave_up_the_rest(env: Env<RedLock5>) -> Outcome {
+    let mut majority = occupy(&env, &[0, 1, 2]).await?;
+    force_slowly(&env, async {
+        for guard in majority.split_off(1) {
+            guard.unlock().await?;
+        }
+        Ok(())
+    })
+    .await
+}
+
 stamp!(
     on_redlock_5,
     RedLock5,
     Real,
     a_busy_minority_is_outvoted,
     a_forced_unlock_that_reaches_the_members_slowly_is_not_undone,
+    a_slow_forced_unlock_spares_the_next_holder,
+    a_slow_forced_unlock_counts_a_holder_that_gave_up_the_rest,
     an_attempt_that_loses_gives_back_what_it_won,
     a_vote_whose_reply_was_lost_is_given_back_too,
     waiters_behind_a_bare_majority_fall_silent_and_still_wake,

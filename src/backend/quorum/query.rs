@@ -22,10 +22,14 @@ impl Quorum {
     }
 
     pub(super) async fn force_all(&self, name: &str) -> Result<bool, Failure> {
+        // Free members are spared: the next holder can win them as soon as the first member is forced.
+        let survey = self.survey(name, |_| false).await?;
         let name = Arc::<str>::from(name);
         let force = |member: Arc<Member>| {
             let name = name.clone();
-            async move { member.backend.force_unlock(&name).await }
+            let is_free = (survey.votes())
+                .any(|(voter, vote)| voter.index == member.index && matches!(vote, Ok(None)));
+            async move { Ok(!is_free && member.backend.force_unlock(&name).await?) }
         };
         // One that arrived late could remove a later hold. So each is waited for, and members that are
         // down get none unless they are needed.
@@ -39,12 +43,15 @@ impl Quorum {
         ballot
             .require_answers()
             .map_err(Failure::with_unknown_outcome)?;
-        Ok(!ballot.has_majority(|found| !found))
+        // A holder that notices the first loss releases its other seats, perhaps before they are forced.
+        Ok(!survey.has_majority(Option::is_none) && ballot.count(|found| *found) > 0)
     }
 
     /// How long until a majority is free, as far as the members that answer can tell.
     pub(super) async fn time_left(&self, name: &str) -> Result<Option<Duration>, Failure> {
-        let ballot = self.survey(name, |_| true).await?;
+        let ballot = self
+            .survey(name, |ballot| ballot.is_decided(Option::is_none))
+            .await?;
         Ok(self.until_free(ballot.answers().copied()))
     }
 
@@ -52,7 +59,8 @@ impl Quorum {
     pub(super) async fn time_to_wait(&self, name: &str) -> Result<Option<Duration>, Failure> {
         // Where no member is free, an attempt would split nothing.
         let has_free = |ballot: &Survey<'_>| ballot.count(Option::is_none) > 0;
-        let ballot = self.survey(name, has_free).await?;
+        let enough = |ballot: &Survey<'_>| ballot.is_decided(Option::is_none) && has_free(ballot);
+        let ballot = self.survey(name, enough).await?;
         if !has_free(&ballot) {
             self.contests.settle(name);
         }
@@ -68,23 +76,18 @@ impl Quorum {
             .map(|left| limit.min(*left)))
     }
 
-    /// Ends when a majority is free, or when none can be and `enough` is known.
+    /// Ends when `enough` is known, or soon after a majority has answered.
     async fn survey(
         &self,
         name: &str,
-        enough: fn(&Survey<'_>) -> bool,
+        enough: impl Fn(&Survey<'_>) -> bool,
     ) -> Result<Survey<'_>, Failure> {
         let name = Arc::<str>::from(name);
         let mut ballot = self.ask_all(|member| {
             let name = name.clone();
             async move { member.backend.inspect(&name).await }
         });
-        ballot
-            .briefly_until(|ballot| {
-                ballot.has_majority(Option::is_none)
-                    || (ballot.has_veto(Option::is_some) && enough(ballot))
-            })
-            .await;
+        ballot.briefly_until(enough).await;
         ballot.require_answers()?;
         Ok(ballot)
     }
