@@ -55,11 +55,15 @@ async fn the_next_waiter_takes_over_when_the_first_gives_up(env: Env<Any>) -> Ou
 }
 
 async fn a_forced_unlock_lets_the_next_waiter_in_at_once(env: Env<Any>) -> Outcome {
-    let (a, b) = env.rivals().await;
-    for (waiting, forcing) in [(&a, &a), (&a, &b), (&b, &a), (&b, &b)] {
-        let forced = a.acquire().await?;
-        let next = waiter(waiting).await;
-        assert!(forcing.force_unlock().await?);
+    let clients = [env.client(usual).await, env.client(usual).await];
+    for (waiting, forcing) in [(0, 0), (0, 1), (1, 0), (1, 1)] {
+        // Forcing a quorum is exact only while no member changes hands, so each starts free and is then held.
+        let name = format!("forced-{waiting}-{forcing}");
+        let locks = clients.each_ref().map(|client| client.get_lock(&name));
+        let forced = locks[0].acquire().await?;
+        env.await_all_members(&name).await?;
+        let next = waiter(&locks[waiting]).await;
+        assert!(locks[forcing].force_unlock().await?);
         gets_in(next).await?;
         assert_lost!(forced.unlock().await, Removed);
     }

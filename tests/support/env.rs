@@ -1,8 +1,8 @@
 //! What a test gets: a fixture, clients of it, and the leak check that follows.
 
-use std::mem;
 use std::ops::Deref;
 use std::sync::Arc;
+use std::{mem, slice};
 
 use ferrisson::{Client, Config, Error, RLock, RedLock};
 use futures_util::future::BoxFuture;
@@ -114,6 +114,17 @@ impl<F: Servers + ?Sized> Env<F> {
         for _ in 0..3 {
             lock.is_locked().await.unwrap();
         }
+    }
+
+    /// A quorum grants at a majority. This waits for the other members.
+    pub async fn await_all_members(&self, name: &str) -> Result<(), Error> {
+        let urls = self.urls();
+        for url in urls.iter().filter(|_| urls.len() > 1) {
+            let member = open(slice::from_ref(url), &|config| config).await;
+            eventually!(member.get_lock(name).is_locked().await?);
+            member.shutdown().await;
+        }
+        Ok(())
     }
 
     /// A fenced lock, where there are such.
