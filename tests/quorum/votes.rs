@@ -147,15 +147,18 @@ async fn a_forced_unlock_that_reaches_the_members_slowly_is_not_undone(
 }
 
 /// Forces a lock that the first three members have, and runs `meanwhile` when only the first has been reached.
+/// The request to the third meets the fault.
 async fn force_slowly<T>(
     env: &Env<RedLock5>,
+    third: Fault,
     meanwhile: impl Future<Output = Outcome<T>>,
 ) -> Outcome<T> {
     let (mut urls, mut slow) = (env.urls(), Vec::new());
-    for (url, member) in urls.iter_mut().zip(&env.members).skip(1) {
-        let tap = Tap::start(&[member.server().address()]);
-        *url = format!("redis://{}", tap.addresses()[0]);
-        slow.push((tap.on_next("force", Fault::HoldRequest), tap));
+    let held = Fault::HoldRequest;
+    for (member, fault) in [(1, held), (2, third), (3, held), (4, held)] {
+        let tap = Tap::start(&[env.members[member].server().address()]);
+        urls[member] = format!("redis://{}", tap.addresses()[0]);
+        slow.push((tap.on_next("force", fault), tap));
     }
     let forcing = RedLock::connect(urls).await?.get_lock(NAME);
     let forced = tokio::spawn(async move { forcing.force_unlock().await });
@@ -171,7 +174,8 @@ async fn force_slowly<T>(
 async fn a_slow_forced_unlock_spares_the_next_holder(env: Env<RedLock5>) -> Outcome {
     let _majority = occupy(&env, &[0, 1, 2]).await?;
     let lock = env.lock(usual).await;
-    let next = force_slowly(&env, async { Ok(lock.acquire().await?) }).await?;
+    let acquire = async { Ok(lock.acquire().await?) };
+    let next = force_slowly(&env, Fault::HoldRequest, acquire).await?;
     // A late vote may have added one of the others.
     let holders = env.holders_of(NAME);
     assert!(
@@ -183,13 +187,21 @@ async fn a_slow_forced_unlock_spares_the_next_holder(env: Env<RedLock5>) -> Outc
 
 async fn a_slow_forced_unlock_counts_a_holder_that_gave_up_the_rest(env: Env<RedLock5>) -> Outcome {
     let mut majority = occupy(&env, &[0, 1, 2]).await?;
-    force_slowly(&env, async {
+    force_slowly(&env, Fault::HoldRequest, async {
         for guard in majority.split_off(1) {
             guard.unlock().await?;
         }
         Ok(())
     })
     .await
+}
+
+async fn a_forced_unlock_that_misses_a_member_leaves_no_majority(env: Env<RedLock5>) -> Outcome {
+    let _majority = occupy(&env, &[0, 1, 2]).await?;
+    // As a renewal wins back the members that lack the lock.
+    let _won_back = force_slowly(&env, Fault::DropRequest, occupy(&env, &[3, 4])).await?;
+    assert_eq!(env.holders_of(NAME), [2]);
+    Ok(())
 }
 
 stamp!(
@@ -200,6 +212,7 @@ stamp!(
     a_forced_unlock_that_reaches_the_members_slowly_is_not_undone,
     a_slow_forced_unlock_spares_the_next_holder,
     a_slow_forced_unlock_counts_a_holder_that_gave_up_the_rest,
+    a_forced_unlock_that_misses_a_member_leaves_no_majority,
     an_attempt_that_loses_gives_back_what_it_won,
     a_vote_whose_reply_was_lost_is_given_back_too,
     waiters_behind_a_bare_majority_fall_silent_and_still_wake,

@@ -22,29 +22,41 @@ impl Quorum {
     }
 
     pub(super) async fn force_all(&self, name: &str) -> Result<bool, Failure> {
-        // Free members are spared: the next holder can win them as soon as the first member is forced.
         let survey = self.survey(name, |_| false).await?;
+        // Judged now: a holder that notices the first loss releases its other seats, perhaps before they are forced.
+        let was_free = survey.has_majority(Option::is_none);
+        let free = voted_none(&survey);
         let name = Arc::<str>::from(name);
-        let force = |member: Arc<Member>| {
-            let name = name.clone();
-            let is_free = (survey.votes())
-                .any(|(voter, vote)| voter.index == member.index && matches!(vote, Ok(None)));
-            async move { Ok(!is_free && member.backend.force_unlock(&name).await?) }
+        // A member that is spared votes `None`.
+        let force = |member: Arc<Member>, spared: &[usize]| {
+            let (name, is_spared) = (name.clone(), spared.contains(&member.index));
+            async move {
+                if is_spared {
+                    return Ok(None);
+                }
+                member.backend.force_unlock(&name).await.map(Some)
+            }
         };
         // One that arrived late could remove a later hold. So each is waited for, and members that are
-        // down get none unless they are needed.
-        let (mut ballot, down) = self.ask_available(force);
+        // down get none unless they are needed. Nor do the free ones, which the next holder can win at once.
+        let (mut ballot, down) = self.ask_available(|member| force(member, &free));
         ballot.until(|_| false).await;
+        if !was_free && !ballot.has_veto(Option::is_some) {
+            // The holder may have won them back, and would still have a majority.
+            for index in voted_none(&ballot) {
+                ballot.ask(&self.members[index], |member| force(member, &[]));
+            }
+            ballot.until(|_| false).await;
+        }
         if !ballot.has_majority(|_| true) {
             down.into_iter()
-                .for_each(|member| ballot.ask(member, force));
+                .for_each(|member| ballot.ask(member, |member| force(member, &free)));
             ballot.until(|_| false).await;
         }
         ballot
             .require_answers()
             .map_err(Failure::with_unknown_outcome)?;
-        // A holder that notices the first loss releases its other seats, perhaps before they are forced.
-        Ok(!survey.has_majority(Option::is_none) && ballot.count(|found| *found) > 0)
+        Ok(!was_free && ballot.count(|found| *found == Some(true)) > 0)
     }
 
     /// How long until a majority is free, as far as the members that answer can tell.
@@ -108,4 +120,11 @@ impl Quorum {
             .copied();
         known.or(times.pop().flatten())
     }
+}
+
+fn voted_none<T: Send + 'static>(ballot: &Ballot<'_, Option<T>>) -> Vec<usize> {
+    (ballot.votes())
+        .filter(|(_, vote)| matches!(vote, Ok(None)))
+        .map(|(member, _)| member.index)
+        .collect()
 }
