@@ -33,6 +33,10 @@ impl LevelHandle {
         &self.tenant
     }
 
+    pub fn is_re_entry(&self) -> bool {
+        self.serial.is_some_and(|serial| serial > 1)
+    }
+
     fn level<'a>(&self, step: &'a mut Step<'_>) -> Option<&'a mut Level> {
         step.tenancy(self.tenant.receipt.id)?.level(self.serial?)
     }

@@ -106,7 +106,7 @@ impl Group {
                         }
                         lost => {
                             losses += u32::from(lost.is_err());
-                            lost.err().map(|loss| self.spent(loss))
+                            lost.err().map(|loss| self.spent(loss, &levels))
                         }
                     }
                 }
@@ -169,8 +169,12 @@ impl Group {
         Ok(Round::Complete)
     }
 
-    /// The caller has held nothing yet, so it has lost nothing.
-    fn spent(&self, loss: Error) -> Error {
+    /// The caller has lost nothing, unless it held the member before this call.
+    fn spent(&self, loss: Error, levels: &Levels) -> Error {
+        let mut re_entries = levels.0.iter().filter(|level| level.is_re_entry());
+        if let Err(lost) = re_entries.try_for_each(|level| level.tenant().ensure_not_lost()) {
+            return lost;
+        }
         let subject = format!("multi-lock {:?}", self.name);
         match loss {
             Error::Lost {

@@ -54,8 +54,9 @@ use crate::owner::Owner;
 ///
 /// - [`Error::Unavailable`] while the backend is away: within `wait` plus the
 ///   [response timeout](crate::Config::response_timeout), or with no `wait` after the
-///   [outage timeout](crate::Config::outage_timeout).
-/// - [`Error::NotReplicated`] likewise, while Redis's replicas acknowledge no grant.
+///   [outage timeout](crate::Config::outage_timeout). Also if a multi-lock's members keep ending before the
+///   last is taken.
+/// - [`Error::NotReplicated`] within the same times, while Redis's replicas acknowledge no grant.
 /// - [`Error::Lost`], once, if it would re-enter a watchdog hold that was lost.
 /// - [`Error::WouldDeadlock`] if it would wait for the caller's own hold.
 /// - [`Error::InvalidArgument`], [`Error::WrongType`], [`Error::Unsupported`], [`Error::Config`] or

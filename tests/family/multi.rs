@@ -126,6 +126,21 @@ async fn a_member_that_ends_before_the_last_is_taken_is_no_grant(env: Env<Any>) 
     passes_through(&lock).await
 }
 
+async fn a_hold_that_is_lost_while_it_is_re_entered_is_reported(env: Env<Any>) -> Outcome {
+    let client = env.client(brisk).await;
+    let (x, lock) = (client.get_lock("x"), multi(&client, &["x", "y"]));
+    x.lock().await?;
+    let hold = x.current_hold().unwrap();
+    let call = begun(lock.try_lock()).await;
+    // The re-entry is written by now, and counts only once the other member is there.
+    assert_eq!(x.hold_count().await?, 1);
+    env.erase("x").await;
+    soon(hold.lost()).await;
+    assert_lost!(call.await, Removed);
+    assert_lost!(x.unlock().await, Removed);
+    passes_through(&client.get_lock("y")).await
+}
+
 async fn bad_lists_are_refused_at_each_call(env: Env<Any>) -> Outcome {
     let client = env.client(usual).await;
     let two_kinds = [
@@ -155,5 +170,6 @@ on_all_that_have_it!(
     members_may_be_of_other_backends,
     the_lease_counts_from_the_last_grant,
     a_member_that_ends_before_the_last_is_taken_is_no_grant,
+    a_hold_that_is_lost_while_it_is_re_entered_is_reported,
     bad_lists_are_refused_at_each_call,
 );
