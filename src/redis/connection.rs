@@ -22,6 +22,8 @@ pub(super) struct Connection {
     /// The driver's task, which owns the socket.
     router: OnceLock<AbortHandle>,
     opened: SetOnce<()>,
+    /// Set before the driver's task is ended, and so before `closed`.
+    cause: OnceLock<Failure>,
     closed: SetOnce<Failure>,
 }
 
@@ -41,6 +43,7 @@ impl Connection {
             driver: SetOnce::new(),
             router: OnceLock::new(),
             opened: SetOnce::new(),
+            cause: OnceLock::new(),
             closed: SetOnce::new(),
         }
     }
@@ -86,6 +89,7 @@ impl Connection {
     }
 
     pub fn close(&self, cause: Failure) {
+        let cause = self.cause.get_or_init(|| cause).clone();
         // First, so that a command that is still queued is not written after it was given up.
         if let Some(router) = self.router.get() {
             router.abort();
@@ -155,7 +159,7 @@ impl Connection {
             reply = call => match reply {
                 Ok(value) => return Ok(value),
                 // After a close, all that the driver knows is that its task is gone.
-                Err(_) if self.is_closed() => self.closed().await,
+                Err(_) if self.cause.get().is_some() => self.closed().await,
                 Err(error) => errors::from_driver(error),
             },
             cause = self.closed() => cause,
