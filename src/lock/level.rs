@@ -92,6 +92,7 @@ impl LevelHandle {
     }
 
     fn leave(&mut self, mut parting: Parting) {
+        let is_re_entry = self.is_re_entry();
         let Some(serial) = self.serial.take() else {
             return;
         };
@@ -102,7 +103,7 @@ impl LevelHandle {
                 step.settle(parting);
             } else if let Some(&reason) = receipt.loss.get() {
                 // Only the first level is sure to have no lender that is still at work.
-                if serial == 1 {
+                if !is_re_entry {
                     step.clear_remains(receipt.id, reason);
                 }
                 let error = slot.lost_error(reason);
