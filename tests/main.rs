@@ -1,4 +1,4 @@
-//! The test suite. It starts its own servers, and needs `redis-server` and `faketime` installed.
+//! The test suite. It starts its own servers, and needs `redis-server` installed.
 //!
 //! A test is an `async fn` that takes an [`support::Env`]. The list at the end of its file says where it runs; one that
 //! is missing from the list is reported as dead code.

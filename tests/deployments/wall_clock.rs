@@ -13,6 +13,7 @@ const TEST: &str = "deployments::wall_clock::a_clock_a_minute_ahead_changes_no_l
 const HALF_A_MINUTE: Duration = Duration::from_secs(30);
 
 #[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs faketime: tests/run installs it and runs this"]
 async fn a_clock_a_minute_ahead_changes_no_lease() -> Outcome {
     if let Ok(url) = env::var(URL_VARIABLE) {
         return as_the_skewed_client(&url).await;
@@ -28,7 +29,7 @@ async fn a_clock_a_minute_ahead_changes_no_lease() -> Outcome {
     child
         .args(["-m", "--exclude-monotonic", "-f", "+60s"])
         .arg(env::current_exe()?)
-        .args([TEST, "--exact"])
+        .args([TEST, "--exact", "--ignored"])
         .env(URL_VARIABLE, server.url());
     let output = off_runtime(move || child.output()).await;
     let output = output.expect("faketime is installed: run `apt-get install faketime`");
