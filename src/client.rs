@@ -11,6 +11,7 @@ use crate::error::{Error, Result};
 use crate::lock::{Anchor, Engine, RLock, RReadWriteLock, Site};
 use crate::objects::codec::Codec;
 use crate::objects::{RAtomicLong, RBucket, RMap, RTopic};
+use crate::runtime::Recheck;
 use crate::sync::{RCountDownLatch, RPermitExpirableSemaphore, RRateLimiter, RSemaphore};
 
 /// A connection to a backend, and the source of its locks.
@@ -51,9 +52,17 @@ impl Client {
         let id = Uuid::new_v4().to_string();
         let (url, store) = (target.to_string(), target.store(&id));
         let home = backend::home_for([&target])?;
-        let (backend, memory) = backend::open(target, &id, &timing, &home);
+        let recheck = Recheck::new();
+        let (backend, memory) = backend::open(target, &id, &timing, &home, &recheck);
         let client = Self::new(
-            Engine::start(backend, Site { url, store }, timing, config.names, home),
+            Engine::start(
+                backend,
+                Site { url, store },
+                timing,
+                config.names,
+                home,
+                recheck,
+            ),
             id,
             memory,
         );

@@ -10,6 +10,7 @@ use crate::client::Client;
 use crate::config::{Config, NameMapper, Target, Timing};
 use crate::error::{Error, Result};
 use crate::lock::{Engine, Site};
+use crate::runtime::Recheck;
 
 /// Makes a [`Client`] whose locks are held on a majority of independent servers, so that they stay safe
 /// and available while a minority is down.
@@ -59,10 +60,11 @@ impl RedLock {
         let home = backend::home_for(members.iter().map(|member| &member.0))?;
         let mut stores: Vec<String> = members.iter().map(|it| it.0.store(&id)).collect();
         stores.sort();
+        let recheck = Recheck::new();
         let open = |(target, timing): (Target, Timing)| {
             (
                 target.to_string(),
-                backend::open(target, &id, &timing, &home).0,
+                backend::open(target, &id, &timing, &home, &recheck).0,
             )
         };
         let quorum = Quorum::new(
@@ -78,6 +80,7 @@ impl RedLock {
             timing,
             names,
             home,
+            recheck,
         );
         quorum.check_members().await?;
         Ok(Client::new(anchor, id, None))

@@ -71,6 +71,12 @@ pub(crate) trait Backend: Object {
         Box::pin(ready(Ok(None)))
     }
 
+    /// The latest time at which its server may have started, if a start can cost it holds. It does no I/O, and is
+    /// up to date for every reply that has arrived.
+    fn started_at(&self) -> Option<tokio::time::Instant> {
+        None
+    }
+
     /// Waits for the clean-up that the backend does after it has answered a request.
     fn drain(&self) -> BoxFuture<'_, ()> {
         Box::pin(ready(()))

@@ -9,7 +9,7 @@ use super::redis::RedisBackend;
 use super::zookeeper::ZooKeeperBackend;
 use crate::config::{Target, Timing};
 use crate::error::Result;
-use crate::runtime::Home;
+use crate::runtime::{Home, Recheck};
 
 /// Only a client that does no I/O can do without a thread.
 pub(crate) fn home_for<'a>(targets: impl IntoIterator<Item = &'a Target>) -> Result<Home> {
@@ -26,8 +26,9 @@ pub(crate) fn open(
     client_id: &str,
     timing: &Timing,
     home: &Home,
+    recheck: &Recheck,
 ) -> (Box<dyn Backend>, Option<MemoryControl>) {
-    let home = home.clone();
+    let (home, recheck) = (home.clone(), recheck.clone());
     let backend: Box<dyn Backend> = match target {
         Target::Memory(name) => {
             let backend = MemoryBackend::open(name.as_deref(), client_id, home);
@@ -36,7 +37,9 @@ pub(crate) fn open(
         }
         #[cfg(feature = "mysql")]
         Target::Mysql(target) => Box::new(MysqlBackend::new(target, client_id, timing, home)),
-        Target::Redis(target) => Box::new(RedisBackend::new(target, client_id, timing, home)),
+        Target::Redis(target) => {
+            Box::new(RedisBackend::new(target, client_id, timing, home, recheck))
+        }
         #[cfg(feature = "zookeeper")]
         Target::ZooKeeper(target) => Box::new(ZooKeeperBackend::new(target, timing, home)),
     };

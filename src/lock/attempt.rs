@@ -161,7 +161,8 @@ impl Step<'_> {
         if request.lease.is_none() {
             upkeep.renewed(self.engine, claim.ttl, grant);
         }
-        if displaced.is_some() {
+        // A check of all holds misses one whose grant was still on its way.
+        if displaced.is_some() || self.engine.recheck.was_requested_since(grant.sent) {
             upkeep.confirm_at(self.now);
         }
         let mut tenancy = Tenancy::new(claim.id, claim.ttl, grant, upkeep);

@@ -16,7 +16,7 @@ use super::timetable::Timetable;
 use crate::backend::{Abilities, Backend, Kind, Object, Support};
 use crate::config::{NameMapper, Timing};
 use crate::error::Error;
-use crate::runtime::Home;
+use crate::runtime::{Home, Recheck};
 
 pub(crate) struct Engine {
     pub backend: Box<dyn Backend>,
@@ -24,6 +24,7 @@ pub(crate) struct Engine {
     pub timing: Timing,
     names: NameMapper,
     pub home: Home,
+    pub(super) recheck: Recheck,
     pub(super) timetable: Timetable,
     pub(super) lapses: LapseIndex,
     pub(super) errands: Errands,
@@ -100,8 +101,9 @@ impl Engine {
         timing: Timing,
         names: NameMapper,
         home: Home,
+        recheck: Recheck,
     ) -> Anchor {
-        Anchor(Arc::new(CloseOnDrop(Arc::new(Self {
+        let engine = Arc::new(Self {
             shelves: Kind::ALL.map(|kind| Shelf::new(&*backend, kind)),
             backend,
             site,
@@ -109,10 +111,16 @@ impl Engine {
             names,
             timetable: Timetable::new(home.now()),
             home,
+            recheck,
             lapses: LapseIndex::default(),
             errands: Errands::default(),
             closing: AtomicBool::new(false),
-        }))))
+        });
+        // A client that borrows its runtime has no connection to lose.
+        if !engine.home.is_borrowed() {
+            engine.home.spawn(engine.clone().recheck_holds_on_request());
+        }
+        Anchor(Arc::new(CloseOnDrop(engine)))
     }
 
     pub fn is_closing(&self) -> bool {

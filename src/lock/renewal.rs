@@ -1,9 +1,10 @@
 //! Keeping a tenancy alive, and every other write to one that goes on.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::sync::OwnedSemaphorePermit;
-use tokio::time::Instant;
+use tokio::time::{Instant, sleep};
 
 use super::engine::Engine;
 use super::meter;
@@ -18,6 +19,9 @@ use crate::runtime::backoff;
 
 /// A plain hold of this age has probably been forgotten.
 const SUSPICIOUS_AGE: Duration = Duration::from_secs(10 * 60);
+
+/// Connections often end together, and one check of all holds should serve for them all.
+const RECHECK_PAUSE: Duration = Duration::from_millis(100);
 
 /// The watchdog's record of one tenancy.
 pub(super) struct Upkeep {
@@ -72,6 +76,21 @@ impl Upkeep {
 }
 
 impl Engine {
+    /// Confirms all holds out of turn whenever the backend says that its server may have lost them.
+    pub(super) async fn recheck_holds_on_request(self: Arc<Self>) {
+        loop {
+            self.recheck.requested().await;
+            for slot in self.slots() {
+                slot.update(|step| {
+                    if let Some(tenancy) = &mut step.state.tenancy {
+                        tenancy.upkeep.confirm_at(step.now);
+                    }
+                });
+            }
+            sleep(RECHECK_PAUSE).await;
+        }
+    }
+
     /// The TTL that the watchdog gives a hold of this age.
     pub(super) fn watchdog_term(&self, age: Duration) -> Duration {
         let left = self

@@ -8,7 +8,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use tokio::runtime::Id;
 use tokio::sync::{Notify, Semaphore};
-use tokio::time::{Instant, timeout_at};
+use tokio::time::{Instant, timeout};
 
 use super::engine::Engine;
 use super::slot::Slot;
@@ -121,7 +121,7 @@ impl TimerTask {
                     step.state.alarm.take_if(|alarm| *alarm == time);
                     step.renew_if_due(permit);
                 }),
-                Err(next) => drop(timeout_at(next, earlier).await),
+                Err(next) => drop(timeout(self.engine.home.next_sleep(next), earlier).await),
             }
         }
     }

@@ -21,11 +21,13 @@ use super::primary::Primary;
 use super::survey::Surveys;
 use crate::config::{Address, Login, PubSub, RedisTarget};
 use crate::failure::{Failure, FailureKind};
+use crate::runtime::Recheck;
 
 pub(super) struct Dialer {
     pub target: RedisTarget,
     pub timeout: Duration,
     pub surveys: Arc<Surveys>,
+    pub recheck: Recheck,
     connection_name: String,
     /// Chosen by the time that there is a layout.
     channels: OnceLock<PubSub>,
@@ -43,7 +45,7 @@ pub(super) enum Purpose {
 }
 
 impl Dialer {
-    pub fn new(target: RedisTarget, client_id: &str, timeout: Duration) -> Self {
+    pub fn new(target: RedisTarget, client_id: &str, timeout: Duration, recheck: Recheck) -> Self {
         let channels = match target.settings.pub_sub {
             PubSub::Auto if target.is_cluster() => OnceLock::new(),
             PubSub::Auto => PubSub::Plain.into(),
@@ -53,6 +55,7 @@ impl Dialer {
             target,
             timeout,
             surveys: Arc::default(),
+            recheck,
             connection_name: format!("ferrisson:{client_id}"),
             channels,
             demoted: Notify::new(),
@@ -113,6 +116,7 @@ impl Dialer {
             }
             if let Purpose::Commands(_) = purpose {
                 dialer.surveys.prod();
+                dialer.recheck.request();
             }
         });
         connection

@@ -42,7 +42,7 @@ use topology::Layout;
 use crate::config::{Deployment, PubSub, RedisTarget, Timing};
 use crate::failure::Failure;
 use crate::listeners::Ear;
-use crate::runtime::Home;
+use crate::runtime::{Home, Recheck};
 
 /// One client's connections to one deployment.
 pub(crate) struct Redis {
@@ -53,8 +53,19 @@ pub(crate) struct Redis {
 }
 
 impl Redis {
-    pub fn new(target: RedisTarget, client_id: &str, timing: &Timing, home: Home) -> Self {
-        let dialer = Arc::new(Dialer::new(target, client_id, timing.response_timeout));
+    pub fn new(
+        target: RedisTarget,
+        client_id: &str,
+        timing: &Timing,
+        home: Home,
+        recheck: Recheck,
+    ) -> Self {
+        let dialer = Arc::new(Dialer::new(
+            target,
+            client_id,
+            timing.response_timeout,
+            recheck,
+        ));
         let redis = Self {
             router: Router::new(dialer.clone(), home.clone()),
             subscriber: Subscriber::new(dialer.clone(), None, timing, home.clone()),

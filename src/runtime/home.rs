@@ -10,7 +10,7 @@ use tokio::runtime::{Builder, Handle, Id};
 use tokio::sync::{SetOnce, oneshot};
 use tokio::time::Instant;
 
-use super::job;
+use super::{clock, job};
 use crate::error::Result;
 use crate::failure::Failure;
 
@@ -67,8 +67,17 @@ impl Home {
     pub fn now(&self) -> Instant {
         match self.0.place {
             // A server's leases run on, also for a caller whose clock is paused.
-            Place::Thread(_) => std::time::Instant::now().into(),
+            Place::Thread(_) => clock::now(),
             Place::Borrowed(_) => Instant::now(),
+        }
+    }
+
+    /// How long to sleep towards `time` before looking at the clock again. Timers stand still while the machine
+    /// is suspended, so a long sleep would end late.
+    pub fn next_sleep(&self, time: Instant) -> Duration {
+        match self.0.place {
+            Place::Thread(_) => (time - clock::now()).min(Duration::from_millis(250)),
+            Place::Borrowed(_) => time - Instant::now(),
         }
     }
 

@@ -7,4 +7,6 @@ mod processes;
 mod renewals;
 mod runtimes;
 mod subscriptions;
+#[cfg(target_os = "linux")]
+mod suspension;
 mod unknown_outcomes;

@@ -14,6 +14,8 @@ mod deployment_fixture;
 mod detours;
 mod env;
 pub mod events;
+#[cfg(target_os = "linux")]
+mod fake_system;
 mod fixture;
 mod fragile;
 mod holder;
@@ -57,6 +59,8 @@ pub use any::{Any, AnyServer};
 pub use cluster_servers::ClusterServers;
 pub use deployment_fixture::{Alone, Cluster, ClusterAlone, Deployment, Sentinel, SentinelAlone};
 pub use env::{Env, NAME, connect};
+#[cfg(target_os = "linux")]
+pub use fake_system::FakeSystem;
 pub use fixture::{Fixture, Networked};
 pub use kinds::{Kind, Subject};
 pub use managed_fixture::Managed;

@@ -4,13 +4,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::sync::SemaphorePermit;
-use tokio::time::{Instant, timeout_at};
+use tokio::time::Instant;
 
 use super::Shared;
 use super::link::Link;
 use super::records::Row;
 use crate::backend::{Attempt, Claim, Grant, HoldId, Released, Renewal};
 use crate::failure::Failure;
+use crate::runtime::clock::{self, timeout_at};
 
 type Result<T> = std::result::Result<T, Failure>;
 
@@ -96,7 +97,7 @@ impl Request {
         };
         if let Some(opened) = opened.filter(|_| rivals > 0) {
             // This client's next attempt then has no head start on theirs, however far away the server is.
-            let _ = timeout_at(self.deadline.min(Instant::now() + GATE_PATIENCE), opened).await;
+            let _ = timeout_at(self.deadline.min(clock::now() + GATE_PATIENCE), opened).await;
         }
         shared.watches.nudge(name);
         let listeners = rivals + usize::from(shared.watches.has(name));

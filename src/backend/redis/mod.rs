@@ -35,7 +35,7 @@ use super::data::Data;
 use super::{Backend, HoldId, Kind, LockStatus, Reply, Support};
 use crate::config::{RedisTarget, Timing};
 use crate::redis::Redis;
-use crate::runtime::Home;
+use crate::runtime::{Home, Recheck};
 
 pub(super) struct RedisBackend {
     session: Arc<Session>,
@@ -43,10 +43,16 @@ pub(super) struct RedisBackend {
 
 impl RedisBackend {
     /// Connects at the first request.
-    pub fn new(target: RedisTarget, client_id: &str, timing: &Timing, home: Home) -> Self {
+    pub fn new(
+        target: RedisTarget,
+        client_id: &str,
+        timing: &Timing,
+        home: Home,
+        recheck: Recheck,
+    ) -> Self {
         let session = Arc::new(Session {
             quarantine: target.settings.quarantine,
-            redis: Redis::new(target, client_id, timing, home.clone()),
+            redis: Redis::new(target, client_id, timing, home.clone(), recheck),
             client_id: client_id.to_owned(),
             timing: *timing,
             home,

@@ -8,6 +8,7 @@ use super::connection::Connection;
 use super::errors::failure;
 use super::paths::LockPath;
 use crate::failure::Failure;
+use crate::runtime::clock;
 
 /// How often a node is asked for whose parent the server keeps clearing away.
 pub(super) const ROUNDS: usize = 5;
@@ -61,7 +62,7 @@ pub(super) async fn delete(
     parent: &LockPath,
     nodes: &[String],
 ) -> Result<Vec<bool>, Failure> {
-    let sent = Instant::now();
+    let sent = clock::now();
     let paths: Vec<String> = nodes.iter().map(|node| parent.child(node)).collect();
     let delete = |path| (path, connection.client.delete(path, None));
     let deletions: Vec<_> = paths.iter().map(String::as_str).map(delete).collect();
@@ -84,7 +85,7 @@ pub(super) async fn confirm(
     parent: &LockPath,
     nodes: &[&str],
 ) -> Result<Option<Instant>, Failure> {
-    let sent = Instant::now();
+    let sent = clock::now();
     let failure = |error| failure(error, parent.as_str());
     let mut checks = Vec::new();
     for nodes in nodes.chunks(CHECKS_AT_ONCE) {

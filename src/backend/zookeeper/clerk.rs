@@ -6,7 +6,7 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use tokio::sync::{mpsc, oneshot, watch};
-use tokio::time::{Instant, sleep_until};
+use tokio::time::Instant;
 use zookeeper_client::SessionId;
 
 use super::Shared;
@@ -17,6 +17,7 @@ use super::queue::{Cue, Note, Queue};
 use super::session::Link;
 use crate::backend::{Attempt, Claim, Command, Grant, HoldId, Kind, Released, Renewal};
 use crate::failure::Failure;
+use crate::runtime::clock;
 
 /// How old a hold must be before its own node is watched for a forced unlock. A hot lock is spared that.
 const OWN_WATCH_AFTER: Duration = Duration::from_millis(20);
@@ -241,7 +242,7 @@ impl Clerk {
         let outcome = match self.connect_for(&answer).await {
             None => return,
             Some(Ok(connection)) => {
-                let until = Instant::now() + self.shared.request_life;
+                let until = clock::now() + self.shared.request_life;
                 let work = self.queue.command(&connection, command, request, until);
                 connection.guard(work).await
             }
@@ -281,7 +282,7 @@ impl Clerk {
     async fn do_chores(&mut self) -> Option<Instant> {
         let connection = self.follow_link();
         self.queue.expire();
-        let now = Instant::now();
+        let now = clock::now();
         self.chores_paused_until.take_if(|until| *until <= now);
         let (watched, watch_from) = self.cue(now);
         self.alarm
@@ -297,7 +298,7 @@ impl Clerk {
                 Ok(())
             };
             if connection.guard(chores).await.is_err() {
-                self.chores_paused_until = Some(Instant::now() + CHORE_PAUSE);
+                self.chores_paused_until = Some(clock::now() + CHORE_PAUSE);
                 // The waiter's own request will meet the failure, and report it.
                 self.queue.ring();
             }
@@ -326,7 +327,7 @@ impl Clerk {
 
 async fn until(time: Option<Instant>) {
     match time {
-        Some(time) => sleep_until(time).await,
+        Some(time) => clock::sleep_until(time).await,
         None => pending().await,
     }
 }

@@ -13,6 +13,7 @@ use super::pool::{Census, Pool};
 use super::queue::Queue;
 use crate::backend::{Command, HoldId, PermitId};
 use crate::failure::{Failure, FailureKind};
+use crate::runtime::clock;
 
 fn unsupported(cause: &'static str) -> Failure {
     Failure::new(FailureKind::Unsupported, cause)
@@ -56,7 +57,7 @@ impl Queue {
         Ok(match command {
             Command::Lease(permit) if census.lease(permit).is_none() => Vec::new(),
             Command::Lease(permit) => {
-                let left = (self.holds.permit(permit)).map(|hold| hold.expiry - Instant::now());
+                let left = (self.holds.permit(permit)).map(|hold| hold.expiry - clock::now());
                 vec![
                     left.as_ref()
                         .map(Duration::as_millis)
@@ -102,7 +103,7 @@ impl Pool {
                 break;
             }
             refusal.map_or(Ok(()), Err)?;
-            if rounds_without_parent == ROUNDS || until <= Instant::now() {
+            if rounds_without_parent == ROUNDS || until <= clock::now() {
                 return Err(Failure::transient("others keep changing it"));
             }
         }

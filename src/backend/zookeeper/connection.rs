@@ -18,6 +18,7 @@ use tokio::time::Instant;
 use zookeeper_client::{Acls, Client, Connector, Error, StateWatcher};
 
 use crate::failure::Failure;
+use crate::runtime::clock;
 
 pub(super) struct Connection {
     /// Its requests leave in the order of the calls, awaited or not, and the server keeps that order.
@@ -102,7 +103,7 @@ impl Connection {
     /// The time of a write that is recent enough to base a new hold on.
     pub fn recent_write(&self) -> Option<Instant> {
         let written = *self.written.lock();
-        written.filter(|sent| sent.elapsed() < self.session_timeout() / 12)
+        written.filter(|sent| clock::now() - *sent < self.session_timeout() / 12)
     }
 
     /// As the server granted it.

@@ -8,6 +8,7 @@ use tokio::time::Instant;
 
 use super::nodes::Node;
 use crate::backend::{Claim, Grant, HoldId, Listener, PermitId};
+use crate::runtime::clock;
 
 /// A hold on a lock, or one permit of a hold.
 pub(super) struct Hold {
@@ -25,7 +26,7 @@ pub(super) struct Hold {
 
 impl Hold {
     fn set_term(&mut self, sent: Instant, ttl: Duration) {
-        self.expiry = Instant::now() + ttl;
+        self.expiry = clock::now() + ttl;
         self.term_end = Grant::expiring(sent, ttl, None).valid_until;
     }
 
@@ -76,7 +77,7 @@ impl Holds {
     }
 
     pub fn insert(&mut self, key: PermitId, claim: &Claim, node: Node, sent: Instant) {
-        let since = Instant::now();
+        let since = clock::now();
         let hold = Hold {
             id: claim.id,
             node,
@@ -101,7 +102,7 @@ impl Holds {
     pub fn prolong(&mut self, id: HoldId, sent: Instant, ttl: Duration) {
         for key in self.keys(id) {
             self.reschedule(key, |hold| {
-                if hold.leased_by.is_none() && hold.expiry < Instant::now() + ttl {
+                if hold.leased_by.is_none() && hold.expiry < clock::now() + ttl {
                     let term_end = hold.term_end;
                     hold.set_term(sent, ttl);
                     hold.term_end = hold.term_end.max(term_end);
@@ -113,7 +114,7 @@ impl Holds {
     pub fn set_lease(&mut self, key: PermitId, lease: Duration, request: HoldId) {
         self.reschedule(key, |hold| {
             if hold.leased_by.replace(request) != Some(request) {
-                hold.set_term(Instant::now(), lease);
+                hold.set_term(clock::now(), lease);
             }
         });
     }

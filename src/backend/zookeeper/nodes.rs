@@ -5,7 +5,6 @@
 
 use std::collections::{HashSet, VecDeque};
 
-use tokio::time::Instant;
 use uuid::Uuid;
 use zookeeper_client::{CreateMode, Error};
 
@@ -15,6 +14,7 @@ use super::errors::failure;
 use super::order::{self, Role};
 use super::paths::LockPath;
 use crate::failure::Failure;
+use crate::runtime::clock;
 
 pub(super) struct Node {
     pub name: String,
@@ -143,7 +143,7 @@ impl Nodes {
         let contender = CreateMode::EphemeralSequential.with_acls(connection.acls);
         for round in 0..ROUNDS {
             let parents = (round > 0).then(|| calls::make_parents(connection, &self.path));
-            let sent = Instant::now();
+            let sent = clock::now();
             self.unsure.extend(prefixes.iter().cloned());
             let paths: Vec<String> = prefixes.iter().map(|p| self.path.child(p)).collect();
             let create = |path| connection.client.create(path, &[], &contender);
@@ -198,7 +198,7 @@ impl Nodes {
         (multi.add_check_version(&self.path.child(original), ANY_VERSION)).map_err(failure)?;
         (multi.add_create(&self.path.child(&name), &[], &copy)).map_err(failure)?;
 
-        let sent = Instant::now();
+        let sent = clock::now();
         self.unsure.insert(prefix.clone());
         let node = match multi.commit().await.map_err(Error::from) {
             // Only the ordinary lock gives tokens.

@@ -13,6 +13,7 @@ use super::paths::LockPath;
 use super::pool::Pool;
 use crate::backend::{HoldId, Kind, Listener};
 use crate::failure::Failure;
+use crate::runtime::clock;
 
 /// What the engine says without waiting for an answer.
 pub(super) enum Note {
@@ -201,7 +202,7 @@ impl Queue {
 
     /// The server knows nothing of leases, so they end here.
     pub fn expire(&mut self) {
-        let (now, mut any) = (Instant::now(), false);
+        let (now, mut any) = (clock::now(), false);
         while let Some(hold) = self.holds.pop_expired(now) {
             self.seats().discard(hold.node.name);
             any = true;

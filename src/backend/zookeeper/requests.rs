@@ -11,6 +11,7 @@ use super::queue::{Cue, Queue};
 use super::{calls, errors, order};
 use crate::backend::{Attempt, Claim, Grant, HoldId, PermitId, Renewal};
 use crate::failure::Failure;
+use crate::runtime::clock;
 
 /// No node says when its lease ends.
 const BUSY: Attempt = Attempt::Busy(Duration::MAX);
@@ -73,7 +74,7 @@ impl Queue {
         claim: &Claim,
         writer: &str,
     ) -> Result<Option<Grant>, Failure> {
-        let sent = Instant::now();
+        let sent = clock::now();
         if let Some(node) = self.nodes.create_beside(connection, writer).await? {
             self.holds
                 .insert(PermitId::of(claim.id, 0), claim, node, sent);
@@ -92,7 +93,7 @@ impl Queue {
         claim: &Claim,
         place: HoldId,
     ) -> Result<Attempt, Failure> {
-        let sent = Instant::now();
+        let sent = clock::now();
         self.tidy(connection).await?;
         let wanted = self.places.len();
         let unopposed =
@@ -154,7 +155,7 @@ impl Queue {
 
     /// Grants a claim all its leases, if there is room for them.
     async fn lease(&mut self, connection: &Connection, claim: &Claim) -> Result<Attempt, Failure> {
-        let sent = Instant::now();
+        let sent = clock::now();
         let Some(pool) = &mut self.pool else {
             return Ok(BUSY);
         };
@@ -247,7 +248,7 @@ impl Queue {
         if holders.iter().any(|node| !own.contains(node)) {
             return Ok(Some(Duration::MAX));
         }
-        let left = |hold: &Hold| hold.expiry - Instant::now();
+        let left = |hold: &Hold| hold.expiry - clock::now();
         Ok(self.holds.iter().map(left).max())
     }
 
