@@ -112,7 +112,8 @@ pub enum Error {
         message: String,
     },
 
-    /// A change to a data object was sent and not answered. It was made once, or not at all.
+    /// A change to a data object was sent and not answered, so it was made once or not at all. Or a script failed
+    /// on the server for an unknown reason, perhaps after it had written. Neither is sent again.
     #[error("{message}")]
     #[non_exhaustive]
     OutcomeUnknown {

@@ -12,6 +12,8 @@ pub(crate) enum FailureKind {
     Transient,
     /// Transient too: the primary did it, and its replicas did not acknowledge that.
     Unreplicated,
+    /// The server stopped in the middle of it for an unknown reason, so a repeat could do a part of it twice.
+    Interrupted,
     /// Credentials, permissions or the kind of server.
     Config,
     WrongType,
@@ -94,6 +96,10 @@ impl Failure {
             },
             FailureKind::Unreplicated => Error::NotReplicated {
                 message: format!("{subject}: the replicas did not confirm it: {source}"),
+            },
+            FailureKind::Interrupted => Error::OutcomeUnknown {
+                message: format!("{subject}: the server may have done a part of it: {source}"),
+                source,
             },
             FailureKind::Unsupported => Error::unsupported(subject, source),
             FailureKind::BadArgument => Error::invalid(subject, source),

@@ -89,6 +89,8 @@ pub(crate) struct Renewal {
     pub count: Option<usize>,
     /// Whether to draw a fencing token.
     pub fenced: bool,
+    /// How long the hold lasts without this renewal.
+    pub validity_left: Duration,
     /// How long to wait for the reply.
     pub timeout: Duration,
 }
@@ -105,7 +107,7 @@ pub(crate) struct Grant {
     pub sent: Instant,
     /// Until when the backend vouches for the hold.
     pub valid_until: Instant,
-    /// When to renew, if that is less than the term asked for. A renewal of zero then vouches for more of it.
+    /// When to renew, if that is less than the term asked for. That renewal asks for the rest of the term.
     pub confirm_at: Option<Instant>,
     pub token: Option<u64>,
 }
@@ -119,6 +121,19 @@ impl Grant {
             valid_until: sent + (ttl - drift),
             confirm_at: None,
             token,
+        }
+    }
+
+    /// For a hold that the backend may lose from `limit` on.
+    pub fn limited(self, limit: Option<Instant>) -> Self {
+        let Some(limit) = limit.filter(|&limit| limit < self.valid_until) else {
+            return self;
+        };
+        let confirm_at = self.sent + (limit - self.sent) / 3;
+        Self {
+            valid_until: limit,
+            confirm_at: Some(self.confirm_at.map_or(confirm_at, |it| it.min(confirm_at))),
+            ..self
         }
     }
 }

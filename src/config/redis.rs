@@ -59,8 +59,12 @@ pub(crate) enum Deployment {
 pub(crate) struct RedisSettings {
     pub quarantine: Option<Duration>,
     pub busy_poll: Duration,
-    /// `None` is one, wherever there is a replica.
+    /// `None` is every replica that is connected.
     pub acknowledgements: Option<u32>,
+    pub checks_replicas: bool,
+    pub allows_eviction: bool,
+    /// `None` is to find out.
+    pub single_server: Option<bool>,
     pub replica_timeout: Duration,
     pub pub_sub: PubSub,
     pub sentinel_login: Login,
@@ -75,6 +79,9 @@ impl Default for RedisSettings {
             quarantine: None,
             busy_poll: Duration::from_micros(300),
             acknowledgements: None,
+            checks_replicas: true,
+            allows_eviction: false,
+            single_server: None,
             replica_timeout: Duration::from_secs(1),
             pub_sub: PubSub::Auto,
             sentinel_login: Login::default(),
@@ -88,13 +95,37 @@ impl Default for RedisSettings {
 ///
 /// Other backends ignore these settings.
 impl Config {
-    /// How many replicas must acknowledge a grant. One that they do not is undone, and is
-    /// [`Error::NotReplicated`]. Zero turns this off.
+    /// How many replicas must acknowledge a grant or a renewal. A grant that they do not is undone, and is
+    /// [`Error::NotReplicated`]. Zero turns off all checks of replication.
     ///
-    /// By default one must, for as long as the primary says that it has a replica. A number that is set
-    /// here also holds when the replicas are gone, which is safer and less available.
+    /// By default every connected replica must acknowledge a grant, and a dead replica costs no holder its lock. A
+    /// number that is set here also holds when the replicas are gone, and lets any further replicas lag.
     pub fn replica_acknowledgements(mut self, count: u32) -> Self {
         self.redis.acknowledgements = Some(count);
+        self
+    }
+
+    /// Redisson's `checkLockSyncedSlaves`. With `false`, a grant waits for the replicas as usual, but counts even if
+    /// they do not acknowledge it. The default is `true`.
+    pub fn check_lock_synced_replicas(mut self, check: bool) -> Self {
+        self.redis.checks_replicas = check;
+        self
+    }
+
+    /// With `true`, locks are granted even by a server that is at its memory limit and may evict them. Such a server
+    /// can give a lock to two holders, so by default its grants are refused.
+    pub fn allow_eviction(mut self, allow: bool) -> Self {
+        self.redis.allows_eviction = allow;
+        self
+    }
+
+    /// Says whether the address leads to one server, or to a proxy that spreads keys over several. By default the
+    /// client finds that out, and takes it for a proxy if the server refuses its questions.
+    ///
+    /// Only on one server can several objects share a script call, which is faster. A wrong `true` gives locks to
+    /// two holders. Sentinel and Cluster ignore this setting.
+    pub fn single_server(mut self, is_single: bool) -> Self {
+        self.redis.single_server = Some(is_single);
         self
     }
 
@@ -277,6 +308,11 @@ impl RedisTarget {
 
     pub fn is_cluster(&self) -> bool {
         matches!(self.deployment, Deployment::Cluster(_))
+    }
+
+    /// Whether servers that a client can ask decide on a failover. They announce real servers, and no proxies.
+    pub fn has_failover_votes(&self) -> bool {
+        self.is_cluster() || matches!(self.deployment, Deployment::Sentinel { .. })
     }
 }
 

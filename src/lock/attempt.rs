@@ -157,7 +157,7 @@ impl Step<'_> {
         };
         let request = &waiter.request;
         let mut upkeep = Upkeep::new(grant.sent);
-        upkeep.granted(grant);
+        upkeep.granted(grant, grant.sent + claim.ttl);
         if request.lease.is_none() {
             upkeep.renewed(self.engine, claim.ttl, grant);
         }

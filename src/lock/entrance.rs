@@ -131,7 +131,7 @@ impl Step<'_> {
             term: request.lease.map_or(Term::Watchdog, Term::AtLeast),
             count: true,
             fenced: request.fenced,
-            timeout: None,
+            ..Write::CHECK
         };
         self.start(Via::Caller, move |slot| async move {
             let wanted = |_: &Failure| !answer.is_closed() && !slot.engine.is_closing();

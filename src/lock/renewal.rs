@@ -12,7 +12,7 @@ use super::slot::{Step, Via};
 use super::tenancy::Tenancy;
 use super::tenant::Tenant;
 use crate::backend::{Grant, Renewal};
-use crate::config::whole_millis;
+use crate::config::{SHORTEST, whole_millis};
 use crate::error::LossReason;
 use crate::failure::Failure;
 use crate::runtime::backoff;
@@ -34,8 +34,8 @@ pub(super) struct Upkeep {
     failing_since: Option<Instant>,
     /// Whether the present term ends at the maximum hold time.
     last_term: bool,
-    /// Whether the backend has vouched for only a part of the term.
-    partial: bool,
+    /// The end of a term of which the backend has vouched for only a part.
+    unconfirmed_end: Option<Instant>,
     reported_old: bool,
 }
 
@@ -48,7 +48,7 @@ impl Upkeep {
             under_way: false,
             failing_since: None,
             last_term: false,
-            partial: false,
+            unconfirmed_end: None,
             reported_old: false,
         }
     }
@@ -57,13 +57,15 @@ impl Upkeep {
         self.confirm_at = Some(self.confirm_at.map_or(time, |earlier| earlier.min(time)));
     }
 
-    /// Notes any grant or renewal.
-    pub fn granted(&mut self, grant: &Grant) {
-        self.partial = grant.confirm_at.is_some();
-        grant
-            .confirm_at
-            .into_iter()
-            .for_each(|time| self.confirm_at(time));
+    /// Notes any grant or renewal, and the end of the term that it was asked for.
+    pub fn granted(&mut self, grant: &Grant, end: Instant) {
+        if let Some(time) = grant.confirm_at {
+            self.confirm_at(time);
+            self.unconfirmed_end = self.unconfirmed_end.max(Some(end));
+        } else {
+            // A TTL is rounded down.
+            self.unconfirmed_end.take_if(|it| *it <= end + SHORTEST);
+        }
     }
 
     /// The backend has granted a watchdog term of `ttl`.
@@ -114,7 +116,7 @@ impl Tenancy {
 
     pub fn reason_for_expiry(&self) -> LossReason {
         match self.is_renewed() {
-            _ if self.upkeep.partial => LossReason::Unconfirmed,
+            _ if self.upkeep.unconfirmed_end.is_some() => LossReason::Unconfirmed,
             false => LossReason::Expired,
             true if self.upkeep.last_term => LossReason::MaxHoldTime,
             true => LossReason::Unconfirmed,
@@ -129,6 +131,8 @@ pub(super) struct Write {
     pub count: bool,
     /// Whether the hold needs a token, if it has none.
     pub fenced: bool,
+    /// Whether to ask also for what the backend has not vouched for yet.
+    pub completes_term: bool,
     /// In place of the response timeout.
     pub timeout: Option<Duration>,
 }
@@ -148,6 +152,7 @@ impl Write {
             term: Term::AtLeast(ttl),
             count: false,
             fenced: false,
+            completes_term: false,
             timeout: None,
         }
     }
@@ -169,16 +174,20 @@ pub(super) async fn confirm(hold: &Tenant, write: Write) -> Result<(), Failure> 
             Term::Watchdog => engine.watchdog_term(now - tenancy.upkeep.since),
             Term::AtLeast(ttl) => ttl,
         };
+        let end = (tenancy.upkeep.unconfirmed_end).filter(|_| write.completes_term);
+        let ttl = ttl.max(whole_millis(end.unwrap_or(now) - now));
         tenancy.longest_ttl = tenancy.longest_ttl.max(ttl);
-        Some(Renewal {
+        let renewal = Renewal {
             id: receipt.id,
             ttl,
             count: write.count.then_some(tenancy.levels.len()),
             fenced: write.fenced && receipt.token.get().is_none(),
+            validity_left: tenancy.valid_until - now,
             timeout: write.timeout.unwrap_or(engine.timing.response_timeout),
-        })
+        };
+        Some((renewal, now + ttl))
     });
-    let Some(renewal) = renewal else {
+    let Some((renewal, end)) = renewal else {
         return Ok(());
     };
     let grant = slot.object().renew(&slot.key, &renewal).await?;
@@ -188,7 +197,7 @@ pub(super) async fn confirm(hold: &Tenant, write: Write) -> Result<(), Failure> 
             if let Some(token) = grant.token {
                 let _ = receipt.token.set(token);
             }
-            tenancy.upkeep.granted(&grant);
+            tenancy.upkeep.granted(&grant, end);
             if let Term::Watchdog = write.term {
                 tenancy.upkeep.renewed(engine, renewal.ttl, &grant);
             }
@@ -214,6 +223,7 @@ impl Step<'_> {
             } else {
                 Write::CHECK.term
             },
+            completes_term: true,
             timeout: Some(self.engine.timing.renewal_timeout()),
             ..Write::CHECK
         };

@@ -5,23 +5,21 @@
 
 use std::sync::Arc;
 
-use tokio::time::Instant;
+use tokio::sync::oneshot;
 
-use super::batch::Caller;
 use super::connection::Connection;
 use super::errors;
 use super::frames::number;
 use super::lane::{Flight, Lane, State};
-use super::operation::{Operation, Replication};
-use super::script::Outcome;
 use crate::failure::{Failure, FailureKind};
 
-/// A write that the replicas have yet to acknowledge.
+/// How many replicas have a write, unless they are fewer than required.
+pub(super) type Acknowledged = Result<u32, Failure>;
+
+/// Writes that the replicas have yet to acknowledge.
 pub(super) struct Debt {
     connection: Arc<Connection>,
-    operation: Operation,
-    /// The reply, if it is held back until then.
-    reply: Option<(Caller, Outcome)>,
+    acknowledged: oneshot::Sender<Acknowledged>,
 }
 
 impl State {
@@ -43,40 +41,22 @@ impl State {
 }
 
 impl Lane {
-    /// Answers a caller, unless its operation must reach the replicas first.
-    pub(super) fn answer_or_owe(
+    /// For what has been written on this connection so far. The `WAIT` follows when the present batch ends.
+    pub(super) fn acknowledgement(
         &self,
         connection: &Arc<Connection>,
-        (operation, caller): (Operation, Caller),
-        reply: Result<Outcome, Failure>,
-    ) -> Option<Debt> {
-        let replication = match reply {
-            Ok(Outcome::Done(_)) => operation.replication,
-            // An earlier try may have done it, and no `WAIT` here vouches for that.
-            Ok(Outcome::Refused(_)) if operation.replication == Replication::Repeated => {
-                self.doubt(operation.clone());
-                Replication::Ignored
-            }
-            _ => Replication::Ignored,
-        };
-        let reply = match (replication, reply) {
-            (Replication::Required, Ok(outcome)) => Some((caller, outcome)),
-            (_, reply) => {
-                let _ = caller.send(reply);
-                None
-            }
-        };
-        let matters = match replication {
-            Replication::Ignored => false,
-            // Behind one address, a failover cannot be seen.
-            Replication::Repeated => !self.dialer.target.is_single(),
-            Replication::Required | Replication::Wanted => true,
-        };
-        matters.then(|| Debt {
-            connection: connection.clone(),
-            operation,
-            reply,
-        })
+    ) -> impl Future<Output = Acknowledged> + use<> {
+        let (acknowledged, answer) = oneshot::channel();
+        let is_needed = self.primary.required_replicas() > 0;
+        if is_needed {
+            self.state.lock().debts.push(Debt {
+                connection: connection.clone(),
+                acknowledged,
+            });
+        } else {
+            let _ = acknowledged.send(Ok(0));
+        }
+        async { answer.await.unwrap_or_else(|_| Err(Failure::stopped())) }
     }
 
     /// Starts a `WAIT` for the oldest debts, once no batch is under way on their connection.
@@ -108,72 +88,40 @@ impl Lane {
     }
 
     async fn collect(self: Arc<Self>, connection: Arc<Connection>, debts: Vec<Debt>) {
-        let outcome = self.wait(&connection).await;
-        if let Err(failure) = &outcome {
+        let count = self.wait(&connection).await;
+        let mut outcome = self.check_count(count.clone());
+        if outcome.is_err() {
             self.dialer.surveys.prod();
-            let renewed = debts
-                .iter()
-                .filter(|debt| debt.operation.replication == Replication::Wanted);
-            if let Some(first) = renewed.clone().next() {
-                let (lock, count) = (&*first.operation.name(), renewed.count());
-                let server = &self.primary.address;
-                tracing::warn!(%server, lock, count, cause = %failure, "renewal was not replicated");
+            if count.is_err() {
+                self.primary.try_wait_again();
             }
-            let _ = self.primary.recount(&connection).await;
+            // The replica that was missed may be required no longer.
+            if self.primary.inspect(&connection).await.is_ok() {
+                outcome = self.check_count(count);
+            }
         }
         self.state.lock().waiting = None;
-        for Debt {
-            operation, reply, ..
-        } in debts
-        {
-            if let Some((caller, granted)) = reply {
-                let reply = outcome.clone().map(|()| granted);
-                let _ = caller.send(reply.map_err(Failure::with_unknown_outcome));
-            } else if outcome.is_err() && operation.replication == Replication::Repeated {
-                self.doubt(operation);
-            }
+        for debt in debts {
+            let _ = debt.acknowledged.send(outcome.clone());
         }
         self.collect_debts();
     }
 
-    fn doubt(&self, operation: Operation) {
-        if let Some(router) = self.router.upgrade()
-            && !self.dialer.target.is_single()
-        {
-            router.repeat_after_failover((self.home.now(), self.primary.clone(), operation));
-        }
+    async fn wait(&self, connection: &Connection) -> Result<u32, Failure> {
+        let limit = self.dialer.target.settings.replica_timeout.as_millis() as i64;
+        let arguments = vec![self.primary.required_replicas().into(), limit.into()];
+        let count = number(&connection.query("WAIT", arguments).await?);
+        let count = count.and_then(|count| count.try_into().ok());
+        count.ok_or_else(errors::unreadable_reply)
     }
 
-    pub(super) fn take_census_if_due(&self, connection: Arc<Connection>, now: Instant) {
-        if connection.is_open() && self.primary.is_census_due(now.into_std()) {
-            let primary = self.primary.clone();
-            self.home
-                .start(async move { drop(primary.recount(&connection).await) });
+    fn check_count(&self, count: Result<u32, Failure>) -> Acknowledged {
+        let (count, required) = (count?, self.primary.required_replicas());
+        if count >= required {
+            return Ok(count);
         }
-    }
-
-    /// So that an idle client, too, learns whether a missing replica has come back.
-    pub(super) fn look_for_missed_replica(&self) {
-        if self.primary.is_mourning() {
-            let connections = self.state.lock().connections.clone();
-            for connection in connections.into_iter().flatten() {
-                self.take_census_if_due(connection, self.home.now());
-            }
-        }
-    }
-
-    async fn wait(&self, connection: &Connection) -> Result<(), Failure> {
-        let (needed, limit) = (
-            self.primary.acknowledgements(),
-            self.dialer.target.settings.replica_timeout,
-        );
-        let arguments = vec![needed.into(), (limit.as_millis() as i64).into()];
-        let reply = connection.query("WAIT", arguments).await?;
-        let count = number(&reply).ok_or_else(errors::unreadable_reply)?;
-        if count >= needed.into() {
-            return Ok(());
-        }
-        let cause = format!("{count} of {needed} replicas acknowledged within {limit:?}");
+        let limit = self.dialer.target.settings.replica_timeout;
+        let cause = format!("{count} of {required} replicas acknowledged within {limit:?}");
         Err(Failure::new(FailureKind::Unreplicated, cause))
     }
 }

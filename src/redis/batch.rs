@@ -42,6 +42,14 @@ impl Batch {
         parts.into_values().collect()
     }
 
+    /// Removes the operations that match, and returns them.
+    pub fn extract(&mut self, matches: fn(&Operation) -> bool) -> Self {
+        let calls = std::mem::take(self).into_calls();
+        let (matching, others): (Vec<_>, Vec<_>) = calls.partition(|call| matches(&call.0));
+        *self = Self::from_iter(others);
+        Self::from_iter(matching)
+    }
+
     pub fn singles(self) -> Vec<Self> {
         self.into_calls()
             .map(|call| Self::from_iter([call]))

@@ -44,8 +44,12 @@ impl Redis {
             return Ok(plain);
         }
         // A server that refuses the question has no sharded channels.
-        let sharded = self.subscribers("SHARDNUMSUB", channel).await;
-        Ok(plain.max(sharded.unwrap_or(0)))
+        match self.subscribers("SHARDNUMSUB", channel).await {
+            Err(failure) if failure.maybe_applied || errors::is_passing(&failure.to_string()) => {
+                Err(failure)
+            }
+            sharded => Ok(plain.max(sharded.unwrap_or(0))),
+        }
     }
 
     /// Each node knows only its own subscribers.

@@ -5,19 +5,20 @@
 use std::sync::{Arc, OnceLock};
 
 use fred::prelude::{Client, ClientLike};
-use fred::types::{ClusterHash, CustomCommand, Resp3Frame, Value};
+use fred::types::{ClusterHash, ConnectHandle, CustomCommand, Resp3Frame, Value};
 use futures_util::future::try_join;
-use tokio::sync::SetOnce;
+use tokio::sync::{OnceCell, SetOnce};
 use tokio::task::AbortHandle;
 
 use super::errors;
-use super::frames::Info;
+use super::frames::{Info, bytes};
 use crate::config::Address;
 use crate::failure::Failure;
 
 pub(super) struct Connection {
     pub address: Address,
-    /// Made once the login is known.
+    /// Whether all keys go to one server, once that has been looked into.
+    pub has_one_server: OnceCell<bool>,
     driver: SetOnce<Client>,
     /// The driver's task, which owns the socket.
     router: OnceLock<AbortHandle>,
@@ -40,6 +41,7 @@ impl Connection {
     pub fn new(address: Address) -> Self {
         Self {
             address,
+            has_one_server: OnceCell::new(),
             driver: SetOnce::new(),
             router: OnceLock::new(),
             opened: SetOnce::new(),
@@ -54,18 +56,20 @@ impl Connection {
         Arc::new(connection)
     }
 
-    /// Connects, is open once `greeting` has succeeded, and returns why the connection ended.
+    /// Returns the driver's task.
+    pub async fn connect(&self, driver: Client) -> Result<ConnectHandle, fred::error::Error> {
+        // Not cancelled by a close: that would leave the driver's task running, out of reach.
+        let router = driver.init().await?;
+        let _ = self.driver.set(driver);
+        Ok(router)
+    }
+
+    /// Is open once `greeting` has succeeded, and returns why the connection ended.
     pub async fn live(
         &self,
-        driver: Client,
+        mut router: ConnectHandle,
         greeting: impl Future<Output = Result<(), Failure>>,
     ) -> Failure {
-        let _ = self.driver.set(driver.clone());
-        // Not cancelled by a close: that would leave the driver's task running, out of reach.
-        let mut router = match driver.init().await {
-            Ok(router) => router,
-            Err(error) => return errors::from_driver(error),
-        };
         let _ = self.router.set(router.abort_handle());
         let serve = async {
             if let Err(failure) = greeting.await {
@@ -85,7 +89,9 @@ impl Connection {
 
     pub async fn info(&self, section: Option<&'static str>) -> Result<Info, Failure> {
         let section = section.into_iter().map(Value::from).collect();
-        self.send("INFO", section).await.map(Info)
+        let reply = self.query_if_allowed("INFO", section).await?;
+        let text = reply.as_ref().and_then(bytes).unwrap_or_default();
+        Ok(Info(String::from_utf8_lossy(text).into_owned()))
     }
 
     pub fn close(&self, cause: Failure) {
@@ -101,7 +107,7 @@ impl Connection {
     pub fn refusal(&self, message: &str) -> Failure {
         let failure = errors::from_server(message);
         // A primary that was demoted keeps its clients, while its name may lead to the new one.
-        if message.contains("READONLY") {
+        if errors::is_from_a_replica(message) {
             self.close(failure.clone());
         }
         failure
@@ -121,11 +127,15 @@ impl Connection {
     /// Whether it ended because its server turned into a replica.
     pub fn met_demotion(&self) -> bool {
         let says_so = |cause: &Failure| cause.to_string().contains("READONLY");
-        self.opened.initialized() && self.closed.get().is_some_and(says_so)
+        self.has_opened() && self.closed.get().is_some_and(says_so)
+    }
+
+    pub fn has_opened(&self) -> bool {
+        self.opened.initialized()
     }
 
     pub fn is_open(&self) -> bool {
-        self.opened.initialized() && !self.is_closed()
+        self.has_opened() && !self.is_closed()
     }
 
     pub fn is_closed(&self) -> bool {
@@ -200,6 +210,21 @@ impl Connection {
         match self.send(command, arguments).await? {
             Resp3Frame::SimpleError { data, .. } => Err(errors::from_server(&data)),
             reply => Ok(reply),
+        }
+    }
+
+    /// For a command that a proxy or an ACL may refuse, which is `None`. A server that is only busy fails.
+    pub async fn query_if_allowed(
+        &self,
+        command: &'static str,
+        arguments: Vec<Value>,
+    ) -> Result<Option<Resp3Frame>, Failure> {
+        match self.send(command, arguments).await? {
+            Resp3Frame::SimpleError { data, .. } if errors::is_passing(&data) => {
+                Err(errors::from_server(&data))
+            }
+            Resp3Frame::SimpleError { .. } => Ok(None),
+            reply => Ok(Some(reply)),
         }
     }
 

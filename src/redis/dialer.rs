@@ -1,5 +1,6 @@
 //! What the connections of one client have in common, and how one is begun.
 
+use std::collections::HashMap;
 use std::convert::Infallible;
 use std::future::pending;
 use std::net::IpAddr;
@@ -9,25 +10,27 @@ use std::thread;
 use std::time::Duration;
 
 use fred::prelude::{Client, Config, ConnectionConfig, PerformanceConfig, ServerConfig, TcpConfig};
-use fred::types::Resp3Frame;
+use fred::types::ConnectHandle;
 use fred::types::config::Server;
 use tokio::runtime::Handle;
 use tokio::sync::Notify;
 use tokio::time::timeout;
 
 use super::connection::{CloseOnDrop, Connection};
-use super::errors;
 use super::primary::Primary;
 use super::survey::Surveys;
-use crate::config::{Address, Login, PubSub, RedisTarget};
+use super::{errors, twemproxy};
+use crate::config::{Address, Deployment, Login, PubSub, RedisTarget};
 use crate::failure::{Failure, FailureKind};
-use crate::runtime::Recheck;
+use crate::runtime::{Home, HostName, Recheck};
 
 pub(super) struct Dialer {
     pub target: RedisTarget,
     pub timeout: Duration,
     pub surveys: Arc<Surveys>,
-    pub recheck: Recheck,
+    recheck: Recheck,
+    /// The addresses that may come to lead to another server. Sentinels and clusters announce such a change.
+    host_names: HashMap<Address, Arc<HostName>>,
     connection_name: String,
     /// Chosen by the time that there is a layout.
     channels: OnceLock<PubSub>,
@@ -44,8 +47,37 @@ pub(super) enum Purpose {
     Other,
 }
 
+/// Ends with its connection, also when the runtime does.
+struct Life {
+    connection: CloseOnDrop,
+    dialer: Arc<Dialer>,
+    purpose: Purpose,
+}
+
+impl Drop for Life {
+    fn drop(&mut self) {
+        if let Purpose::Commands(_) = self.purpose {
+            self.dialer.surveys.prod();
+            if self.connection.0.has_opened() {
+                self.dialer.recheck.request();
+            }
+        }
+    }
+}
+
 impl Dialer {
-    pub fn new(target: RedisTarget, client_id: &str, timeout: Duration, recheck: Recheck) -> Self {
+    pub fn new(
+        target: RedisTarget,
+        client_id: &str,
+        timeout: Duration,
+        home: &Home,
+        recheck: Recheck,
+    ) -> Self {
+        let follow = |it: &Address| (it.clone(), HostName::follow(it.clone(), timeout, home));
+        let host_names = match target.deployment {
+            Deployment::Sentinel { .. } | Deployment::Cluster(_) => HashMap::new(),
+            _ => target.seeds().iter().map(follow).collect(),
+        };
         let channels = match target.settings.pub_sub {
             PubSub::Auto if target.is_cluster() => OnceLock::new(),
             PubSub::Auto => PubSub::Plain.into(),
@@ -56,6 +88,7 @@ impl Dialer {
             timeout,
             surveys: Arc::default(),
             recheck,
+            host_names,
             connection_name: format!("ferrisson:{client_id}"),
             channels,
             demoted: Notify::new(),
@@ -71,12 +104,9 @@ impl Dialer {
     /// By the same question as Redisson, so that both come to the same answer.
     pub async fn choose_channels(&self, node: &Connection) -> Result<(), Failure> {
         if self.channels.get().is_none() {
-            let _ = self.channels.set(
-                match node.send("PUBSUB", vec!["SHARDNUMSUB".into()]).await? {
-                    Resp3Frame::SimpleError { .. } => PubSub::Plain,
-                    _ => PubSub::Sharded,
-                },
-            );
+            let reply = node.query_if_allowed("PUBSUB", vec!["SHARDNUMSUB".into()]);
+            let kind = reply.await?.map_or(PubSub::Plain, |_| PubSub::Sharded);
+            let _ = self.channels.set(kind);
         }
         Ok(())
     }
@@ -102,38 +132,43 @@ impl Dialer {
         runtime: &Handle,
     ) -> Arc<Connection> {
         let connection = Arc::new(Connection::new(address.clone()));
-        let (life, dialer) = (CloseOnDrop(connection.clone()), self.clone());
+        let life = Life {
+            connection: CloseOnDrop(connection.clone()),
+            dialer: self.clone(),
+            purpose,
+        };
         runtime.spawn(async move {
-            let connection = &life.0;
+            let life = life;
+            let (connection, dialer) = (&life.connection.0, &life.dialer);
             let end = tokio::select! {
                 biased;
                 never = dialer.close_at_demotion(connection) => match never {},
-                end = dialer.serve(connection, &purpose) => end,
+                end = dialer.serve(connection, &life.purpose) => end,
             };
             connection.close(end);
             if dialer.target.is_single() && connection.met_demotion() {
                 dialer.demoted.notify_waiters();
-            }
-            if let Purpose::Commands(_) = purpose {
-                dialer.surveys.prod();
-                dialer.recheck.request();
             }
         });
         connection
     }
 
     async fn serve(&self, connection: &Connection, purpose: &Purpose) -> Failure {
-        let driver = match self.login(purpose).await {
-            Ok(login) => self.driver(&connection.address, login, purpose),
-            Err(failure) => return failure,
-        };
         let has_token = self.target.settings.credentials.is_some()
             && !matches!(purpose, Purpose::Sentinel { .. });
         let greeting = async {
             self.token_accepted.fetch_or(has_token, Ordering::Relaxed);
             self.greet(connection, purpose).await
         };
-        let mut end = connection.live(driver, greeting).await;
+        let mut end = match self.connect(connection, purpose).await {
+            Ok((router, None)) => connection.live(router, greeting).await,
+            Ok((router, Some((name, ip)))) => tokio::select! {
+                biased;
+                end = connection.live(router, greeting) => end,
+                moved = name.moved_from(ip) => moved,
+            },
+            Err(failure) => failure,
+        };
         // The token may have rotated since the callback gave it.
         if has_token
             && self.token_accepted.load(Ordering::Relaxed)
@@ -142,6 +177,37 @@ impl Dialer {
             end.kind = FailureKind::Transient;
         }
         end
+    }
+
+    /// Returns the driver's task and, for a name that is followed, which of its addresses has answered.
+    async fn connect(
+        &self,
+        connection: &Connection,
+        purpose: &Purpose,
+    ) -> Result<(ConnectHandle, Option<(&HostName, IpAddr)>), Failure> {
+        let (address, login) = (&connection.address, self.login(purpose).await?);
+        let connect = |ip| {
+            let server = self.server(address, ip);
+            connection.connect(self.driver(server, login.clone(), purpose))
+        };
+        let Some(name) = self.host_names.get(address) else {
+            return Ok((connect(None).await.map_err(errors::from_driver)?, None));
+        };
+        let mut failure = Failure::stopped();
+        for socket in name.resolve().await? {
+            let error = match connect(Some(socket.ip())).await {
+                Ok(router) => return Ok((router, Some((name, socket.ip())))),
+                Err(error) => error,
+            };
+            if !self.target.secure {
+                twemproxy::rule_out(socket, &error, self.timeout).await?;
+            }
+            failure = errors::from_driver(error);
+            if !failure.is_transient() {
+                break;
+            }
+        }
+        Err(failure)
     }
 
     async fn close_at_demotion(&self, connection: &Connection) -> Infallible {
@@ -171,7 +237,7 @@ impl Dialer {
         let name = vec!["SETNAME".into(), self.connection_name.as_str().into()];
         connection.send("CLIENT", name).await?;
         match purpose {
-            Purpose::Commands(primary) => primary.examine(connection, &self.target).await,
+            Purpose::Commands(primary) => primary.examine(connection).await,
             Purpose::WakeUps if self.target.is_single() => {
                 connection.check_role(&connection.info(Some("replication")).await?)
             }
@@ -179,12 +245,10 @@ impl Dialer {
         }
     }
 
-    fn driver(&self, address: &Address, login: Login, purpose: &Purpose) -> Client {
+    fn driver(&self, server: Server, login: Login, purpose: &Purpose) -> Client {
         let has_data = !matches!(purpose, Purpose::Sentinel { .. });
         let config = Config {
-            server: ServerConfig::Centralized {
-                server: self.server(address),
-            },
+            server: ServerConfig::Centralized { server },
             database: Some(self.target.database).filter(|&database| database != 0 && has_data),
             username: login.username,
             password: login.password,
@@ -209,23 +273,22 @@ impl Dialer {
         Client::new(config, Some(performance), Some(connection), None)
     }
 
-    #[cfg(not(feature = "tls"))]
-    fn server(&self, address: &Address) -> Server {
-        Server::new(address.host.as_str(), address.port)
+    fn server(&self, address: &Address, ip: Option<IpAddr>) -> Server {
+        let host = ip.map_or_else(|| address.host.clone(), |ip| ip.to_string());
+        #[cfg(not(feature = "tls"))]
+        return Server::new(host, address.port);
+        #[cfg(feature = "tls")]
+        Server::new_with_tls(host, address.port, Some(self.certified_name(address)))
     }
 
     /// Managed clusters announce bare IP addresses, and have certificates for the name in their URL.
     #[cfg(feature = "tls")]
-    fn server(&self, address: &Address) -> Server {
+    fn certified_name(&self, address: &Address) -> String {
         let is_ip = |address: &Address| address.host.parse::<IpAddr>().is_ok();
         let seeds = self.target.seeds();
         let named = seeds
             .first()
             .filter(|&seed| !is_ip(seed) && is_ip(address) && !seeds.contains(address));
-        Server::new_with_tls(
-            address.host.as_str(),
-            address.port,
-            named.map(|seed| seed.host.clone()),
-        )
+        named.unwrap_or(address).host.clone()
     }
 }

@@ -17,31 +17,81 @@ const LASTING: [&str; 9] = [
     "cluster support disabled",
 ];
 
-/// Parts of the other errors that come before a script is run.
-const BEFOREHAND: [&str; 12] = [
+/// The codes of a server that runs no command of this kind for now.
+const NOT_NOW: [&str; 5] = ["LOADING", "BUSY", "MASTERDOWN", "CLUSTERDOWN", "TRYAGAIN"];
+
+/// The codes of a server that takes no writes for now. In a script they stop the first write.
+const NO_WRITES: [&str; 4] = ["READONLY", "OOM", "NOREPLICAS", "MISCONF"];
+
+/// The other codes that come in place of running a script.
+const NOT_RUN: [&str; 7] = [
     "MOVED",
-    "ASK ",
-    "TRYAGAIN",
-    "CLUSTERDOWN",
+    "ASK",
+    "CROSSSLOT",
     "NOSCRIPT",
-    "LOADING",
-    "BUSY",
-    "READONLY",
-    "OOM",
-    "MASTERDOWN",
-    "NOREPLICAS",
-    "MISCONF",
+    "NOAUTH",
+    "WRONGPASS",
+    "NOPERM",
 ];
 
-/// A proxy also has errors of its own, for a script that it passed on and got no reply to.
+/// Parts of what a node tells a script whose keys it stops serving.
+const KEYS_MOVED: [&str; 2] = ["non local key", "cluster is down"];
+
+/// The first word of an error. The rest may quote a user's text.
+fn code(message: &str) -> &str {
+    // Before Redis 7, an error in a script comes after the script's name and line.
+    let error = (message.split_once(": -"))
+        .filter(|(position, _)| is_from_a_script(position))
+        .map_or(message, |(_, error)| error);
+    let mut words = error.trim_start_matches('-').split(' ');
+    words.next().unwrap_or(error)
+}
+
+fn is_from_a_script(message: &str) -> bool {
+    message.contains("user_script")
+}
+
+/// For an error in place of a script's reply. Any other may come from a script that has written, or from a proxy
+/// that passed the script on.
 pub(super) fn ran_nothing(message: &str) -> bool {
-    let mut parts = LASTING.iter().chain(&BEFOREHAND);
-    parts.any(|part| message.contains(part)) || is_about_slots(message)
+    let code = code(message);
+    let is_known = NOT_RUN.contains(&code) || is_passing(message) || is_about_slots(message);
+    (is_known || message.starts_with("ERR unknown command")) && !is_from_a_script(message)
+}
+
+/// Whether the server may well answer the same command later, so that the error says nothing about what it can do.
+pub(super) fn is_passing(message: &str) -> bool {
+    let code = code(message);
+    NOT_NOW.contains(&code) || NO_WRITES.contains(&code)
+}
+
+pub(super) fn is_from_a_replica(message: &str) -> bool {
+    code(message) == "READONLY"
+}
+
+/// Completes the failure of an operation that raised `message` in the middle of a script.
+pub(super) fn inside_a_script(mut failure: Failure, message: &str) -> Failure {
+    if NO_WRITES.contains(&code(message)) {
+        return failure;
+    }
+    let is_known = is_passing(message) || KEYS_MOVED.iter().any(|part| message.contains(part));
+    if failure.is_transient() && !is_known {
+        failure.kind = FailureKind::Interrupted;
+    }
+    failure.with_unknown_outcome()
 }
 
 /// Each proxy has its own words for `CROSSSLOT`.
 pub(super) fn is_about_slots(message: &str) -> bool {
-    message.to_lowercase().contains("slot")
+    let message = message.to_lowercase();
+    let parts = [
+        "crossslot",
+        "cross slot",
+        "cross-slot",
+        "same slot",
+        "same hash slot",
+    ];
+    parts.iter().any(|part| message.contains(part))
 }
 
 pub(super) fn from_server(message: &str) -> Failure {
@@ -86,10 +136,62 @@ pub(super) fn split_name() -> Failure {
     Failure::new(FailureKind::BadArgument, problem)
 }
 
+pub(super) fn split_name_behind_proxy() -> Failure {
+    let problem = format!(
+        "{}. If the address leads to one server, and to no proxy for several, set `single_server`",
+        split_name()
+    );
+    Failure::new(FailureKind::BadArgument, problem)
+}
+
 pub(crate) fn unreadable_reply() -> Failure {
     Failure::transient("the server's reply has an unexpected form").with_unknown_outcome()
 }
 
 pub(super) fn demoted() -> Failure {
     Failure::transient("its server is no longer the primary")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_known_code_outside_a_script_says_that_nothing_ran() {
+        let refusals = [
+            "BUSY Redis is busy running a script.",
+            "ASK 7 10.0.0.1:6379",
+            "NOPERM this user has no permissions to run the 'evalsha' command",
+            "ERR unknown command 'EVALSHA'",
+            "ERR 'EVALSHA' command keys must in same slot",
+        ];
+        for message in refusals {
+            assert!(ran_nothing(message), "{message}");
+        }
+        let others = [
+            "upstream failure",
+            "ERR timeout waiting for the node of slot 7",
+            "ERR no such key 'BUSY ROOM'",
+            "OOM command not allowed script: 1f, on @user_script:9.",
+            "ERR Script killed by user with SCRIPT KILL... script: 1f, on @user_script:2.",
+        ];
+        for message in others {
+            assert!(!ran_nothing(message), "{message}");
+        }
+    }
+
+    #[test]
+    fn an_operation_changed_nothing_only_if_the_server_takes_no_writes() {
+        let read = |message| {
+            let failure = inside_a_script(from_server(message), message);
+            (failure.kind, failure.maybe_applied)
+        };
+        let on_redis_6 = "@user_script: 3: -READONLY You can't write against a read only replica.";
+        for message in ["OOM command not allowed", "-MISCONF Errors", on_redis_6] {
+            assert_eq!(read(message), (FailureKind::Transient, false), "{message}");
+        }
+        let moved = "ERR Script attempted to access a non local key in a cluster node";
+        assert_eq!(read(moved), (FailureKind::Transient, true));
+        assert_eq!(read("ERR the ROOM"), (FailureKind::Interrupted, true));
+    }
 }

@@ -28,13 +28,21 @@ pub(super) fn items(frame: &Resp3Frame) -> &[Resp3Frame] {
     }
 }
 
+/// From a list of names and values.
+pub(super) fn field<'a>(entry: &'a Resp3Frame, name: &str) -> Option<&'a Resp3Frame> {
+    let mut pairs = items(entry).chunks_exact(2);
+    pairs
+        .find(|pair| text(&pair[0]) == Some(name))
+        .map(|pair| &pair[1])
+}
+
 /// The reply to `INFO`. It has no fields if the server refuses the command.
-pub(super) struct Info(pub Resp3Frame);
+#[derive(Default)]
+pub(super) struct Info(pub String);
 
 impl Info {
     pub fn fields(&self) -> impl Iterator<Item = (&str, &str)> {
-        let lines = text(&self.0).unwrap_or("").lines();
-        lines.filter_map(|line| line.split_once(':'))
+        self.0.lines().filter_map(|line| line.split_once(':'))
     }
 
     pub fn get(&self, name: &str) -> Option<&str> {
@@ -42,4 +50,14 @@ impl Info {
             .find(|field| field.0 == name)
             .map(|field| field.1)
     }
+
+    pub fn number(&self, name: &str) -> Option<u64> {
+        self.get(name)?.parse().ok()
+    }
+}
+
+/// From a value of `INFO` such as `keys=7,expires=2`.
+pub(super) fn property<'a>(value: &'a str, name: &str) -> Option<&'a str> {
+    let mut properties = value.split(',');
+    properties.find_map(|it| it.strip_prefix(name)?.strip_prefix('='))
 }

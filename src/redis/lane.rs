@@ -5,10 +5,12 @@
 
 use std::collections::VecDeque;
 use std::iter;
+use std::mem::take;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use futures_util::future::{BoxFuture, join_all};
+use futures_util::FutureExt;
+use futures_util::future::{BoxFuture, Shared, join, join_all};
 use parking_lot::Mutex;
 use tokio::runtime::Handle;
 use tokio::time::Instant;
@@ -79,11 +81,14 @@ pub(super) struct Flight {
 struct Departure {
     batch: Batch,
     connection: Arc<Connection>,
-    since: Instant,
-    /// Whether one script call cannot take all of it.
-    mixed: bool,
+    /// Whether it can leave as it is, in one script call and with no other command.
+    is_simple: bool,
+    needs_inspection: bool,
     alone: bool,
 }
+
+/// A look at the primary that follows a batch at once. The batch's callers are answered only after it.
+type Inspection<'a> = Shared<BoxFuture<'a, Result<(), Failure>>>;
 
 impl Lane {
     pub fn new(
@@ -144,13 +149,32 @@ impl Lane {
             limit,
         });
         let differ = |pair: &[Operation]| pair[0].script != pair[1].script;
+        let fits_one_call = match &batch.operations[..] {
+            all if self.has_one_server(&connection) == Some(true) && !state.checks_slots => {
+                !all.windows(2).any(differ)
+            }
+            [only] => !only.has_keys_in_several_slots(),
+            _ => false,
+        };
+        let needs_inspection = batch.operations.iter().any(Operation::depends_on_primary)
+            && self.primary.is_inspection_due(since)
+            // A new connection begins with one.
+            && connection.has_opened();
         Some(Departure {
-            mixed: size > 1 && (state.checks_slots || batch.operations.windows(2).any(differ)),
+            is_simple: fits_one_call && !needs_inspection,
+            needs_inspection,
             batch,
             connection,
-            since,
             alone,
         })
+    }
+
+    /// `None` until it has been looked into.
+    fn has_one_server(&self, connection: &Connection) -> Option<bool> {
+        let target = &self.dialer.target;
+        (target.has_failover_votes().then_some(true))
+            .or(target.settings.single_server)
+            .or_else(|| connection.has_one_server.get().copied())
     }
 
     /// Sends batches until the queue is empty.
@@ -158,8 +182,8 @@ impl Lane {
         while let Some(Departure {
             batch,
             connection,
-            since,
-            mixed,
+            is_simple,
+            needs_inspection,
             alone,
         }) = next
         {
@@ -172,15 +196,11 @@ impl Lane {
                 // Those that queued meanwhile would only wait for the same failure again.
                 batch.fail(failure.clone());
                 self.take_queue().fail(failure);
-            } else if mixed {
-                let by_slot = self.state.lock().checks_slots;
-                let parts =
-                    batch.split_by(|it| (it.script, by_slot.then(|| hash_slot(it.main_key()))));
-                self.send_parts(&connection, parts).await;
-            } else if let Some(refused) = self.try_send(&connection, batch).await {
-                self.send_parts(&connection, refused.singles()).await;
+            } else if !is_simple {
+                Box::pin(self.split_and_send(&connection, batch, needs_inspection)).await;
+            } else if let Some(refused) = self.try_send(&connection, batch, None).await {
+                self.send_parts(&connection, refused.singles(), None).await;
             }
-            self.take_census_if_due(connection, since);
             let in_debt;
             (next, in_debt) = self.land(flight, size);
             if in_debt {
@@ -201,24 +221,78 @@ impl Lane {
         self.state.lock().queue.drain(..).collect()
     }
 
+    async fn split_and_send(
+        self: &Arc<Self>,
+        connection: &Arc<Connection>,
+        batch: Batch,
+        needs_inspection: bool,
+    ) {
+        let parts = self.split(connection, batch).await;
+        if needs_inspection {
+            let inspection = self.primary.inspect(connection).boxed().shared();
+            let sending = self.send_parts(connection, parts, Some(inspection.clone()));
+            let _ = join(sending, inspection).await;
+        } else {
+            self.send_parts(connection, parts, None).await;
+        }
+    }
+
+    /// Makes parts that one script call can take each.
+    async fn split(&self, connection: &Arc<Connection>, mut batch: Batch) -> Vec<Batch> {
+        let mut has_one_server = self.has_one_server(connection);
+        if has_one_server != Some(true) {
+            let mut split_names = batch.extract(Operation::has_keys_in_several_slots);
+            if let (None, Some(first)) = (has_one_server, split_names.operations.first()) {
+                match connection.prove_one_server(&first.name()).await {
+                    Ok(finding) => has_one_server = Some(finding),
+                    Err(failure) => take(&mut split_names).fail(failure.with_known_outcome()),
+                }
+            }
+            if has_one_server == Some(true) {
+                batch = batch.into_calls().chain(split_names.into_calls()).collect();
+            } else {
+                split_names.fail(errors::split_name_behind_proxy());
+            }
+        }
+        if has_one_server == Some(true) {
+            let by_slot = self.state.lock().checks_slots;
+            return batch.split_by(|it| (it.script, by_slot.then(|| hash_slot(it.main_key()))));
+        }
+        let parts = batch.split_by(|it| (it.script, it.main_key().to_vec()));
+        if let (None, [first, _, ..]) = (has_one_server, &parts[..]) {
+            let (connection, name) = (connection.clone(), first.operations[0].name().into_owned());
+            (self.home).start(async move { drop(connection.prove_one_server(&name).await) });
+        }
+        parts
+    }
+
     /// A part that is refused whole is sent again one by one, so that a bad key fails only its own.
     fn send_parts<'a>(
-        &'a self,
+        self: &'a Arc<Self>,
         connection: &'a Arc<Connection>,
         parts: Vec<Batch>,
+        inspection: Option<Inspection<'a>>,
     ) -> BoxFuture<'a, ()> {
-        let send = move |part| async move {
-            if let Some(refused) = self.try_send(connection, part).await {
-                self.send_parts(connection, refused.singles()).await;
-            }
-        };
         Box::pin(async move {
+            let inspection = &inspection;
+            let send = |part| async move {
+                if let Some(refused) = self.try_send(connection, part, inspection.as_ref()).await {
+                    let singles = refused.singles();
+                    self.send_parts(connection, singles, inspection.clone())
+                        .await;
+                }
+            };
             join_all(parts.into_iter().map(send)).await;
         })
     }
 
     /// Answers or redirects the callers, unless it gives back a refused batch of several.
-    async fn try_send(&self, connection: &Arc<Connection>, batch: Batch) -> Option<Batch> {
+    async fn try_send(
+        self: &Arc<Self>,
+        connection: &Arc<Connection>,
+        batch: Batch,
+        inspection: Option<&Inspection<'_>>,
+    ) -> Option<Batch> {
         let channels = self.dialer.channels();
         let run = |by| script::run(connection, &batch.operations, by, channels, self.asking);
         let mut reply = run(By::Digest).await;
@@ -229,19 +303,26 @@ impl Lane {
         }
         match reply {
             Ok(BatchReply::Ran(replies)) => {
+                let inspected = match inspection {
+                    Some(inspection) => inspection.clone().await,
+                    None => Ok(()),
+                };
                 let replies = replies.iter().map(|reply| match decode(connection, reply) {
                     Ok(outcome) if self.asking => Ok(outcome.unheard()),
                     reply => reply,
                 });
                 let zeros = iter::repeat_with(|| Ok(Outcome::Done(0)));
                 let calls = batch.into_calls().zip(replies.chain(zeros));
-                if self.primary.acknowledgements() == 0 {
-                    calls.for_each(|((_, caller), reply)| drop(caller.send(reply)));
+                let calls = calls.map(|(call, reply)| match &inspected {
+                    Err(failure) if call.0.depends_on_primary() => {
+                        (call, Err(failure.clone().with_unknown_outcome()))
+                    }
+                    _ => (call, reply),
+                });
+                if self.primary.needs_checks() {
+                    self.answer_when_durable(connection, calls);
                 } else {
-                    let debts = calls
-                        .filter_map(|(call, reply)| self.answer_or_owe(connection, call, reply));
-                    let mut debts: Vec<Debt> = debts.collect();
-                    self.state.lock().debts.append(&mut debts);
+                    calls.for_each(|((_, caller), reply)| drop(caller.send(reply)));
                 }
             }
             Ok(BatchReply::Refused(message)) => {
@@ -318,7 +399,7 @@ impl Lane {
     }
 
     pub fn hang_up(&self, cause: &Failure) {
-        let connections = std::mem::take(&mut self.state.lock().connections);
+        let connections = take(&mut self.state.lock().connections);
         connections
             .iter()
             .flatten()

@@ -10,18 +10,26 @@ mod census;
 mod connection;
 mod dialer;
 mod discovery;
+mod durability;
 mod errors;
+mod eviction;
 mod frames;
+mod informants;
 pub(crate) mod keys;
 mod lane;
+mod one_server;
 mod operation;
 mod post;
 mod primary;
+mod replicas;
 mod router;
 mod script;
 mod subscriber;
 mod survey;
 mod topology;
+mod twemproxy;
+mod voters;
+mod votes;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -31,7 +39,7 @@ use dialer::Dialer;
 pub(crate) use errors::unreadable_reply;
 use futures_util::FutureExt;
 use lane::Lane;
-pub(crate) use operation::{Operation, Replication};
+pub(crate) use operation::{GrantKey, Operation, Replication};
 use router::Router;
 pub(crate) use script::{Outcome, Script};
 use subscriber::{Subscriber, Subscription};
@@ -64,10 +72,11 @@ impl Redis {
             target,
             client_id,
             timing.response_timeout,
+            &home,
             recheck,
         ));
         let redis = Self {
-            router: Router::new(dialer.clone(), home.clone()),
+            router: Router::new(dialer.clone(), home.clone(), timing.watchdog_timeout),
             subscriber: Subscriber::new(dialer.clone(), None, timing, home.clone()),
             topics: Subscriber::new(dialer.clone(), Some(PubSub::Plain), timing, home.clone()),
         };

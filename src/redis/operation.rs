@@ -10,7 +10,7 @@ use bytes::Bytes;
 use fred::types::Value;
 use smallvec::SmallVec;
 
-use super::keys::OwnerField;
+use super::keys::{OwnerField, shares_slot_with_companions};
 use super::script::Script;
 
 /// Begins a string whose length follows in 32 bits.
@@ -22,10 +22,19 @@ pub(crate) enum Replication {
     Ignored,
     /// It fails, with an unknown outcome.
     Required,
-    /// A warning.
-    Wanted,
+    /// After this time it is answered all the same, and counts for as long as there can be no failover.
+    Wanted(Duration),
     /// It is sent again if there is a failover, so it must be harmless at any later time.
     Repeated,
+}
+
+/// The key that keeps others out after a grant, which the server must not evict.
+#[derive(Clone, Copy)]
+pub(crate) enum GrantKey {
+    /// It has this TTL.
+    Expiring(Duration),
+    /// It is a count, which has no TTL.
+    Permanent,
 }
 
 /// All parts share one buffer, since allocation is most of what a small operation costs.
@@ -38,6 +47,7 @@ pub(crate) struct Operation {
     pub(super) script: &'static Script,
     pub(super) timeout: Duration,
     pub(super) replication: Replication,
+    pub(super) grant_key: Option<GrantKey>,
     pub(super) redirections: u8,
 }
 
@@ -55,10 +65,16 @@ impl Operation {
             script,
             timeout,
             replication,
+            grant_key: None,
             redirections: 0,
         };
         operation.bytes(key.as_bytes());
         operation
+    }
+
+    pub fn granting(mut self, key: Option<GrantKey>) -> Self {
+        self.grant_key = key;
+        self
     }
 
     /// Keys come before arguments, and share one hash slot.
@@ -101,6 +117,19 @@ impl Operation {
 
     pub(super) fn name(&self) -> Cow<'_, str> {
         String::from_utf8_lossy(self.main_key())
+    }
+
+    /// Whether its reply counts only with recent facts about the primary's replicas and memory.
+    pub(super) fn depends_on_primary(&self) -> bool {
+        let is_for_a_hold = matches!(
+            self.replication,
+            Replication::Required | Replication::Wanted(_)
+        );
+        is_for_a_hold || self.grant_key.is_some()
+    }
+
+    pub(super) fn has_keys_in_several_slots(&self) -> bool {
+        self.keys > 1 && !shares_slot_with_companions(&self.name())
     }
 
     fn part(&self, index: usize) -> Range<usize> {

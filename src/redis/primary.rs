@@ -1,147 +1,213 @@
-//! What a client knows of one primary: whether it is fit for locks, and whether it has replicas.
+//! What a client knows of one primary: whether it is fit for locks, and which replicas it has.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use fred::types::Resp3Frame;
 use parking_lot::Mutex;
+use tokio::time::Instant;
 
 use super::connection::Connection;
+use super::dialer::Dialer;
+use super::eviction::Memory;
 use super::frames::Info;
-use crate::config::{Address, RedisTarget};
+use super::operation::GrantKey;
+use super::replicas::Replicas;
+use crate::config::Address;
 use crate::failure::{Failure, FailureKind};
+use crate::runtime::clock;
 
-/// How often a primary that is in use is asked for its replicas.
-const CENSUS_PERIOD: Duration = Duration::from_secs(5);
-/// How long a replica is still required after it has gone. It may have been promoted, which the
-/// sentinels need a moment to announce.
-const MOURNING: Duration = Duration::from_secs(3);
+/// A grant or a renewal rests on no older `INFO` than this.
+const INSPECTION_PERIOD: Duration = Duration::from_secs(1);
+/// For a server that refuses `INFO`, and may log each refusal.
+const PERIOD_AFTER_REFUSAL: Duration = Duration::from_secs(5);
 
 pub(super) struct Primary {
     pub address: Address,
-    /// From the settings.
-    required: Option<u32>,
-    has_replica: AtomicBool,
-    census: Mutex<Census>,
-    warned: AtomicBool,
+    dialer: Arc<Dialer>,
+    watchdog_timeout: Duration,
+    facts: Mutex<Facts>,
+    /// Whether a write needs more than its own reply to count. It spares a plain server the lock on `facts`.
+    needs_checks: AtomicBool,
+    warned_of_eviction: AtomicBool,
 }
 
 #[derive(Default)]
-struct Census {
-    /// `None` is at once.
-    due: Option<Instant>,
-    gone_since: Option<Instant>,
-}
-
-impl Census {
-    /// Notes that there is no replica, and says whether that has been seen for long enough.
-    fn has_mourned(&mut self, now: Instant) -> bool {
-        // While nobody could look, the replica may have come back and gone again.
-        self.gone_since
-            .take_if(|since| now > *since + MOURNING + CENSUS_PERIOD);
-        let end = *self.gone_since.get_or_insert(now) + MOURNING;
-        if now < end {
-            self.due = Some(end);
-        }
-        now >= end
-    }
+struct Facts {
+    fresh_until: Option<Instant>,
+    replicas: Replicas,
+    /// How many replicas there are by the word of others, or by their traces.
+    replicas_heard_of: u32,
+    /// Tried once there is a replica.
+    allows_wait: Option<bool>,
+    /// How many replicas were required at the last inspection.
+    required: u32,
+    memory: Option<Arc<Memory>>,
 }
 
 impl Primary {
-    pub fn new(address: Address, target: &RedisTarget) -> Self {
+    pub fn new(address: Address, dialer: Arc<Dialer>, watchdog_timeout: Duration) -> Self {
         Self {
             address,
-            required: target.settings.acknowledgements,
-            has_replica: AtomicBool::new(false),
-            census: Mutex::default(),
-            warned: AtomicBool::new(false),
+            dialer,
+            watchdog_timeout,
+            facts: Mutex::default(),
+            needs_checks: AtomicBool::new(true),
+            warned_of_eviction: AtomicBool::new(false),
         }
+    }
+
+    pub fn needs_checks(&self) -> bool {
+        self.needs_checks.load(Ordering::Relaxed)
     }
 
     /// How many replicas must acknowledge a grant.
-    pub fn acknowledgements(&self) -> u32 {
-        let present = || self.has_replica.load(Ordering::Relaxed).into();
-        self.required.unwrap_or_else(present)
+    pub fn required_replicas(&self) -> u32 {
+        let setting = self.dialer.target.settings.acknowledgements;
+        setting.unwrap_or_else(|| self.facts.lock().required)
     }
 
-    /// A restart ends every connection, so one look for each new connection is enough.
-    pub async fn examine(
-        &self,
-        connection: &Connection,
-        target: &RedisTarget,
-    ) -> Result<(), Failure> {
-        let info = connection.info(None).await?;
-        // A replica in a cluster redirects.
-        if info.get("cluster_enabled") != Some("1") {
-            connection.check_role(&info)?;
+    /// How many replicas must have a write for it to outlive any failover that this client could foresee.
+    pub fn possible_successors(&self) -> u32 {
+        let target = &self.dialer.target;
+        if target.settings.acknowledgements.is_some() || !target.has_failover_votes() {
+            return 0;
         }
-        if let Some(quarantine) = target.settings.quarantine {
+        let facts = self.facts.lock();
+        facts.replicas.known().max(facts.replicas_heard_of)
+    }
+
+    /// Notes that those who decide on a failover still reach it.
+    pub fn is_in_good_standing(&self) {
+        (self.facts.lock().replicas).primary_is_in_good_standing(clock::now());
+    }
+
+    pub fn check_eviction(&self, key: GrantKey) -> Result<(), Failure> {
+        let facts = self.facts.lock();
+        let check = |memory: &Arc<Memory>| memory.check(key, self.watchdog_timeout);
+        facts.memory.as_ref().map_or(Ok(()), check)
+    }
+
+    /// For a new connection. A restart ends every connection, so no other look is needed to notice one.
+    pub async fn examine(&self, connection: &Connection) -> Result<(), Failure> {
+        let (asked, info) = (clock::now(), connection.info(None).await?);
+        check_role(connection, &info)?;
+        if let Some(quarantine) = self.dialer.target.settings.quarantine {
             check_uptime(&info, quarantine)?;
         }
-        if let Some(policy) = info.get("maxmemory_policy")
-            && policy != "noeviction"
-            && info.get("maxmemory") != Some("0")
-            && !self.warned.swap(true, Ordering::Relaxed)
-        {
-            tracing::warn!(server = %self.address, policy, "the server may evict locks");
+        self.try_wait_again();
+        self.learn(connection, &info, asked).await
+    }
+
+    pub fn is_inspection_due(&self, now: Instant) -> bool {
+        self.facts.lock().fresh_until.is_none_or(|end| end <= now)
+    }
+
+    pub async fn inspect(&self, connection: &Connection) -> Result<(), Failure> {
+        let (asked, info) = (clock::now(), connection.info(None).await?);
+        if info.0.is_empty() && self.facts.lock().replicas.required(asked) > 0 {
+            // An unknown error is no word that the replicas have gone. A new connection asks afresh.
+            let failure = Failure::transient("it has stopped answering INFO");
+            connection.close(failure.clone());
+            return Err(failure);
         }
-        self.census.lock().due = Some(Instant::now() + CENSUS_PERIOD);
-        self.count_replicas(connection, &info).await
+        check_role(connection, &info).inspect_err(|demoted| connection.close(demoted.clone()))?;
+        self.learn(connection, &info, asked).await
     }
 
-    /// True for one caller, who must then [recount](Self::recount).
-    pub fn is_census_due(&self, now: Instant) -> bool {
-        let mut census = self.census.lock();
-        let due = self.required.is_none() && census.due.is_none_or(|due| due <= now);
-        if due {
-            census.due = Some(now + CENSUS_PERIOD);
-        }
-        due
+    /// Makes the next inspection find out anew whether `WAIT` is allowed.
+    pub fn try_wait_again(&self) {
+        self.facts.lock().allows_wait = None;
     }
 
-    /// Whether a replica is missed and still required.
-    pub fn is_mourning(&self) -> bool {
-        self.has_replica.load(Ordering::Relaxed) && self.census.lock().gone_since.is_some()
-    }
-
-    pub async fn recount(&self, connection: &Connection) -> Result<(), Failure> {
-        let info = connection.info(Some("replication")).await?;
-        let role = connection.check_role(&info);
-        role.inspect_err(|demoted| connection.close(demoted.clone()))?;
-        self.count_replicas(connection, &info).await
-    }
-
-    async fn count_replicas(&self, connection: &Connection, info: &Info) -> Result<(), Failure> {
-        if self.required.is_some() {
-            return Ok(());
-        }
-        let is_online = |(name, value): (&str, &str)| {
-            name.starts_with("slave") && value.contains("state=online")
+    async fn learn(
+        &self,
+        connection: &Connection,
+        info: &Info,
+        asked: Instant,
+    ) -> Result<(), Failure> {
+        let memory = self.read_memory(connection, info).await?;
+        let period = match &memory {
+            Some(memory) => INSPECTION_PERIOD.min(memory.stays_safe_for(self.watchdog_timeout)),
+            None if info.0.is_empty() => PERIOD_AFTER_REFUSAL,
+            None => INSPECTION_PERIOD,
         };
-        let mut found = info.fields().any(is_online);
-        if found {
-            let trial = connection.send("WAIT", vec![0.into(), 0.into()]).await?;
-            found = !matches!(trial, Resp3Frame::SimpleError { .. });
-        }
-        let mut census = self.census.lock();
-        if found {
-            census.gone_since = None;
-            self.has_replica.store(true, Ordering::Relaxed);
-        } else if self.has_replica.load(Ordering::Relaxed) && census.has_mourned(Instant::now()) {
-            self.has_replica.store(false, Ordering::Relaxed);
-            drop(census);
+        let required = self.count_replicas(connection, info).await?;
+        // A primary keeps its backlog for an hour after its last replica has gone, and after its own promotion.
+        let has_backlog = info.get("repl_backlog_active") == Some("1");
+        let announced = self.dialer.surveys.peers().replicas_of(&self.address);
+        let is_full = memory.as_ref().is_some_and(Memory::is_full);
+
+        let mut facts = self.facts.lock();
+        let required_before = std::mem::replace(&mut facts.required, required);
+        facts.replicas_heard_of = announced.max(has_backlog.into());
+        facts.memory = memory.map(Arc::new);
+        let has_replicas = facts.replicas.known().max(facts.replicas_heard_of) > 0;
+        let must_wait = self.dialer.target.settings.acknowledgements > Some(0);
+        (self.needs_checks).store(is_full || has_replicas || must_wait, Ordering::Relaxed);
+        facts.fresh_until = Some(asked + period);
+        drop(facts);
+        if required == 0 && required_before > 0 {
             tracing::warn!(server = %self.address, "no replica is left to acknowledge grants");
         }
         Ok(())
     }
+
+    async fn read_memory(
+        &self,
+        connection: &Connection,
+        info: &Info,
+    ) -> Result<Option<Memory>, Failure> {
+        let (earlier, target) = (self.facts.lock().memory.clone(), &self.dialer.target);
+        let Some(mut memory) = Memory::of(info, earlier.as_deref()) else {
+            return Ok(None);
+        };
+        if !self.warned_of_eviction.swap(true, Ordering::Relaxed) {
+            let (server, policy) = (&self.address, &*memory.policy);
+            tracing::warn!(%server, policy, "the server may evict locks");
+        }
+        if target.settings.allows_eviction {
+            return Ok(None);
+        }
+        memory.sample(connection, info, target.database).await?;
+        Ok(Some(memory))
+    }
+
+    /// Returns how many are required.
+    async fn count_replicas(&self, connection: &Connection, info: &Info) -> Result<u32, Failure> {
+        if self.dialer.target.settings.acknowledgements.is_some() {
+            return Ok(0);
+        }
+        let (required, allows_wait) = {
+            let (now, mut facts) = (clock::now(), self.facts.lock());
+            facts.replicas.update(info, now);
+            (facts.replicas.required(now), facts.allows_wait)
+        };
+        let allows_wait = match allows_wait {
+            Some(known) => known,
+            None if required == 0 => return Ok(0),
+            None => {
+                let trial = connection.query_if_allowed("WAIT", vec![0.into(), 0.into()]);
+                let is_allowed = trial.await?.is_some();
+                *self.facts.lock().allows_wait.insert(is_allowed)
+            }
+        };
+        Ok(if allows_wait { required } else { 0 })
+    }
+}
+
+/// A replica in a cluster redirects.
+fn check_role(connection: &Connection, info: &Info) -> Result<(), Failure> {
+    match info.get("cluster_enabled") {
+        Some("1") => Ok(()),
+        _ => connection.check_role(info),
+    }
 }
 
 fn check_uptime(info: &Info, quarantine: Duration) -> Result<(), Failure> {
-    let seconds = info
-        .get("uptime_in_seconds")
-        .and_then(|text| text.parse().ok());
+    let seconds = info.number("uptime_in_seconds");
     let refused = "a restart quarantine needs the uptime from INFO";
-    let seconds: u64 = seconds.ok_or_else(|| Failure::new(FailureKind::Config, refused))?;
+    let seconds = seconds.ok_or_else(|| Failure::new(FailureKind::Config, refused))?;
     // The server subtracts two times that it has rounded, so it may claim up to a second too much.
     let left = (quarantine + Duration::from_secs(1)).saturating_sub(Duration::from_secs(seconds));
     if left.is_zero() {
@@ -150,19 +216,4 @@ fn check_uptime(info: &Info, quarantine: Duration) -> Result<(), Failure> {
     Err(Failure::transient(format!(
         "it is in its restart quarantine for up to {left:?} more"
     )))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_replica_that_was_missed_long_ago_is_mourned_anew() {
-        let (mut census, start) = (Census::default(), Instant::now());
-        assert!(!census.has_mourned(start));
-        let later = start + Duration::from_secs(3600);
-        assert!(!census.has_mourned(later));
-        assert_eq!(census.due, Some(later + MOURNING));
-        assert!(census.has_mourned(later + MOURNING));
-    }
 }

@@ -16,6 +16,7 @@ use super::lane::Lane;
 use super::operation::Operation;
 use super::primary::Primary;
 use super::topology::{Layout, Redirection};
+use super::voters::Voters;
 use crate::config::Address;
 use crate::failure::Failure;
 use crate::runtime::Home;
@@ -29,6 +30,8 @@ const LONGEST_DOUBT: Duration = Duration::from_secs(60);
 pub(super) struct Router {
     pub dialer: Arc<Dialer>,
     pub home: Home,
+    pub voters: Arc<Voters>,
+    watchdog_timeout: Duration,
     routes: RwLock<Routes>,
     doubtful: Mutex<VecDeque<Doubt>>,
 }
@@ -64,8 +67,10 @@ impl Node {
 }
 
 impl Router {
-    pub fn new(dialer: Arc<Dialer>, home: Home) -> Arc<Self> {
+    pub fn new(dialer: Arc<Dialer>, home: Home, watchdog_timeout: Duration) -> Arc<Self> {
         Arc::new(Self {
+            voters: Voters::new(dialer.clone(), home.clone()),
+            watchdog_timeout,
             dialer,
             home,
             routes: RwLock::default(),
@@ -129,7 +134,11 @@ impl Router {
             return Err(Failure::stopped());
         }
         let node = routes.nodes.entry(address.clone()).or_insert_with(|| Node {
-            primary: Arc::new(Primary::new(address.clone(), &self.dialer.target)),
+            primary: Arc::new(Primary::new(
+                address.clone(),
+                self.dialer.clone(),
+                self.watchdog_timeout,
+            )),
             lanes: Vec::new(),
         });
         let key = (runtime.id(), asking);
@@ -221,7 +230,6 @@ impl Router {
             tokio::time::sleep(period).await;
             for lane in self.lanes_in_use() {
                 lane.enforce_deadlines();
-                lane.look_for_missed_replica();
             }
         }
     }

@@ -5,6 +5,7 @@ use std::ptr;
 
 use bytes::Bytes;
 use fred::types::Resp3Frame;
+use tokio::time::Instant;
 
 use super::connection::Connection;
 use super::errors;
@@ -35,9 +36,19 @@ pub(crate) enum Outcome {
     List(Vec<i64>),
     /// A number, and stored contents.
     Data(i64, Vec<Vec<u8>>),
+    /// A grant or a renewal that a failover could lose, so it counts only until there could be one.
+    Unreplicated(Box<Outcome>, Instant),
 }
 
 impl Outcome {
+    /// The script's own reply, and until when it counts if it is [`Outcome::Unreplicated`].
+    pub fn with_limit(self) -> (Self, Option<Instant>) {
+        match self {
+            Self::Unreplicated(outcome, limit) => (*outcome, Some(limit)),
+            outcome => (outcome, None),
+        }
+    }
+
     /// For a key that has left its slot's primary, where no sharded message about it arrives.
     pub(super) fn unheard(self) -> Self {
         const POLL: i64 = DEFAULT_POLL.as_millis() as i64;
@@ -146,7 +157,7 @@ pub(super) async fn run(
             Ok(BatchReply::Refused(data.to_string()))
         }
         Resp3Frame::SimpleError { data, .. } => {
-            Err(errors::from_server(&data).with_unknown_outcome())
+            Err(connection.refusal(&data).with_unknown_outcome())
         }
         Resp3Frame::Array { data, .. } if data.len() == batch.len() => Ok(BatchReply::Ran(data)),
         Resp3Frame::Number { data, .. } if packed && data == batch.len() as i64 => {
@@ -174,10 +185,9 @@ pub(super) fn decode(connection: &Connection, reply: &Resp3Frame) -> Result<Outc
                 parts.map(|(number, contents)| Outcome::Data(number, contents))
             }
             (Some("failed"), Some(value)) => {
-                let mut failure = connection.refusal(text(value).unwrap_or("the script failed"));
-                // A full or read-only server stops the first write. An ACL may stop a later one.
-                failure.maybe_applied = !failure.is_transient();
-                return Err(failure);
+                let message = text(value).unwrap_or("the script failed");
+                let failure = connection.refusal(message);
+                return Err(errors::inside_a_script(failure, message));
             }
             _ => None,
         },

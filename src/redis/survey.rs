@@ -1,19 +1,19 @@
 //! Following failovers and moving slots, by asking the sentinels or the nodes again and again.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::FutureExt;
 use futures_util::stream::{FuturesUnordered, StreamExt};
 use parking_lot::Mutex;
-use tokio::runtime::Handle;
 use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
-use super::connection::CloseOnDrop;
-use super::dialer::{Dialer, Purpose};
-use super::discovery::{Claim, Report, ask_cluster_node, ask_role, ask_sentinel};
+use super::connection::Connection;
+use super::dialer::Dialer;
+use super::discovery::{Claim, Peers, Report, ask_cluster_node, ask_role, ask_sentinel};
+use super::informants::InformantConnections;
 use super::topology::Layout;
 use crate::config::{Address, Deployment};
 use crate::failure::Failure;
@@ -31,6 +31,7 @@ const EPOCH_LIFE: Duration = Duration::from_secs(60);
 pub(super) struct Surveys {
     wanted: Notify,
     latest: watch::Sender<Result<(), Failure>>,
+    peers: Mutex<Arc<Peers>>,
 }
 
 impl Default for Surveys {
@@ -38,6 +39,7 @@ impl Default for Surveys {
         Self {
             wanted: Notify::new(),
             latest: watch::Sender::new(Ok(())),
+            peers: Mutex::default(),
         }
     }
 }
@@ -46,6 +48,10 @@ impl Surveys {
     /// For when something suggests that the layout has changed.
     pub fn prod(&self) {
         self.wanted.notify_one();
+    }
+
+    pub fn peers(&self) -> Arc<Peers> {
+        self.peers.lock().clone()
     }
 
     pub async fn next(&self) -> Result<(), Failure> {
@@ -67,7 +73,7 @@ pub(super) struct Surveyor {
     dialer: Arc<Dialer>,
     /// In the order in which to ask them.
     informants: Vec<Address>,
-    idle: Mutex<HashMap<Address, CloseOnDrop>>,
+    connections: InformantConnections,
     epoch: Option<(i64, Instant)>,
 }
 
@@ -75,8 +81,8 @@ impl Surveyor {
     pub fn new(dialer: Arc<Dialer>) -> Self {
         Self {
             informants: dialer.target.seeds().to_vec(),
+            connections: InformantConnections::new(dialer.clone()),
             dialer,
-            idle: Mutex::default(),
             epoch: None,
         }
     }
@@ -141,11 +147,11 @@ impl Surveyor {
 
     /// Asks all the nodes for their roles. Returns the first in the list that is a primary, and any others.
     async fn call_roll(&self, nodes: &[Address]) -> Result<(Claim, Vec<Claim>), Failure> {
-        let ask = async |node: &Address| {
-            let connection = self.connect(node, Purpose::Other).await?;
-            let claim = ask_role(&connection.0).await;
-            self.idle.lock().insert(node.clone(), connection);
-            claim
+        let question = |connection: Arc<Connection>| async move { ask_role(&connection).await };
+        let ask = async |node| {
+            let claim = self.connections.ask(node, question).await?;
+            let replica = "it is a replica, and no other node answers as the primary";
+            claim.ok_or_else(|| Failure::transient(replica))
         };
         let (limit, start) = (self.dialer.timeout, Instant::now());
         let mut asked = FuturesUnordered::new();
@@ -171,44 +177,22 @@ impl Surveyor {
     }
 
     async fn ask(&self, informant: &Address) -> Result<Report, Failure> {
-        let on_demand = self.dialer.target.settings.sentinel_login_on_demand;
-        let Deployment::Sentinel { .. } = self.dialer.target.deployment else {
-            return self.ask_as(informant, Purpose::Other).await;
-        };
-        let ask = |logs_in| self.ask_as(informant, Purpose::Sentinel { logs_in });
-        match ask(!on_demand).await {
-            Err(refusal) if on_demand && refusal.to_string().contains("NOAUTH") => ask(true).await,
-            outcome => outcome,
-        }
-    }
-
-    async fn ask_as(&self, informant: &Address, purpose: Purpose) -> Result<Report, Failure> {
-        let connection = self.connect(informant, purpose).await?;
-        let report = match &self.dialer.target.deployment {
-            Deployment::Sentinel { service, .. } => ask_sentinel(&connection.0, service).await?,
-            _ => {
-                let report = ask_cluster_node(&connection.0).await?;
-                self.dialer.choose_channels(&connection.0).await?;
-                self.idle.lock().clear();
-                report
+        let dialer = &self.dialer;
+        let question = |connection: Arc<Connection>| async move {
+            if let Deployment::Sentinel { service, .. } = &dialer.target.deployment {
+                return ask_sentinel(&connection, service).await;
             }
+            let report = ask_cluster_node(&connection).await?;
+            dialer.choose_channels(&connection).await?;
+            Ok(report)
         };
-        self.idle.lock().insert(informant.clone(), connection);
+        let report = self.connections.ask(informant, question).await?;
         match self.epoch {
             Some((epoch, seen)) if report.epoch < epoch && seen.elapsed() < EPOCH_LIFE => {
                 Err(Failure::transient("it has not heard of the last failover"))
             }
             _ => Ok(report),
         }
-    }
-
-    /// The connection that the last survey left, or a new one.
-    async fn connect(&self, to: &Address, purpose: Purpose) -> Result<CloseOnDrop, Failure> {
-        let idle = self.idle.lock().remove(to).filter(|idle| idle.0.is_open());
-        let dial = || CloseOnDrop(self.dialer.dial(to, purpose, &Handle::current()));
-        let connection = idle.unwrap_or_else(dial);
-        connection.0.opened().await?;
-        Ok(connection)
     }
 
     /// Keeps the order, with the informant first, so that each has its turn.
@@ -220,9 +204,15 @@ impl Surveyor {
         self.informants.rotate_left(position.unwrap_or(0));
         self.informants.retain(|known| unlisted.remove(known));
         self.informants.extend(unlisted.into_iter().cloned());
-        self.idle
-            .get_mut()
-            .retain(|address, _| self.informants.contains(address));
+        // A cluster may have many nodes.
+        let is_cluster = self.dialer.target.is_cluster();
+        let kept = &self.informants[..if is_cluster { 1 } else { self.informants.len() }];
+        self.connections.retain(|address| kept.contains(address));
+        let mut peers = report.peers.clone();
+        if !is_cluster {
+            peers.voters.clone_from(&self.informants);
+        }
+        *self.dialer.surveys.peers.lock() = Arc::new(peers);
     }
 }
 

@@ -70,7 +70,49 @@ async fn the_count_is_a_setting(env: Env<Redis>) -> Outcome {
     let _another = Replica::of(&env).await;
     passes_through(&needing(2).await).await?;
     one.server.freeze();
-    passes_through(&env.lock(usual).await).await
+    passes_through(&needing(1).await).await
+}
+
+async fn with_a_count_a_renewal_that_is_not_acknowledged_does_not_count(
+    env: Env<Redis>,
+) -> Outcome {
+    let replica = Replica::of(&env).await;
+    let lock = env.lock(|c| brisk(c).replica_acknowledgements(1)).await;
+    let guard = lock.acquire().await?;
+    replica.link.black_hole();
+    assert_eq!(soon(guard.lost()).await, LossReason::Unconfirmed);
+    Ok(())
+}
+
+async fn without_the_check_a_grant_waits_and_never_fails(env: Env<Redis>) -> Outcome {
+    let replica = Replica::of(&env).await;
+    let lock = env.lock(|c| c.check_lock_synced_replicas(false)).await;
+    replica.link.delay(GLANCE);
+    let guard = lock.acquire().await?;
+    assert!(replica.has(NAME));
+    guard.unlock().await?;
+    replica.link.black_hole();
+    assert!(lock.try_lock().await?);
+    Ok(lock.unlock().await?)
+}
+
+async fn a_busy_server_is_not_taken_to_have_no_replicas(env: Env<Redis>) -> Outcome {
+    let replica = Replica::of(&env).await;
+    let tap = Tap::start(&[env.server().address()]);
+    let config = hasty(Config::new(format!("redis://{}", tap.addresses()[0])));
+    replica.link.black_hole();
+    // The driver's greeting has an `INFO` too.
+    for commands in [&["WAIT"][..], &["INFO", "INFO"]] {
+        for command in commands {
+            tap.fail_next(command, "BUSY Redis is busy running a script");
+        }
+        let client = match Client::with_config(config.clone()).await {
+            Err(_) => Client::with_config(config.clone()).await?,
+            Ok(client) => client,
+        };
+        assert_fails!(client.get_lock(commands[0]).try_lock().await, NotReplicated);
+    }
+    Ok(())
 }
 
 async fn nothing_waits_without_a_replica_or_with_a_count_of_zero(env: Env<Redis>) -> Outcome {
@@ -166,6 +208,9 @@ on_redis!(
     a_hand_over_that_is_not_acknowledged_is_undone,
     a_call_that_may_wait_rides_out_a_stalled_replica,
     the_count_is_a_setting,
+    with_a_count_a_renewal_that_is_not_acknowledged_does_not_count,
+    without_the_check_a_grant_waits_and_never_fails,
+    a_busy_server_is_not_taken_to_have_no_replicas,
     nothing_waits_without_a_replica_or_with_a_count_of_zero,
     a_replica_that_comes_or_goes_is_noticed,
     a_server_that_has_replicas_but_refuses_wait_still_grants,

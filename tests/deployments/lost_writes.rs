@@ -1,11 +1,11 @@
-//! Replication is asynchronous, so a failover can lose a grant. Acknowledgement narrows that window, and no more.
+//! Replication is asynchronous, so a failover can lose a grant. Acknowledgement prevents that.
 
 use super::failover::kill_primary;
 use super::replica::Replica;
 use crate::support::*;
 
 /// The replica keeps asking for the stream, and is refused.
-fn cut_replication(env: &Env<Alone<impl Topology>>) {
+pub fn cut_replication(env: &Env<Alone<impl Topology>>) {
     env.operate(|servers| {
         let primary = servers.serving(NAME);
         primary.insist::<()>(&["ACL", "SETUSER", "default", "-psync", "-sync"]);
@@ -54,15 +54,35 @@ async fn a_release_that_a_failover_lost_is_sent_again(env: Env<Alone<impl Topolo
     passes_through(&b).await
 }
 
-async fn an_acknowledged_grant_is_lost_if_another_replica_is_promoted(env: Env<Redis>) -> Outcome {
-    let (_current, behind) = (Replica::of(&env).await, Replica::of(&env).await);
-    let a = env.lock(|c| c.replica_acknowledgements(1)).await;
+async fn a_grant_waits_for_the_replica_that_lags(env: Env<Redis>) -> Outcome {
+    let (current, behind) = (Replica::of(&env).await, Replica::of(&env).await);
+    let lock = env.lock(usual).await;
     behind.link.black_hole();
-    let first = a.acquire().await?;
-    behind.server.insist::<()>(&["REPLICAOF", "NO", "ONE"]);
-    let b = Client::connect(behind.server.url()).await?.get_lock(NAME);
-    let second = soon(b.acquire()).await?;
-    assert!(first.is_held() && second.is_held());
+    let refusal = assert_fails!(lock.try_acquire(NO_WAIT).await, NotReplicated);
+    assert!(refusal.contains("1 of 2 replicas"), "{refusal}");
+    behind.link.heal();
+    let guard = soon(lock.acquire()).await?;
+    assert!(current.has(NAME) && behind.has(NAME));
+    Ok(guard.unlock().await?)
+}
+
+async fn a_silent_replica_is_left_out_until_it_has_caught_up(env: Env<Redis>) -> Outcome {
+    let (_current, silent) = (Replica::of(&env).await, Replica::of(&env).await);
+    let lock = env.lock(usual).await;
+    silent.link.black_hole();
+    let guard = lock.try_acquire(PATIENCE * 2).await?.unwrap();
+    assert!(!silent.has(NAME));
+    guard.unlock().await?;
+
+    silent.link.heal();
+    silent.link.delay(BRIEF);
+    eventually!({
+        let guard = lock.acquire().await?;
+        let (field, _) = env.owner_of(NAME);
+        let has_it = silent.server.insist(&["HEXISTS", NAME, &field]);
+        guard.unlock().await?;
+        has_it
+    });
     Ok(())
 }
 
@@ -71,4 +91,7 @@ on_own_deployments!(
     by_default_the_grant_that_a_failover_would_lose_is_refused,
     a_release_that_a_failover_lost_is_sent_again,
 );
-on_redis!(an_acknowledged_grant_is_lost_if_another_replica_is_promoted);
+on_redis!(
+    a_grant_waits_for_the_replica_that_lags,
+    a_silent_replica_is_left_out_until_it_has_caught_up
+);

@@ -1,47 +1,8 @@
-//! A server that runs out of memory, and a client that must not.
+//! A client's memory during an outage.
 
 use tokio::runtime::Handle;
 
 use crate::support::*;
-
-const WARNING: &str = "the server may evict locks";
-
-fn limit_memory(env: &Env<Redis>, bytes: &str, policy: &str) {
-    env.run(&["CONFIG", "SET", "maxmemory-policy", policy]);
-    env.run(&["CONFIG", "SET", "maxmemory", bytes]);
-}
-
-async fn an_evicting_policy_is_warned_of_once(env: Env<Redis>) -> Outcome {
-    events::record();
-    let server = env.server().address();
-    let earlier = events::warnings_about(server, WARNING);
-    let settings = [
-        ("0", "volatile-lru", 0),
-        ("64mb", "noeviction", 0),
-        ("64mb", "volatile-lru", 1),
-    ];
-    for (bytes, policy, warnings) in settings {
-        limit_memory(&env, bytes, policy);
-        let lock = env.lock(usual).await;
-        passes_through(&lock).await?;
-        env.run(&["CLIENT", "KILL", "TYPE", "normal"]);
-        passes_through(&lock).await?;
-        assert_eq!(events::warnings_about(server, WARNING) - earlier, warnings);
-    }
-    Ok(())
-}
-
-async fn an_evicted_lock_is_lost_and_not_made_again(env: Env<Redis>) -> Outcome {
-    let guard = env.lock(brisk).await.acquire().await?;
-    limit_memory(&env, "1", "volatile-lru");
-    eventually!(env.server().says(&["INFO", "stats"], "evicted_keys:1"));
-    limit_memory(&env, "0", "volatile-lru");
-    soon(guard.lost()).await;
-    assert_eq!(env.keys(), [""; 0]);
-    let second = env.lock(usual).await.acquire().await?;
-    assert_lost!(guard.unlock().await, Removed);
-    Ok(second.unlock().await?)
-}
 
 async fn calls_that_gave_up_do_not_pile_up_while_the_server_is_away(env: Env<Redis>) -> Outcome {
     const WORKERS: usize = 100;
@@ -75,8 +36,4 @@ async fn calls_that_gave_up_do_not_pile_up_while_the_server_is_away(env: Env<Red
     Ok(())
 }
 
-on_redis!(
-    an_evicting_policy_is_warned_of_once,
-    an_evicted_lock_is_lost_and_not_made_again,
-    calls_that_gave_up_do_not_pile_up_while_the_server_is_away,
-);
+on_redis!(calls_that_gave_up_do_not_pile_up_while_the_server_is_away,);

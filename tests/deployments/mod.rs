@@ -3,10 +3,15 @@
 mod access;
 mod acknowledgements;
 mod addresses;
+mod eviction;
 mod failover;
+#[cfg(target_os = "linux")]
+mod host_names;
 mod lost_writes;
 mod memory;
 mod names;
+mod partitions;
+mod proxies;
 mod pub_sub;
 mod replica;
 mod slots;

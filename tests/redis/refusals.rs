@@ -76,7 +76,30 @@ async fn a_proxys_own_error_is_an_unknown_outcome(env: Env<Redis>) -> Outcome {
     Ok(())
 }
 
+/// The script adds the permits, and fails when it comes to note the request.
+async fn a_script_that_fails_after_a_write_is_not_sent_again(_: Env<Redis>) -> Outcome {
+    let server = RedisServer::start_with(&["--rename-command", "SET", ""]);
+    let semaphore = Client::connect(server.url()).await?.get_semaphore(NAME);
+    assert_fails!(soon(semaphore.add_permits(1)).await, OutcomeUnknown);
+    assert_eq!(semaphore.available_permits().await?, 1);
+    Ok(())
+}
+
+async fn a_holder_learns_at_once_that_its_server_came_back_empty(env: Env<Redis>) -> Outcome {
+    let lock = env.lock(usual).await;
+    let renewed = lock.acquire().await?;
+    let leased = env.client(usual).await.get_lock("leased");
+    let leased = leased.acquire_with_lease(LONG).await?;
+    env.server().restart();
+    for guard in [renewed, leased] {
+        assert_eq!(soon(guard.lost()).await, LossReason::Removed);
+    }
+    Ok(())
+}
+
 on_redis!(
+    a_script_that_fails_after_a_write_is_not_sent_again,
+    a_holder_learns_at_once_that_its_server_came_back_empty,
     a_proxys_own_error_is_an_unknown_outcome,
     a_user_who_may_not_set_a_ttl_leaves_no_endless_key,
     a_command_denied_inside_a_batch_leaves_no_key_of_that_batch,

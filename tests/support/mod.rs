@@ -40,6 +40,7 @@ mod resp;
 mod runner;
 #[allow(dead_code)]
 mod sentinel_servers;
+mod sharding_proxy;
 mod timing;
 mod topology;
 #[cfg(feature = "zookeeper")]
@@ -58,6 +59,7 @@ pub use tokio::time::{Instant, sleep, timeout};
 pub use any::{Any, AnyServer};
 pub use cluster_servers::ClusterServers;
 pub use deployment_fixture::{Alone, Cluster, ClusterAlone, Deployment, Sentinel, SentinelAlone};
+pub use detours::detour;
 pub use env::{Env, NAME, connect};
 #[cfg(target_os = "linux")]
 pub use fake_system::FakeSystem;
@@ -80,6 +82,7 @@ pub use redis_server::{RedisServer, process, wait_until};
 pub use resp::Tap;
 pub use runner::{Boxed, Clock, run};
 pub use sentinel_servers::{SERVICE, SentinelServers};
+pub use sharding_proxy::ShardingProxy;
 pub use timing::*;
 pub use topology::Topology;
 pub use wait::*;

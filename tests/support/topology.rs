@@ -20,6 +20,7 @@ pub trait Topology: Send + Sized + 'static {
     /// Those and the sentinels.
     fn servers(&mut self) -> impl Iterator<Item = &mut RedisServer>;
     fn primary_of(&self, key: &str) -> SocketAddr;
+    fn replica_of(&self, key: &str) -> SocketAddr;
     fn planned_failover(&self, key: &str);
     /// Restarts a killed server, and returns once all are healthy.
     fn recover(&mut self, address: SocketAddr);
@@ -64,6 +65,10 @@ impl Topology for SentinelServers {
         self.primary()
     }
 
+    fn replica_of(&self, _: &str) -> SocketAddr {
+        self.replica()
+    }
+
     fn planned_failover(&self, _: &str) {
         self.planned_failover();
     }
@@ -102,6 +107,10 @@ impl Topology for ClusterServers {
 
     fn primary_of(&self, key: &str) -> SocketAddr {
         self.primary_of(key)
+    }
+
+    fn replica_of(&self, key: &str) -> SocketAddr {
+        self.replica_of(key)
     }
 
     fn planned_failover(&self, key: &str) {

@@ -4,12 +4,13 @@ use std::fmt::Display;
 use std::time::Duration;
 
 use futures_util::FutureExt;
+use tokio::time::Instant;
 
 use super::session::{Session, replication_of, wrong_type};
 use crate::backend::time_left;
 use crate::backend::{Attempt, Claim, Grant, HoldId, Released, Renewal, Reply};
 use crate::failure::Failure;
-use crate::redis::{Operation, Outcome, Replication, Script, keys, unreadable_reply};
+use crate::redis::{GrantKey, Operation, Outcome, Replication, Script, keys, unreadable_reply};
 
 pub(super) struct Call<'a> {
     session: &'a Session,
@@ -20,6 +21,7 @@ pub(super) struct Call<'a> {
     name: &'a str,
     companions: Vec<String>,
     arguments: Vec<String>,
+    grant_key: Option<GrantKey>,
 }
 
 impl<'a> Call<'a> {
@@ -37,6 +39,7 @@ impl<'a> Call<'a> {
             name,
             companions: Vec::new(),
             arguments: Vec::new(),
+            grant_key: None,
         }
     }
 
@@ -59,6 +62,12 @@ impl<'a> Call<'a> {
         self.argument(time.as_millis())
     }
 
+    /// For an operation that lets its caller pass by a count, which the server must not have evicted.
+    pub fn trusting_a_count(mut self) -> Self {
+        self.grant_key = Some(GrantKey::Permanent);
+        self
+    }
+
     /// Adds the key that remembers a request as the last key, and its life as the first argument.
     pub fn once(mut self, request: HoldId) -> Self {
         let life = self.session.timing.request_life();
@@ -68,24 +77,25 @@ impl<'a> Call<'a> {
         self.key(key)
     }
 
-    /// `read` gets `Ok` with the values of an operation that was done, or `Err` with that of a refusal.
+    /// `read` gets `Ok` with the values of an operation that was done, or `Err` with that of a refusal, and until
+    /// when a grant counts if the replicas lack it.
     fn send<T>(
         self,
         replication: Replication,
         timeout: Duration,
-        read: impl FnOnce(Result<&[i64], i64>) -> T + Send + 'a,
+        read: impl FnOnce(Result<&[i64], i64>, Option<Instant>) -> T + Send + 'a,
     ) -> Reply<'a, T> {
         let (name, wanted) = (self.name, self.wanted);
         let operation = Operation::new(self.script, name, replication, timeout);
+        let operation = operation.granting(self.grant_key);
         let operation = framed(operation, self.word, &self.companions, &self.arguments);
         let outcome = self.session.redis.run(operation);
-        Box::pin(outcome.map(move |outcome| match outcome? {
-            Outcome::Done(value) => Ok(read(Ok(&[value]))),
-            Outcome::List(values) if values.is_empty() => Err(unreadable_reply()),
-            Outcome::List(values) => Ok(read(Ok(&values))),
-            Outcome::Refused(value) => Ok(read(Err(value))),
-            Outcome::Data(..) => Err(unreadable_reply()),
-            Outcome::Foreign(what) => Err(rejection(name, &what, wanted)),
+        Box::pin(outcome.map(move |outcome| match outcome?.with_limit() {
+            (Outcome::Done(value), limit) => Ok(read(Ok(&[value]), limit)),
+            (Outcome::List(values), limit) if !values.is_empty() => Ok(read(Ok(&values), limit)),
+            (Outcome::Refused(value), _) => Ok(read(Err(value), None)),
+            (Outcome::Foreign(what), _) => Err(rejection(name, &what, wanted)),
+            _ => Err(unreadable_reply()),
         }))
     }
 
@@ -104,30 +114,40 @@ impl<'a> Call<'a> {
     }
 
     /// A waiter that is refused sleeps for `longest_sleep` at most.
-    pub fn take(self, claim: &Claim, longest_sleep: Duration) -> Reply<'a, Attempt> {
+    pub fn take(mut self, claim: &Claim, longest_sleep: Duration) -> Reply<'a, Attempt> {
+        self.grant_key.get_or_insert(GrantKey::Expiring(claim.ttl));
         let grant = self.grant(claim.ttl);
-        self.send(Replication::Required, claim.timeout, move |reply| {
+        self.send(Replication::Required, claim.timeout, move |reply, limit| {
             let busy = |left| Attempt::Busy(time_left(left).min(longest_sleep));
-            reply.map_or_else(busy, |reply| Attempt::Granted(grant(reply)))
+            reply.map_or_else(busy, |reply| Attempt::Granted(grant(reply).limited(limit)))
         })
     }
 
     pub fn renew(self, renewal: &Renewal) -> Reply<'a, Option<Grant>> {
-        let grant = self.grant(renewal.ttl);
-        let read = |reply: Result<&[i64], i64>| reply.ok().map(grant);
-        self.send(replication_of(renewal), renewal.timeout, read)
+        self.extend(replication_of(renewal), renewal.ttl, renewal.timeout)
     }
 
-    pub fn pass(self, to: &Claim) -> Reply<'a, Option<Grant>> {
-        let grant = self.grant(to.ttl);
-        self.send(Replication::Required, to.timeout, |reply| {
-            reply.ok().map(grant)
+    pub fn pass(mut self, to: &Claim) -> Reply<'a, Option<Grant>> {
+        self.grant_key = Some(GrantKey::Expiring(to.ttl));
+        self.extend(Replication::Required, to.ttl, to.timeout)
+    }
+
+    /// For an operation that is refused if its hold is gone.
+    fn extend(
+        self,
+        replication: Replication,
+        ttl: Duration,
+        timeout: Duration,
+    ) -> Reply<'a, Option<Grant>> {
+        let grant = self.grant(ttl);
+        self.send(replication, timeout, |reply, limit| {
+            Some(grant(reply.ok()?).limited(limit))
         })
     }
 
     pub fn release(self) -> Reply<'a, Option<Released>> {
         let timeout = self.session.timing.response_timeout;
-        self.send(Replication::Repeated, timeout, |reply| {
+        self.send(Replication::Repeated, timeout, |reply, _| {
             let listeners = (*reply.ok()?.first()?).try_into().unwrap_or(0);
             Some(Released { listeners })
         })
@@ -148,7 +168,7 @@ impl<'a> Call<'a> {
     /// A refusal has no values.
     fn ask<T: 'a>(self, read: fn(&[i64]) -> T) -> Reply<'a, T> {
         let timeout = self.session.timing.response_timeout;
-        self.send(Replication::Ignored, timeout, move |reply| {
+        self.send(Replication::Ignored, timeout, move |reply, _| {
             read(reply.unwrap_or_default())
         })
     }

@@ -22,10 +22,16 @@ fn channel(name: &str) -> String {
     format!("redisson_countdownlatch__channel__{{{name}}}")
 }
 
+impl Latch {
+    fn call<'a>(&'a self, word: &'static str, name: &'a str) -> Call<'a> {
+        Call::new(&self.0, (&SCRIPT, "a latch"), word, name).argument(channel(name))
+    }
+}
+
 impl Object for Latch {
     fn take<'a>(&'a self, name: &'a str, claim: &'a Claim) -> Reply<'a, Attempt> {
         let grant = Grant::expiring(self.0.home.now(), claim.ttl, None);
-        let count = self.command(name, Command::Count, claim.id);
+        let count = self.call("count", name).trusting_a_count().command();
         Box::pin(count.map_ok(move |count| match count[..] {
             [..=0] => Attempt::Granted(grant),
             _ => Attempt::Busy(RECHECK),
@@ -41,8 +47,6 @@ impl Object for Latch {
     }
 
     fn command<'a>(&'a self, name: &'a str, command: Command, id: HoldId) -> Reply<'a, Vec<i64>> {
-        let call =
-            |word| Call::new(&self.0, (&SCRIPT, "a latch"), word, name).argument(channel(name));
-        count_command(call, command, id)
+        count_command(|word| self.call(word, name), command, id)
     }
 }

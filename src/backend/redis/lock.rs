@@ -4,6 +4,7 @@ use std::sync::{LazyLock, Weak};
 use std::time::Duration;
 
 use futures_util::FutureExt;
+use tokio::time::Instant;
 
 use super::RedisBackend;
 use super::session::{replication_of, wrong_type};
@@ -11,7 +12,7 @@ use crate::backend::{
     Abilities, Attempt, Claim, Fencing, Grant, HoldId, Listener, Object, Pass, Queue, Released,
     Renewal, Reply, Watch, time_left,
 };
-use crate::redis::{Operation, Outcome, Replication, Script, keys, unreadable_reply};
+use crate::redis::{GrantKey, Operation, Outcome, Replication, Script, keys, unreadable_reply};
 
 static LOCK_SCRIPT: LazyLock<Script> = LazyLock::new(|| {
     Script::packed(&[
@@ -30,36 +31,35 @@ static LOCK_SCRIPT: LazyLock<Script> = LazyLock::new(|| {
 
 impl RedisBackend {
     /// Runs one operation of the script. `read` gets `Ok` with the value of one that was done, or `Err`
-    /// with that of one that was refused.
+    /// with that of one that was refused, and until when a grant counts if the replicas lack it.
     fn run<'a, T>(
         &self,
         request: Request<'a>,
         arguments: impl FnOnce(&mut Operation) -> &mut Operation,
-        read: impl FnOnce(Result<i64, i64>) -> T + Send + 'a,
+        read: impl FnOnce(Result<i64, i64>, Option<Instant>) -> T + Send + 'a,
     ) -> Reply<'a, T> {
         let Request {
             word,
             name,
             fenced,
             replication,
+            grant_key,
             timeout,
         } = request;
-        let mut operation = Operation::new(&LOCK_SCRIPT, name, replication, timeout);
+        let mut operation =
+            Operation::new(&LOCK_SCRIPT, name, replication, timeout).granting(grant_key);
         if fenced {
             operation.key(keys::token(name)).argument("fenced");
         }
         arguments(operation.joined([word]));
-        Box::pin(
-            self.session
-                .redis
-                .run(operation)
-                .map(move |outcome| match outcome? {
-                    Outcome::Done(value) => Ok(read(Ok(value))),
-                    Outcome::Refused(value) => Ok(read(Err(value))),
-                    Outcome::Foreign(data) => Err(wrong_type(name, &data, "a lock")),
-                    Outcome::List(_) | Outcome::Data(..) => Err(unreadable_reply()),
-                }),
-        )
+        Box::pin(self.session.redis.run(operation).map(
+            move |outcome| match outcome?.with_limit() {
+                (Outcome::Done(value), limit) => Ok(read(Ok(value), limit)),
+                (Outcome::Refused(value), _) => Ok(read(Err(value), None)),
+                (Outcome::Foreign(data), _) => Err(wrong_type(name, &data, "a lock")),
+                _ => Err(unreadable_reply()),
+            },
+        ))
     }
 
     fn request<'a>(&self, word: &'static str, name: &'a str, fenced: bool) -> Request<'a> {
@@ -69,6 +69,7 @@ impl RedisBackend {
             name,
             fenced,
             replication: Replication::Ignored,
+            grant_key: None,
             timeout,
         }
     }
@@ -80,7 +81,7 @@ impl RedisBackend {
                 ..self.request("raise", name, true)
             },
             |operation| operation.field(self.session.field(id)).argument(floor),
-            |reply| reply.is_ok(),
+            |reply, _| reply.is_ok(),
         )
     }
 
@@ -102,6 +103,7 @@ struct Request<'a> {
     name: &'a str,
     fenced: bool,
     replication: Replication,
+    grant_key: Option<GrantKey>,
     timeout: Duration,
 }
 
@@ -121,6 +123,7 @@ impl Object for RedisBackend {
             Request {
                 timeout: claim.timeout,
                 replication: Replication::Required,
+                grant_key: Some(GrantKey::Expiring(claim.ttl)),
                 ..self.request("take", name, claim.fenced)
             },
             |operation| {
@@ -128,8 +131,8 @@ impl Object for RedisBackend {
                     .field(self.session.field(claim.id))
                     .millis(claim.ttl)
             },
-            |reply| match reply {
-                Ok(token) => Attempt::Granted(grant(token)),
+            move |reply, limit| match reply {
+                Ok(token) => Attempt::Granted(grant(token).limited(limit)),
                 Err(pttl) => Attempt::Busy(time_left(pttl)),
             },
         )
@@ -149,7 +152,7 @@ impl Object for RedisBackend {
                     .millis(renewal.ttl)
                     .argument(count)
             },
-            |reply| reply.ok().map(grant),
+            |reply, limit| reply.ok().map(grant).map(|it| it.limited(limit)),
         )
     }
 
@@ -164,7 +167,7 @@ impl Object for RedisBackend {
                     .field(self.session.field(id))
                     .joined(keys::channel(name).pieces())
             },
-            |reply| {
+            |reply, _| {
                 let listeners = reply.ok()?.try_into().unwrap_or(0);
                 Some(Released { listeners })
             },
@@ -178,6 +181,7 @@ impl Object for RedisBackend {
             Request {
                 timeout: to.timeout,
                 replication: Replication::Required,
+                grant_key: Some(GrantKey::Expiring(to.ttl)),
                 ..self.request("pass", name, to.fenced)
             },
             |operation| {
@@ -191,7 +195,7 @@ impl Object for RedisBackend {
                     operation.joined([""])
                 }
             },
-            |reply| reply.ok().map(grant),
+            |reply, limit| reply.ok().map(grant).map(|it| it.limited(limit)),
         )
     }
 
@@ -199,7 +203,7 @@ impl Object for RedisBackend {
         self.run(
             self.request("force", name, false),
             |operation| operation.joined(keys::channel(name).pieces()),
-            |reply| reply.is_ok(),
+            |reply, _| reply.is_ok(),
         )
     }
 
@@ -207,7 +211,7 @@ impl Object for RedisBackend {
         self.run(
             self.request("inspect", name, false),
             |operation| operation,
-            |reply| reply.ok().map(time_left),
+            |reply, _| reply.ok().map(time_left),
         )
     }
 

@@ -41,6 +41,7 @@ impl Object for Permits {
             .argument(PermitId::of(claim.id, 0))
             .argument(claim.permits)
             .millis(claim.ttl)
+            .trusting_a_count()
             .take(claim, RECHECK)
     }
 

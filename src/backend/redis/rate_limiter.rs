@@ -36,6 +36,7 @@ impl Object for RateLimiter {
         self.call("take", name)
             .argument(PermitId::of(claim.id, 0))
             .argument(claim.permits)
+            .trusting_a_count()
             .take(claim, RECHECK)
     }
 

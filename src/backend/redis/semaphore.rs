@@ -30,7 +30,7 @@ impl Semaphore {
 impl Object for Semaphore {
     fn take<'a>(&'a self, name: &'a str, claim: &'a Claim) -> Reply<'a, Attempt> {
         let call = self.call("take", name).argument(claim.permits);
-        call.once(claim.id).take(claim, RECHECK)
+        call.once(claim.id).trusting_a_count().take(claim, RECHECK)
     }
 
     fn release<'a>(&'a self, name: &'a str, id: HoldId) -> Reply<'a, Option<Released>> {

@@ -50,7 +50,7 @@ pub(super) fn replication_of(renewal: &Renewal) -> Replication {
         // A token that the next primary lacks would be drawn again.
         Renewal { fenced: true, .. } => Replication::Required,
         _ if renewal.ttl.is_zero() => Replication::Ignored,
-        _ => Replication::Wanted,
+        _ => Replication::Wanted((renewal.validity_left / 3).min(renewal.timeout / 2)),
     }
 }
 

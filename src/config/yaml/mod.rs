@@ -75,9 +75,8 @@ fn read(text: &[u8]) -> Result<Config> {
     if let Some(timeout) = top.get("slavesSyncTimeout").millis(1)? {
         config = config.replica_timeout(timeout);
     }
-    // With the check on, Redisson asks for one replica wherever there is any, which is our default.
-    if top.get("checkLockSyncedSlaves").flag()? == Some(false) {
-        config = config.replica_acknowledgements(0);
+    if let Some(check) = top.get("checkLockSyncedSlaves").flag()? {
+        config = config.check_lock_synced_replicas(check);
     }
     let modes = [
         ("AUTO", PubSub::Auto),

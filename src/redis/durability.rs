@@ -1,0 +1,166 @@
+//! Deciding how far a write counts, on a primary that could lose it to eviction or in a failover.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use super::acknowledge::Acknowledged;
+use super::batch::Caller;
+use super::connection::Connection;
+use super::lane::Lane;
+use super::operation::{Operation, Replication};
+use super::script::Outcome;
+use crate::failure::{Failure, FailureKind};
+
+/// An operation that has run, with its caller and its reply.
+pub(super) type Completed = ((Operation, Caller), Result<Outcome, Failure>);
+
+/// A grant or a renewal whose reply is held back.
+struct Unconfirmed {
+    operation: Operation,
+    caller: Caller,
+    outcome: Outcome,
+}
+
+impl Lane {
+    /// Answers each caller as soon as it is known how far its operation counts.
+    pub(super) fn answer_when_durable(
+        self: &Arc<Self>,
+        connection: &Arc<Connection>,
+        calls: impl Iterator<Item = Completed>,
+    ) {
+        let (target, mut patience) = (&self.dialer.target, Duration::MAX);
+        let (mut grants, mut renewals, mut releases) = (Vec::new(), Vec::new(), Vec::new());
+        let has_replicas = self.primary.required_replicas() > 0;
+        for ((operation, caller), reply) in calls {
+            let reply = reply.and_then(|outcome| self.check_eviction(&operation, outcome));
+            let is_done = matches!(reply, Ok(Outcome::Done(_) | Outcome::List(_)));
+            match (operation.replication, reply) {
+                (Replication::Required | Replication::Wanted(_), Ok(outcome)) if is_done => {
+                    let list = match operation.replication {
+                        // A count that is set holds for renewals too.
+                        Replication::Wanted(time) if target.settings.acknowledgements.is_none() => {
+                            patience = patience.min(time);
+                            &mut renewals
+                        }
+                        _ => &mut grants,
+                    };
+                    list.push(Unconfirmed {
+                        operation,
+                        caller,
+                        outcome,
+                    });
+                }
+                // Behind one address, a failover cannot be seen.
+                (Replication::Repeated, Ok(outcome)) if has_replicas && !target.is_single() => {
+                    let _ = caller.send(Ok(outcome));
+                    if is_done {
+                        releases.push(operation);
+                    } else {
+                        // An earlier try may have done it, and no `WAIT` here vouches for that.
+                        self.repeat_after_failover(operation);
+                    }
+                }
+                (_, reply) => drop(caller.send(reply)),
+            }
+        }
+        if !grants.is_empty() {
+            let acknowledged = self.acknowledgement(connection);
+            (self.home).start(self.clone().confirm_grants(grants, acknowledged));
+        }
+        if !renewals.is_empty() {
+            let acknowledged = self.acknowledgement(connection);
+            (self.home).start((self.clone()).confirm_renewals(renewals, acknowledged, patience));
+        }
+        if !releases.is_empty() {
+            let (acknowledged, lane) = (self.acknowledgement(connection), self.clone());
+            self.home.start(async move {
+                if acknowledged.await.is_err() {
+                    (releases.into_iter()).for_each(|it| lane.repeat_after_failover(it));
+                }
+            });
+        }
+    }
+
+    fn check_eviction(&self, operation: &Operation, outcome: Outcome) -> Result<Outcome, Failure> {
+        if let (Some(key), Outcome::Done(_) | Outcome::List(_)) = (operation.grant_key, &outcome) {
+            (self.primary.check_eviction(key)).map_err(Failure::with_unknown_outcome)?;
+        }
+        Ok(outcome)
+    }
+
+    async fn confirm_grants(
+        self: Arc<Self>,
+        grants: Vec<Unconfirmed>,
+        acknowledged: impl Future<Output = Acknowledged>,
+    ) {
+        let is_lenient = !self.dialer.target.settings.checks_replicas;
+        let count = match acknowledged.await {
+            Err(failure) if is_lenient && failure.kind == FailureKind::Unreplicated => Ok(0),
+            count => count,
+        };
+        self.answer(grants, count).await;
+    }
+
+    /// A slow replica must cost no holder its lock, so it is waited for only briefly.
+    async fn confirm_renewals(
+        self: Arc<Self>,
+        renewals: Vec<Unconfirmed>,
+        acknowledged: impl Future<Output = Acknowledged>,
+        patience: Duration,
+    ) {
+        let (lock, count) = (renewals[0].operation.name().into_owned(), renewals.len());
+        let mut acknowledged = std::pin::pin!(acknowledged);
+        let early = match self.primary.possible_successors() {
+            0 => None,
+            _ => tokio::select! {
+                biased;
+                outcome = &mut acknowledged => Some(outcome),
+                _ = self.home.pause(patience) => None,
+            },
+        };
+        let replicas = early.clone().and_then(Result::ok).unwrap_or(0);
+        self.answer(renewals, Ok(replicas)).await;
+        let outcome = match early {
+            Some(outcome) => outcome,
+            None => acknowledged.await,
+        };
+        if let Err(cause) = outcome {
+            let server = &self.primary.address;
+            tracing::warn!(%server, lock, count, %cause, "renewal was not replicated");
+        }
+    }
+
+    async fn answer(&self, writes: Vec<Unconfirmed>, replicas: Acknowledged) {
+        let limit = match replicas {
+            Ok(count) if count >= self.primary.possible_successors() => Ok(None),
+            Ok(_) => {
+                let timeouts = writes.iter().map(|write| write.operation.timeout);
+                (self.earliest_failover(timeouts.min().unwrap_or_default() / 2)).await
+            }
+            Err(failure) => Err(failure),
+        };
+        for write in writes {
+            let _ = write.caller.send(match &limit {
+                Ok(None) => Ok(write.outcome),
+                Ok(Some(limit)) => Ok(Outcome::Unreplicated(Box::new(write.outcome), *limit)),
+                Err(failure) => Err(failure.clone().with_unknown_outcome()),
+            });
+        }
+    }
+
+    async fn earliest_failover(&self, patience: Duration) -> Result<Option<Instant>, Failure> {
+        let router = self.router.upgrade().ok_or_else(Failure::stopped)?;
+        let time = (router.voters).earliest_failover(&self.primary.address, patience);
+        let time = time.await?;
+        self.primary.is_in_good_standing();
+        Ok(time)
+    }
+
+    fn repeat_after_failover(&self, operation: Operation) {
+        if let Some(router) = self.router.upgrade() {
+            router.repeat_after_failover((self.home.now(), self.primary.clone(), operation));
+        }
+    }
+}

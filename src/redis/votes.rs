@@ -1,0 +1,174 @@
+//! Asking a sentinel or a cluster's primary how soon it could vote for a failover, and adding up their answers.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use fred::types::Value;
+use futures_util::future::try_join3;
+use tokio::time::Instant;
+
+use super::connection::Connection;
+use super::discovery::{Peers, address_in, has_flag, node, sentinels_in_touch};
+use super::errors;
+use super::frames::{field, items, number, text};
+use crate::config::Address;
+use crate::failure::Failure;
+use crate::runtime::clock;
+
+/// From a sentinel's finding that a primary is down to naming another, its timer ticks at least four times.
+const QUICKEST_SENTINEL_FAILOVER: Duration = Duration::from_millis(200);
+/// A cluster's replica waits this long before it asks for votes.
+const QUICKEST_CLUSTER_FAILOVER: Duration = Duration::from_millis(500);
+/// For a node that does not tell its own.
+const ASSUMED_NODE_TIMEOUT: Duration = Duration::from_secs(1);
+
+/// One voter's answer.
+pub(super) struct Vote {
+    /// Is the same for two addresses of one voter.
+    voter: String,
+    /// Rises with each failover, for sentinels.
+    epoch: i64,
+    /// How many voters must reach a primary for the others to be unable to replace it.
+    needed: usize,
+    /// The primaries that it reaches, each with the earliest time at which it could have helped to replace that one.
+    pub reaches: HashMap<Address, Instant>,
+}
+
+/// The time before which the primary cannot have been replaced, if enough voters reach it.
+pub(super) fn earliest_failover<'a>(
+    votes: impl Iterator<Item = &'a Vote> + Clone,
+    primary: &Address,
+) -> Option<Instant> {
+    let epoch = votes.clone().map(|vote| vote.epoch).max()?;
+    let (mut by_voter, mut needed) = (HashMap::new(), 1);
+    for vote in votes.filter(|vote| vote.epoch == epoch) {
+        needed = vote.needed.max(needed);
+        by_voter.extend(vote.reaches.get(primary).map(|&time| (&vote.voter, time)));
+    }
+    let mut times: Vec<Instant> = by_voter.into_values().collect();
+    times.sort_unstable_by(|a, b| b.cmp(a));
+    times.get(needed - 1).copied()
+}
+
+pub(super) async fn ask_sentinel(connection: &Connection, service: &str) -> Result<Vote, Failure> {
+    let ask =
+        |what: &'static str| connection.query("SENTINEL", vec![Value::from(what), service.into()]);
+    let asked = clock::now();
+    let questions = try_join3(
+        ask("MASTER"),
+        ask("GET-MASTER-ADDR-BY-NAME"),
+        ask("SENTINELS"),
+    );
+    let (about, named, others) = questions.await?;
+    let value = |name| {
+        let value = field(&about, name).and_then(number);
+        let value = value.and_then(|value| u64::try_from(value).ok());
+        value.ok_or_else(errors::unreadable_reply)
+    };
+    let named = node(&named, &connection.address).ok_or_else(errors::unreadable_reply)?;
+    let silence = if address_in(&about, &connection.address).as_ref() != Some(&named) {
+        // It leads the failover to this primary, and begins to watch that only afterwards.
+        Some(0)
+    } else if has_flag(&about, &["s_down", "o_down", "failover_in_progress"]) {
+        None
+    } else {
+        Some(value("last-ok-ping-reply")?)
+    };
+    let down_after = value("down-after-milliseconds")?;
+    let left = silence.map(|silence| Duration::from_millis(down_after.saturating_sub(silence)));
+    let until = left.map(|left| after(asked, left + QUICKEST_SENTINEL_FAILOVER));
+
+    // A failover needs the votes of most sentinels. One that reaches the primary gives its vote all the same, if
+    // as many as the quorum, among those that it hears from, do not.
+    let half = (items(&others).len() + 1).div_ceil(2);
+    let quorum = usize::try_from(value("quorum")?).unwrap_or(usize::MAX);
+    let ids = items(&others).iter();
+    let mut ids: Vec<&str> = ids.filter_map(|it| text(field(it, "runid")?)).collect();
+    ids.sort_unstable();
+    Ok(Vote {
+        // Each lists all but itself. Its own id would need a further permission.
+        voter: ids.join(" "),
+        epoch: field(&about, "config-epoch").and_then(number).unwrap_or(0),
+        needed: half.max((sentinels_in_touch(&others) + 1).saturating_sub(quorum)),
+        reaches: until.map(|until| (named, until)).into_iter().collect(),
+    })
+}
+
+pub(super) async fn ask_cluster_node(
+    connection: &Connection,
+    peers: &Peers,
+) -> Result<Vote, Failure> {
+    let asked = clock::now();
+    let setting = vec!["GET".into(), "cluster-node-timeout".into()];
+    let (nodes, time, setting) = try_join3(
+        connection.query("CLUSTER", vec!["NODES".into()]),
+        connection.query("TIME", Vec::new()),
+        connection.query_if_allowed("CONFIG", setting),
+    )
+    .await?;
+    let whole = |frame| u64::try_from(number(frame)?).ok();
+    let node_timeout = setting.as_ref().and_then(|it| whole(items(it).get(1)?));
+    let node_timeout = node_timeout.map_or(ASSUMED_NODE_TIMEOUT, Duration::from_millis);
+    let parts: Vec<u64> = items(&time).iter().filter_map(whole).collect();
+    let (&[seconds, micros], Some(nodes)) = (&parts[..], text(&nodes)) else {
+        return Err(errors::unreadable_reply());
+    };
+    let now = Duration::from_secs(seconds).saturating_add(Duration::from_micros(micros));
+
+    let mut reaches = HashMap::new();
+    for line in nodes.lines() {
+        let words: Vec<&str> = line.split(' ').collect();
+        let [id, _, flags, _, ping_sent, _, _, _, _first_slots, ..] = words[..] else {
+            continue;
+        };
+        let has = |flag| flags.split(',').any(|it| it == flag);
+        let is_other_primary = has("master") && !has("myself") && !has("fail") && !has("fail?");
+        // A node is suspected once a ping has gone unanswered for the node timeout.
+        let silence = match ping_sent.parse().map_err(|_| errors::unreadable_reply())? {
+            0 => Duration::ZERO,
+            millis => now.saturating_sub(Duration::from_millis(millis)),
+        };
+        let left = node_timeout.saturating_sub(silence) + QUICKEST_CLUSTER_FAILOVER;
+        let address = peers.nodes.get(id).filter(|_| is_other_primary);
+        reaches.extend(address.map(|address| (address.clone(), after(asked, left))));
+    }
+    Ok(Vote {
+        voter: connection.address.to_string(),
+        epoch: 0,
+        needed: peers.voters.len().saturating_sub(1) / 2 + 1,
+        reaches,
+    })
+}
+
+/// The voter's clock may run a little faster than ours.
+fn after(asked: Instant, time: Duration) -> Instant {
+    let time = time.min(crate::config::LONGEST);
+    asked + (time - time / 100)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_failover_is_as_far_off_as_enough_different_and_informed_voters_say() {
+        let (host, start) = ("primary".to_owned(), Instant::now());
+        let primary = Address { host, port: 1 };
+        let at = |seconds| start + Duration::from_secs(seconds);
+        let earliest = |votes: &[(&str, i64, Option<u64>)]| {
+            let vote = |&(voter, epoch, until): &(&str, i64, Option<u64>)| Vote {
+                voter: voter.to_owned(),
+                epoch,
+                needed: 2,
+                reaches: until.iter().map(|&it| (primary.clone(), at(it))).collect(),
+            };
+            earliest_failover(Vec::from_iter(votes.iter().map(vote)).iter(), &primary)
+        };
+        let (a, b) = (("a", 1, Some(9)), ("b", 1, Some(5)));
+        assert_eq!(earliest(&[a, b, ("c", 1, Some(1))]), Some(at(5)));
+        assert_eq!(earliest(&[a, b, ("c", 0, None)]), Some(at(5)));
+        assert_eq!(earliest(&[a, b, ("c", 2, None)]), None);
+        assert_eq!(earliest(&[a, a, ("c", 1, None)]), None);
+        assert_eq!(earliest(&[]), None);
+    }
+}
