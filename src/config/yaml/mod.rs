@@ -23,8 +23,8 @@ use crate::error::{Error, Result};
 impl Config {
     /// The settings in the content of a YAML file of Redisson 3 or 4. Other methods then override them.
     ///
-    /// `${NAME}` and `${NAME:-default}` come from the environment. Settings that only mean something to
-    /// the JVM are ignored.
+    /// `${NAME}`, `${NAME:-default}` and Spring's `${NAME:default}` come from the environment. Settings that
+    /// only mean something to the JVM are ignored.
     ///
     /// ```
     /// let file = r#"

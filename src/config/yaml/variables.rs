@@ -1,4 +1,4 @@
-//! `${NAME}` and `${NAME:-default}`.
+//! `${NAME}`, Redisson's `${NAME:-default}` and Spring's `${NAME:default}`.
 //!
 //! They are filled in after parsing, so that a variable's value is never read as YAML. Until then, marks stand
 //! for their braces, which a list in brackets would not allow.
@@ -10,53 +10,145 @@ pub(super) const OPEN: char = '\u{fdd0}';
 pub(super) const CLOSE: char = '\u{fdd1}';
 
 const LONGEST_VALUE: usize = 64 << 10;
+const DEEPEST: usize = 32;
+
+/// What follows a variable's name.
+#[derive(Clone, Copy, PartialEq)]
+enum Form {
+    Bare,
+    Redisson,
+    Spring,
+}
+
+/// The name, the form and the rest of what follows a `${`, unless that is no variable.
+fn parse(text: &str) -> Option<(&str, Form, &str)> {
+    let rest = text.trim_start_matches(|c: char| c.is_ascii_alphanumeric() || "_.-".contains(c));
+    let name = &text[..text.len() - rest.len()];
+    let (form, rest) = match rest.strip_prefix(':') {
+        Some(rest) => {
+            (rest.strip_prefix('-')).map_or((Form::Spring, rest), |it| (Form::Redisson, it))
+        }
+        None if rest.is_empty() || rest.starts_with('}') => (Form::Bare, rest),
+        None => return None,
+    };
+    let is_name = !name.is_empty() && (form == Form::Spring || !name.contains('-'));
+    is_name.then_some((name, form, rest))
+}
 
 /// Appends the line, with its variables marked.
 pub(super) fn mark(line: &str, marked: &mut String) {
-    let is_name = |c: char| c.is_ascii_alphanumeric() || "_.".contains(c);
-    let mut pieces = line.split("${");
-    marked.extend(pieces.next());
-    for piece in pieces {
-        let variable = piece.split_once('}').filter(|(inside, _)| {
-            let name = name_and_default(inside).0;
-            !name.is_empty() && name.chars().all(is_name)
-        });
-        match variable {
-            Some((inside, rest)) => marked.push_str(&format!("{OPEN}{inside}{CLOSE}{rest}")),
-            None => marked.extend(["${", piece]),
+    // The variables that have not ended yet. `None` is a plain `{` in a default, which only Spring pairs with a `}`.
+    let mut open: Vec<Option<Form>> = Vec::new();
+    let mut rest = line;
+    while let Some(character) = rest.chars().next() {
+        if let Some(inside) = rest.strip_prefix("${")
+            && let Some((_, form, _)) = parse(inside)
+        {
+            open.push(Some(form));
+            marked.push(OPEN);
+            rest = inside;
+            continue;
         }
+        if character == '{' && matches!(open.last(), Some(None | Some(Form::Spring))) {
+            open.push(None);
+        }
+        let ends_variable = character == '}' && open.pop().flatten().is_some();
+        marked.push(if ends_variable { CLOSE } else { character });
+        rest = &rest[character.len_utf8()..];
     }
 }
 
 /// The error says what is wrong. What looks like a variable inside a secret may be a part of it, and is not named.
 pub(super) fn fill(marked: &str, is_secret: bool) -> Result<String, String> {
-    let mut pieces = marked.split(OPEN);
-    let mut filled = pieces.next().unwrap_or("").to_owned();
-    for piece in pieces {
-        let (inside, rest) = piece.split_once(CLOSE).unwrap_or((piece, ""));
-        let (name, default) = name_and_default(inside);
-        let needs = |problem| {
-            if is_secret && marked != format!("{OPEN}{inside}{CLOSE}") {
-                return format!("needs an environment variable that {problem}");
-            }
-            let name = name.escape_debug();
-            format!("needs the environment variable {name}, which {problem}")
-        };
-        match (env::var(name), default) {
-            (Ok(value), _) => filled.push_str(&value),
-            (Err(VarError::NotPresent), Some(default)) => filled.push_str(default),
-            (Err(VarError::NotPresent), None) => return Err(needs("is not set")),
-            (Err(VarError::NotUnicode(_)), _) => return Err(needs("is not UTF-8")),
-        }
-        filled.push_str(rest);
-        if filled.len() > LONGEST_VALUE {
-            return Err("is longer than 64 KiB with its variables".to_owned());
-        }
+    let is_one_variable = matches!(next_variable(marked), Some(("", _, "")));
+    let mut filler = Filler {
+        filled: String::new(),
+        may_name: !is_secret || is_one_variable,
+    };
+    filler.append(marked, 0)?;
+    // A password may have any text, and the server refuses a wrong one. A wrong name would go unnoticed.
+    if !is_secret && filler.filled.contains("${") {
+        return Err(
+            "has a `${` that is not a variable, in the file or in a variable's value; \
+                    write ${NAME}, ${NAME:-default} or ${NAME:default}"
+                .to_owned(),
+        );
     }
-    Ok(filled)
+    Ok(filler.filled)
 }
 
-fn name_and_default(inside: &str) -> (&str, Option<&str>) {
-    let both = inside.split_once(":-");
-    both.map_or((inside, None), |(name, default)| (name, Some(default)))
+/// The text before, inside and after the first variable, if that has an end.
+fn next_variable(marked: &str) -> Option<(&str, &str, &str)> {
+    let (before, rest) = marked.split_once(OPEN)?;
+    let mut depth = 1;
+    let (inside, after) = rest.split_once(|character| {
+        depth += i32::from(character == OPEN) - i32::from(character == CLOSE);
+        depth == 0
+    })?;
+    Some((before, inside, after))
+}
+
+struct Filler {
+    filled: String,
+    may_name: bool,
+}
+
+impl Filler {
+    fn append(&mut self, mut marked: &str, depth: usize) -> Result<(), String> {
+        if depth > DEEPEST {
+            return Err(format!("has variables nested more than {DEEPEST} deep"));
+        }
+        while let Some((before, inside, after)) = next_variable(marked) {
+            let Some((name, form, default)) = parse(inside) else {
+                break;
+            };
+            self.append_unmarked(before);
+            self.append_variable(name, form, default, depth)?;
+            if self.filled.len() > LONGEST_VALUE {
+                return Err("is longer than 64 KiB with its variables".to_owned());
+            }
+            marked = after;
+        }
+        self.append_unmarked(marked);
+        Ok(())
+    }
+
+    fn append_unmarked(&mut self, text: &str) {
+        self.filled += &text.replace(OPEN, "${").replace(CLOSE, "}");
+    }
+
+    fn append_variable(
+        &mut self,
+        name: &str,
+        form: Form,
+        default: &str,
+        depth: usize,
+    ) -> Result<(), String> {
+        // Spring finds `app.key-prefix` in APP_KEY_PREFIX too.
+        let underscored = name.replace(['.', '-'], "_");
+        let capitals = underscored.to_ascii_uppercase();
+        let names: &[&str] = match form {
+            Form::Spring => &[name, &underscored, &capitals],
+            _ => &[name],
+        };
+        let mut values = names.iter().map(|&name| (name, env::var(name)));
+        let (name, problem) = match values.find(|it| it.1 != Err(VarError::NotPresent)) {
+            Some((_, Ok(value))) => {
+                self.filled += &value;
+                return Ok(());
+            }
+            Some((name, Err(_))) => (name, "is not UTF-8"),
+            None if form == Form::Bare => (name, "is not set"),
+            None if form == Form::Spring && name != underscored => (
+                &*capitals,
+                "is not set; the default is not used, since Spring may have this property from a file of its own",
+            ),
+            None => return self.append(default, depth + 1),
+        };
+        Err(if self.may_name {
+            format!("needs the environment variable {name}, which {problem}")
+        } else {
+            format!("needs an environment variable that {problem}")
+        })
+    }
 }

@@ -4,6 +4,7 @@ mod demands;
 mod reading;
 mod replicated;
 mod settings;
+mod variables;
 
 use std::time::Duration;
 
