@@ -40,7 +40,7 @@ pub use backend::{LockHolder, LockKind, LockStatus, MemoryControl, RateType};
 pub use client::Client;
 pub use config::{Config, PubSub};
 pub use error::{Error, LossReason, Result};
-pub use lock::{Hold, LockGuard, RLock, RReadWriteLock};
+pub use lock::{Hold, LockGuard, RLock, RReadWriteLock, Validity};
 pub use objects::{RAtomicLong, RBucket, RMap, RTopic, TopicStream, codec};
 pub use owner::Owner;
 pub use redlock::RedLock;

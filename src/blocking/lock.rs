@@ -114,6 +114,11 @@ impl LockGuard {
         self.0.is_held()
     }
 
+    /// See [`crate::LockGuard::validity`].
+    pub fn validity(&self) -> Option<crate::Validity> {
+        self.0.validity()
+    }
+
     /// Blocks on [`crate::LockGuard::lost`] for `time` at most. `None` if the lock is still held then.
     pub fn lost_within(&self, time: Duration) -> Option<LossReason> {
         wait(async { tokio::time::timeout(time, self.0.lost()).await.ok() })

@@ -11,6 +11,7 @@ use super::release::Manner;
 use super::renewal::{Write, confirm};
 use super::rlock::RLock;
 use super::tenant::Tenant;
+use super::validity::Validity;
 use crate::error::{LossReason, Result};
 use crate::runtime::insist;
 
@@ -84,6 +85,27 @@ impl LockGuard {
     /// See [`Hold::is_held`](crate::Hold::is_held).
     pub fn is_held(&self) -> bool {
         self.levels.tenants().all(Tenant::is_held)
+    }
+
+    /// How long [`is_held`](Self::is_held) stays true with no further renewal, or `None` if it is false. It
+    /// does no I/O.
+    ///
+    /// ```
+    /// # use std::time::Duration;
+    /// # #[tokio::main(flavor = "current_thread", start_paused = true)]
+    /// # async fn main() -> ferrisson::Result<()> {
+    /// # let lock = ferrisson::Client::connect("memory://").await?.get_lock("report");
+    /// let guard = lock.acquire_with_lease(Duration::from_secs(60)).await?;
+    /// tokio::time::sleep(Duration::from_secs(50)).await;
+    /// let validity = guard.validity().unwrap();
+    /// assert_eq!(validity.term - validity.remaining, Duration::from_secs(50));
+    /// guard.lost().await;
+    /// assert_eq!(guard.validity(), None);
+    /// # Ok(()) }
+    /// ```
+    pub fn validity(&self) -> Option<Validity> {
+        let parts = self.levels.tenants().map(Tenant::validity);
+        parts.reduce(|all, part| Some(all?.shortest(part?)))?
     }
 
     /// See [`Hold::lost`](crate::Hold::lost).

@@ -38,6 +38,7 @@ mod tenancy;
 mod tenant;
 mod timetable;
 mod turns;
+mod validity;
 
 pub(crate) use counter::{Counter, Loan, Taken};
 pub(crate) use engine::{Anchor, Engine, Site};
@@ -47,3 +48,4 @@ pub(crate) use limits::check_names;
 pub use read_write::RReadWriteLock;
 pub use rlock::RLock;
 pub(crate) use scope::OpenScope;
+pub use validity::Validity;

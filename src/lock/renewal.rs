@@ -37,6 +37,8 @@ pub(super) struct Upkeep {
     /// Whether the backend has vouched for only a part of the term.
     partial: bool,
     reported_old: bool,
+    /// How long the latest grant or renewal was good for.
+    pub latest_term: Duration,
 }
 
 impl Upkeep {
@@ -50,6 +52,7 @@ impl Upkeep {
             last_term: false,
             partial: false,
             reported_old: false,
+            latest_term: Duration::ZERO,
         }
     }
 
@@ -59,6 +62,7 @@ impl Upkeep {
 
     /// Notes any grant or renewal.
     pub fn granted(&mut self, grant: &Grant) {
+        self.latest_term = grant.valid_until - grant.sent;
         self.partial = grant.confirm_at.is_some();
         grant
             .confirm_at

@@ -6,6 +6,7 @@ use tokio::time::{Instant, timeout};
 
 use super::slot::Slot;
 use super::tenancy::{Receipt, Tenancy};
+use super::validity::Validity;
 use crate::error::{LossReason, Result};
 
 #[derive(Clone)]
@@ -24,6 +25,15 @@ impl Tenant {
 
     pub fn is_held(&self) -> bool {
         self.valid_until().is_some()
+    }
+
+    pub fn validity(&self) -> Option<Validity> {
+        self.slot.valid_tenancy(|tenancy| {
+            (tenancy.id() == self.receipt.id).then(|| Validity {
+                remaining: tenancy.valid_until - self.slot.engine.home.now(),
+                term: tenancy.upkeep.latest_term,
+            })
+        })
     }
 
     pub async fn lost(&self) -> LossReason {
