@@ -10,16 +10,7 @@ pub(crate) fn now() -> Instant {
     use std::sync::LazyLock;
     use std::time::Duration;
 
-    use nix::time::ClockId;
-
-    #[cfg(not(target_vendor = "apple"))]
-    const CLOCK: ClockId = ClockId::CLOCK_BOOTTIME;
-    #[cfg(target_vendor = "apple")]
-    const CLOCK: ClockId = ClockId::CLOCK_MONOTONIC;
-
-    fn since_boot() -> Duration {
-        CLOCK.now().expect("the system has this clock").into()
-    }
+    use super::boot_clock::since_boot;
 
     static START: LazyLock<(std::time::Instant, Duration)> =
         LazyLock::new(|| (std::time::Instant::now(), since_boot()));

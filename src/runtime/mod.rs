@@ -1,5 +1,7 @@
 //! Where the client's own work runs, by which clock, and how it is retried.
 
+#[cfg(any(target_os = "linux", target_os = "android", target_vendor = "apple"))]
+mod boot_clock;
 pub(crate) mod clock;
 mod home;
 mod host_name;

@@ -9,6 +9,7 @@ mod locks;
 mod output;
 mod run;
 mod servers;
+mod warnings;
 
 use std::process::ExitCode;
 
@@ -16,8 +17,19 @@ use clap::{Arg, ArgAction, ArgMatches, Command};
 use failure::{Exit, Result};
 use servers::Servers;
 use tokio::runtime::{Builder, Runtime};
+use warnings::Warnings;
 
 fn main() -> ExitCode {
+    let outcome = run::as_subprocess().unwrap_or_else(follow_arguments);
+    let code = outcome.unwrap_or_else(|failure| {
+        output::complain(&failure.message);
+        failure.exit as u8
+    });
+    code.into()
+}
+
+/// Returns the exit code.
+fn follow_arguments() -> Result<u8> {
     let matches = match command().try_get_matches() {
         Ok(matches) => matches,
         Err(error) => {
@@ -27,14 +39,13 @@ fn main() -> ExitCode {
             } else {
                 0
             };
-            return code.into();
+            return Ok(code);
         }
     };
-    let code = dispatch(&matches).unwrap_or_else(|failure| {
-        output::complain(&failure.message);
-        failure.exit as u8
-    });
-    code.into()
+    let warnings = Warnings::show()?;
+    let outcome = dispatch(&matches);
+    warnings.finish();
+    outcome
 }
 
 fn command() -> Command {

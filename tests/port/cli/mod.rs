@@ -1,8 +1,12 @@
 //! The real program, on real servers. Its calls block, so tests with waiters need the multi-thread runtime.
 
 mod backends;
+#[cfg(target_os = "linux")]
+mod ending;
 mod run;
 mod status;
+#[cfg(target_os = "linux")]
+mod suspension;
 #[cfg(target_os = "linux")]
 mod terminal;
 mod usage;

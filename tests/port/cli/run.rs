@@ -9,12 +9,12 @@ use nix::sys::signal::Signal::{SIGHUP, SIGTERM, SIGUSR1};
 use super::{BUSY, Cli, LOST, PROGRAM, Running, UNAVAILABLE};
 use crate::redis_server::RedisServer;
 
-fn on_redis() -> (Cli, RedisServer) {
+pub fn on_redis() -> (Cli, RedisServer) {
     let server = RedisServer::start();
     (Cli(server.url()), server)
 }
 
-fn script(cli: &Cli, options: &[&str], script: &str) -> Running {
+pub fn script(cli: &Cli, options: &[&str], script: &str) -> Running {
     cli.start(&[&["run", "job"], options, &["--", "sh", "-c", script]].concat())
 }
 

@@ -2,6 +2,7 @@
 
 use std::process::Command;
 
+use super::ending::{Group, STUBBORN};
 use super::{Cli, PROGRAM, Running};
 use crate::redis_server::RedisServer;
 
@@ -58,6 +59,24 @@ fn ctrl_z_returns_to_the_shell_and_fg_to_the_command() {
     let screen = session.finish().success();
     assert!(
         screen.contains("second=2") && screen.contains("code=0"),
+        "{screen}"
+    );
+}
+
+#[test]
+fn a_job_that_stays_suspended_is_ended_before_its_lock_passes_on() {
+    let server = RedisServer::start();
+    let shell = r#"set -m; "$PROGRAM" run lock --watchdog 3s -- sh -c "$JOB"
+        echo "stopped=$?"; read -r _; fg >/dev/null; echo "code=$?""#;
+    let mut session = on_terminal(&server.url(), STUBBORN, shell);
+    let group = Group::of(&session);
+    session.types("\x1a");
+    session.until_says("stopped=148");
+    group.assert_gone_for_the_next_holder(&Cli(server.url()), "lock");
+    session.types("\n");
+    let screen = session.finish().success();
+    assert!(
+        screen.contains("got-term") && screen.contains("code=76"),
         "{screen}"
     );
 }

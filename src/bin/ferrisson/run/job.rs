@@ -2,36 +2,38 @@
 //!
 //! Towards them this process plays the shell: it lends them the terminal, and stops when they are stopped.
 
-use std::ffi::{CString, OsString};
+use std::ffi::OsString;
 use std::io::{self, IsTerminal};
-use std::os::unix::ffi::OsStrExt;
+use std::thread;
 use std::time::Duration;
-use std::{env, thread};
 
-use ferrisson::{LockGuard, LossReason};
+use ferrisson::LockGuard;
 use nix::errno::Errno;
-use nix::spawn::{PosixSpawnAttr, PosixSpawnFileActions, PosixSpawnFlags, posix_spawnp};
-use nix::sys::signal::Signal::{
-    SIGCONT, SIGKILL, SIGPIPE, SIGSTOP, SIGTERM, SIGTSTP, SIGTTIN, SIGTTOU,
-};
-use nix::sys::signal::{SigSet, Signal, killpg};
+use nix::sys::signal::Signal::{SIGCONT, SIGKILL, SIGSTOP, SIGTSTP, SIGTTIN, SIGTTOU};
+use nix::sys::signal::{Signal, killpg};
 use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
 use nix::unistd::{Pid, getpgrp};
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 use tokio::time::{sleep, timeout};
 
+use super::group::Group;
+use super::launcher;
+use super::schedule::Schedule;
 use super::signals::{self, Signals};
 use super::terminal::Terminal;
+use super::watcher::Watcher;
 use crate::failure::{Exit, Result};
 
-const TOKEN_VARIABLE: &str = "FERRISSON_TOKEN";
 /// A killed process stays in its group until someone reaps it, which in a container may be nobody.
 const LONGEST_DEATH: Duration = Duration::from_secs(1);
+const REAPING_PAUSE: Duration = Duration::from_millis(5);
 
 pub struct Job {
-    /// Also the command's process id.
-    group: Pid,
+    group: Group,
     changes: UnboundedReceiver<nix::Result<WaitStatus>>,
+    watcher: Watcher,
+    /// The latest that the watcher was sent.
+    schedule: Schedule,
     terminal: Option<Terminal>,
     /// In a pipeline another program may need the terminal, so there the command gets it only when it asks.
     wants_terminal: bool,
@@ -39,64 +41,90 @@ pub struct Job {
     is_suspended: bool,
 }
 
+/// What ends the supervision of a command. The numbers are exit codes.
+pub enum Event {
+    Exited(u8),
+    Killed(u8),
+    /// The lock is lost, or too close to that.
+    LockEnding,
+}
+
 impl Job {
-    pub fn start(words: &[&OsString], token: Option<u64>) -> Result<Self> {
-        let group = spawn(words, token).map_err(|error| {
-            let exit = match error.kind() {
-                io::ErrorKind::NotFound => Exit::NotFound,
-                _ => Exit::CannotRun,
-            };
-            exit.because(format!("cannot run {:?}: {error}", words[0]))
-        })?;
+    /// The command itself begins in [`Self::supervise`].
+    pub fn start(
+        words: &[&OsString],
+        guard: &LockGuard,
+        watcher: Watcher,
+        grace: Duration,
+    ) -> Result<Self> {
+        let group = launcher::spawn(words, guard.token())?;
         let (sender, changes) = unbounded_channel();
-        let mut job = Self {
-            group,
-            changes,
-            terminal: Terminal::open(),
-            wants_terminal: io::stdin().is_terminal() && io::stdout().is_terminal(),
-            is_suspended: false,
-        };
-        if job.wants_terminal {
-            job.resume();
-        }
         let report = move || {
             loop {
-                let change = waitpid(group, Some(WaitPidFlag::WUNTRACED));
+                let change = waitpid(group.0, Some(WaitPidFlag::WUNTRACED));
                 let goes_on = matches!(change, Ok(WaitStatus::Stopped(..)));
                 if change != Err(Errno::EINTR) && !(sender.send(change).is_ok() && goes_on) {
                     return;
                 }
             }
         };
-        let watcher = thread::Builder::new().spawn(report);
-        watcher.inspect_err(|_| job.signal(SIGKILL))?;
-        Ok(job)
+        let reporter = thread::Builder::new().spawn(report);
+        reporter.inspect_err(|_| group.signal(SIGKILL))?;
+        Ok(Self {
+            group,
+            changes,
+            watcher,
+            schedule: Schedule::under(guard, group, grace),
+            terminal: Terminal::open(),
+            wants_terminal: io::stdin().is_terminal() && io::stdout().is_terminal(),
+            is_suspended: false,
+        })
     }
 
-    /// Passes on signals until the command has ended, and gives its exit code, unless the lock is lost first.
-    pub async fn supervise(
-        &mut self,
-        guard: &LockGuard,
-        signals: &mut Signals,
-    ) -> std::result::Result<Result<u8>, LossReason> {
-        let code = loop {
+    /// Runs the command, passes on signals, and tells the watcher of each renewal.
+    pub async fn supervise(&mut self, guard: &LockGuard, signals: &mut Signals) -> Result<Event> {
+        if !self.reschedule(guard)? {
+            return Ok(Event::LockEnding);
+        }
+        if self.wants_terminal {
+            self.resume();
+        }
+        self.group.signal(launcher::START);
+        loop {
             tokio::select! {
                 biased;
-                reason = guard.lost() => return Err(reason),
+                _ = guard.lost() => return Ok(Event::LockEnding),
                 Some(change) = self.changes.recv() => match change {
+                    _ if self.watcher.is_ending() => return Ok(Event::LockEnding),
                     Ok(WaitStatus::Stopped(_, signal)) => self.follow_stop(signal),
-                    Ok(WaitStatus::Exited(_, code)) => break Ok(code as u8),
-                    Ok(WaitStatus::Signaled(_, signal, _)) => break Ok(128 + signal as u8),
+                    Ok(WaitStatus::Exited(_, code)) => return Ok(Event::Exited(code as u8)),
+                    Ok(WaitStatus::Signaled(_, signal, _)) => {
+                        return Ok(Event::Killed(128 + signal as u8));
+                    }
                     other => {
                         let problem = format!("the command ended with no known status: {other:?}");
-                        break Err(Exit::Other.because(problem));
+                        return Err(Exit::Other.because(problem));
                     }
                 },
                 signal = signals.next() => self.pass_on(signal, guard),
+                () = sleep(self.schedule.next_look()) => {}
             }
-        };
-        self.take_terminal_back();
-        Ok(code)
+            if !self.reschedule(guard)? {
+                return Ok(Event::LockEnding);
+            }
+        }
+    }
+
+    /// False if it is time to end the command.
+    fn reschedule(&mut self, guard: &LockGuard) -> Result<bool> {
+        let schedule = Schedule::under(guard, self.group, self.schedule.grace);
+        // After a removal the former schedule stands, so that the command still gets its SIGTERM.
+        if !guard.is_held() {
+            return Ok(false);
+        }
+        self.schedule = schedule;
+        self.watcher.send(schedule)?;
+        Ok(!schedule.is_due() && !self.watcher.is_ending())
     }
 
     fn pass_on(&mut self, signal: Signal, guard: &LockGuard) {
@@ -111,7 +139,7 @@ impl Job {
             // Nothing was renewed during a stop. If that lost the lock, the command must not go on.
             SIGCONT if !guard.is_held() => {}
             SIGCONT => self.resume(),
-            _ => self.signal(signal),
+            _ => self.group.signal(signal),
         }
     }
 
@@ -119,7 +147,7 @@ impl Job {
         let Some(terminal) = &self.terminal else {
             return;
         };
-        let had_terminal = terminal.take_back(self.group);
+        let had_terminal = terminal.take_back(self.group.0);
         if matches!(signal, SIGTTIN | SIGTTOU) {
             self.wants_terminal = true;
             if terminal.is_ours() {
@@ -130,7 +158,7 @@ impl Job {
         if signal != SIGSTOP || had_terminal {
             self.is_suspended = true;
             // None of its children may work on while the lock is not renewed.
-            self.signal(SIGSTOP);
+            self.group.signal(SIGSTOP);
             // The whole group, since the shell may be waiting for a script around this process.
             let _ = killpg(getpgrp(), SIGTSTP);
         }
@@ -138,72 +166,54 @@ impl Job {
 
     fn resume(&mut self) {
         if let Some(terminal) = self.terminal.as_ref().filter(|_| self.wants_terminal) {
-            terminal.lend(self.group);
+            terminal.lend(self.group.0);
         }
         self.is_suspended = false;
-        self.signal(SIGCONT);
+        self.group.signal(SIGCONT);
     }
 
-    /// Ends every process of the group.
-    pub async fn end(&self, grace: Duration) {
-        self.signal(SIGTERM);
-        self.signal(SIGCONT);
-        if timeout(grace, self.until_gone()).await.is_err() {
-            self.signal(SIGKILL);
-            let _ = timeout(LONGEST_DEATH, self.until_gone()).await;
+    /// Ends every process of the group, after `grace` or on schedule, whichever is sooner.
+    pub async fn end(&mut self, grace: Duration) {
+        if self.group_remains() {
+            self.schedule.begin_ending(grace);
+            // SIGTERM is left to the watcher, so that it comes once. Both send SIGKILL, since either may be stopped.
+            if self.watcher.send(self.schedule).is_err() && !self.schedule.time_to_kill().is_zero()
+            {
+                self.group.terminate();
+            }
+            if !self
+                .is_gone_by(|| self.schedule.time_to_kill().is_zero())
+                .await
+            {
+                self.group.signal(SIGKILL);
+                let _ = timeout(LONGEST_DEATH, self.is_gone_by(|| false)).await;
+            }
         }
-        self.take_terminal_back();
+        self.stop_watching();
     }
 
-    async fn until_gone(&self) {
-        while killpg(self.group, None) != Err(Errno::ESRCH) {
-            // The first process of a container inherits the orphans.
-            let _ = waitpid(
-                Pid::from_raw(-self.group.as_raw()),
-                Some(WaitPidFlag::WNOHANG),
-            );
-            sleep(Duration::from_millis(5)).await;
-        }
-    }
-
-    fn take_terminal_back(&self) {
+    /// Leaves alone whatever remains of the group.
+    pub fn stop_watching(&mut self) {
+        self.watcher.dismiss();
         if let Some(terminal) = &self.terminal {
-            terminal.take_back(self.group);
+            terminal.take_back(self.group.0);
         }
     }
 
-    /// It fails if the group has ended, or belongs to another user.
-    fn signal(&self, signal: Signal) {
-        let _ = killpg(self.group, signal);
+    async fn is_gone_by(&self, is_time: impl Fn() -> bool) -> bool {
+        while self.group_remains() {
+            if is_time() {
+                return false;
+            }
+            sleep(REAPING_PAUSE).await;
+        }
+        true
     }
-}
 
-/// The standard library's `Command` would leave the child with this process's blocked signals.
-fn spawn(words: &[&OsString], token: Option<u64>) -> io::Result<Pid> {
-    let words = words.iter().map(|word| CString::new(word.as_bytes()));
-    let words = words.collect::<std::result::Result<Vec<_>, _>>()?;
-    let token = token.map(|token| (TOKEN_VARIABLE.into(), token.to_string().into()));
-    let inherited = env::vars_os().filter(|(name, _)| token.is_none() || name != TOKEN_VARIABLE);
-    let environment = (inherited.chain(token.clone()))
-        .map(|(name, value)| CString::new([name.as_bytes(), b"=", value.as_bytes()].concat()))
-        .collect::<std::result::Result<Vec<_>, _>>()?;
-
-    let mut attributes = PosixSpawnAttr::init()?;
-    attributes.set_pgroup(Pid::from_raw(0))?;
-    attributes.set_sigmask(&SigSet::empty())?;
-    // Rust programs ignore it.
-    attributes.set_sigdefault(&SIGPIPE.into())?;
-    attributes.set_flags(
-        PosixSpawnFlags::POSIX_SPAWN_SETPGROUP
-            | PosixSpawnFlags::POSIX_SPAWN_SETSIGMASK
-            | PosixSpawnFlags::POSIX_SPAWN_SETSIGDEF,
-    )?;
-    let files = PosixSpawnFileActions::init()?;
-    Ok(posix_spawnp(
-        &words[0],
-        &files,
-        &attributes,
-        &words,
-        &environment,
-    )?)
+    fn group_remains(&self) -> bool {
+        // The first process of a container inherits the orphans.
+        let members = Pid::from_raw(-self.group.0.as_raw());
+        let _ = waitpid(members, Some(WaitPidFlag::WNOHANG));
+        self.group.exists()
+    }
 }

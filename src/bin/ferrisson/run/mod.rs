@@ -1,26 +1,40 @@
 //! `run`: a command under a lock.
 
+#[path = "../../../runtime/boot_clock.rs"]
+mod boot_clock;
+mod group;
 mod job;
+mod launcher;
+mod schedule;
 mod signals;
+mod subprocess;
 mod terminal;
+mod watcher;
 
+use std::env;
 use std::ffi::OsString;
 use std::time::{Duration, Instant};
 
 use clap::{Arg, ArgMatches, Command, value_parser};
-use ferrisson::{Client, Error, LockGuard, RLock};
-use job::Job;
+use ferrisson::{Client, Error, LockGuard, LossReason, RLock};
+use job::{Event, Job};
 use signals::Signals;
+pub use signals::with_signals_blocked;
+use tokio::time::timeout;
+use watcher::Watcher;
 
 use crate::failure::{self, Exit, Result};
 use crate::servers::Servers;
 use crate::{duration, flag, name_argument, output, value};
 
+/// The grace of a command whose lock another may have already.
+const GRACE_WITHOUT_LOCK: Duration = Duration::from_millis(200);
+
 pub fn command() -> Command {
     let words = Arg::new("command").value_name("COMMAND");
     let words = words.value_parser(value_parser!(OsString)).num_args(1..);
     Command::new("run")
-        .about("Run a command under a lock, and end it if the lock is lost")
+        .about("Run a command under a lock, and end it before the lock can pass on")
         .args([
             name_argument(),
             (words.last(true).required(true)).help("A program and its arguments, with no shell"),
@@ -39,7 +53,7 @@ pub fn command() -> Command {
             .conflicts_with("lease"),
             duration::option(
                 "kill-after",
-                "After a loss, the time from SIGTERM to SIGKILL",
+                "The longest time from SIGTERM to SIGKILL, which comes before the lock runs out",
             )
             .default_value("2s"),
             flag(
@@ -50,15 +64,26 @@ pub fn command() -> Command {
         .after_help(failure::EXIT_CODES)
 }
 
+/// Does the work of a process that `run` has started, if this is one.
+pub fn as_subprocess() -> Option<Result<u8>> {
+    let mut arguments = env::args_os().skip(1);
+    match arguments.next()?.to_str()? {
+        launcher::ROLE => Some(launcher::main(arguments)),
+        watcher::ROLE => Some(watcher::main()),
+        _ => None,
+    }
+}
+
 /// Returns the command's exit code.
 pub fn run(mut servers: Servers, arguments: &ArgMatches) -> Result<u8> {
     if let Some(&timeout) = arguments.get_one("watchdog") {
         servers = servers.configured(|config| config.lock_watchdog_timeout(timeout));
     }
     let mut signals = Signals::intercept()?;
+    let watcher = Watcher::start()?;
     crate::runtime()?.block_on(async {
         let (client, guard) = acquire(&servers, arguments, &mut signals).await?;
-        let outcome = run_under(guard, arguments, &mut signals).await;
+        let outcome = run_under(guard, watcher, arguments, &mut signals).await;
         client.shutdown().await;
         outcome
     })
@@ -113,28 +138,61 @@ async fn take(
     }
 }
 
-async fn run_under(guard: LockGuard, arguments: &ArgMatches, signals: &mut Signals) -> Result<u8> {
+async fn run_under(
+    guard: LockGuard,
+    watcher: Watcher,
+    arguments: &ArgMatches,
+    signals: &mut Signals,
+) -> Result<u8> {
     let words: Vec<&OsString> = arguments
         .get_many("command")
         .into_iter()
         .flatten()
         .collect();
-    let mut job = Job::start(&words, guard.token())?;
-    let loss = match job.supervise(&guard, signals).await {
-        Err(reason) => {
-            let name: &String = value(arguments, "name");
-            Exit::Lost.because(format!("lock {name:?} was lost: {reason}"))
+    let grace = *value(arguments, "kill-after");
+    let mut job = Job::start(&words, &guard, watcher, grace)?;
+    let code = match job.supervise(&guard, signals).await {
+        Ok(Event::Exited(code)) => {
+            job.stop_watching();
+            code
         }
-        Ok(code) => match signals.interrupt(guard.unlock()).await {
-            Ok(Err(error @ Error::Lost { .. })) => error.into(),
-            // The work was done under the lock, which will expire.
-            Ok(Err(error)) => {
-                output::complain(error);
-                return code;
-            }
-            Ok(Ok(())) | Err(_) => return code,
-        },
+        // It had no chance to end its children.
+        Ok(Event::Killed(code)) => {
+            job.end(grace).await;
+            code
+        }
+        Ok(Event::LockEnding) => {
+            let longest = if guard.is_held() {
+                grace
+            } else {
+                GRACE_WITHOUT_LOCK
+            };
+            job.end(longest).await;
+            let reason = reason_for_loss(&guard, arguments.contains_id("lease")).await;
+            let name: &String = value(arguments, "name");
+            return Err(Exit::Lost.because(format!("lock {name:?} was lost: {reason}")));
+        }
+        Err(failure) => {
+            job.end(grace).await;
+            return Err(failure);
+        }
     };
-    job.end(*value(arguments, "kill-after")).await;
-    Err(loss)
+    match signals.interrupt(guard.unlock()).await {
+        Ok(Err(error @ Error::Lost { .. })) => {
+            job.end(GRACE_WITHOUT_LOCK).await;
+            return Err(error.into());
+        }
+        // The work was done under the lock, which will expire.
+        Ok(Err(error)) => output::complain(error),
+        Ok(Ok(())) | Err(_) => {}
+    }
+    Ok(code)
+}
+
+/// The command was ended ahead of the loss. Only the end of its validity shows whether a lease has run its course.
+async fn reason_for_loss(guard: &LockGuard, is_leased: bool) -> LossReason {
+    let validity = guard.validity().filter(|_| is_leased);
+    let patience = validity.map_or(Duration::ZERO, |it| it.remaining + schedule::POLL);
+    let reason = timeout(patience, guard.lost()).await;
+    reason.unwrap_or(LossReason::Unconfirmed)
 }

@@ -9,7 +9,7 @@ use nix::sys::signal::Signal::{
     SIGALRM, SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP, SIGTTIN, SIGTTOU, SIGUSR1,
     SIGUSR2, SIGWINCH,
 };
-use nix::sys::signal::{SigSet, Signal, raise};
+use nix::sys::signal::{SigSet, SigmaskHow, Signal, raise};
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 
 const AWAITED: [Signal; 10] = [
@@ -19,7 +19,7 @@ const AWAITED: [Signal; 10] = [
 pub struct Signals(UnboundedReceiver<Signal>);
 
 impl Signals {
-    /// Must be called before any other thread starts, since a thread inherits what is blocked.
+    /// Any earlier thread must have them blocked. Later ones inherit that.
     pub fn intercept() -> io::Result<Self> {
         let awaited = SigSet::from_iter(AWAITED);
         // Those two would stop the renewals while the command has the terminal, and runs on.
@@ -68,4 +68,12 @@ pub fn submit_to(signal: Signal) {
     let _ = raise(signal);
     let _ = only.thread_unblock();
     let _ = only.thread_block();
+}
+
+/// A thread or a process that `work` starts inherits that, and so is sent no signal but `SIGKILL` and `SIGSTOP`.
+pub fn with_signals_blocked<T>(work: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
+    let former = SigSet::all().thread_swap_mask(SigmaskHow::SIG_BLOCK)?;
+    let outcome = work();
+    former.thread_set_mask()?;
+    outcome
 }
