@@ -58,7 +58,8 @@ fn assert_every_subcommand_works(cli: &Cli, known: &[&str]) {
     assert_eq!(cli.json(&["status", "Stock"])["locked"], false);
 
     let mut forced = holders.remove(3);
-    forced.types("\n");
+    // Ends its input, unless it has found out and exited already.
+    drop(forced.process.child().stdin.take());
     forced.finish().exits(LOST, "was lost");
     assert_bench_measures(cli);
     for mut holder in holders {
