@@ -37,6 +37,8 @@ pub(super) struct Upkeep {
     /// The end of a term of which the backend has vouched for only a part.
     unconfirmed_end: Option<Instant>,
     reported_old: bool,
+    /// How long the latest grant or renewal was good for.
+    pub latest_term: Duration,
 }
 
 impl Upkeep {
@@ -50,6 +52,7 @@ impl Upkeep {
             last_term: false,
             unconfirmed_end: None,
             reported_old: false,
+            latest_term: Duration::ZERO,
         }
     }
 
@@ -59,6 +62,9 @@ impl Upkeep {
 
     /// Notes any grant or renewal, and the end of the term that it was asked for.
     pub fn granted(&mut self, grant: &Grant, end: Instant) {
+        if grant.valid_until > grant.sent {
+            self.latest_term = grant.valid_until - grant.sent;
+        }
         if let Some(time) = grant.confirm_at {
             self.confirm_at(time);
             self.unconfirmed_end = self.unconfirmed_end.max(Some(end));
