@@ -60,7 +60,7 @@ pub use any::{Any, AnyServer};
 pub use cluster_servers::ClusterServers;
 pub use deployment_fixture::{Alone, Cluster, ClusterAlone, Deployment, Sentinel, SentinelAlone};
 pub use detours::detour;
-pub use env::{Env, NAME, connect};
+pub use env::{Env, NAME, Tune, connect};
 #[cfg(target_os = "linux")]
 pub use fake_system::FakeSystem;
 pub use fixture::{Fixture, Networked};
