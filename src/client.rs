@@ -84,7 +84,8 @@ impl Client {
 
     /// The same lock as [`get_lock`](Self::get_lock), but each hold gets a
     /// [token](crate::LockGuard::token) that is greater than all before it. This is Redisson's
-    /// `getFencedLock(name)`. The counter is stored for good.
+    /// `getFencedLock(name)`. The counter is stored for good. On Redis, tokens follow the server's
+    /// clock in microseconds, so they need 64 bits.
     pub fn get_fenced_lock(&self, name: impl AsRef<str>) -> RLock {
         RLock::fenced(&self.anchor, name.as_ref())
     }

@@ -60,11 +60,14 @@ local function time_to_claim(queue, head)
   return since + PATIENCE - time
 end
 
--- For a lock that has become free.
+-- For a lock that has become free. It never fails, since the release before it stands. A waiter that it misses asks
+-- again by itself.
 local function call_first(queue)
-  local head = first(queue)
-  call('DEL', queue.unclaimed)
-  if head and not wake(queue, head) then
-    time_to_claim(queue, head)
-  end
+  pcall(function()
+    local head = first(queue)
+    call('DEL', queue.unclaimed)
+    if head and not wake(queue, head) then
+      time_to_claim(queue, head)
+    end
+  end)
 end

@@ -5,9 +5,17 @@
 -- It checks before it writes. If it was done it returns a number, as text where that is a token.
 -- Otherwise it returns {'refused', number}, or {'foreign', what the key holds}.
 --
+-- WAIT covers only what its own connection wrote. So an operation that grants or renews always writes, also when it
+-- has run before. That write is PEXPIRE where it can be: a full server accepts it, and then all the script's others.
+--
 -- All this runs anew at each call, so it builds no tables.
 
 local call, try = redis.call, redis.pcall
+
+-- Lua would write a large number with an exponent.
+local function whole(number)
+  return string.format('%.0f', number)
+end
 
 -- Says what an existing key holds, unless that is a lock.
 local function foreign_data(lock)
@@ -34,15 +42,38 @@ local function on_field(command, lock, field)
   return reply == 1
 end
 
--- Draws a token, or returns nil if the key holds something else. The token is text, because Lua's
--- numbers cannot hold every 64-bit integer.
+-- Writes a key's TTL as it is, or `ttl` if it has none.
+local function rewrite_ttl(key, ttl)
+  local left = call('PTTL', key)
+  call('PEXPIRE', key, left > 0 and whole(left) or ttl)
+end
+
+-- The server's clock in microseconds, which Lua's numbers hold exactly until the year 2255.
+local function microseconds()
+  local time = try('TIME')
+  if time.err then
+    -- Some versions do not say which command they refused.
+    error({ err = 'NOPERM this needs the command TIME, whose ACL permission is +time: ' .. time.err })
+  end
+  return time[1] * 1000000 + time[2]
+end
+
+-- Draws a token, or returns nil if the key holds something else. It is the higher of the counter plus one and the
+-- clock, so it rises even if the server has lost the counter. It is text, because Lua's numbers cannot hold every
+-- 64-bit integer.
 local function next_token(counter)
-  local kind = call('TYPE', counter).ok
+  local kind, last = call('TYPE', counter).ok, '0'
   if kind ~= 'none' then
-    local last = kind == 'string' and call('GET', counter)
+    last = kind == 'string' and call('GET', counter)
     if not (last and #last < 20 and (last == '0' or last:find('^[1-9]%d*$'))) then
       return nil
     end
+  end
+  local clock = microseconds()
+  if tonumber(last) < clock then
+    local token = whole(clock)
+    call('SET', counter, token)
+    return token
   end
   call('INCR', counter)
   return call('GET', counter)

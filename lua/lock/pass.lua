@@ -18,8 +18,8 @@ local function pass(lock, counter, from, to, ttl, channel)
     return token
   end
   if on_field('HEXISTS', lock, to) then
-    -- This command has run before. It writes, since WAIT may cover only its own connection's writes.
-    call('HSET', lock, to, call('HGET', lock, to))
+    -- This command has run before.
+    rewrite_ttl(lock, ttl)
     return counter and call('GET', counter) or 0
   end
   return { 'refused', 0 }

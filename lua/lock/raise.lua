@@ -8,8 +8,7 @@ local function raise(lock, counter, field, floor)
   end
   -- As text, a shorter number is the smaller one.
   local last = call('GET', counter) or ''
-  if #last < #floor or (#last == #floor and last < floor) then
-    call('SET', counter, floor)
-  end
+  local is_lower = #last < #floor or (#last == #floor and last < floor)
+  call('SET', counter, is_lower and floor or last)
   return 0
 end

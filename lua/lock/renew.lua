@@ -10,8 +10,9 @@ local function renew(lock, counter, field, ttl, count)
   if not token then
     return { 'foreign', 'counter' }
   end
-  if ttl ~= '0' and call('PTTL', lock) < tonumber(ttl) then
-    call('PEXPIRE', lock, ttl)
+  if ttl ~= '0' then
+    local left = call('PTTL', lock)
+    call('PEXPIRE', lock, left < tonumber(ttl) and ttl or whole(left))
   end
   if count ~= '0' then
     call('HSET', lock, field, count)

@@ -15,6 +15,7 @@ local function take(lock, counter, field, ttl)
   end
   if on_field('HEXISTS', lock, field) then
     -- This command has run before.
+    rewrite_ttl(lock, ttl)
     return counter and call('GET', counter) or 0
   end
   return foreign_data(lock) or { 'refused', left }

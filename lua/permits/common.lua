@@ -17,3 +17,14 @@ local function lease_left(leases, permit, time)
   local expiry = tonumber(call('ZSCORE', leases, permit))
   return expiry and expiry > time and expiry - time or nil
 end
+
+-- Sets the expiry of a permit in use, as a write that is replicated even if the expiry stays, and that a full server
+-- accepts. Removing the permit and adding it again could empty the set, and so drop its TTL.
+local function write_expiry(leases, permit, expiry)
+  -- No permit has this id. After a command that can only free memory, a script may run any other.
+  call('ZREM', leases, '')
+  if call('ZADD', leases, 'CH', expiry, permit) == 0 then
+    call('ZADD', leases, '+inf', permit)
+    call('ZADD', leases, expiry, permit)
+  end
+end

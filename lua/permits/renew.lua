@@ -4,9 +4,13 @@
 
 function operations.renew(_, leases, _, first, ttl)
   local time, index = now(), 0
-  while lease_left(leases, nth_permit(first, index), time) do
-    call('ZADD', leases, 'GT', time + ttl, nth_permit(first, index))
+  while true do
+    local permit = nth_permit(first, index)
+    local left = lease_left(leases, permit, time)
+    if not left then
+      return index > 0 and 0 or REFUSED
+    end
+    write_expiry(leases, permit, time + math.max(left, tonumber(ttl)))
     index = index + 1
   end
-  return index > 0 and 0 or REFUSED
 end

@@ -3,8 +3,10 @@
 -- Returns 0, or is refused with the time to the next expiry.
 
 function operations.take(counter, leases, channel, first, permits, ttl)
-  if call('ZSCORE', leases, from_hex(first)) then
+  local granted_until = call('ZSCORE', leases, from_hex(first))
+  if granted_until then
     -- This command has run before.
+    write_expiry(leases, from_hex(first), granted_until)
     return 0
   end
   local free, time = reclaim(counter, leases, channel)

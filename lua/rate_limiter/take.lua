@@ -9,15 +9,15 @@ function operations.take(settings, value, grants, own_value, own_grants, id, per
     reject('above the rate')
   end
   local grant, reply = '\16' .. from_hex(id) .. struct.pack('I', permits), 0
-  -- If the grant is there, this command has run before.
-  if not call('ZSCORE', window.grants, grant) then
-    if window.left < permits then
-      local oldest = call('ZRANGE', window.grants, 0, 0, 'WITHSCORES')[2]
-      reply = { 'refused', oldest + window.interval - window.time }
-    else
-      call('ZADD', window.grants, window.time, grant)
-      call('SET', window.value, whole(window.left - permits))
-    end
+  if call('ZSCORE', window.grants, grant) then
+    -- This command has run before.
+    call('SET', window.value, whole(window.left))
+  elseif window.left < permits then
+    local oldest = call('ZRANGE', window.grants, 0, 0, 'WITHSCORES')[2]
+    reply = { 'refused', oldest + window.interval - window.time }
+  else
+    call('ZADD', window.grants, window.time, grant)
+    call('SET', window.value, whole(window.left - permits))
   end
 
   local life = window.keep_alive

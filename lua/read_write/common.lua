@@ -1,10 +1,10 @@
 -- The read/write lock is a hash of `mode` and the holders' counts, and a key with a TTL for each read hold.
--- Every operation has the same KEYS: lock, writers, readers. Its first ARGV are the channel and the start of
--- the names of the hold keys.
+-- An operation's KEYS are the lock and those that it gives to `with_keys`. Its first ARGV are the channel and the start
+-- of the names of the hold keys. It declares only what it needs, since a slot move holds up a call with a missing key.
 --
--- Java knows nothing of the last two keys, with which our readers and writers take turns. `writers` has those
--- that wait, by expiry. `readers` is a hash: `waiting` says that some were turned away, `admitted` when a write
--- release last let those in, and `reserved` that none of them has come yet.
+-- Java knows nothing of the two keys with which our readers and writers take turns. `writers` has those that wait, by
+-- expiry. `readers` is a hash: `waiting` says that some were turned away, `admitted` when a write release last let
+-- those in, and `reserved` that none of them has come yet.
 
 -- How much longer than its last hold the hash may last. It spares most releases a look at every reader.
 local SLACK = 250
@@ -13,9 +13,15 @@ local READERS_TURN = 1000
 -- How long waiting writers stand back for the first of them.
 local RESERVATION = 100
 
-local function with_room(operation)
-  return function(lock, writers, readers, channel, prefix, ...)
-    return operation({ lock = lock, writers = writers, readers = readers, channel = channel, prefix = prefix }, ...)
+-- The operation gets a table of its keys by these names, with the channel and the prefix, and then its other ARGV.
+local function with_keys(names, operation)
+  return function(lock, ...)
+    local inputs = { ... }
+    local room = { lock = lock, channel = inputs[#names + 1], prefix = inputs[#names + 2] }
+    for index, name in ipairs(names) do
+      room[name] = inputs[index]
+    end
+    return operation(room, unpack(inputs, #names + 3))
   end
 end
 
@@ -36,56 +42,6 @@ local function mode_of(room)
   end
   check_holders(sample)
   return mode
-end
-
-local function hold_key(room, field, level)
-  return room.prefix .. field .. ':rwlock_timeout:' .. level
-end
-
-local function drop_holds(room, field, from_level)
-  while call('DEL', hold_key(room, field, from_level)) == 1 do
-    from_level = from_level + 1
-  end
-end
-
--- The TTL of a field's longest read hold, or -1. It removes a reader that has none.
-local function time_of_reader(room, field, value)
-  local levels, left = tonumber(value), -1
-  for level = 1, levels or 0 do
-    left = math.max(left, call('PTTL', hold_key(room, field, level)))
-  end
-  if levels and left < 0 then
-    call('HDEL', room.lock, field)
-  end
-  return left
-end
-
--- The TTL of the longest read hold, or of the first that has `enough`.
-local function longest_hold(room, enough)
-  local longest, cursor = 0, '0'
-  repeat
-    local page = call('HSCAN', room.lock, cursor)
-    local entries = page[2]
-    cursor = page[1]
-    for index = 1, #entries, 2 do
-      local left = time_of_reader(room, entries[index], entries[index + 1])
-      if left >= enough then
-        return left
-      end
-      longest = math.max(longest, left)
-    end
-  until cursor == '0'
-  return longest
-end
-
--- Makes a hash in read mode end with its last hold, and says whether it ends sooner now.
-local function fit_to_holds(room)
-  local enough = math.max(call('PTTL', room.lock) - SLACK, 1)
-  local longest = longest_hold(room, enough)
-  if longest < enough then
-    call('PEXPIRE', room.lock, whole(longest))
-  end
-  return longest < enough
 end
 
 -- For the end of a write hold. Returns the number of listeners.

@@ -1,12 +1,18 @@
 -- The read side. An operation that grants or confirms returns the TTL of the hold.
--- KEYS and first ARGV: as in common.lua. The other ARGV are named by each function.
+-- KEYS and first ARGV: as in common.lua, where `hold` is the first key of the caller's hold. The other ARGV are named
+-- by each function.
 
+-- The first key alone keeps a reader alive, for Java too. So the others may be left out where they are out of reach.
 local function store_holds(room, field, levels, ttl)
+  call('SET', hold_key(room, field, 1), '1', 'PX', whole(ttl))
   call('HSET', room.lock, field, levels)
-  for level = 1, levels do
-    call('SET', hold_key(room, field, level), '1', 'PX', whole(ttl))
-  end
   keep_at_least(room.lock, ttl)
+  for level = 2, levels do
+    local key = hold_key(room, field, level)
+    if is_in_reach(room, key) then
+      call('SET', key, '1', 'PX', whole(ttl))
+    end
+  end
   return tonumber(ttl)
 end
 
@@ -14,6 +20,15 @@ end
 local function hold_left(room, field)
   local left = on_field('HEXISTS', room.lock, field) and call('PTTL', hold_key(room, field, 1)) or 0
   return left > 0 and left or nil
+end
+
+-- As hold_left, for a reply that vouches for the hold. It writes the TTL again.
+local function confirm_hold(room, field)
+  local left = hold_left(room, field)
+  if left then
+    call('PEXPIRE', hold_key(room, field, 1), whole(left))
+  end
+  return left
 end
 
 -- For how long a waiting writer keeps out a reader that has waited this long.
@@ -30,9 +45,9 @@ end
 
 -- `writer` is the field of the caller's own write hold, or ''. `sleep` is the longest that the caller will
 -- sleep if it is refused, or 0 if it gives up.
-operations.take_read = with_room(function(room, field, ttl, writer, waited, sleep)
+operations.take_read = with_keys({ 'writers', 'readers', 'hold' }, function(room, field, ttl, writer, waited, sleep)
   local mode, blocked = mode_of(room), nil
-  local repeated = mode and hold_left(room, field)
+  local repeated = mode and confirm_hold(room, field)
   if repeated then
     return repeated
   elseif mode == 'write' then
@@ -47,21 +62,23 @@ operations.take_read = with_room(function(room, field, ttl, writer, waited, slee
     end
     return { 'refused', blocked }
   end
-  if not mode then
-    call('HSET', room.lock, 'mode', 'read')
-  elseif mode == 'read' and redis.sha1hex(field):sub(1, 1) < '6' then
+  if mode == 'read' and redis.sha1hex(field):sub(1, 1) < '6' then
     -- Leases that are never unlocked would pile up while holds overlap. Some readers look for a few.
     local sample = call('HRANDFIELD', room.lock, 5, 'WITHVALUES')
     for index = 1, #sample, 2 do
       time_of_reader(room, sample[index], sample[index + 1])
     end
   end
-  return store_holds(room, field, 1, ttl)
+  store_holds(room, field, 1, ttl)
+  if not mode then
+    call('HSET', room.lock, 'mode', 'read')
+  end
+  return tonumber(ttl)
 end)
 
 -- A count of 0 leaves the count. The hash's TTL is asserted each time, since a Java reader may cut it.
-operations.renew_read = with_room(function(room, field, ttl, count)
-  local left = hold_left(room, field)
+operations.renew_read = with_keys({ 'hold' }, function(room, field, ttl, count)
+  local left = confirm_hold(room, field)
   if not left then
     drop_holds(room, field, 1)
     return REFUSED
@@ -73,25 +90,26 @@ end)
 
 local function release_read(room, field)
   local left = call('PTTL', hold_key(room, field, 1))
+  local was_held = on_field('HDEL', room.lock, field)
   drop_holds(room, field, 1)
-  if not on_field('HDEL', room.lock, field) then
+  if not was_held then
     return REFUSED
   end
   if call('HLEN', room.lock) == 1 then
     call('DEL', room.lock)
     publish(room.channel, '0')
-  elseif left >= call('PTTL', room.lock) - SLACK and mode_of(room) == 'read' and fit_to_holds(room) then
-    publish(room.channel, '0')
+  elseif left >= call('PTTL', room.lock) - SLACK and call('HGET', room.lock, 'mode') == 'read' then
+    fit_and_wake(room)
   end
   return 0
 end
 
-operations.release_read = with_room(release_read)
+operations.release_read = with_keys({ 'hold' }, release_read)
 
-operations.pass_read = with_room(function(room, from, to, ttl)
+operations.pass_read = with_keys({ 'hold', 'next_hold' }, function(room, from, to, ttl)
   if not hold_left(room, from) then
     -- Unless this command has run before.
-    return hold_left(room, to) or REFUSED
+    return confirm_hold(room, to) or REFUSED
   end
   store_holds(room, to, 1, ttl)
   release_read(room, from)

@@ -2,13 +2,13 @@
 -- KEYS and first ARGV: as in common.lua. The last ARGV is 'read' or 'write'.
 -- Both return the hash's PTTL, or are refused if that side is free.
 
-operations.inspect = with_room(function(room, side)
+operations.inspect = with_keys({}, function(room, side)
   local mode = mode_of(room)
   local held = mode == side or mode == 'write' and call('HLEN', room.lock) > 2
   return held and call('PTTL', room.lock) or REFUSED
 end)
 
-operations.force = with_room(function(room, side)
+operations.force = with_keys({ 'readers' }, function(room, side)
   if mode_of(room) ~= side then
     return REFUSED
   end

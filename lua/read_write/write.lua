@@ -9,11 +9,23 @@ local function time_for_readers(room)
 end
 
 -- `waiter` is '' for a caller that gives up if it is refused. Otherwise it keeps new readers out for `life`.
-operations.take_write = with_room(function(room, field, ttl, waiter, life)
+-- If the readers' keys are out of reach it is refused with 0, which asks for a sweep, unless `swept` is '1'.
+operations.take_write = with_keys({ 'writers', 'readers' }, function(room, field, ttl, waiter, life, swept)
   local mode = mode_of(room)
   if mode and on_field('HEXISTS', room.lock, field) then
     -- This command has run before.
+    rewrite_ttl(room.lock, ttl)
     return 0
+  end
+  if mode == 'read' and swept ~= '1' then
+    if not is_in_reach(room, hold_key(room, field, 1)) then
+      return { 'refused', 0 }
+    end
+    -- A long lease that was released in a slot move may have left its TTL on the hash.
+    if waiter ~= '' and call('PTTL', room.lock) > tonumber(life) then
+      fit_and_wake(room)
+      mode = mode_of(room)
+    end
   end
   local blocked = mode and call('PTTL', room.lock) or waiter ~= '' and time_for_readers(room)
   if blocked then
@@ -34,16 +46,16 @@ operations.take_write = with_room(function(room, field, ttl, waiter, life)
   return 0
 end)
 
-operations.renew_write = with_room(function(room, field, ttl, count)
+operations.renew_write = with_keys({}, function(room, field, ttl, count)
   return renew(room.lock, nil, field, ttl, count)
 end)
 
-operations.pass_write = with_room(function(room, from, to, ttl)
+operations.pass_write = with_keys({}, function(room, from, to, ttl)
   return pass(room.lock, nil, from, to, ttl, room.channel)
 end)
 
 -- Ends what an id stands for: a hold, or a wait. The writer's own read holds stay, which is a downgrade.
-operations.release_write = with_room(function(room, field, waiter)
+operations.release_write = with_keys({ 'writers', 'readers' }, function(room, field, waiter)
   if on_field('HDEL', room.lock, field) then
     if call('HLEN', room.lock) == 1 then
       call('DEL', room.lock)
@@ -53,12 +65,13 @@ operations.release_write = with_room(function(room, field, waiter)
     end
     return admit_readers(room)
   end
-  local waited = call('ZREM', room.writers, waiter) == 1
+  local writers = call('ZCARD', room.writers)
+  local removed = call('ZREM', room.writers, waiter)
   if try('HGET', room.lock, 'mode') ~= 'write' then
-    if waited then
+    if removed == 1 then
       publish(room.channel, '1')
     end
-    if call('EXISTS', room.writers) == 0 then
+    if writers == removed then
       call('HDEL', room.readers, 'waiting')
     end
   end

@@ -4,8 +4,12 @@
 
 function operations.take(counter, request, life, permits)
   local taken = call('GET', request)
-  if taken then
-    return taken == 'undone' and REFUSED or 0
+  if taken == 'undone' then
+    return REFUSED
+  elseif taken then
+    -- This command has run before.
+    rewrite_ttl(request, life)
+    return 0
   end
   if count_at(counter) < tonumber(permits) then
     return REFUSED

@@ -12,13 +12,7 @@ local operations = {}
 local REFUSED = { 'refused', -1 }
 
 local function now()
-  local time = call('TIME')
-  return time[1] * 1000 + math.floor(time[2] / 1000)
-end
-
--- Lua would write a large number with an exponent.
-local function whole(number)
-  return string.format('%.0f', number)
+  return math.floor(microseconds() / 1000)
 end
 
 local function keep_at_least(key, ttl)

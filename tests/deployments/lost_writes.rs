@@ -24,8 +24,8 @@ async fn without_acknowledgement_a_failover_admits_a_second_holder(
     kill_primary(&env);
     let second = soon(b.acquire()).await?;
     assert!(first.is_held() && second.is_held());
-    // The counter's step was lost with the grant.
-    assert_eq!(first.token(), second.token());
+    // The counter's step was lost with the grant, so only the clock tells the two apart.
+    assert!(second.token() > first.token());
 
     assert_lost!(first.extend(LONG).await, Removed);
     soon(first.lost()).await;

@@ -8,6 +8,7 @@ mod lost_writes;
 mod memory;
 mod names;
 mod pub_sub;
+mod readers_in_moves;
 mod replica;
 mod slots;
 #[cfg(feature = "tls")]

@@ -61,6 +61,18 @@ async fn the_fields_of_expired_readers_do_not_pile_up(env: Env<Redis>) -> Outcom
     Ok(guard.unlock().await?)
 }
 
+async fn a_waiting_writer_ends_a_lock_that_outlasts_its_readers(env: Env<Redis>) -> Outcome {
+    let lock = env.client(usual).await.get_read_write_lock(NAME);
+    lock.read_lock()
+        .acquire()
+        .await?
+        .release_after(BRIEF)
+        .await?;
+    // As the release of a long lease leaves it, if that could not see the other readers' keys.
+    env.run(&["PEXPIRE", NAME, &(LONG * 2).as_millis().to_string()]);
+    passes_through(&lock.write_lock()).await
+}
+
 async fn a_name_in_use_for_another_object_is_left_alone(env: Env<Redis>) -> Outcome {
     let client = env.client(usual).await;
     let (lock, sides) = (client.get_lock(NAME), client.get_read_write_lock(NAME));
@@ -93,5 +105,6 @@ on_redis!(
     the_mark_of_a_dead_writer_expires,
     a_long_read_lease_survives_a_hash_ttl_that_is_cut,
     the_fields_of_expired_readers_do_not_pile_up,
+    a_waiting_writer_ends_a_lock_that_outlasts_its_readers,
     a_name_in_use_for_another_object_is_left_alone,
 );

@@ -6,12 +6,15 @@ use std::fs::File;
 use std::io;
 use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
+use std::time::UNIX_EPOCH;
 
 use memmap2::MmapRaw;
 
 const CELLS: usize = 4096;
 /// A register has the highest token that it has seen above this many bits, and its version in them.
 const VERSION_BITS: u32 = 22;
+/// The cell that has the start of the run, in microseconds since 1970. It lies between tallies and registers.
+const START: usize = 64;
 
 #[derive(Clone, Copy)]
 pub enum Tally {
@@ -36,7 +39,11 @@ impl Board {
         options.read(true).write(true).create(true);
         let file = options.open(folder.join("board"))?;
         file.set_len((CELLS * size_of::<u64>()) as u64)?;
-        MmapRaw::map_raw(&file).map(Self)
+        let board = Self(MmapRaw::map_raw(&file)?);
+        let now = UNIX_EPOCH.elapsed().map_err(io::Error::other)?.as_micros() as u64;
+        // The first to open it sets it.
+        let _ = board.cell(START).compare_exchange(0, now, SeqCst, SeqCst);
+        Ok(board)
     }
 
     pub fn add(&self, tally: Tally) {
@@ -58,6 +65,9 @@ impl Board {
     }
 
     fn access(&self, register: usize, token: u64, step: u64) -> Option<u64> {
+        // Redis's tokens follow the clock, and fit in a register only when counted from the start.
+        let start = self.cell(START).load(SeqCst);
+        let token = token.checked_sub(start).unwrap_or(token);
         assert!(token.leading_zeros() >= VERSION_BITS, "{token} is too high");
         let version = |cell: u64| cell % (1 << VERSION_BITS);
         let cell = self.cell(CELLS - 1 - register);

@@ -22,7 +22,9 @@ async fn java_and_rust_share_one_rising_token_sequence() {
             assert!(!lock.try_lock().await.unwrap());
             java.run(&["fencedLock", "unlock", name]);
         }
-        assert_eq!(tokens, [1, 2, 3, 4, 5, 6], "{name}");
+        assert!(tokens.is_sorted_by(|x, y| x < y), "{name}: {tokens:?}");
+        let java_adds_one = tokens.chunks(2).all(|pair| pair[1] == pair[0] + 1);
+        assert!(java_adds_one, "{name}: {tokens:?}");
     }
 }
 
@@ -39,5 +41,5 @@ async fn the_token_rises_past_a_holder_that_was_forced_out() {
     assert!(java.get::<bool>(&["fencedLock", "forceUnlock", "ledger"]));
     let third: u64 = java.get(&["fencedLock", "lockAndGetToken", "ledger"]);
 
-    assert_eq!([first, second, third], [1, 2, 3]);
+    assert!(first < second && second < third, "{first} {second} {third}");
 }

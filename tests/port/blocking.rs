@@ -40,7 +40,7 @@ fn a_thread_re_enters_and_others_stay_out() -> Result<()> {
             lock.with_lock(|| lock.with_lock(|| lock.hold_count()))???,
             4
         );
-        assert_eq!(lock.current_hold().unwrap().token(), Some(1));
+        assert!(lock.current_hold().unwrap().token().is_some());
         assert!(!elsewhere(|| lock.try_lock_for(BRIEF))?);
         assert!(matches!(
             elsewhere(|| lock.unlock()),

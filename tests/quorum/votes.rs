@@ -90,9 +90,10 @@ async fn clients_that_keep_splitting_the_vote_all_get_their_turns(env: Env<RedLo
 
 async fn tokens_rise_across_changing_majorities(env: Env<RedLock5>) -> Outcome {
     let counter = format!("redisson_lock_token:{{{NAME}}}");
-    env.members[0].run(&["SET", &counter, "99"]);
+    // Ahead of the members' clocks, which would make tokens rise by themselves.
+    let mut last: u64 = 1 << 60;
+    env.members[0].run(&["SET", &counter, &last.to_string()]);
     let lock = env.client(usual).await.get_fenced_lock(NAME);
-    let mut last = 99;
     for left_out in [[3, 4], [0, 1], [2, 3], [0, 4], [1, 2], [3, 4]] {
         let minority = occupy(&env, &left_out).await?;
         let guard = soon(lock.acquire()).await?;

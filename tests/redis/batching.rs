@@ -25,12 +25,14 @@ async fn calls_made_at_once_share_script_calls(env: Env<Redis>) -> Outcome {
 }
 
 async fn each_call_in_a_batch_gets_its_own_answer(env: Env<Redis>) -> Outcome {
+    /// Of the server's clock, so that each token follows from its counter.
+    const AHEAD: u64 = 1 << 60;
     let (client, tap) = env.tapped(usual).await;
     let locks = locks(&client, 30);
     for (n, lock) in locks.iter().enumerate() {
         let token_key = format!("redisson_lock_token:{{{}}}", lock.name());
         match n % 3 {
-            0 => env.run(&["SET", &token_key, &n.to_string()]),
+            0 => env.run(&["SET", &token_key, &(AHEAD + n as u64).to_string()]),
             1 => env.run(&[
                 "HSET",
                 lock.name(),
@@ -48,7 +50,7 @@ async fn each_call_in_a_batch_gets_its_own_answer(env: Env<Redis>) -> Outcome {
         match n % 3 {
             0 => {
                 let guard = result?.unwrap();
-                assert_eq!(guard.token(), Some(n as u64 + 1));
+                assert_eq!(guard.token(), Some(AHEAD + n as u64 + 1));
                 guard.unlock().await?;
             }
             1 => assert!(result?.is_none()),

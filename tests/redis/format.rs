@@ -143,13 +143,13 @@ async fn the_token_is_a_counter_without_expiry_that_only_grants_raise(env: Env<R
     let client = env.client(usual).await;
     let lock = client.get_fenced_lock(NAME);
     let guard = lock.acquire().await?;
-    assert_eq!(guard.token(), Some(1));
+    let token = guard.token().unwrap();
     assert!(!is_free(&lock).await?);
     guard.extend(LONG * 2).await?;
     guard.unlock().await?;
     passes_through(&client.get_lock(NAME)).await?;
     assert_eq!(env.keys(), [KEY]);
-    assert_eq!(env.query::<u64>(&["GET", KEY]), 1);
+    assert_eq!(env.query::<u64>(&["GET", KEY]), token);
     assert_eq!(env.query::<i64>(&["PTTL", KEY]), -1);
 
     // Past 2^53, where Lua's numbers skip odd values.

@@ -6,4 +6,7 @@ mod events;
 mod foreign_data;
 mod format;
 mod refusals;
+mod replicated_writes;
+mod tokens;
 mod traffic;
+mod undeclared_keys;

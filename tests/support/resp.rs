@@ -24,6 +24,9 @@ struct Rules {
     errors: Vec<(&'static str, &'static str)>,
     check_slots: bool,
     forbidden: Vec<&'static str>,
+    check_declarations: bool,
+    /// The bytes of each of `seen`.
+    requests: Vec<Vec<u8>>,
 }
 
 impl Tap {
@@ -55,6 +58,18 @@ impl Tap {
         self.rules.lock().forbidden.extend(names);
     }
 
+    /// From now on fails a script's commands on keys that it has not declared, as some servers do.
+    pub fn check_declarations(&self) {
+        self.rules.lock().check_declarations = true;
+    }
+
+    /// The bytes of the last of `commands` that has this word, for sending it again.
+    pub fn last_request(&self, word: &str) -> Vec<u8> {
+        let rules = self.rules.lock();
+        let index = rules.seen.iter().rposition(|seen| has(seen, word));
+        rules.requests[index.unwrap_or_else(|| panic!("no command had {word}"))].clone()
+    }
+
     /// The commands since the last `forget`, also those that met a fault.
     pub fn commands(&self) -> Vec<Command> {
         self.rules.lock().seen.clone()
@@ -74,7 +89,9 @@ impl Tap {
     }
 
     pub fn forget(&self) {
-        self.rules.lock().seen.clear();
+        let mut rules = self.rules.lock();
+        rules.seen.clear();
+        rules.requests.clear();
     }
 }
 
@@ -92,6 +109,10 @@ impl Protocol for Mutex<Rules> {
         let rest = input.split_off(length);
         let mut request = std::mem::replace(input, rest);
         let mut rules = self.lock();
+        rules.requests.push(request.clone());
+        if rules.check_declarations {
+            request = with_declarations_checked(&command, request);
+        }
         let trap = take_rule(&mut rules.traps, &command);
         let crosses_slots = rules.check_slots && crosses_slots(script_keys(&command));
         let forbidden = rules.forbidden.contains(&&*command[0].to_uppercase());
@@ -107,6 +128,19 @@ impl Protocol for Mutex<Rules> {
         rules.seen.push(command);
         Some((request, trap))
     }
+}
+
+/// Puts a check in front of a script's text. A digest is changed to one that no script has.
+fn with_declarations_checked(command: &Command, mut request: Vec<u8>) -> Vec<u8> {
+    let script = match command[0].as_str() {
+        "EVAL" => [include_str!("declared_keys.lua"), &command[1]].concat(),
+        "EVALSHA" => "0".repeat(40),
+        _ => return request,
+    };
+    let bulk = |text: &str| format!("${}\r\n{text}\r\n", text.len()).into_bytes();
+    let start = request.iter().position(|&byte| byte == b'$').unwrap() + bulk(&command[0]).len();
+    request.splice(start..start + bulk(&command[1]).len(), bulk(&script));
+    request
 }
 
 fn has(command: &Command, word: &str) -> bool {

@@ -3,23 +3,28 @@
 use std::sync::{Arc, LazyLock, Weak};
 use std::time::Duration;
 
-use super::call::Call;
-use super::session::Session;
+use super::call::{Call, framed};
+use super::session::{Session, wrong_type};
 use crate::backend::{
     Abilities, Attempt, Claim, Grant, HoldId, Listener, Object, Pass, Queue, Released, Renewal,
     Reply, Watch,
 };
-use crate::redis::{Script, keys};
+use crate::failure::Failure;
+use crate::redis::{Operation, Outcome, Replication, Script, keys, unreadable_reply};
 
 static SCRIPT: LazyLock<Script> = script![
     "lock/renew",
     "lock/pass",
     "shared/holders",
     "read_write/common",
+    "read_write/holds",
     "read_write/read",
     "read_write/write",
     "read_write/sides",
+    "read_write/sweep",
 ];
+
+const WANTED: &str = "a read/write lock";
 
 pub(super) struct ReadLock(pub Arc<Session>);
 pub(super) struct WriteLock(pub Arc<Session>);
@@ -28,12 +33,29 @@ pub(super) fn channel(name: &str) -> String {
     keys::prefixed("redisson_rwlock:", name)
 }
 
+/// The arguments with which every operation begins.
+fn first_arguments(name: &str) -> [String; 2] {
+    [channel(name), keys::suffixed(name, "")]
+}
+
 fn call<'a>(session: &'a Session, word: &'static str, name: &'a str) -> Call<'a> {
-    Call::new(session, (&SCRIPT, "a read/write lock"), word, name)
-        .key(keys::suffixed(name, "rwlock_writers"))
-        .key(keys::suffixed(name, "rwlock_readers"))
-        .argument(channel(name))
-        .argument(keys::suffixed(name, ""))
+    let [channel, prefix] = first_arguments(name);
+    Call::new(session, (&SCRIPT, WANTED), word, name)
+        .argument(channel)
+        .argument(prefix)
+}
+
+fn writers_key(name: &str) -> String {
+    keys::suffixed(name, "rwlock_writers")
+}
+
+fn readers_key(name: &str) -> String {
+    keys::suffixed(name, "rwlock_readers")
+}
+
+/// The key of a read hold's first level.
+fn hold_key(session: &Session, name: &str, id: HoldId) -> String {
+    keys::suffixed(name, format_args!("{}:rwlock_timeout:1", session.field(id)))
 }
 
 fn write_field(session: &Session, id: HoldId) -> String {
@@ -48,6 +70,9 @@ impl Object for ReadLock {
     fn take<'a>(&'a self, name: &'a str, claim: &'a Claim) -> Reply<'a, Attempt> {
         let sleep = claim.place.map(|_| self.0.timing.longest_sleep());
         call(&self.0, "take_read", name)
+            .key(writers_key(name))
+            .key(readers_key(name))
+            .key(hold_key(&self.0, name, claim.id))
             .argument(self.0.field(claim.id))
             .millis(claim.ttl)
             .optional(claim.under.map(|id| write_field(&self.0, id)))
@@ -57,8 +82,10 @@ impl Object for ReadLock {
     }
 
     fn release<'a>(&'a self, name: &'a str, id: HoldId) -> Reply<'a, Option<Released>> {
-        let call = call(&self.0, "release_read", name);
-        call.argument(self.0.field(id)).release()
+        call(&self.0, "release_read", name)
+            .key(hold_key(&self.0, name, id))
+            .argument(self.0.field(id))
+            .release()
     }
 
     fn watch(&self, name: &str, listener: Weak<dyn Listener>) -> Watch {
@@ -67,6 +94,7 @@ impl Object for ReadLock {
 
     fn renew<'a>(&'a self, name: &'a str, renewal: &'a Renewal) -> Reply<'a, Option<Grant>> {
         call(&self.0, "renew_read", name)
+            .key(hold_key(&self.0, name, renewal.id))
             .argument(self.0.field(renewal.id))
             .millis(renewal.ttl)
             .argument(renewal.count.unwrap_or(0))
@@ -75,6 +103,8 @@ impl Object for ReadLock {
 
     fn pass<'a>(&'a self, name: &'a str, pass: Pass<'a>) -> Reply<'a, Option<Grant>> {
         call(&self.0, "pass_read", name)
+            .key(hold_key(&self.0, name, pass.from))
+            .key(hold_key(&self.0, name, pass.to.id))
             .argument(self.0.field(pass.from))
             .argument(self.0.field(pass.to.id))
             .millis(pass.to.ttl)
@@ -82,11 +112,46 @@ impl Object for ReadLock {
     }
 
     fn force_unlock<'a>(&'a self, name: &'a str) -> Reply<'a, bool> {
-        call(&self.0, "force", name).argument("read").force()
+        call(&self.0, "force", name)
+            .key(readers_key(name))
+            .argument("read")
+            .force()
     }
 
     fn inspect<'a>(&'a self, name: &'a str) -> Reply<'a, Option<Duration>> {
         call(&self.0, "inspect", name).argument("read").inspect()
+    }
+}
+
+impl WriteLock {
+    /// A waiting writer's entry is kept as a hold is: it lasts one watchdog timeout, and each attempt renews it.
+    fn try_take<'a>(&'a self, name: &'a str, claim: &Claim, swept: bool) -> Reply<'a, Attempt> {
+        call(&self.0, "take_write", name)
+            .key(writers_key(name))
+            .key(readers_key(name))
+            .argument(write_field(&self.0, claim.id))
+            .millis(claim.ttl)
+            .optional(claim.place.map(|place| self.0.field(place)))
+            .millis(self.0.timing.watchdog_timeout)
+            .argument(u8::from(swept))
+            .take(claim, self.0.timing.renewal_period())
+    }
+
+    /// Removes dead readers on a server that lets a script see only the keys that it declares.
+    async fn sweep_readers(&self, name: &str, timeout: Duration) -> Result<(), Failure> {
+        let run = async |word, keys: Vec<String>| {
+            let operation = Operation::new(&SCRIPT, name, Replication::Ignored, timeout);
+            let operation = framed(operation, word, &keys, &first_arguments(name));
+            match self.0.redis.run(operation).await? {
+                Outcome::Foreign(data) => Err(wrong_type(name, &data, WANTED)),
+                outcome => Ok(outcome),
+            }
+        };
+        let Outcome::Data(_, keys) = run("hold_keys", Vec::new()).await? else {
+            return Err(unreadable_reply());
+        };
+        let keys = keys.into_iter().flat_map(String::from_utf8).collect();
+        run("sweep", keys).await.map(drop)
     }
 }
 
@@ -95,18 +160,24 @@ impl Object for WriteLock {
         self.0.abilities(Queue::Listed)
     }
 
-    /// A waiting writer's entry is kept as a hold is: it lasts one watchdog timeout, and each attempt renews it.
     fn take<'a>(&'a self, name: &'a str, claim: &'a Claim) -> Reply<'a, Attempt> {
-        call(&self.0, "take_write", name)
-            .argument(write_field(&self.0, claim.id))
-            .millis(claim.ttl)
-            .optional(claim.place.map(|place| self.0.field(place)))
-            .millis(self.0.timing.watchdog_timeout)
-            .take(claim, self.0.timing.renewal_period())
+        let first = self.try_take(name, claim, false);
+        Box::pin(async move {
+            match first.await? {
+                // The script cannot see whether the readers are alive.
+                Attempt::Busy(Duration::ZERO) => {
+                    Box::pin(self.sweep_readers(name, claim.timeout)).await?;
+                    self.try_take(name, claim, true).await
+                }
+                attempt => Ok(attempt),
+            }
+        })
     }
 
     fn release<'a>(&'a self, name: &'a str, id: HoldId) -> Reply<'a, Option<Released>> {
         call(&self.0, "release_write", name)
+            .key(writers_key(name))
+            .key(readers_key(name))
             .argument(write_field(&self.0, id))
             .argument(self.0.field(id))
             .release()
@@ -133,7 +204,10 @@ impl Object for WriteLock {
     }
 
     fn force_unlock<'a>(&'a self, name: &'a str) -> Reply<'a, bool> {
-        call(&self.0, "force", name).argument("write").force()
+        call(&self.0, "force", name)
+            .key(readers_key(name))
+            .argument("write")
+            .force()
     }
 
     fn inspect<'a>(&'a self, name: &'a str) -> Reply<'a, Option<Duration>> {

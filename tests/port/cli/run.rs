@@ -64,7 +64,8 @@ fn a_second_command_gives_up_or_waits_for_the_first() {
 #[test]
 fn a_fenced_command_gets_a_rising_token_in_place_of_an_inherited_one() {
     let (cli, _server) = on_redis();
-    for token in ["1\n", "2\n"] {
+    let mut last = 9;
+    for _ in 0..2 {
         let mut command = cli.command(&[
             "run",
             "job",
@@ -74,7 +75,9 @@ fn a_fenced_command_gets_a_rising_token_in_place_of_an_inherited_one() {
             "FERRISSON_TOKEN",
         ]);
         let running = Running::start(command.env("FERRISSON_TOKEN", "9"));
-        assert_eq!(running.finish().success(), token);
+        let token: u64 = running.finish().success().trim_end().parse().unwrap();
+        assert!(token > last, "{token} after {last}");
+        last = token;
     }
 }
 
