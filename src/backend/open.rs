@@ -36,12 +36,14 @@ pub(crate) fn open(
             return (Box::new(backend), Some(control));
         }
         #[cfg(feature = "mysql")]
-        Target::Mysql(target) => Box::new(MysqlBackend::new(target, client_id, timing, home)),
+        Target::Mysql(target) => {
+            Box::new(MysqlBackend::new(target, client_id, timing, home, recheck))
+        }
         Target::Redis(target) => {
             Box::new(RedisBackend::new(target, client_id, timing, home, recheck))
         }
         #[cfg(feature = "zookeeper")]
-        Target::ZooKeeper(target) => Box::new(ZooKeeperBackend::new(target, timing, home)),
+        Target::ZooKeeper(target) => Box::new(ZooKeeperBackend::new(target, timing, home, recheck)),
     };
     (backend, None)
 }

@@ -22,6 +22,8 @@ pub(crate) struct MysqlTarget {
 pub(crate) struct MysqlSettings {
     pub table_prefix: String,
     pub max_connections: usize,
+    /// `None` leaves it to the URL.
+    pub clients_use_one_node: Option<bool>,
 }
 
 impl Default for MysqlSettings {
@@ -29,6 +31,7 @@ impl Default for MysqlSettings {
         Self {
             table_prefix: "ferrisson_".to_owned(),
             max_connections: 24,
+            clients_use_one_node: None,
         }
     }
 }
@@ -49,10 +52,36 @@ impl Config {
         self.mysql.max_connections = limit;
         self
     }
+
+    /// Says that all clients reach one and the same node of a Galera cluster or a multi-primary group. Without
+    /// it such a server is refused, since two nodes can grant one lock to two owners.
+    ///
+    /// It takes the place of `?clients_use_one_node=true` at the end of the URL.
+    pub fn mysql_clients_use_one_node(mut self, one_node: bool) -> Self {
+        self.mysql.clients_use_one_node = Some(one_node);
+        self
+    }
+}
+
+/// Takes the query off a URL, and gives its value of `clients_use_one_node`.
+fn split_query(rest: &str) -> Result<(&str, Option<bool>)> {
+    // A `?` before the last `@` is part of the password.
+    match rest
+        .rsplit_once('?')
+        .filter(|(_, query)| !query.contains('@'))
+    {
+        None => Ok((rest, None)),
+        Some((rest, "clients_use_one_node=true")) => Ok((rest, Some(true))),
+        Some((rest, "clients_use_one_node=false")) => Ok((rest, Some(false))),
+        Some(_) => Err(invalid(
+            "its query can only be clients_use_one_node=true or =false; other settings go in `Config`",
+        )),
+    }
 }
 
 impl MysqlTarget {
     pub(super) fn parse(rest: &str) -> Result<Self> {
+        let (rest, clients_use_one_node) = split_query(rest)?;
         let (login, address, path) = split(rest)?;
         let address = Address::parse(address, 3306)?;
         let path = path.strip_suffix('/').unwrap_or(path);
@@ -66,7 +95,10 @@ impl MysqlTarget {
             address,
             database: database.into_owned(),
             login,
-            settings: MysqlSettings::default(),
+            settings: MysqlSettings {
+                clients_use_one_node,
+                ..MysqlSettings::default()
+            },
         })
     }
 
@@ -80,6 +112,7 @@ impl MysqlTarget {
         let MysqlSettings {
             table_prefix: prefix,
             max_connections: limit,
+            clients_use_one_node,
         } = &config.mysql;
         // Whether case matters in a table's name depends on the server.
         let allowed = |c| matches!(c, 'a'..='z' | '0'..='9' | '_');
@@ -93,7 +126,10 @@ impl MysqlTarget {
                 "mysql_max_connections must be between 3 and 10,000, not {limit}"
             )));
         }
-        self.settings = config.mysql.clone();
+        self.settings = MysqlSettings {
+            clients_use_one_node: clients_use_one_node.or(self.settings.clients_use_one_node),
+            ..config.mysql.clone()
+        };
         Ok(())
     }
 }
@@ -108,6 +144,7 @@ impl fmt::Display for MysqlTarget {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::config::Target;
 
     fn refusal(config: Config) -> String {
         match config.target() {
@@ -135,6 +172,7 @@ mod tests {
             ("mysql://app:secret@db/%ff", "database"),
             ("mysql://:secret@db/shop", "user"),
             ("mysql://app@db/shop?password=secret", "query"),
+            ("mysql://app@db/shop?clients_use_one_node=secret", "query"),
         ] {
             let message = refusal(Config::new(url));
             assert!(
@@ -142,6 +180,21 @@ mod tests {
                 "{url}: {message}"
             );
         }
+    }
+
+    #[test]
+    fn the_setting_for_one_node_takes_the_place_of_the_urls() {
+        let one_node = |config: Config| match config.target() {
+            Ok(Target::Mysql(target)) => target.settings.clients_use_one_node,
+            _ => panic!("{config:?} is refused"),
+        };
+        let config = Config::new("mysql://app:a?b@db/shop?clients_use_one_node=true");
+        assert_eq!(one_node(config.clone()), Some(true));
+        assert_eq!(
+            one_node(config.mysql_clients_use_one_node(false)),
+            Some(false)
+        );
+        assert_eq!(one_node(Config::new("mysql://app:a?b@db/shop")), None);
     }
 
     #[test]

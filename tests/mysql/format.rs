@@ -1,5 +1,7 @@
 //! What is stored. Other releases read and write the same rows, so none of this may change.
 
+use std::time::UNIX_EPOCH;
+
 use crate::support::*;
 
 /// Holder, gate, token, waiters, and the milliseconds left.
@@ -46,7 +48,10 @@ async fn a_hold_is_a_committed_record_and_an_uncommitted_gate(env: Env<Mysql>) -
     let (client_id, number) = holder.split_once(':').unwrap();
     assert_eq!(client_id, client.id());
     number.parse::<u64>()?;
-    assert_eq!((&gate, token, waiters), (&holder, Some(1), 0));
+    assert_eq!((&gate, token, waiters), (&holder, guard.token(), 0));
+    let token = token.unwrap();
+    let drawn = UNIX_EPOCH + Duration::from_micros(token);
+    assert!(drawn.elapsed()? < PATIENCE, "{token}");
     assert!((LONG - PATIENCE..=LONG).contains(&Duration::from_millis(left)));
     eventually!(env.gates().await == [&*gate]);
     let committed: Vec<String> = env.query("SELECT gate FROM ferrisson_gates").await;
@@ -59,7 +64,7 @@ async fn a_hold_is_a_committed_record_and_an_uncommitted_gate(env: Env<Mysql>) -
     let records: Vec<String> = env.query("SELECT name FROM ferrisson_locks").await;
     assert_eq!(records, [""; 0]);
     let counters: Vec<(String, u64)> = env.query("SELECT * FROM ferrisson_tokens").await;
-    assert_eq!(counters, [(NAME.to_owned(), 1)]);
+    assert_eq!(counters, [(NAME.to_owned(), token)]);
     Ok(())
 }
 
@@ -84,7 +89,7 @@ async fn rows_written_by_another_program_are_respected(env: Env<Mysql>) -> Outco
     env.run(&format!(
         "INSERT INTO ferrisson_locks (name, holder, gate, expires_at) \
          VALUES ('{NAME}', 'other', X'FF27', UTC_TIMESTAMP(6) + INTERVAL 1 HOUR); \
-         INSERT INTO ferrisson_tokens VALUES ('{NAME}', 5000000000)"
+         INSERT INTO ferrisson_tokens VALUES ('{NAME}', 9000000000000000000)"
     ))
     .await;
     assert!(lock.remain_time_to_live().await? > Some(LONG));
@@ -92,7 +97,7 @@ async fn rows_written_by_another_program_are_respected(env: Env<Mysql>) -> Outco
     env.run("UPDATE ferrisson_locks SET expires_at = UTC_TIMESTAMP(6)")
         .await;
     let guard = soon(next).await??;
-    assert_eq!(guard.token(), Some(5_000_000_001));
+    assert_eq!(guard.token(), Some(9_000_000_000_000_000_001));
     Ok(guard.unlock().await?)
 }
 

@@ -2,7 +2,10 @@
 
 mod connections;
 mod contention;
+mod failover;
 mod format;
+mod replies;
 mod server;
 mod setup;
 mod waiting;
+mod writers;

@@ -29,6 +29,8 @@ mod mysql_fixture;
 #[cfg(feature = "mysql")]
 #[allow(dead_code)]
 mod mysql_server;
+#[cfg(feature = "mysql")]
+mod mysql_tap;
 mod probe;
 mod proxy;
 mod quorum_fixture;

@@ -28,7 +28,7 @@ pub type Mysql = Database<false>;
 pub type MysqlAlone = Database<true>;
 
 pub struct Database<const ALONE: bool> {
-    address: SocketAddr,
+    pub(super) address: SocketAddr,
     database: String,
     own_server: Option<Mutex<MysqlServer>>,
     fragile: Fragile,
@@ -111,7 +111,7 @@ impl<const ALONE: bool> Database<ALONE> {
         .await
     }
 
-    fn url_at(&self, address: SocketAddr) -> Vec<String> {
+    pub(super) fn url_at(&self, address: SocketAddr) -> Vec<String> {
         vec![format!("mysql://root@{address}/{}", self.database)]
     }
 }

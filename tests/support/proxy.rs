@@ -73,6 +73,11 @@ pub(super) trait Protocol: Send + Sync {
     fn next_request(&self, input: &mut Vec<u8>) -> Option<(Vec<u8>, Option<Trap>)>;
 
     fn edit_reply(&self, _reply: &mut [u8]) {}
+
+    /// Gives the bytes to send in its place, for an edit that changes its length.
+    fn replace_reply(&self, _reply: &[u8]) -> Option<Vec<u8>> {
+        None
+    }
 }
 
 pub(super) struct Opaque;
@@ -280,8 +285,10 @@ impl Connection {
                 return Ok(());
             }
             self.protocol.edit_reply(&mut reply[..length]);
+            let replacement = self.protocol.replace_reply(&reply[..length]);
+            let reply = replacement.as_deref().unwrap_or(&reply[..length]);
             // A client that has hung up may still have requests under way.
-            let _ = to.write_all(&reply[..length]).await;
+            let _ = to.write_all(reply).await;
         }
     }
 

@@ -5,4 +5,5 @@ mod ensemble;
 mod format;
 mod queue;
 mod recipes;
+mod replies;
 mod sessions;

@@ -63,6 +63,21 @@ async fn a_waiter_keeps_its_node_through_a_reconnection(env: Env<ZooKeeper>) -> 
     gets_in(next).await
 }
 
+async fn holds_are_checked_after_a_reconnection(env: Env<ZooKeeper>) -> Outcome {
+    let (client, proxy) = env.proxied(usual).await;
+    let kept = client.get_lock("kept").acquire().await?;
+    let renewed = client.get_lock("renewed").acquire().await?;
+    let leased = client.get_lock("leased").acquire_with_lease(LONG).await?;
+    proxy.refuse();
+    env.erase("renewed").await;
+    env.erase("leased").await;
+    proxy.heal();
+    for guard in [renewed, leased] {
+        assert_eq!(timeout(SLACK, guard.lost()).await?, LossReason::Removed);
+    }
+    Ok(kept.unlock().await?)
+}
+
 async fn a_lease_longer_than_the_session_timeout_is_confirmed_and_ends(
     env: Env<ZooKeeper>,
 ) -> Outcome {
@@ -101,6 +116,7 @@ on_zookeeper!(
     a_holder_is_told_before_its_session_expires_and_the_client_goes_on,
     waiters_outlast_their_session_and_keep_their_order,
     a_waiter_keeps_its_node_through_a_reconnection,
+    holds_are_checked_after_a_reconnection,
     a_lease_longer_than_the_session_timeout_is_confirmed_and_ends,
     a_lease_that_ends_in_an_outage_is_cleared_after_it,
     a_shutdown_closes_the_session_unless_a_lock_is_held,

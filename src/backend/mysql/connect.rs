@@ -1,13 +1,17 @@
 //! Opening one connection, and making the tables if they are missing.
 
+use std::net::IpAddr;
+use std::sync::Arc;
 use std::time::Duration;
 
 use mysql_async::prelude::Queryable;
-use mysql_async::{Conn, Error, Opts, OptsBuilder};
+use mysql_async::{Conn, Error, OptsBuilder};
 use tokio::time::timeout;
 
-use super::errors::{Trouble, failure};
-use super::sql::{SESSION, Sql};
+use super::errors::{Trouble, failure, read_only};
+use super::profile::Profile;
+use super::server::{CurrentServer, Server};
+use super::sql::Sql;
 use crate::config::MysqlTarget;
 use crate::failure::{Failure, FailureKind};
 
@@ -15,8 +19,15 @@ use crate::failure::{Failure, FailureKind};
 const SHORTEST_TIMEOUT: Duration = Duration::from_secs(3);
 
 pub(super) struct Connector {
-    options: Opts,
+    pub current: CurrentServer,
+    options: OptsBuilder,
+    clients_use_one_node: bool,
     timeout: Duration,
+}
+
+pub(super) struct Connection {
+    pub conn: Conn,
+    pub server: Arc<Server>,
 }
 
 pub(super) struct Refusal {
@@ -42,7 +53,12 @@ impl From<Error> for Refusal {
 }
 
 impl Connector {
-    pub fn new(target: &MysqlTarget, client_id: &str, response_timeout: Duration) -> Self {
+    pub fn new(
+        target: &MysqlTarget,
+        client_id: &str,
+        response_timeout: Duration,
+        current: CurrentServer,
+    ) -> Self {
         let options = OptsBuilder::default()
             .ip_or_hostname(&target.address.host)
             .tcp_port(target.address.port)
@@ -57,27 +73,76 @@ impl Connector {
             .max_allowed_packet(Some(1 << 20))
             .wait_timeout(Some(60));
         Self {
-            options: options.into(),
+            current,
+            options,
+            clients_use_one_node: target.settings.clients_use_one_node == Some(true),
             timeout: response_timeout.max(SHORTEST_TIMEOUT),
         }
     }
 
-    pub async fn connect(&self, sql: &Sql) -> Result<Conn, Refusal> {
+    /// Stays with the address of a primary, so that all connections reach it however the name's answers vary.
+    pub async fn connect(&self, sql: &Sql) -> Result<Connection, Refusal> {
+        let known = self.current.get().filter(|it| !it.profile.is_read_only());
+        let mut outcome = Err(Failure::transient("its name has no address").into());
+        if let Some(known) = &known {
+            outcome = known
+                .while_in_use(self.connect_to(known.address, sql))
+                .await?;
+            if !is_unreachable(&outcome) {
+                return outcome;
+            }
+        }
+        for address in self.current.name.resolve().await? {
+            let tried = known.as_ref().is_some_and(|it| it.address == address.ip());
+            if !tried && is_unreachable(&outcome) {
+                outcome = self.connect_to(address.ip(), sql).await;
+            }
+        }
+        outcome
+    }
+
+    async fn connect_to(&self, address: IpAddr, sql: &Sql) -> Result<Connection, Refusal> {
         let connect = async {
-            let mut conn = Conn::new(self.options.clone()).await?;
-            conn.query_drop(SESSION).await?;
-            ensure_tables(&mut conn, sql).await?;
-            Ok(conn)
+            let options = self.options.clone().resolved_ips(Some([address]));
+            let mut conn = Conn::new(options).await?;
+            let (profile, started) = Profile::greet(&mut conn).await?;
+            self.check_writers(&profile)?;
+            ensure_tables(&mut conn, sql, &profile).await?;
+            let server = self.current.reached(address, profile, started);
+            Ok(Connection { conn, server })
         };
         let outcome = timeout(self.timeout, connect).await;
         outcome.map_err(|_| Failure::timed_out(self.timeout))?
     }
+
+    fn check_writers(&self, profile: &Profile) -> Result<(), Failure> {
+        let Some(cluster) = profile
+            .multi_writer_cluster()
+            .filter(|_| !self.clients_use_one_node)
+        else {
+            return Ok(());
+        };
+        let advice = format!(
+            "it is one of several writers in {cluster}, where two nodes can grant one lock to two owners. \
+             If all clients use one and the same node, set `mysql_clients_use_one_node(true)` or end the \
+             URL with ?clients_use_one_node=true"
+        );
+        Err(Failure::new(FailureKind::Config, advice))
+    }
+}
+
+/// Whether another of the name's addresses is worth a try.
+fn is_unreachable(outcome: &Result<Connection, Refusal>) -> bool {
+    matches!(outcome, Err(refusal) if refusal.failure.is_transient() && !refusal.crowded)
 }
 
 /// Looks first, since even `CREATE TABLE IF NOT EXISTS` needs the privilege.
-async fn ensure_tables(conn: &mut Conn, sql: &Sql) -> Result<(), Failure> {
+async fn ensure_tables(conn: &mut Conn, sql: &Sql, profile: &Profile) -> Result<(), Failure> {
     let mut outcome = conn.query_drop(&sql.probe).await;
     if matches!(&outcome, Err(error) if Trouble::of(error) == Trouble::NoTable) {
+        if profile.is_read_only() {
+            return Err(read_only());
+        }
         outcome = conn.query_drop(sql.schema.trim_end()).await;
     }
     outcome.map_err(|error| match Trouble::of(&error) {

@@ -10,12 +10,17 @@ pub(super) enum Trouble {
     Deadlock,
     /// The statement gave up waiting for a row.
     RowBusy,
+    /// The statement ran past its time limit, which may strike while it commits.
+    TimeLimit,
+    ReadOnly,
     /// The server, or this user, may have no more connections.
     Crowded,
     NoTable,
     NoPrivilege,
     /// The login, the database, the tables or the server's settings do not fit.
     Misfit,
+    /// The connection has ended, before or after the statement ran.
+    Disconnected,
     /// The statement may or may not have run.
     Unknown,
 }
@@ -25,7 +30,13 @@ impl Trouble {
         match error {
             Error::Server(error) => match error.code {
                 1213 => Self::Deadlock,
-                1205 | 1969 | 3024 | 3572 => Self::RowBusy,
+                1205 | 3572 => Self::RowBusy,
+                1969 | 3024 => Self::TimeLimit,
+                // The last is for the NULL that our own statements give on a read-only server.
+                1036 | 1792 | 1836 | 1874 | 1048 => Self::ReadOnly,
+                1290 if error.message.contains("read-only") => Self::ReadOnly,
+                // A shutdown, a KILL, a broken socket, or the idle timeout.
+                1053 | 1927 | 1152 | 1158..=1161 | 4031 => Self::Disconnected,
                 1040 | 1203 | 1226 => Self::Crowded,
                 1146 => Self::NoTable,
                 1142 | 1143 => Self::NoPrivilege,
@@ -40,18 +51,29 @@ impl Trouble {
             Error::Driver(
                 DriverError::UnknownAuthPlugin { .. } | DriverError::CleartextPluginDisabled,
             ) => Self::Misfit,
+            Error::Io(_) | Error::Driver(DriverError::ConnectionClosed) => Self::Disconnected,
             _ => Self::Unknown,
         }
     }
 
     /// Whether the connection is as good as before.
     pub fn is_harmless(self) -> bool {
-        matches!(self, Self::Deadlock | Self::RowBusy)
+        matches!(self, Self::Deadlock | Self::RowBusy | Self::TimeLimit)
     }
+
+    pub fn changed_nothing(self) -> bool {
+        !matches!(self, Self::TimeLimit | Self::Disconnected | Self::Unknown)
+    }
+}
+
+/// It may pass, as it does in a failover.
+pub(super) fn read_only() -> Failure {
+    Failure::transient("the server is read-only, and only the primary can keep locks")
 }
 
 pub(super) fn failure(error: Error) -> Failure {
     let kind = match Trouble::of(&error) {
+        Trouble::ReadOnly => return read_only(),
         Trouble::NoPrivilege | Trouble::Misfit => FailureKind::Config,
         // That includes a missing table, which the next connection makes.
         _ => FailureKind::Transient,
@@ -59,6 +81,7 @@ pub(super) fn failure(error: Error) -> Failure {
     match error {
         Error::Server(error) => Failure::new(kind, error),
         Error::Io(error) => Failure::new(kind, error),
+        Error::Other(error) => Failure::new(kind, error),
         error => Failure::new(kind, error),
     }
 }

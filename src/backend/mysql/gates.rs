@@ -8,8 +8,9 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::TryFutureExt;
 use parking_lot::Mutex;
-use tokio::sync::{oneshot, watch};
+use tokio::sync::{Notify, oneshot, watch};
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 use super::Shared;
@@ -24,9 +25,12 @@ use crate::failure::Failure;
 const LONGEST_TRANSACTION: Duration = Duration::from_secs(10);
 const AFTER_FAILURE: Duration = Duration::from_millis(500);
 
-/// By the lock's name.
+/// One for each of this client's holds, with or without a connection.
 #[derive(Default)]
-pub(super) struct Gates(Mutex<HashMap<Arc<str>, Gate>>);
+pub(super) struct Gates {
+    by_name: Mutex<HashMap<Arc<str>, Gate>>,
+    added: Notify,
+}
 
 /// Opens when it is dropped.
 struct Gate {
@@ -52,12 +56,25 @@ impl Gates {
             until: gate.until.subscribe(),
             _running: running,
         };
-        self.0.lock().insert(name.clone(), gate);
+        self.by_name.lock().insert(name.clone(), gate);
+        self.added.notify_one();
         tokio::spawn(keeper.run());
     }
 
+    /// Waits until the client has a hold.
+    pub async fn until_any(&self) {
+        while self.by_name.lock().is_empty() {
+            self.added.notified().await;
+        }
+    }
+
     pub fn prolong(&self, name: &str, hold: HoldId, ttl: Duration) {
-        if let Some(gate) = self.0.lock().get(name).filter(|gate| gate.hold == hold) {
+        if let Some(gate) = self
+            .by_name
+            .lock()
+            .get(name)
+            .filter(|gate| gate.hold == hold)
+        {
             let end = Instant::now() + ttl;
             gate.until.send_modify(|until| *until = end.max(*until));
         }
@@ -65,29 +82,34 @@ impl Gates {
 
     /// The gate opens when the new hold ends, which wakes also those who saw a later expiry.
     pub fn pass(&self, name: &str, from: HoldId, to: HoldId, ttl: Duration) {
-        if let Some(gate) = self.0.lock().get_mut(name).filter(|gate| gate.hold == from) {
+        if let Some(gate) = self
+            .by_name
+            .lock()
+            .get_mut(name)
+            .filter(|gate| gate.hold == from)
+        {
             gate.hold = to;
             gate.until.send_replace(Instant::now() + ttl);
         }
     }
 
     pub fn hold_of(&self, name: &str) -> Option<HoldId> {
-        self.0.lock().get(name).map(|gate| gate.hold)
+        self.by_name.lock().get(name).map(|gate| gate.hold)
     }
 
     /// The result completes when the server has woken the waiters.
     pub fn open(&self, name: &str, hold: HoldId) -> Option<oneshot::Receiver<()>> {
-        let mut gates = self.0.lock();
+        let mut gates = self.by_name.lock();
         gates.get(name).filter(|gate| gate.hold == hold)?;
         gates.remove(name).map(|gate| gate.ended)
     }
 
     pub fn open_all(&self) {
-        self.0.lock().clear();
+        self.by_name.lock().clear();
     }
 
     fn forget(&self, keeper: &Keeper) {
-        let mut gates = self.0.lock();
+        let mut gates = self.by_name.lock();
         let is_its_own = |gate: &Gate| gate.until.subscribe().same_channel(&keeper.until);
         if gates.get(&keeper.name).is_some_and(is_its_own) {
             gates.remove(&keeper.name);
@@ -135,12 +157,13 @@ impl Keeper {
         if self.until.has_changed().is_err() {
             return Ok(false);
         }
+        let server = link.server.clone();
         let transaction = async {
             let needed = pool.needed.notified();
             self.execute(&mut link, pool.sql.shut_gate(&self.id))
                 .await?;
             let stay = timeout(LONGEST_TRANSACTION, needed);
-            let held = self.while_held(stay).await.is_some();
+            let held = self.while_held(server.while_in_use(stay)).await.is_some();
             self.execute(&mut link, "ROLLBACK".to_owned()).await?;
             Ok(held)
         };
@@ -149,8 +172,7 @@ impl Keeper {
     }
 
     async fn execute(&self, link: &mut Link, text: String) -> Result<(), Failure> {
-        let statement = async { link.run(text).await.map_err(failure) };
-        self.shared.in_time(statement).await
+        self.shared.in_time(link.run(text).map_err(failure)).await
     }
 
     /// `None` if the hold is released or expires first.

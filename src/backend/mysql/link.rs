@@ -9,13 +9,16 @@ use mysql_async::{Conn, DriverError, Error, Params, Row, from_row_opt};
 use tokio::runtime::Handle;
 use tokio::time::{Instant, timeout_at};
 
+use super::connect::Connection;
 use super::errors::{Trouble, failure};
 use super::pool::{Pool, Share};
+use super::server::Server;
 use crate::failure::{Failure, FailureKind};
 
 /// Gives its connection back when it is dropped, unless a statement broke it.
 pub(super) struct Link {
     pool: Arc<Pool>,
+    pub server: Arc<Server>,
     conn: Option<Conn>,
     /// The statement that has the connection, and when it began.
     running: Option<(BoxFuture<'static, Finished>, Instant)>,
@@ -61,10 +64,11 @@ impl Statement {
 }
 
 impl Link {
-    pub fn new(pool: Arc<Pool>, conn: Conn, share: Arc<Share>) -> Self {
+    pub fn new(pool: Arc<Pool>, connection: Connection, share: Arc<Share>) -> Self {
         Self {
             pool,
-            conn: Some(conn),
+            server: connection.server,
+            conn: Some(connection.conn),
             running: None,
             share,
             patience: Duration::ZERO,
@@ -100,7 +104,7 @@ impl Link {
             .map_err(|_| Failure::new(FailureKind::Config, "its table has columns of other types"))
     }
 
-    /// Runs one statement that commits by itself. The victim of a deadlock has been undone, and runs again.
+    /// Runs one statement that commits by itself. One that was undone to end a deadlock runs again.
     pub async fn write(
         &mut self,
         text: &str,
@@ -111,20 +115,31 @@ impl Link {
             self.maybe_wrote = true;
             let statement = Statement::Prepared(text.to_owned(), params.clone());
             let outcome = self.send(statement).await;
-            self.maybe_wrote = wrote_before
-                || match &outcome {
-                    Ok(answer) => answer.changed,
-                    Err(error) => Trouble::of(error) == Trouble::Unknown,
-                };
-            match outcome {
-                Err(error) if Trouble::of(&error) == Trouble::Deadlock => {}
-                outcome => return outcome.map_err(failure),
+            let trouble = outcome
+                .as_ref()
+                .err()
+                .map(|error| self.trouble_of_write(error));
+            let changed = outcome.as_ref().is_ok_and(|answer| answer.changed);
+            self.maybe_wrote =
+                wrote_before || changed || trouble.is_some_and(|it| !it.changed_nothing());
+            if trouble != Some(Trouble::Deadlock) {
+                return outcome.map_err(failure);
             }
         }
     }
 
+    /// A cluster's node also reports a deadlock for a write that it sent to its peers before it lost them.
+    fn trouble_of_write(&self, error: &Error) -> Trouble {
+        match Trouble::of(error) {
+            Trouble::Deadlock if self.server.profile.multi_writer_cluster().is_some() => {
+                Trouble::Unknown
+            }
+            trouble => trouble,
+        }
+    }
+
     /// Ends the connection, and with it any transaction.
-    pub fn discard(mut self) {
+    pub fn discard(&mut self) {
         (self.conn, self.running) = (None, None);
     }
 
@@ -133,25 +148,35 @@ impl Link {
         let running = self
             .running
             .insert((Box::pin(statement.run(conn)), Instant::now()));
-        let (conn, outcome) = running.0.as_mut().await;
+        let finished = self.server.while_in_use(running.0.as_mut()).await;
+        let (conn, outcome) =
+            finished.unwrap_or_else(|cause| (None, Err(Error::Other(cause.to_string().into()))));
         (self.conn, self.running) = (conn, None);
+        if matches!(&outcome, Err(error) if Trouble::of(error) == Trouble::Disconnected) {
+            self.pool.recheck.request();
+        }
         outcome
     }
 }
 
 impl Drop for Link {
     fn drop(&mut self) {
-        let running = self.running.take();
+        let (running, server) = (self.running.take(), self.server.clone());
+        let with_server = |conn| Connection { conn, server };
         if let Some((statement, began)) = running.filter(|run| run.1.elapsed() < self.patience)
             && let Ok(runtime) = Handle::try_current()
         {
             let (pool, share, end) = (self.pool.clone(), self.share.clone(), began + self.patience);
             runtime.spawn(async move {
                 let finished = timeout_at(end, statement).await.ok();
-                pool.give_back(share.purpose, finished.and_then(|(conn, _)| conn));
+                pool.give_back(
+                    share.purpose,
+                    finished.and_then(|(conn, _)| conn).map(with_server),
+                );
             });
         } else {
-            self.pool.give_back(self.share.purpose, self.conn.take());
+            self.pool
+                .give_back(self.share.purpose, self.conn.take().map(with_server));
         }
     }
 }

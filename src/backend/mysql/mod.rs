@@ -6,10 +6,13 @@
 mod connect;
 mod errors;
 mod gates;
+mod heartbeat;
 mod link;
 mod pool;
+mod profile;
 mod records;
 mod requests;
+mod server;
 mod sql;
 mod status;
 mod sweep;
@@ -25,9 +28,10 @@ use link::Link;
 use pool::{Pool, Purpose};
 use records::{Record, Row};
 use requests::{Request, Terms};
+use server::CurrentServer;
 use sql::Sql;
 use tokio::sync::{Semaphore, oneshot};
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout};
 use watches::Watches;
 
 use super::{
@@ -36,7 +40,7 @@ use super::{
 };
 use crate::config::{MysqlTarget, Timing};
 use crate::failure::Failure;
-use crate::runtime::Home;
+use crate::runtime::{Home, HostName, Recheck};
 
 pub(super) struct MysqlBackend(Arc<Shared>);
 
@@ -44,11 +48,11 @@ struct Shared {
     pool: Arc<Pool>,
     gates: Gates,
     watches: Watches,
-    /// Keeps watchers and the sweep to half of the connections for commands, and out of the queue for them.
+    /// Keeps watchers, the sweep and the heartbeat to half of the connections for commands, and out of the queue for them.
     background: Semaphore,
     /// Lets only so many attempts and queries at the connections, so that no renewal queues behind a crowd.
     intake: Semaphore,
-    sweeping: Once,
+    background_tasks: Once,
     sweep_period: Duration,
     client_id: String,
     response_timeout: Duration,
@@ -56,18 +60,26 @@ struct Shared {
 }
 
 impl MysqlBackend {
-    pub fn new(target: MysqlTarget, client_id: &str, timing: &Timing, home: Home) -> Self {
-        let connector = Connector::new(&target, client_id, timing.response_timeout);
+    pub fn new(
+        target: MysqlTarget,
+        client_id: &str,
+        timing: &Timing,
+        home: Home,
+        recheck: Recheck,
+    ) -> Self {
+        let name = HostName::follow(target.address.clone(), timing.response_timeout, &home);
+        let current = CurrentServer::new(name, recheck.clone());
+        let connector = Connector::new(&target, client_id, timing.response_timeout, current);
         let sql = Sql::new(&target.settings.table_prefix);
         let limit = target.settings.max_connections;
         let sweep_period = timing.watchdog_timeout;
         Self(Arc::new(Shared {
-            pool: Arc::new(Pool::new(connector, sql, limit)),
+            pool: Arc::new(Pool::new(connector, sql, limit, recheck)),
             gates: Gates::default(),
             watches: Watches::default(),
             background: Semaphore::new(Purpose::Command.share_of(limit).div_ceil(2)),
             intake: Semaphore::new(Purpose::Command.share_of(limit)),
-            sweeping: Once::new(),
+            background_tasks: Once::new(),
             // Sweeps also keep one connection from the server's `wait_timeout`.
             sweep_period: sweep_period.clamp(Duration::from_secs(1), Duration::from_secs(30)),
             client_id: client_id.to_owned(),
@@ -156,6 +168,11 @@ impl Backend for MysqlBackend {
         self.request(prefix, self.0.response_timeout, Request::keys)
     }
 
+    /// Whatever its settings are now, it may have run with others before, or have come back with other data.
+    fn started_at(&self) -> Option<Instant> {
+        self.0.pool.connector.current.started_at()
+    }
+
     fn drain(&self) -> BoxFuture<'_, ()> {
         let done = self.request("", Duration::ZERO, |Request { shared, .. }| async move {
             shared.gates.open_all();
@@ -184,6 +201,24 @@ impl Shared {
     fn row<'a>(&'a self, link: &'a mut Link, name: &'a str) -> Row<'a> {
         let sql = &self.pool.sql;
         Row { link, sql, name }
+    }
+
+    /// They run from the client's first hold on.
+    fn start_background_tasks(self: &Arc<Self>) {
+        self.background_tasks.call_once(|| {
+            self.home.spawn(self.clone().sweep());
+            self.home.spawn(self.clone().heartbeat());
+        });
+    }
+
+    /// Runs `work` on a connection for commands, when it is the background's turn.
+    async fn in_background<T>(
+        &self,
+        work: impl AsyncFnOnce(&mut Link) -> Result<T, Failure>,
+    ) -> Result<T, Failure> {
+        let _turn = self.background.acquire().await;
+        self.in_time(async { work(&mut self.pool.command(self.response_timeout).await?).await })
+            .await
     }
 
     /// For work that no request waits for.

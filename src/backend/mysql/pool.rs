@@ -8,16 +8,16 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::{OptionFuture, join_all};
-use mysql_async::Conn;
 use parking_lot::Mutex;
 use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore};
 use tokio::task::JoinHandle;
 use tokio::time::Instant;
 
-use super::connect::Connector;
+use super::connect::{Connection, Connector};
 use super::link::Link;
 use super::sql::Sql;
 use crate::failure::Failure;
+use crate::runtime::Recheck;
 
 /// A connection that has been idle for longer is pinged first, since a request on a dead one is not repeated.
 const TRUSTED_IDLE: Duration = Duration::from_secs(1);
@@ -42,7 +42,8 @@ pub(super) struct Pool {
     pub sql: Sql,
     /// Asks the gates for their connections, when the server has none left for commands.
     pub needed: Notify,
-    connector: Connector,
+    pub recheck: Recheck,
+    pub connector: Connector,
     limit: usize,
     shares: [Arc<Semaphore>; 3],
     state: Mutex<State>,
@@ -52,7 +53,7 @@ pub(super) struct Pool {
 #[derive(Default)]
 struct State {
     /// With the time of their last use, the latest last.
-    idle: Vec<(Conn, Instant)>,
+    idle: Vec<(Connection, Instant)>,
     commanding: usize,
     /// In use by gates and waiters.
     aside: usize,
@@ -75,7 +76,7 @@ impl State {
 }
 
 enum Next {
-    Use(Conn, Instant),
+    Use(Connection, Instant),
     Open,
     Wait,
 }
@@ -90,10 +91,11 @@ impl Purpose {
 }
 
 impl Pool {
-    pub fn new(connector: Connector, sql: Sql, limit: usize) -> Self {
+    pub fn new(connector: Connector, sql: Sql, limit: usize, recheck: Recheck) -> Self {
         Self {
             sql,
             needed: Notify::new(),
+            recheck,
             connector,
             limit,
             shares: [Purpose::Command, Purpose::Gate, Purpose::Wait]
@@ -156,6 +158,7 @@ impl Pool {
         if state.closed {
             return Err(Failure::stopped());
         }
+        state.idle.retain(|(idle, _)| !idle.server.is_left());
         let is_command = purpose == Purpose::Command;
         if (is_command || state.for_commands() > 1)
             && let Some((conn, since)) = state.idle.pop()
@@ -199,7 +202,7 @@ impl Pool {
     }
 
     /// Ends a use. `None` is a connection that broke, and what broke it has probably hit the idle ones too.
-    pub fn give_back(&self, purpose: Purpose, conn: Option<Conn>) {
+    pub fn give_back(&self, purpose: Purpose, conn: Option<Connection>) {
         let mut state = self.state.lock();
         *state.in_use(purpose) -= 1;
         let mut doubtful = Vec::new();
@@ -222,7 +225,7 @@ impl Pool {
         let all = Purpose::Gate.share_of(self.limit) as u32;
         let _gates = self.shares[Purpose::Gate as usize].acquire_many(all).await;
         let idle = mem::take(&mut self.state.lock().idle);
-        join_all(idle.into_iter().map(|(conn, _)| conn.disconnect())).await;
+        join_all(idle.into_iter().map(|(idle, _)| idle.conn.disconnect())).await;
     }
 
     pub fn close(&self) {

@@ -2,9 +2,13 @@
 
 use std::time::Duration;
 
+use mysql_async::Params;
+
+use super::errors;
 use super::link::Link;
 use super::sql::Sql;
 use crate::failure::Failure;
+use crate::runtime::clock;
 
 type Result<T> = std::result::Result<T, Failure>;
 
@@ -14,6 +18,8 @@ pub(super) struct Record {
     pub gate: Vec<u8>,
     pub left: Duration,
     pub waiters: usize,
+    /// False on a read-only server.
+    writable: bool,
 }
 
 /// The record of one name, over one connection.
@@ -30,16 +36,30 @@ fn micros(time: Duration) -> u64 {
 impl Row<'_> {
     pub async fn read(&mut self) -> Result<Option<Record>> {
         let mut rows = self.link.read(&self.sql.read, (self.name,)).await?;
-        Ok(rows.pop().map(|(holder, gate, left, waiters)| Record {
-            holder,
-            gate,
-            left: Duration::from_micros(left),
-            waiters,
-        }))
+        Ok(rows
+            .pop()
+            .map(|(holder, gate, left, waiters, writable)| Record {
+                holder,
+                gate,
+                left: Duration::from_micros(left),
+                waiters,
+                writable,
+            }))
+    }
+
+    /// Fails if a read-only server has the record, since that can neither change nor confirm it.
+    async fn read_writable(&mut self) -> Result<Option<Record>> {
+        let record = self.read().await?;
+        if record.as_ref().is_some_and(|record| !record.writable) {
+            // A new connection may lead to the new primary.
+            self.link.discard();
+            return Err(errors::read_only());
+        }
+        Ok(record)
     }
 
     async fn read_of(&mut self, holder: &str) -> Result<Option<Record>> {
-        let record = self.read().await?;
+        let record = self.read_writable().await?;
         Ok(record.filter(|record| record.holder == holder.as_bytes()))
     }
 
@@ -56,14 +76,21 @@ impl Row<'_> {
     /// False if the hold is gone.
     pub async fn prolong(&mut self, holder: &str, ttl: Duration) -> Result<bool> {
         let params = (micros(ttl), self.name, holder);
-        let changed = !ttl.is_zero() && self.link.write(&self.sql.prolong, params).await?.changed;
-        Ok(changed || self.read_of(holder).await?.is_some())
+        let sent = clock::now();
+        if !ttl.is_zero() && self.link.write(&self.sql.prolong, params).await?.changed {
+            return Ok(true);
+        }
+        match self.read_of(holder).await? {
+            // It needed the change, so the server was read-only until a moment ago.
+            Some(record) if record.left + (clock::now() - sent) < ttl => Err(errors::read_only()),
+            record => Ok(record.is_some()),
+        }
     }
 
     /// The time that the new holder has, or `None` if the old hold is gone. The gate stays.
     pub async fn pass(&mut self, from: &str, to: &str, ttl: Duration) -> Result<Option<Duration>> {
         let params = (to, micros(ttl), self.name, from);
-        if self.link.write(&self.sql.pass, params).await?.changed {
+        if self.change_hold(from, &self.sql.pass, params).await? {
             return Ok(Some(ttl));
         }
         let done_before = self.read_of(to).await?;
@@ -80,12 +107,15 @@ impl Row<'_> {
         let Some(record) = self.read_of(holder).await? else {
             return Ok(None);
         };
-        let deleted = self.link.write(&sql.delete, params).await?.changed;
+        let deleted = self.change_hold(holder, &sql.delete, params).await?;
         Ok(deleted.then_some(record.waiters))
     }
 
     pub async fn force(&mut self) -> Result<bool> {
         let written = self.link.write(&self.sql.force, (self.name,)).await?;
+        if !written.changed {
+            self.read_writable().await?;
+        }
         Ok(written.changed)
     }
 
@@ -99,7 +129,23 @@ impl Row<'_> {
     pub async fn draw_token(&mut self, holder: &str) -> Result<Option<u64>> {
         let drawn = self.link.write(&self.sql.draw_token, (self.name,)).await?;
         let params = (drawn.insert_id, self.name, holder);
-        let stored = self.link.write(&self.sql.store_token, params).await?;
-        Ok(stored.changed.then_some(drawn.insert_id))
+        let stored = self
+            .change_hold(holder, &self.sql.store_token, params)
+            .await?;
+        Ok(stored.then_some(drawn.insert_id))
+    }
+
+    /// False if the hold is gone. Only a read-only server leaves one unchanged that is there.
+    async fn change_hold(
+        &mut self,
+        holder: &str,
+        statement: &str,
+        params: impl Into<Params>,
+    ) -> Result<bool> {
+        let changed = self.link.write(statement, params).await?.changed;
+        if !changed && self.read_of(holder).await?.is_some() {
+            return Err(errors::read_only());
+        }
+        Ok(changed)
     }
 }

@@ -59,7 +59,7 @@ impl Request {
         // After a grant that came too late, the gate may be a later hold's.
         if matches!(&attempt, Attempt::Granted(grant) if grant.valid_until > shared.home.now()) {
             shared.gates.shut(shared, name, terms.id, terms.ttl);
-            shared.start_sweeping();
+            shared.start_background_tasks();
         }
         shared.watches.nudge(name);
         Ok(attempt)

@@ -17,9 +17,15 @@ pub(super) const SESSION: &str = "\
 
 const LIVE: &str = "expires_at > UTC_TIMESTAMP(6)";
 const TERM: &str = "UTC_TIMESTAMP(6) + INTERVAL ? MICROSECOND";
+const MICROS_SINCE_1970: &str =
+    "CAST(TIMESTAMPDIFF(MICROSECOND, '1970-01-01 00:00:00', UTC_TIMESTAMP(6)) AS UNSIGNED)";
+/// A read-only server lets a privileged user write, so each write asks. MariaDB 12 gives a word, and others a number.
+const WRITABLE: &str = "CAST(@@GLOBAL.read_only AS CHAR) IN ('0', 'OFF')";
 const LEFT: &str = "TIMESTAMPDIFF(MICROSECOND, UTC_TIMESTAMP(6), expires_at)";
 
 /// Each statement is described by its parameters. Terms are in microseconds.
+///
+/// On a read-only server an `INSERT` fails with a NULL for the name, and any other write changes no row.
 pub(super) struct Sql {
     pub schema: String,
     /// Fails unless all tables can be read.
@@ -42,7 +48,7 @@ pub(super) struct Sql {
     pub force: String,
     /// Name, the waiter's client id. Any other client's hold will do, since a hot lock moves on quickly.
     pub count_waiter: String,
-    /// Name. Its insert id is the token.
+    /// Name. Its insert id is the token, which the clock keeps rising if the counter is lost or set back.
     pub draw_token: String,
     /// Token, name, holder.
     pub store_token: String,
@@ -56,7 +62,8 @@ impl Sql {
     pub fn new(prefix: &str) -> Self {
         let [locks, gates, tokens] =
             ["locks", "gates", "tokens"].map(|table| format!("`{prefix}{table}`"));
-        let held = format!("name = ? AND holder = ? AND {LIVE}");
+        let held = format!("name = ? AND holder = ? AND {LIVE} AND {WRITABLE}");
+        let new_name = format!("IF({WRITABLE}, ?, NULL)");
         let batch = ["?"; SWEEP_BATCH].join(", ");
         Self {
             schema: include_str!("schema.sql").replace("ferrisson_", prefix),
@@ -64,7 +71,7 @@ impl Sql {
             // A plain INSERT would share its lock on a duplicate with its rivals, and deadlock with them.
             // An assignment sees those before it, so the expiry comes last.
             take: format!(
-                "INSERT INTO {locks} (name, holder, gate, expires_at) VALUES (?, ?, ?, {TERM}) \
+                "INSERT INTO {locks} (name, holder, gate, expires_at) VALUES ({new_name}, ?, ?, {TERM}) \
                  ON DUPLICATE KEY UPDATE \
                  holder = IF(LAST_INSERT_ID(GREATEST({LEFT}, 0)) > 0, holder, ?), \
                  gate = IF({LIVE}, gate, ?), \
@@ -73,7 +80,7 @@ impl Sql {
                  expires_at = IF({LIVE}, expires_at, {TERM})"
             ),
             read: format!(
-                "SELECT holder, gate, {LEFT}, waiters FROM {locks} WHERE name = ? AND {LIVE}"
+                "SELECT holder, gate, {LEFT}, waiters, {WRITABLE} FROM {locks} WHERE name = ? AND {LIVE}"
             ),
             list: format!("SELECT name FROM {locks} WHERE LEFT(name, LENGTH(?)) = ? AND {LIVE}"),
             prolong: format!(
@@ -84,18 +91,20 @@ impl Sql {
             ),
             delete: format!("DELETE FROM {locks} WHERE {held}"),
             delete_unwanted: format!("DELETE FROM {locks} WHERE {held} AND waiters = 0"),
-            force: format!("DELETE FROM {locks} WHERE name = ? AND {LIVE}"),
+            force: format!("DELETE FROM {locks} WHERE name = ? AND {LIVE} AND {WRITABLE}"),
             count_waiter: format!(
                 "UPDATE {locks} SET waiters = waiters + 1 \
-                 WHERE name = ? AND LEFT(holder, 36) <> ? AND waiters < {MOST_WAITERS}"
+                 WHERE name = ? AND LEFT(holder, 36) <> ? AND waiters < {MOST_WAITERS} AND {WRITABLE}"
             ),
             draw_token: format!(
-                "INSERT INTO {tokens} (name, token) VALUES (?, LAST_INSERT_ID(1)) \
-                 ON DUPLICATE KEY UPDATE token = LAST_INSERT_ID(token + 1)"
+                "INSERT INTO {tokens} (name, token) VALUES ({new_name}, LAST_INSERT_ID({MICROS_SINCE_1970})) \
+                 ON DUPLICATE KEY UPDATE token = LAST_INSERT_ID(GREATEST(token + 1, {MICROS_SINCE_1970}))"
             ),
             store_token: format!("UPDATE {locks} SET token = ? WHERE {held}"),
             find_expired: format!("SELECT name FROM {locks} WHERE NOT {LIVE} LIMIT {SWEEP_BATCH}"),
-            delete_expired: format!("DELETE FROM {locks} WHERE name IN ({batch}) AND NOT {LIVE}"),
+            delete_expired: format!(
+                "DELETE FROM {locks} WHERE name IN ({batch}) AND NOT {LIVE} AND {WRITABLE}"
+            ),
             gates,
         }
     }

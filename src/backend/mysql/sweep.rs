@@ -11,31 +11,21 @@ use super::sql::{SWEEP_BATCH, Sql};
 use crate::failure::Failure;
 
 impl Shared {
-    /// From its first hold on, a client clears away the records that have expired, whoever left them.
-    pub fn start_sweeping(self: &Arc<Self>) {
-        self.sweeping.call_once(|| {
-            let shared = self.clone();
-            self.home.spawn(async move {
-                loop {
-                    match shared.sweep().await {
-                        Ok(true) => continue,
-                        Ok(false) => {}
-                        Err(cause) => tracing::debug!(%cause, "expired records were not swept"),
-                    }
-                    shared.pool.trim();
-                    sleep(shared.sweep_period).await;
-                }
-            });
-        });
-    }
-
-    async fn sweep(&self) -> Result<bool, Failure> {
-        let _turn = self.background.acquire().await;
-        self.in_time(async {
-            let mut link = self.pool.command(self.response_timeout).await?;
-            delete_expired(&mut link, &self.pool.sql).await
-        })
-        .await
+    /// Clears away the records that have expired, whoever left them.
+    pub async fn sweep(self: Arc<Self>) {
+        loop {
+            let sql = &self.pool.sql;
+            match self
+                .in_background(async |link| delete_expired(link, sql).await)
+                .await
+            {
+                Ok(true) => continue,
+                Ok(false) => {}
+                Err(cause) => tracing::debug!(%cause, "expired records were not swept"),
+            }
+            self.pool.trim();
+            sleep(self.sweep_period).await;
+        }
     }
 }
 
@@ -45,10 +35,11 @@ impl Shared {
 /// this deadlock with them.
 async fn delete_expired(link: &mut Link, sql: &Sql) -> Result<bool, Failure> {
     let names: Vec<Vec<u8>> = link.read(&sql.find_expired, ()).await?;
-    if !names.is_empty() {
-        let padded = names.iter().cycle().take(SWEEP_BATCH);
-        let params: Vec<Value> = padded.map(Value::from).collect();
-        link.write(&sql.delete_expired, params).await?;
+    if names.is_empty() {
+        return Ok(false);
     }
-    Ok(names.len() == SWEEP_BATCH)
+    let padded = names.iter().cycle().take(SWEEP_BATCH);
+    let params: Vec<Value> = padded.map(Value::from).collect();
+    let deleted = link.write(&sql.delete_expired, params).await?.changed;
+    Ok(deleted && names.len() == SWEEP_BATCH)
 }

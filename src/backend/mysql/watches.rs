@@ -222,7 +222,11 @@ impl Watcher {
         let statement = pool.sql.wait_at_gate(gate, limit);
         match timeout(limit + self.shared.response_timeout, link.run(statement)).await {
             Ok(Ok(())) => Waited::Through,
-            Ok(Err(error)) if Trouble::of(&error) == Trouble::RowBusy => Waited::StillShut,
+            Ok(Err(error))
+                if matches!(Trouble::of(&error), Trouble::RowBusy | Trouble::TimeLimit) =>
+            {
+                Waited::StillShut
+            }
             _ => Waited::NotAtAll,
         }
     }

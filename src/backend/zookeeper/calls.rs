@@ -1,6 +1,8 @@
 //! Requests to the server that need no memory. Those that are not `async` leave at once, so that several
 //! share a round trip.
 
+use futures_util::TryFutureExt;
+use futures_util::future::try_join;
 use tokio::time::Instant;
 use zookeeper_client::{CreateMode, Error};
 
@@ -29,9 +31,17 @@ pub(super) fn list<'a>(
     }
 }
 
-/// Makes the reads that follow see all that the leader has.
-pub(super) fn catch_up(connection: &Connection) {
-    drop(connection.client.sync("/"));
+/// Makes `read` see all that the leader has. That adds no round trip.
+pub(super) async fn caught_up<T, F: Future<Output = Result<T, Failure>>>(
+    connection: &Connection,
+    read: impl FnOnce() -> F,
+) -> Result<T, Failure> {
+    // A server under load may refuse this, and answer the read all the same.
+    let synced = connection
+        .client
+        .sync("/")
+        .map_err(|error| failure(error, "/"));
+    Ok(try_join(synced, read()).await?.1)
 }
 
 /// Creates `path` and its ancestors. A refusal matters only if `path` then proves to be missing.

@@ -194,9 +194,7 @@ impl Clerk {
             Request::Renew(renewal, answer) => answer!(self, answer, |connection| {
                 self.queue.renew(&connection, renewal)
             }),
-            Request::Pass(from, to, answer) => answer!(self, answer, |connection| {
-                self.queue.pass(&connection, from, &to)
-            }),
+            Request::Pass(from, to, answer) => self.pass(from, &to, answer).await,
             Request::Force(answer) => answer!(self, answer, |connection| {
                 self.queue.force_unlock(&connection)
             }),
@@ -238,13 +236,28 @@ impl Clerk {
         let _ = answer.send(attempt);
     }
 
+    /// It only checks the nodes on the server, so one that fails has changed nothing.
+    async fn pass(&mut self, from: HoldId, to: &Claim, answer: Answer<Option<Grant>>) {
+        let passed = match self.connect_for(&answer).await {
+            None => return,
+            Some(Ok(connection)) => {
+                connection
+                    .guard(self.queue.pass(&connection, from, to))
+                    .await
+            }
+            Some(Err(failure)) => Err(failure),
+        };
+        let _ = answer.send(passed.map_err(Failure::with_known_outcome));
+    }
+
     async fn command(&mut self, command: Command, request: HoldId, answer: Answer<Vec<i64>>) {
         let outcome = match self.connect_for(&answer).await {
             None => return,
             Some(Ok(connection)) => {
                 let until = clock::now() + self.shared.request_life;
                 let work = self.queue.command(&connection, command, request, until);
-                connection.guard(work).await
+                // It has several steps, and any but the first may fail after the change.
+                (connection.guard(work).await).map_err(Failure::with_unknown_outcome)
             }
             Some(Err(failure)) => Err(failure),
         };

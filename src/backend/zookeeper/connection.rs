@@ -88,7 +88,9 @@ impl Connection {
             if self.alive.load(Ordering::Relaxed) {
                 work.as_mut().poll(context)
             } else {
-                Poll::Ready(Err(Failure::transient("the connection was lost")))
+                Poll::Ready(Err(
+                    Failure::transient("the connection was lost").with_unknown_outcome()
+                ))
             }
         })
         .await

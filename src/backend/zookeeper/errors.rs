@@ -16,7 +16,28 @@ pub(super) fn failure(error: Error, path: &str) -> Failure {
         Error::NoChildrenForEphemerals => FailureKind::WrongType,
         _ => FailureKind::Transient,
     };
-    Failure::new(kind, format!("{path}: {error}"))
+    let mut failure = Failure::new(kind, format!("{path}: {error}"));
+    failure.maybe_applied = !changed_nothing(&error);
+    failure
+}
+
+/// The errors with which a server refuses a request before it becomes a transaction. Any other may follow a change.
+fn changed_nothing(error: &Error) -> bool {
+    matches!(
+        error,
+        Error::BadArguments(_)
+            | Error::BadVersion
+            | Error::InvalidAcl
+            | Error::NoAuth
+            | Error::NoChildrenForEphemerals
+            | Error::NoNode
+            | Error::NodeExists
+            | Error::NotEmpty
+            | Error::NotReadOnly
+            | Error::QuotaExceeded
+            | Error::Throttled
+            | Error::Unimplemented
+    )
 }
 
 pub(super) fn exhausted(path: &str) -> Failure {

@@ -40,7 +40,7 @@ use super::{
 };
 use crate::config::{Timing, ZooKeeperTarget};
 use crate::failure::Failure;
-use crate::runtime::Home;
+use crate::runtime::{Home, Recheck};
 
 /// The backend, and each kind of object.
 pub(super) struct ZooKeeperBackend {
@@ -106,10 +106,10 @@ impl Drop for Token {
 }
 
 impl ZooKeeperBackend {
-    pub fn new(target: ZooKeeperTarget, timing: &Timing, home: Home) -> Self {
+    pub fn new(target: ZooKeeperTarget, timing: &Timing, home: Home, recheck: Recheck) -> Self {
         Self {
             shared: Arc::new(Shared {
-                session: Arc::new(Session::new(&target, timing)),
+                session: Arc::new(Session::new(&target, timing, recheck)),
                 root: target.root,
                 started: Once::new(),
                 clerks: Default::default(),

@@ -160,7 +160,7 @@ impl Nodes {
                     Err(Error::NoNode) => None,
                     Err(error) => {
                         let failure = failure(error, self.path.as_str());
-                        if failure.is_transient() {
+                        if failure.maybe_applied {
                             return Err(failure);
                         }
                         refusal = Some(failure);
@@ -217,8 +217,7 @@ impl Nodes {
     }
 
     async fn children(&self, connection: &Connection) -> Result<Vec<String>, Failure> {
-        calls::catch_up(connection);
-        calls::list(connection, &self.path).await
+        calls::caught_up(connection, || calls::list(connection, &self.path)).await
     }
 
     /// Sorts the contenders out of `children`, and gives up the waiting nodes that are not among them.

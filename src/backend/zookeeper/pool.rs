@@ -103,9 +103,9 @@ impl Pool {
 
     /// The leases and the maximum, as the leader knows them.
     pub async fn census(&mut self, connection: &Connection) -> Result<Census, Failure> {
-        calls::catch_up(connection);
-        let children = calls::list(connection, &self.leases.path);
-        let (children, limit) = try_join(children, self.limit.read(connection)).await?;
+        let path = &self.leases.path;
+        let look = || try_join(calls::list(connection, path), self.limit.read(connection));
+        let (children, limit) = calls::caught_up(connection, look).await?;
         let leases = self.leases.rank(connection, children).await?;
         Ok(Census { leases, limit })
     }

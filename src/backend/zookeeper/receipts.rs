@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use futures_util::TryFutureExt;
 use tokio::time::Instant;
 use uuid::Uuid;
 use zookeeper_client::{CreateMode, Error, MultiWriter, SessionId};
@@ -47,9 +48,13 @@ impl Receipts {
             return Err(Failure::transient(cause).with_unknown_outcome());
         }
         let path = self.path.child(&name_of(request));
-        calls::catch_up(connection);
-        let stat = connection.client.check_stat(&path).await;
-        Ok(stat.map_err(|error| failure(error, &path))?.is_some())
+        let stat = || {
+            connection
+                .client
+                .check_stat(&path)
+                .map_err(|error| failure(error, &path))
+        };
+        Ok(calls::caught_up(connection, stat).await?.is_some())
     }
 
     /// Commits `change` with a receipt that is kept `until` then at most. False if someone else was faster.

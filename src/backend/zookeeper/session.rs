@@ -1,5 +1,6 @@
 //! Keeping a session: connecting, moving to another server, and starting anew after it has expired.
 
+use std::mem;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -11,7 +12,7 @@ use super::connection::{Connection, Driver};
 use super::errors;
 use crate::config::{Timing, ZooKeeperTarget};
 use crate::failure::Failure;
-use crate::runtime::backoff;
+use crate::runtime::{Recheck, backoff};
 
 #[derive(Clone)]
 pub(super) enum Link {
@@ -38,10 +39,11 @@ pub(super) struct Session {
     link: watch::Sender<Link>,
     farewell: SetOnce<Farewell>,
     ended: SetOnce<()>,
+    recheck: Recheck,
 }
 
 impl Session {
-    pub fn new(target: &ZooKeeperTarget, timing: &Timing) -> Self {
+    pub fn new(target: &ZooKeeperTarget, timing: &Timing, recheck: Recheck) -> Self {
         let connection_timeout = target.connection_timeout(timing.response_timeout);
         // The driver's timeout is also for how long it bears with a connection that has gone silent.
         // It must leave time to move to another server before the holds run out.
@@ -67,6 +69,7 @@ impl Session {
             link: watch::Sender::new(Link::Connecting),
             farewell: SetOnce::new(),
             ended: SetOnce::new(),
+            recheck,
         }
     }
 
@@ -116,13 +119,16 @@ impl Session {
     async fn stay_connected(&self, driver: &mut Option<Driver>) -> std::convert::Infallible {
         let mut hosts = self.hosts.iter().cycle();
         let mut session = None;
-        let mut down_since = Instant::now();
+        let (mut down_since, mut was_up) = (Instant::now(), false);
         loop {
             let round = hosts.by_ref().take(self.hosts.len());
             match self.connect_to_any(round, &mut session).await {
                 Ok((connection, opened)) => {
                     session = Some(connection.client.session().clone());
                     self.link.send_replace(Link::Up(Arc::new(connection)));
+                    if mem::replace(&mut was_up, true) {
+                        self.recheck.request();
+                    }
                     driver.insert(opened).run_until_broken().await;
                     *driver = None;
                     self.link.send_replace(Link::Connecting);

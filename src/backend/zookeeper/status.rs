@@ -54,9 +54,8 @@ impl ZooKeeperBackend {
         &self,
         work: impl FnOnce(Arc<Connection>) -> F + Send + 'static,
     ) -> Reply<'static, T> {
-        self.on_connection(|connection| {
-            calls::catch_up(&connection);
-            work(connection)
+        self.on_connection(|connection| async move {
+            calls::caught_up(&connection, || work(connection.clone())).await
         })
     }
 }
