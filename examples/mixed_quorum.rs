@@ -13,7 +13,7 @@ mod zookeeper_server;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use ferrisson::{RLock, RedLock};
+use ferrisson::{Config, RLock, RedLock};
 use mysql_server::MysqlServer;
 use support::Result;
 use support::redis_server::{RedisServer, process};
@@ -25,9 +25,14 @@ async fn run() -> Result<()> {
     let mut zookeeper = ZooKeeperServer::try_start(QUICK)?;
     let urls = [redis.url(), mysql.url(), zookeeper.url()];
 
+    // For one watchdog timeout after its start, a member cannot stand in for one that is down.
+    let members = urls.map(|url| Config::new(url).lock_watchdog_timeout(Duration::from_secs(2)));
+
     // Two clients, as two services would have. Each needs 2 of the 3.
-    let ours = RedLock::connect(&urls).await?.get_lock("orders");
-    let theirs = RedLock::connect(&urls).await?.get_lock("orders");
+    let ours = RedLock::with_configs(members.clone())
+        .await?
+        .get_lock("orders");
+    let theirs = RedLock::with_configs(members).await?.get_lock("orders");
     take_turns("All are up", &ours, &theirs).await?;
 
     redis.kill();

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use uuid::Uuid;
 
-use crate::backend::{self, Quorum};
+use crate::backend::{self, MemberSetup, Quorum};
 use crate::client::Client;
 use crate::config::{Config, NameMapper, Target, Timing};
 use crate::error::{Error, Result};
@@ -50,7 +50,7 @@ impl RedLock {
         let configs: Vec<Config> = configs.into_iter().collect();
         let names = common_names(&configs)?;
         let settings = configs
-            .into_iter()
+            .iter()
             .map(|config| Ok((config.target()?, config.timing()?)));
         let members: Vec<(Target, Timing)> = settings.collect::<Result<_>>()?;
         let timing = common_timing(&members)?;
@@ -60,18 +60,17 @@ impl RedLock {
         let home = backend::home_for(members.iter().map(|member| &member.0))?;
         let mut stores: Vec<String> = members.iter().map(|it| it.0.store(&id)).collect();
         stores.sort();
-        let recheck = Recheck::new();
-        let open = |(target, timing): (Target, Timing)| {
-            (
-                target.to_string(),
-                backend::open(target, &id, &timing, &home, &recheck).0,
-            )
+        let open = |((target, timing), config): ((Target, Timing), Config)| {
+            let recheck = Recheck::new();
+            MemberSetup {
+                url: target.to_string(),
+                backend: backend::open(target, &id, &timing, &home, &recheck).0,
+                trusts_restarts: config.trusts_restarts,
+                recheck,
+            }
         };
-        let quorum = Quorum::new(
-            members.into_iter().map(open),
-            timing.response_timeout,
-            home.clone(),
-        );
+        let (members, recheck) = (members.into_iter().zip(configs).map(open), Recheck::new());
+        let quorum = Quorum::new(members, &timing, home.clone(), &recheck);
         let (url, store) = (quorum.to_string(), stores.join(" "));
         // Started first, so that the members are closed if the check fails or is cancelled.
         let anchor = Engine::start(

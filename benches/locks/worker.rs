@@ -80,7 +80,11 @@ pub async fn serve(library: &str, urls: &[&str]) -> Result<()> {
             };
             let client = match urls {
                 [url] => Client::with_config(config(url)).await?,
-                urls => RedLock::with_configs(urls.iter().map(config)).await?,
+                urls => {
+                    // The servers have only just started, and are to be measured as they are later.
+                    let member = |url| config(url).trust_restarts(true);
+                    RedLock::with_configs(urls.iter().map(member)).await?
+                }
             };
             run_rounds(async |round| run_ours(&client, round).await).await
         }

@@ -31,7 +31,7 @@ pub(crate) use kind::Kind;
 pub use memory::MemoryControl;
 pub(crate) use open::{home_for, open};
 pub(crate) use permit_id::PermitId;
-pub(crate) use quorum::Quorum;
+pub(crate) use quorum::{MemberSetup, Quorum};
 pub use status::{LockHolder, LockKind, LockStatus};
 
 use crate::failure::{Failure, FailureKind};

@@ -51,6 +51,7 @@ pub struct Config {
     #[cfg(feature = "mysql")]
     mysql: mysql::MysqlSettings,
     timing: Timing,
+    pub(crate) trusts_restarts: bool,
     /// What a config file leaves to the caller.
     #[cfg(feature = "yaml")]
     demands: Vec<yaml::Demand>,
@@ -83,6 +84,7 @@ impl Config {
             #[cfg(feature = "mysql")]
             mysql: mysql::MysqlSettings::default(),
             timing: Timing::default(),
+            trusts_restarts: false,
             #[cfg(feature = "yaml")]
             demands: Vec::new(),
             #[cfg(feature = "zookeeper")]
@@ -128,6 +130,16 @@ impl Config {
     /// Redisson's spin lock. By default they poll only where Redis refuses subscriptions, every 100 ms.
     pub fn poll_interval(mut self, interval: Duration) -> Self {
         self.timing.poll_interval = Some(interval);
+        self
+    }
+
+    /// For a member of a [`RedLock`](crate::RedLock): says that its server keeps every lock across a restart, as
+    /// Redis does with `appendfsync always` on a disk that lasts. If it does not, two owners can hold one lock.
+    ///
+    /// By default a majority that needs a member that has been up for less than the watchdog timeout counts
+    /// only if all members agree.
+    pub fn trust_restarts(mut self, trust: bool) -> Self {
+        self.trusts_restarts = trust;
         self
     }
 

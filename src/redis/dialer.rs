@@ -19,6 +19,7 @@ use super::connection::{CloseOnDrop, Connection};
 use super::errors;
 use super::primary::Primary;
 use super::survey::Surveys;
+use super::uptime::Uptime;
 use crate::config::{Address, Login, PubSub, RedisTarget};
 use crate::failure::{Failure, FailureKind};
 use crate::runtime::Recheck;
@@ -28,6 +29,7 @@ pub(super) struct Dialer {
     pub timeout: Duration,
     pub surveys: Arc<Surveys>,
     pub recheck: Recheck,
+    pub uptime: Uptime,
     connection_name: String,
     /// Chosen by the time that there is a layout.
     channels: OnceLock<PubSub>,
@@ -56,6 +58,7 @@ impl Dialer {
             timeout,
             surveys: Arc::default(),
             recheck,
+            uptime: Uptime::default(),
             connection_name: format!("ferrisson:{client_id}"),
             channels,
             demoted: Notify::new(),
@@ -171,7 +174,7 @@ impl Dialer {
         let name = vec!["SETNAME".into(), self.connection_name.as_str().into()];
         connection.send("CLIENT", name).await?;
         match purpose {
-            Purpose::Commands(primary) => primary.examine(connection, &self.target).await,
+            Purpose::Commands(primary) => primary.examine(connection, self).await,
             Purpose::WakeUps if self.target.is_single() => {
                 connection.check_role(&connection.info(Some("replication")).await?)
             }

@@ -22,6 +22,7 @@ mod script;
 mod subscriber;
 mod survey;
 mod topology;
+mod uptime;
 
 use std::sync::Arc;
 use std::time::Duration;

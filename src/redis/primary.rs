@@ -7,6 +7,7 @@ use fred::types::Resp3Frame;
 use parking_lot::Mutex;
 
 use super::connection::Connection;
+use super::dialer::Dialer;
 use super::frames::Info;
 use crate::config::{Address, RedisTarget};
 use crate::failure::{Failure, FailureKind};
@@ -68,9 +69,10 @@ impl Primary {
     pub async fn examine(
         &self,
         connection: &Connection,
-        target: &RedisTarget,
+        Dialer { target, uptime, .. }: &Dialer,
     ) -> Result<(), Failure> {
         let info = connection.info(None).await?;
+        uptime.note(&info);
         // A replica in a cluster redirects.
         if info.get("cluster_enabled") != Some("1") {
             connection.check_role(&info)?;

@@ -6,7 +6,7 @@ use crate::support::*;
 
 /// Were a silent member waited for, no call would end in time.
 fn patient(config: Config) -> Config {
-    config
+    trusting(config)
         .response_timeout(LONG)
         .lock_watchdog_timeout(10 * LONG)
 }
@@ -25,9 +25,9 @@ async fn churn_a_little(locks: &[RLock]) -> Outcome {
 }
 
 async fn it_connects_and_works_with_two_of_five_killed(env: Env<RedLock5>) -> Outcome {
-    let early = env.lock(usual).await;
+    let early = env.lock(trusting).await;
     env.members[..2].iter().for_each(Redis::stop);
-    churn_a_little(&[early, env.lock(usual).await]).await?;
+    churn_a_little(&[early, env.lock(trusting).await]).await?;
     env.members[..2]
         .iter()
         .for_each(|member| member.server().restart());
@@ -93,7 +93,7 @@ async fn a_hold_survives_a_minority_and_is_lost_with_the_majority(env: Env<RedLo
 }
 
 async fn a_member_that_came_back_stands_in_for_one_that_fails(env: Env<RedLock3>) -> Outcome {
-    let lock = env.lock(usual).await;
+    let lock = env.lock(trusting).await;
     for member in &env.members {
         member.stop();
         for _ in 0..3 {

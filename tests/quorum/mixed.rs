@@ -10,7 +10,8 @@ async fn work_goes_on_while_each_backend_is_stopped_in_turn(env: Env<Redis>) -> 
     let urls = [env.urls().remove(0), mysql.url(), zookeeper.url()];
     let (section, mut churns, mut clients) = (Section::default(), Vec::new(), Vec::new());
     for _ in 0..3 {
-        let client = RedLock::connect(&urls).await?;
+        let members = urls.iter().map(|url| trusting(Config::new(url)));
+        let client = RedLock::with_configs(members).await?;
         churns.push(Churn::start(&client.get_lock(NAME), &section, 3));
         clients.push(client);
     }

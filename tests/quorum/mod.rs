@@ -4,5 +4,6 @@ mod connecting;
 mod minority;
 #[cfg(all(feature = "mysql", feature = "zookeeper"))]
 mod mixed;
+mod recent_starts;
 mod restarts;
 mod votes;

@@ -1,9 +1,10 @@
 //! Members that come back empty.
 
-use ferrisson::RedLock;
+use ferrisson::{LockGuard, RedLock};
 
 use crate::support::*;
 
+const LEASED: &str = "leased";
 const QUARANTINE: Duration = Duration::from_secs(3);
 
 fn quarantined(config: Config) -> Config {
@@ -11,24 +12,13 @@ fn quarantined(config: Config) -> Config {
 }
 
 /// Leaves a lease on members 0 and 1 only, and restarts 1 and 2 empty.
-async fn forget_a_bare_majority(
-    env: &Env<RedLock3>,
-    lease: Duration,
-) -> Outcome<ferrisson::LockGuard> {
+async fn forget_a_bare_majority(env: &Env<RedLock3>, lease: Duration) -> Outcome<LockGuard> {
     env.members[2].stop();
-    let guard = env.lock(usual).await.acquire_with_lease(lease).await?;
+    let guard = env.lock(brisk).await.acquire_with_lease(lease).await?;
     env.members[1..]
         .iter()
         .for_each(|member| member.server().restart());
     Ok(guard)
-}
-
-async fn without_a_quarantine_a_restart_admits_a_second_holder(env: Env<RedLock3>) -> Outcome {
-    let first = forget_a_bare_majority(&env, LONG).await?;
-    let second = soon(env.lock(usual).await.acquire()).await?;
-    assert!(first.is_held() && second.is_held());
-    assert_lost!(first.unlock().await, Removed);
-    Ok(second.unlock().await?)
 }
 
 async fn a_quarantine_keeps_restarted_members_from_making_a_second_majority(
@@ -90,12 +80,55 @@ async fn a_holder_without_a_majority_takes_nothing_back(env: Env<RedLock3>) -> O
     Ok(())
 }
 
+/// One hold under the watchdog and one with a lease. Neither has a renewal due within a test's patience.
+async fn idle_holds(client: &Client) -> Outcome<[LockGuard; 2]> {
+    let renewed = client.get_lock(NAME).acquire().await?;
+    let leased = client.get_lock(LEASED).acquire_with_lease(LONG).await?;
+    Ok([renewed, leased])
+}
+
+async fn an_idle_holder_learns_at_once_that_a_majority_restarted(env: Env<RedLock3>) -> Outcome {
+    let guards = idle_holds(&*env.client(usual).await).await?;
+    eventually!(env.holders_of(NAME).len() + env.holders_of(LEASED).len() == 6);
+    for member in &env.members[1..] {
+        member.stop();
+        sleep(BRIEF).await;
+    }
+    for member in &env.members[1..] {
+        member.server().restart();
+    }
+    for guard in guards {
+        assert_eq!(soon(guard.lost()).await, LossReason::Removed);
+    }
+    env.members[0].run(&["FLUSHALL"]);
+    Ok(())
+}
+
+async fn an_idle_holder_is_quiet_while_a_member_is_down_and_wins_it_back_at_once(
+    env: Env<RedLock3>,
+) -> Outcome {
+    let guard = env.lock(usual).await.acquire().await?;
+    eventually!(env.holders_of(NAME).len() == 3);
+    env.members[0].stop();
+    eventually!({
+        let before = env.members[1].scripts_run();
+        sleep(LEASE).await;
+        env.members[1].scripts_run() == before
+    });
+    for member in &env.members {
+        member.server().restart();
+        eventually!(env.holders_of(NAME).len() == 3);
+    }
+    Ok(guard.unlock().await?)
+}
+
 stamp!(
     on_redlock_3,
     RedLock3,
     Real,
-    without_a_quarantine_a_restart_admits_a_second_holder,
     a_quarantine_keeps_restarted_members_from_making_a_second_majority,
     renewals_win_back_each_member_of_a_rolling_restart,
     a_holder_without_a_majority_takes_nothing_back,
+    an_idle_holder_learns_at_once_that_a_majority_restarted,
+    an_idle_holder_is_quiet_while_a_member_is_down_and_wins_it_back_at_once,
 );

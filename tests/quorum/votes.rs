@@ -16,7 +16,7 @@ async fn occupy(env: &Env<RedLock5>, members: &[usize]) -> Outcome<Vec<ferrisson
 
 async fn a_busy_minority_is_outvoted(env: Env<RedLock5>) -> Outcome {
     let _minority = occupy(&env, &[0, 1]).await?;
-    let lock = env.lock(usual).await;
+    let lock = env.lock(trusting).await;
     assert!(!lock.is_locked().await?);
     assert!(is_free(&lock).await?);
     Ok(())
@@ -91,7 +91,7 @@ async fn clients_that_keep_splitting_the_vote_all_get_their_turns(env: Env<RedLo
 async fn tokens_rise_across_changing_majorities(env: Env<RedLock5>) -> Outcome {
     let counter = format!("redisson_lock_token:{{{NAME}}}");
     env.members[0].run(&["SET", &counter, "99"]);
-    let lock = env.client(usual).await.get_fenced_lock(NAME);
+    let lock = env.client(trusting).await.get_fenced_lock(NAME);
     let mut last = 99;
     for left_out in [[3, 4], [0, 1], [2, 3], [0, 4], [1, 2], [3, 4]] {
         let minority = occupy(&env, &left_out).await?;
@@ -131,7 +131,7 @@ async fn a_waiter_behind_a_whole_quorum_splits_no_vote(env: Env<RedLock5>) -> Ou
 async fn a_forced_unlock_that_reaches_the_members_slowly_is_not_undone(
     env: Env<RedLock5>,
 ) -> Outcome {
-    let lock = env.lock(usual).await;
+    let lock = env.lock(trusting).await;
     let forced = lock.acquire().await?;
     eventually!(env.holders_of(NAME).len() == 5);
     // With a waiter behind it, the holder confirms its hold at each wake-up.
@@ -173,7 +173,7 @@ async fn force_slowly<T>(
 
 async fn a_slow_forced_unlock_spares_the_next_holder(env: Env<RedLock5>) -> Outcome {
     let _majority = occupy(&env, &[0, 1, 2]).await?;
-    let lock = env.lock(usual).await;
+    let lock = env.lock(trusting).await;
     let acquire = async { Ok(lock.acquire().await?) };
     let next = force_slowly(&env, Fault::HoldRequest, acquire).await?;
     // A late vote may have added one of the others.

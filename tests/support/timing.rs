@@ -58,6 +58,11 @@ pub fn impatient(config: Config) -> Config {
     config.response_timeout(RESPONSE)
 }
 
+/// Lets the members of a quorum, which a test has only just started, vote as if they had been up for long.
+pub fn trusting(config: Config) -> Config {
+    config.trust_restarts(true)
+}
+
 /// Asserts that a lease or a cool-down of this length was waited out, as far as a server's clock can tell.
 #[track_caller]
 pub fn assert_not_before(start: tokio::time::Instant, length: Duration) {

@@ -166,6 +166,11 @@ impl<T: Send + 'static> Ballot<'_, T> {
         self.votes.len() - self.count(matches) < self.quorum.majority()
     }
 
+    /// Whether a majority has answered, and every answer matches.
+    pub fn is_unopposed(&self, matches: impl Fn(&T) -> bool) -> bool {
+        self.has_majority(&matches) && self.answers().all(matches)
+    }
+
     /// Whether a majority is in favour, or none can be any more.
     pub fn is_decided(&self, in_favour: impl Fn(&T) -> bool) -> bool {
         self.has_majority(&in_favour) || self.has_veto(|answer| !in_favour(answer))
@@ -189,18 +194,19 @@ impl<T: Send + 'static> Ballot<'_, T> {
             .map(|failure| failure.kind)
             .collect();
         let kind = lasting.first().filter(|_| size - lasting.len() < majority);
-        let causes = self
-            .quorum
-            .members
-            .iter()
-            .zip(&self.votes)
-            .filter_map(|(member, vote)| match vote {
-                Some(Ok(_)) => None,
-                Some(Err(failure)) => Some(format!("{}: {failure}", member.url)),
-                None => Some(format!("{}: no reply yet", member.url)),
-            });
-        let causes = causes.collect::<Vec<_>>().join("; ");
+        let causes = self.causes();
         let message = format!("{majority} of {size} members must agree ({causes})");
         Failure::new(kind.copied().unwrap_or(FailureKind::Transient), message)
+    }
+
+    /// Names each member that has not answered, and says why.
+    pub fn causes(&self) -> String {
+        let votes = self.quorum.members.iter().zip(&self.votes);
+        let causes = votes.filter_map(|(member, vote)| match vote {
+            Some(Ok(_)) => None,
+            Some(Err(failure)) => Some(format!("{}: {failure}", member.url)),
+            None => Some(format!("{}: no reply yet", member.url)),
+        });
+        causes.collect::<Vec<_>>().join("; ")
     }
 }

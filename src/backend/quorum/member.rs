@@ -1,26 +1,40 @@
 //! One backend of a quorum, and whether it is worth asking.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use tokio::sync::Notify;
+use tokio::time::Instant;
 
 use crate::backend::Backend;
 use crate::failure::Failure;
-use crate::runtime::{Home, backoff};
+use crate::runtime::{Home, Recheck, backoff};
 
 /// A member that owes more replies than this is given no new holds, which bounds what piles up for one
 /// that is frozen until its first timeout.
 const BACKLOG: usize = 4096;
 
+pub(crate) struct MemberSetup {
+    pub url: String,
+    pub backend: Box<dyn Backend>,
+    pub trusts_restarts: bool,
+    /// The one that its backend was opened with, which no other shares.
+    pub recheck: Recheck,
+}
+
 pub(super) struct Member {
     pub index: usize,
     pub url: String,
     pub backend: Box<dyn Backend>,
+    trusts_restarts: bool,
+    /// Requested when one of its connections ends, and when it comes back from an outage.
+    recheck: Recheck,
     /// Why it is taken to be down, from a failure until it answers a ping.
     outage: Mutex<Option<Failure>>,
     outstanding: AtomicUsize,
+    closed: AtomicBool,
     /// Notified when it goes down, comes back, or owes nothing.
     changed: Notify,
     home: Home,
@@ -38,15 +52,47 @@ impl Drop for Outstanding {
 }
 
 impl Member {
-    pub fn new(index: usize, url: String, backend: Box<dyn Backend>, home: Home) -> Self {
-        Self {
+    pub fn start(index: usize, setup: MemberSetup, home: Home, engine: Recheck) -> Arc<Self> {
+        let member = Arc::new(Self {
             index,
-            url,
-            backend,
+            url: setup.url,
+            backend: setup.backend,
+            trusts_restarts: setup.trusts_restarts,
+            recheck: setup.recheck,
             outage: Mutex::new(None),
             outstanding: AtomicUsize::new(0),
+            closed: AtomicBool::new(false),
             changed: Notify::new(),
             home,
+        });
+        // A client that borrows its runtime has no connection to lose.
+        if !member.home.is_borrowed() {
+            member.home.spawn(member.clone().report_returns(engine));
+        }
+        member
+    }
+
+    /// The latest time at which it may have lost holds by starting.
+    pub fn started_at(&self) -> Option<Instant> {
+        self.backend.started_at().filter(|_| !self.trusts_restarts)
+    }
+
+    pub fn was_interrupted_since(&self, time: Instant) -> bool {
+        self.recheck.was_requested_since(time)
+    }
+
+    /// Has the engine confirm its holds once this member answers again. Any sooner, each connection that failed
+    /// to open would cause another round of renewals on the other members.
+    async fn report_returns(self: Arc<Self>, engine: Recheck) {
+        loop {
+            self.recheck.requested().await;
+            self.until_up().await;
+            match self.backend.ping().await {
+                _ if self.closed.load(Ordering::SeqCst) => return,
+                Ok(()) => engine.request(),
+                Err(failure) if failure.is_transient() => self.failed(&failure),
+                Err(_) => _ = self.home.pause(backoff(Duration::MAX)).await,
+            }
         }
     }
 
@@ -88,6 +134,7 @@ impl Member {
             }
         }
         *self.outage.lock() = None;
+        self.recheck.request();
         self.changed.notify_waiters();
     }
 
@@ -103,6 +150,11 @@ impl Member {
 
     pub async fn until_up(&self) {
         self.until(|| !self.is_down()).await;
+    }
+
+    pub fn close(&self) {
+        self.closed.store(true, Ordering::SeqCst);
+        self.backend.close();
     }
 
     pub async fn drain(&self) {

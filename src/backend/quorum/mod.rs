@@ -10,6 +10,7 @@ mod member;
 mod query;
 mod release;
 mod renew;
+mod restarts;
 mod seats;
 mod status;
 mod take;
@@ -21,13 +22,15 @@ use std::time::Duration;
 use contest::Contests;
 use futures_util::future::BoxFuture;
 use member::Member;
+pub(crate) use member::MemberSetup;
 use seats::Holds;
 
 use super::{
     Abilities, Attempt, Backend, Claim, Fencing, Grant, HoldId, Listener, LockStatus, Object, Pass,
     Queue, Released, Renewal, Reply, Watch,
 };
-use crate::runtime::Home;
+use crate::config::Timing;
+use crate::runtime::{Home, Recheck};
 
 #[derive(Clone)]
 pub(crate) struct Quorum {
@@ -35,23 +38,25 @@ pub(crate) struct Quorum {
     holds: Arc<Holds>,
     contests: Arc<Contests>,
     response_timeout: Duration,
+    watchdog_timeout: Duration,
     home: Home,
 }
 
 impl Quorum {
-    /// Takes each member with its URL.
+    /// `recheck` is the engine's.
     pub fn new(
-        members: impl Iterator<Item = (String, Box<dyn Backend>)>,
-        response_timeout: Duration,
+        members: impl Iterator<Item = MemberSetup>,
+        timing: &Timing,
         home: Home,
+        recheck: &Recheck,
     ) -> Self {
-        let member =
-            |(index, (url, backend))| Arc::new(Member::new(index, url, backend, home.clone()));
+        let member = |(index, setup)| Member::start(index, setup, home.clone(), recheck.clone());
         Self {
             members: members.enumerate().map(member).collect(),
             holds: Arc::default(),
             contests: Arc::default(),
-            response_timeout,
+            response_timeout: timing.response_timeout,
+            watchdog_timeout: timing.watchdog_timeout,
             home,
         }
     }
@@ -137,9 +142,7 @@ impl Backend for Quorum {
     }
 
     fn close(&self) {
-        self.members
-            .iter()
-            .for_each(|member| member.backend.close());
+        self.members.iter().for_each(|member| member.close());
     }
 }
 

@@ -71,8 +71,21 @@ impl Quorum {
     pub(super) async fn time_to_wait(&self, name: &str) -> Result<Option<Duration>, Failure> {
         // Where no member is free, an attempt would split nothing.
         let has_free = |ballot: &Survey<'_>| ballot.count(Option::is_none) > 0;
-        let enough = |ballot: &Survey<'_>| ballot.is_decided(Option::is_none) && has_free(ballot);
+        let enough = |ballot: &Survey<'_>| {
+            self.is_convinced(ballot, Option::is_none)
+                || ballot.has_veto(Option::is_some) && has_free(ballot)
+        };
         let ballot = self.survey(name, enough).await?;
+        if self.is_convinced(&ballot, Option::is_none) {
+            return Ok(None);
+        }
+        if ballot.is_unopposed(Option::is_none) {
+            // An attempt waits longer for a member that is only slow.
+            let has_failed = ballot.votes().any(|(_, vote)| vote.is_err());
+            if has_failed || self.members.iter().any(|member| member.is_down()) {
+                return Err(self.doubt(&ballot));
+            }
+        }
         if !has_free(&ballot) {
             self.contests.settle(name);
         }
@@ -82,10 +95,7 @@ impl Quorum {
             RETRY_IN_DOUBT
         };
         let soonest = ballot.answers().flatten().min();
-        Ok(self
-            .until_free(ballot.answers().copied())
-            .and(soonest)
-            .map(|left| limit.min(*left)))
+        Ok(soonest.map(|left| limit.min(*left)))
     }
 
     /// Ends when `enough` is known, or soon after a majority has answered.

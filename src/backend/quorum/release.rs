@@ -21,8 +21,9 @@ impl Quorum {
             return Ok(None);
         };
         let mut ballot = self.vacate(&seats);
+        // The next attempt must find enough members free, which after a recent start may be all of them.
         ballot
-            .briefly_until(|ballot| ballot.has_majority(Option::is_some))
+            .briefly_until(|ballot| self.is_convinced(ballot, Option::is_some))
             .await;
         // The lock is free once a majority is rid of the hold.
         ballot

@@ -3,6 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use tokio::time::Instant;
+
 use super::Quorum;
 use super::member::Member;
 use super::seats::Seats;
@@ -25,9 +27,8 @@ impl Quorum {
             .until(|ballot| ballot.is_decided(Option::is_some))
             .await;
         let grant = if ballot.has_majority(Option::is_some) {
-            // A forced unlock reaches the members one by one, and would fail if each were won back at once.
-            if !renewal.ttl.is_zero() && seats.may_retake(sent, renewal.ttl / 6) {
-                self.retake(&seats, renewal);
+            if !renewal.ttl.is_zero() {
+                self.retake(&seats, renewal, sent);
             }
             self.combine(&seats, sent, ballot.answers().flatten().copied().collect())
                 .await?
@@ -42,17 +43,19 @@ impl Quorum {
         };
         // A hold that has ended meanwhile is in the hands of its release.
         if grant.is_none() && !seats.state().ended {
-            self.abandon(renewal.id, &seats);
+            self.abandon_lost(renewal.id, &seats);
         }
         Ok(grant)
     }
 
     /// Only for a renewal that a majority has confirmed. Otherwise a holder that has lost the lock could
     /// get it back, and never know that another was inside.
-    fn retake(&self, seats: &Arc<Seats>, renewal: Renewal) {
+    fn retake(&self, seats: &Arc<Seats>, renewal: Renewal, sent: Instant) {
         let terms = self.terms(renewal.ttl, false);
         let mut ballot = self.ballot();
-        for member in self.members.iter().filter(|member| !member.is_down()) {
+        // A forced unlock reaches the members one by one, and would fail if each were won back at once.
+        let is_due = |member: &Member| seats.may_retake(member, sent, renewal.ttl / 6);
+        for member in (self.members.iter()).filter(|member| !member.is_down() && is_due(member)) {
             let seats = seats.clone();
             ballot.ask(member, |member| async move {
                 let attempt = take_seat(member.clone(), seats.clone(), terms).await?;

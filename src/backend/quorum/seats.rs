@@ -8,10 +8,13 @@ use std::time::Duration;
 use parking_lot::{Mutex, MutexGuard};
 use tokio::time::Instant;
 
+use super::member::Member;
 use crate::backend::{Grant, HoldId};
 
 pub(super) struct Seats {
     pub name: String,
+    /// When the first seat was asked for.
+    pub since: Instant,
     /// One for each member. Held during a request, so that a release never overtakes its grant.
     pub turns: Box<[tokio::sync::Mutex<()>]>,
     state: Mutex<State>,
@@ -23,8 +26,6 @@ pub(super) struct State {
     /// Whether the hold is being given up, so that no seat may be taken for it.
     pub ended: bool,
     pub won_a_seat: bool,
-    /// When free members were last asked for a seat.
-    sought: Instant,
     /// When no member can have it any more.
     pub expired_by: Instant,
 }
@@ -38,6 +39,8 @@ pub(super) struct Seat {
     pub confirm_at: Option<Instant>,
     /// Whether a release that failed is being retried.
     pub pursued: bool,
+    /// When a renewal last asked for this seat.
+    sought: Option<Instant>,
 }
 
 impl Seats {
@@ -62,12 +65,13 @@ impl Seats {
         *expired_by = time.max(*expired_by);
     }
 
-    /// True at most once in `interval`.
-    pub fn may_retake(&self, now: Instant, interval: Duration) -> bool {
-        let sought = &mut self.state().sought;
-        let due = now >= *sought + interval;
+    /// True at most once in `interval`, and once after each interruption of the member.
+    pub fn may_retake(&self, member: &Member, now: Instant, interval: Duration) -> bool {
+        let seat = &mut self.state().seats[member.index];
+        let sought = seat.sought.unwrap_or(self.since);
+        let due = now >= sought + interval || member.was_interrupted_since(sought);
         if due {
-            *sought = now;
+            seat.sought = Some(now);
         }
         due
     }
@@ -154,13 +158,13 @@ impl Holds {
         let new = || {
             Arc::new(Seats {
                 name: name.to_owned(),
+                since: now,
                 turns: (0..members).map(|_| tokio::sync::Mutex::new(())).collect(),
                 state: Mutex::new(State {
                     seats: vec![Seat::default(); members].into(),
                     count: 1,
                     ended: false,
                     won_a_seat: false,
-                    sought: now,
                     expired_by: now + lifetime,
                 }),
             })

@@ -36,8 +36,8 @@ fn is_granted(attempt: &Attempt) -> bool {
     matches!(attempt, Attempt::Granted(_))
 }
 
-fn is_decided(ballot: &Ballot<'_, Attempt>) -> bool {
-    ballot.is_decided(is_granted)
+fn is_refused(ballot: &Ballot<'_, Attempt>) -> bool {
+    ballot.has_veto(|attempt| !is_granted(attempt))
 }
 
 impl Quorum {
@@ -97,7 +97,7 @@ impl Quorum {
                 Attempt::Busy(left) => busy.push(*left),
             }
         }
-        if grants.len() >= self.majority() {
+        if self.is_convinced(&ballot, is_granted) {
             // The token is the highest only if the seats that drew it were held at the same time.
             let together = nth_latest(
                 grants.iter().map(|grant| grant.valid_until),
@@ -113,10 +113,13 @@ impl Quorum {
             }));
         }
         let left = busy.into_iter().min().unwrap_or(Duration::ZERO);
-        if is_decided(&ballot) {
+        if is_refused(&ballot) {
             return Ok(Attempt::Busy(left));
         }
         ballot.require_answers()?;
+        if ballot.is_unopposed(is_granted) {
+            return Err(self.doubt(&ballot));
+        }
         Ok(Attempt::Busy(left.min(RETRY_IN_DOUBT)))
     }
 
@@ -133,11 +136,22 @@ impl Quorum {
                 Ok(attempt)
             }
         };
+        let is_decided = |ballot: &Ballot<'_, Attempt>| {
+            self.is_convinced(ballot, is_granted) || is_refused(ballot)
+        };
         let (mut ballot, excused) = self.ask_available(|member| request(member, terms));
-        ballot.briefly_until(is_decided).await;
+        // While all members must agree, a late vote for an attempt that has lost would refuse the next one.
+        let is_final = |ballot: &Ballot<'_, Attempt>| {
+            is_decided(ballot) && !(is_refused(ballot) && self.has_recent_start())
+        };
+        ballot.briefly_until(is_final).await;
+        if is_decided(&ballot) {
+            return ballot;
+        }
         // They may be back already. Both rounds together must end before the caller's own limit.
         let left = (self.response_timeout * 3 / 4).saturating_sub(self.home.now() - began);
-        if !is_decided(&ballot) && !ballot.has_majority(|_| true) && !left.is_zero() {
+        let needs_more = !ballot.has_majority(|_| true) || ballot.is_unopposed(is_granted);
+        if needs_more && !left.is_zero() {
             let terms = Terms {
                 timeout: terms.timeout.min(left),
                 ..terms
@@ -147,6 +161,10 @@ impl Quorum {
             }
             ballot.briefly_until(is_decided).await;
         }
+        // A majority that does not convince needs the other members, however slow they are.
+        ballot
+            .until(|ballot| is_decided(ballot) || !ballot.is_unopposed(is_granted))
+            .await;
         ballot
     }
 

@@ -100,6 +100,10 @@ impl Backend for RedisBackend {
         Box::pin(self.session.redis.run_id())
     }
 
+    fn started_at(&self) -> Option<tokio::time::Instant> {
+        self.session.redis.started_at()
+    }
+
     fn close(&self) {
         self.session.redis.close();
     }

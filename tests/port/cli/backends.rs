@@ -127,8 +127,14 @@ fn a_quorum_shows_what_a_majority_has_also_with_a_member_down() {
     );
     cli.call(&["unlock", "--force", "split"]).success();
 
-    servers[2].kill();
     assert_every_subcommand_works(&cli, &["count", "ttl_ms", "waiters"]);
+
+    let _holder = cli.hold("job");
+    servers[2].kill();
+    assert_eq!(cli.names("*"), ["job"]);
+    assert_eq!(cli.json(&["status", "job"])["locked"], true);
+    cli.call(&["unlock", "--force", "job"]).success();
+    assert_eq!(cli.names("*"), [""; 0]);
 }
 
 /// One test, since these servers are dear to start.
