@@ -19,6 +19,7 @@ use tokio::time::timeout;
 use super::connection::{CloseOnDrop, Connection};
 use super::primary::Primary;
 use super::survey::Surveys;
+use super::uptime::Uptime;
 use super::{errors, twemproxy};
 use crate::config::{Address, Deployment, Login, PubSub, RedisTarget};
 use crate::failure::{Failure, FailureKind};
@@ -28,6 +29,7 @@ pub(super) struct Dialer {
     pub target: RedisTarget,
     pub timeout: Duration,
     pub surveys: Arc<Surveys>,
+    pub uptime: Uptime,
     recheck: Recheck,
     /// The addresses that may come to lead to another server. Sentinels and clusters announce such a change.
     host_names: HashMap<Address, Arc<HostName>>,
@@ -89,6 +91,7 @@ impl Dialer {
             surveys: Arc::default(),
             recheck,
             host_names,
+            uptime: Uptime::default(),
             connection_name: format!("ferrisson:{client_id}"),
             channels,
             demoted: Notify::new(),

@@ -28,6 +28,7 @@ mod subscriber;
 mod survey;
 mod topology;
 mod twemproxy;
+mod uptime;
 mod voters;
 mod votes;
 

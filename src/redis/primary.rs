@@ -91,6 +91,7 @@ impl Primary {
     /// For a new connection. A restart ends every connection, so no other look is needed to notice one.
     pub async fn examine(&self, connection: &Connection) -> Result<(), Failure> {
         let (asked, info) = (clock::now(), connection.info(None).await?);
+        self.dialer.uptime.note(&info);
         check_role(connection, &info)?;
         if let Some(quarantine) = self.dialer.target.settings.quarantine {
             check_uptime(&info, quarantine)?;
