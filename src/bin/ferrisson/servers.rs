@@ -21,7 +21,7 @@ pub struct Servers {
 }
 
 impl Servers {
-    pub fn arguments() -> [Arg; 3] {
+    pub fn arguments() -> [Arg; 4] {
         let option = |name, value| {
             let option = Arg::new(name).long(name).value_name(value);
             option.help_heading("Servers")
@@ -37,6 +37,11 @@ impl Servers {
                 .help("Redisson's YAML file, in place of a URL"),
             option("name-prefix", "TEXT")
                 .help("What the services' name mapper puts before each name"),
+            Arg::new("allow-eviction")
+                .long("allow-eviction")
+                .action(ArgAction::SetTrue)
+                .help_heading("Servers")
+                .help("Takes locks on a full Redis too, which may evict one and grant it again"),
         ]
     }
 
@@ -56,6 +61,10 @@ impl Servers {
         if let Some(prefix) = prefix {
             let prefixed = |config: Config| config.name_prefix(prefix);
             configs = configs.into_iter().map(prefixed).collect();
+        }
+        if places.iter().any(|place| place.get_flag("allow-eviction")) {
+            let accepting = |config: Config| config.allow_eviction(true);
+            configs = configs.into_iter().map(accepting).collect();
         }
         Ok(Self {
             configs,
