@@ -3,12 +3,15 @@
 //! Each has a driver client of its own that never reconnects, since one that does sends commands twice.
 
 use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
+use fred::error::{Error as DriverError, ErrorKind};
 use fred::prelude::{Client, ClientLike};
 use fred::types::{ClusterHash, ConnectHandle, CustomCommand, Resp3Frame, Value};
 use futures_util::future::try_join;
 use tokio::sync::{OnceCell, SetOnce};
 use tokio::task::AbortHandle;
+use tokio::time::sleep;
 
 use super::errors;
 use super::frames::{Info, bytes};
@@ -57,9 +60,23 @@ impl Connection {
     }
 
     /// Returns the driver's task.
-    pub async fn connect(&self, driver: Client) -> Result<ConnectHandle, fred::error::Error> {
+    pub async fn connect(
+        &self,
+        driver: Client,
+        name: &str,
+        limit: Duration,
+    ) -> Result<ConnectHandle, DriverError> {
         // Not cancelled by a close: that would leave the driver's task running, out of reach.
-        let router = driver.init().await?;
+        let mut router = driver.init().await?;
+        // The name is a courtesy, which a proxy or an ACL may refuse. But only this shows that the server has hung up
+        // on the driver's own greeting, whose errors the driver ignores.
+        let command = CustomCommand::new_static("CLIENT", ClusterHash::FirstKey, false);
+        let named = tokio::select! {
+            reply = driver.custom_raw(command, vec!["SETNAME", name]) => reply.map(drop),
+            _ = &mut router => Err(DriverError::new(ErrorKind::IO, "Connection closed.")),
+            () = sleep(limit) => Err(DriverError::new(ErrorKind::Timeout, "Request timed out.")),
+        };
+        named.inspect_err(|_| router.abort())?;
         let _ = self.driver.set(driver);
         Ok(router)
     }
@@ -162,7 +179,7 @@ impl Connection {
     /// Awaits a call of the driver, which would hang once the connection has ended.
     pub async fn request<T>(
         &self,
-        call: impl Future<Output = Result<T, fred::error::Error>>,
+        call: impl Future<Output = Result<T, DriverError>>,
     ) -> Result<T, Failure> {
         let failure = tokio::select! {
             biased;

@@ -191,7 +191,8 @@ impl Dialer {
         let (address, login) = (&connection.address, self.login(purpose).await?);
         let connect = |ip| {
             let server = self.server(address, ip);
-            connection.connect(self.driver(server, login.clone(), purpose))
+            let driver = self.driver(server, login.clone(), purpose);
+            connection.connect(driver, &self.connection_name, self.timeout)
         };
         let Some(name) = self.host_names.get(address) else {
             return Ok((connect(None).await.map_err(errors::from_driver)?, None));
@@ -236,9 +237,6 @@ impl Dialer {
     }
 
     async fn greet(&self, connection: &Connection, purpose: &Purpose) -> Result<(), Failure> {
-        // The name is a courtesy, which a proxy or an ACL may refuse.
-        let name = vec!["SETNAME".into(), self.connection_name.as_str().into()];
-        connection.send("CLIENT", name).await?;
         match purpose {
             Purpose::Commands(primary) => primary.examine(connection).await,
             Purpose::WakeUps if self.target.is_single() => {

@@ -111,6 +111,7 @@ async fn a_busy_server_is_not_taken_to_have_no_replicas(env: Env<Redis>) -> Outc
             Ok(client) => client,
         };
         assert_fails!(client.get_lock(commands[0]).try_lock().await, NotReplicated);
+        client.shutdown().await;
     }
     Ok(())
 }

@@ -79,7 +79,9 @@ async fn a_full_server_that_evicts_locks_grants_none_until_that_ends(env: Env<Re
     env.run(&["CONFIG", "SET", "maxmemory", "1gb"]);
     eventually!(!env.query::<bool>(&["EXISTS", NAME]));
     assert!(b.try_lock().await?);
-    Ok(b.unlock().await?)
+    b.unlock().await?;
+    env.run(&["FLUSHALL"]);
+    Ok(())
 }
 
 async fn every_kind_of_grant_that_the_policy_can_reach_is_refused(env: Env<Redis>) -> Outcome {
@@ -100,6 +102,7 @@ async fn every_kind_of_grant_that_the_policy_can_reach_is_refused(env: Env<Redis
         let latch = client.get_count_down_latch("latch");
         assert_eq!(latch.wait_for(NO_WAIT).await.is_err(), reaches_counts);
     }
+    env.run(&["FLUSHALL"]);
     Ok(())
 }
 
@@ -114,6 +117,7 @@ async fn a_warm_cache_grants_what_its_victims_outlast(env: Env<Redis>) -> Outcom
         let long_lease = lock.try_acquire_with_lease(NO_WAIT, Duration::from_secs(900));
         assert_fails!(long_lease.await, Unavailable);
     }
+    env.run(&["FLUSHALL"]);
     Ok(())
 }
 
@@ -127,6 +131,7 @@ async fn a_full_server_grants_if_it_is_allowed_to_or_cannot_be_asked(env: Env<Re
         assert!(lock.try_lock().await?);
         lock.unlock().await?;
     }
+    env.run(&["FLUSHALL"]);
     Ok(())
 }
 

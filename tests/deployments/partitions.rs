@@ -89,6 +89,7 @@ async fn a_grant_that_no_replica_has_ends_before_a_failover(
     let second = soon(rival.acquire()).await?;
     assert!(!first.is_held());
     assert_lost!(first.extend(LONG).await, Unconfirmed);
+    link.heal();
     Ok(second.unlock().await?)
 }
 

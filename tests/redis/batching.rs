@@ -16,7 +16,7 @@ async fn cycle(lock: &RLock) -> Result<(), Error> {
 }
 
 async fn calls_made_at_once_share_script_calls(env: Env<Redis>) -> Outcome {
-    let (client, tap) = env.tapped(usual).await;
+    let (client, tap) = env.batching(usual).await;
     tap.delay(GLANCE);
     try_join_all(locks(&client, 200).iter().map(cycle)).await?;
     let calls = tap.count("EVALSHA");
@@ -27,7 +27,7 @@ async fn calls_made_at_once_share_script_calls(env: Env<Redis>) -> Outcome {
 async fn each_call_in_a_batch_gets_its_own_answer(env: Env<Redis>) -> Outcome {
     /// Of the server's clock, so that each token follows from its counter.
     const AHEAD: u64 = 1 << 60;
-    let (client, tap) = env.tapped(usual).await;
+    let (client, tap) = env.batching(usual).await;
     let locks = locks(&client, 30);
     for (n, lock) in locks.iter().enumerate() {
         let token_key = format!("redisson_lock_token:{{{}}}", lock.name());
@@ -62,7 +62,7 @@ async fn each_call_in_a_batch_gets_its_own_answer(env: Env<Redis>) -> Outcome {
 }
 
 async fn takes_of_one_free_lock_in_one_batch_let_only_one_in(env: Env<Redis>) -> Outcome {
-    let (client, tap) = env.tapped(usual).await;
+    let (client, tap) = env.batching(usual).await;
     let names = (0..120).map(|n| format!("lock {}", n / 3));
     let locks: Vec<RLock> = names.map(|name| client.get_lock(name)).collect();
     tap.delay(GLANCE);
@@ -77,7 +77,7 @@ async fn takes_of_one_free_lock_in_one_batch_let_only_one_in(env: Env<Redis>) ->
 }
 
 async fn a_row_of_takes_leaves_the_keys_alone_that_exist(env: Env<Redis>) -> Outcome {
-    let (client, tap) = env.tapped(usual).await;
+    let (client, tap) = env.batching(usual).await;
     let other = env.client(usual).await;
     let _held = other.get_lock("lock 70").acquire().await?;
     env.run(&["HSET", "lock 140", "colour", "red"]);
@@ -100,7 +100,7 @@ async fn a_row_of_takes_needs_no_permission_for_exists(env: Env<Redis>) -> Outco
     env.run(&[
         "ACL", "SETUSER", "app", "on", ">secret", "~*", "&*", "+@all", "-exists",
     ]);
-    let (client, tap) = env.tapped(|c| c.username("app").password("secret")).await;
+    let (client, tap) = env.batching(|c| c.username("app").password("secret")).await;
     let locks: Vec<RLock> = (0..50)
         .map(|n| client.get_lock(format!("lock {n}")))
         .collect();
@@ -111,7 +111,7 @@ async fn a_row_of_takes_needs_no_permission_for_exists(env: Env<Redis>) -> Outco
 }
 
 async fn a_batch_that_crosses_slots_is_split_and_sent_again(env: Env<Redis>) -> Outcome {
-    let (client, tap) = env.tapped(usual).await;
+    let (client, tap) = env.batching(usual).await;
     tap.check_slots();
     soon(try_join_all(locks(&client, 100).iter().map(cycle))).await?;
     assert!(tap.largest_batch() > 2, "no batch was refused");
@@ -122,7 +122,7 @@ async fn a_forbidden_key_in_a_batch_fails_only_its_own_call(env: Env<Redis>) -> 
     env.run(&[
         "ACL", "SETUSER", "app", "on", ">secret", "~*lock*", "&*", "+@all",
     ]);
-    let (client, tap) = env.tapped(|c| c.username("app").password("secret")).await;
+    let (client, tap) = env.batching(|c| c.username("app").password("secret")).await;
     let mut locks = locks(&client, 20);
     locks.insert(10, client.get_lock("payroll"));
     tap.delay(TICK);
@@ -132,7 +132,7 @@ async fn a_forbidden_key_in_a_batch_fails_only_its_own_call(env: Env<Redis>) -> 
 }
 
 async fn the_script_is_sent_again_when_the_server_has_forgotten_it(env: Env<Redis>) -> Outcome {
-    let (client, tap) = env.tapped(brisk).await;
+    let (client, tap) = env.batching(brisk).await;
     let lock = client.get_lock(NAME);
     env.run(&["SCRIPT", "FLUSH"]);
     assert!(lock.try_lock().await?);

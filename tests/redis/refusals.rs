@@ -24,7 +24,7 @@ async fn a_user_who_may_not_set_a_ttl_leaves_no_endless_key(env: Env<Redis>) -> 
 
 async fn a_command_denied_inside_a_batch_leaves_no_key_of_that_batch(env: Env<Redis>) -> Outcome {
     permit_app(&env, &["-pexpire"]);
-    let (client, tap) = env.tapped(as_app).await;
+    let (client, tap) = env.batching(as_app).await;
     let locks: Vec<RLock> = (0..30)
         .map(|n| client.get_lock(format!("lock {n}")))
         .collect();

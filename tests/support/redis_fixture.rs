@@ -160,4 +160,23 @@ impl Env<Redis> {
         tap.forget();
         (client, tap)
     }
+
+    /// Like `tapped`, once the client has found that objects can share a script call.
+    pub async fn batching(&self, tune: impl Tune) -> (Subject, Tap) {
+        let (client, tap) = self.tapped(tune).await;
+        let ask = async |n| {
+            client
+                .get_lock(format!("warm-up lock {n}"))
+                .is_locked()
+                .await
+        };
+        eventually!({
+            futures_util::future::try_join_all((0..20).map(ask))
+                .await
+                .unwrap();
+            tap.largest_batch() > 1
+        });
+        tap.forget();
+        (client, tap)
+    }
 }

@@ -15,6 +15,13 @@ use crate::failure::Failure;
 /// The longest sleep of a waiter that may have lost only because members did not answer.
 pub(super) const RETRY_IN_DOUBT: Duration = Duration::from_millis(500);
 
+const PAUSES_FOR_LOSERS: [Duration; 4] = [
+    Duration::from_millis(2),
+    Duration::from_millis(8),
+    Duration::from_millis(32),
+    Duration::from_millis(128),
+];
+
 /// What a member is asked for.
 #[derive(Clone, Copy)]
 pub(super) struct Terms {
@@ -149,13 +156,13 @@ impl Quorum {
             return ballot;
         }
         // They may be back already. Both rounds together must end before the caller's own limit.
-        let left = (self.response_timeout * 3 / 4).saturating_sub(self.home.now() - began);
+        let later_terms = || {
+            let left = (self.response_timeout * 3 / 4).saturating_sub(self.home.now() - began);
+            let timeout = terms.timeout.min(left);
+            (!left.is_zero()).then_some(Terms { timeout, ..terms })
+        };
         let needs_more = !ballot.has_majority(|_| true) || ballot.is_unopposed(is_granted);
-        if needs_more && !left.is_zero() {
-            let terms = Terms {
-                timeout: terms.timeout.min(left),
-                ..terms
-            };
+        if let Some(terms) = later_terms().filter(|_| needs_more) {
             for member in excused {
                 ballot.ask(member, |member| request(member, terms));
             }
@@ -165,6 +172,26 @@ impl Quorum {
         ballot
             .until(|ballot| is_decided(ballot) || !ballot.is_unopposed(is_granted))
             .await;
+        // Those that refuse may have voted for an attempt that has lost to this one, and is about to be undone.
+        // Giving up too would leave a free lock to nobody.
+        for pause in PAUSES_FOR_LOSERS {
+            let is_opposed = ballot.has_majority(is_granted) && !is_decided(&ballot);
+            if !is_opposed || !self.home.pause(pause).await {
+                break;
+            }
+            let Some(terms) = later_terms() else { break };
+            let refusing: Vec<usize> = (ballot.votes())
+                .filter(|(_, vote)| matches!(vote, Ok(Attempt::Busy(_))))
+                .map(|(member, _)| member.index)
+                .collect();
+            if refusing.is_empty() {
+                break;
+            }
+            for index in refusing {
+                ballot.ask(&self.members[index], |member| request(member, terms));
+            }
+            ballot.until(is_decided).await;
+        }
         ballot
     }
 

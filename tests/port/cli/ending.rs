@@ -9,6 +9,7 @@ use nix::unistd::Pid;
 
 use super::run::{on_redis, script};
 use super::{Cli, LOST, Running};
+use crate::cluster_servers::ClusterServers;
 use crate::redis_server::{RedisServer, wait_for, wait_until};
 
 /// A shell and its child, which both outlive `SIGTERM`.
@@ -165,6 +166,21 @@ fn a_validity_shorter_than_the_grace_ends_nothing_while_it_is_renewed() {
     job.until_says("inside");
     let before = server.calls("pexpire");
     wait_until("four renewals", || server.calls("pexpire") >= before + 4);
+    job.types("\n");
+    job.finish().success();
+}
+
+#[test]
+fn a_dead_replica_ends_no_command() {
+    let mut cluster = ClusterServers::start();
+    let (primary, replica) = (cluster.primary_of("job"), cluster.replica_of("job"));
+    cluster.server(replica).kill();
+    let mut job = script(&Cli(cluster.url()), &[], "echo inside; read -r _");
+    job.until_says("inside");
+    // The hold is valid only briefly now, and is confirmed again and again.
+    let primary = cluster.server(primary);
+    let before = primary.calls("pexpire");
+    wait_until("six renewals", || primary.calls("pexpire") >= before + 6);
     job.types("\n");
     job.finish().success();
 }

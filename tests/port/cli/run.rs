@@ -172,3 +172,18 @@ fn a_server_that_goes_away_ends_the_holder_and_lets_no_command_start() {
     );
     job.finish().exits(LOST, "no renewal was confirmed");
 }
+
+#[test]
+fn a_server_that_may_evict_the_lock_runs_a_command_only_if_that_is_allowed() {
+    let (cli, server) = on_redis();
+    server.insist::<()>(&["CONFIG", "SET", "maxmemory-policy", "allkeys-random"]);
+    server.insist::<()>(&["CONFIG", "SET", "maxmemory", "4mb"]);
+    let value = "x".repeat(20_000);
+    for index in 0..400 {
+        server.insist::<()>(&["SET", &index.to_string(), &value]);
+    }
+    let refused = script(&cli, &["--wait", "0"], "exit 3").finish();
+    refused.exits(UNAVAILABLE, "noeviction");
+    let allowed = script(&cli, &["--allow-eviction"], "exit 3").finish();
+    allowed.exits(3, "warning: the server may evict locks");
+}

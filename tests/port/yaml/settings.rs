@@ -58,7 +58,7 @@ async fn sentinels_get_a_login_only_if_they_ask_and_by_default_the_primarys_pass
 }
 
 #[tokio::test]
-async fn a_grant_waits_for_a_replica_unless_the_check_is_off() {
+async fn a_grant_waits_for_a_replica_and_fails_for_it_unless_the_check_is_off() {
     let [primary, mut replica] = primary_and_replica();
     let file = |check| {
         read(&format!(
@@ -73,7 +73,9 @@ async fn a_grant_waits_for_a_replica_unless_the_check_is_off() {
     let error = checked.get_lock("a").try_lock().await.unwrap_err();
     assert!(matches!(error, Error::NotReplicated { .. }), "{error}");
     assert!(error.to_string().contains("within 70ms"), "{error}");
+    let waits = primary.calls("wait");
     assert!(unchecked.get_lock("b").try_lock().await.unwrap());
+    assert!(primary.calls("wait") > waits);
 }
 
 #[tokio::test]
