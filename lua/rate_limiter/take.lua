@@ -1,6 +1,7 @@
 -- Takes permits out of the present interval.
 -- KEYS: as in common.lua.  ARGV: the grant's id, permits.
--- Returns 0, or is refused with the time until the oldest grant returns.
+-- Returns 0, followed by the interval if the keys expire and so can be evicted like a lock.
+-- Or it is refused with the time until the oldest grant returns.
 
 function operations.take(settings, value, grants, own_value, own_grants, id, permits)
   local window = open_window(settings, value, grants, own_value, own_grants)
@@ -32,6 +33,7 @@ function operations.take(settings, value, grants, own_value, own_grants, id, per
   if life > 0 then
     call('PEXPIRE', window.value, whole(life))
     call('PEXPIRE', window.grants, whole(life))
+    return reply == 0 and { 0, window.interval } or reply
   end
   return reply
 end

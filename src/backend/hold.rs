@@ -78,6 +78,8 @@ pub(crate) struct Pass<'a> {
     pub to: &'a Claim,
     /// Whether the new hold may end before the old one. Waiters sleep until the expiry that they saw.
     pub wake: bool,
+    /// False for a cool-down, which lets nobody in.
+    pub has_holder: bool,
 }
 
 #[derive(Clone, Copy)]

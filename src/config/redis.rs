@@ -106,7 +106,8 @@ impl Config {
     }
 
     /// Redisson's `checkLockSyncedSlaves`. With `false`, a grant waits for the replicas as usual, but counts even if
-    /// they do not acknowledge it. The default is `true`.
+    /// they do not acknowledge it. The default is `true`. [`replica_acknowledgements`](Self::replica_acknowledgements)
+    /// takes its place.
     pub fn check_lock_synced_replicas(mut self, check: bool) -> Self {
         self.redis.checks_replicas = check;
         self

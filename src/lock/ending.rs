@@ -88,6 +88,7 @@ impl Ending {
                         from,
                         to,
                         wake: true,
+                        has_holder: false,
                     },
                 )
                 .await?;
@@ -101,6 +102,7 @@ impl Ending {
             from: self.id,
             to: &claim,
             wake: claim.ttl < self.ttl,
+            has_holder: true,
         };
         let passed = slot.object().pass(&slot.key, pass).await;
         let failure = slot.update(|step| match passed {

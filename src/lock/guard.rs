@@ -104,8 +104,7 @@ impl LockGuard {
     /// # Ok(()) }
     /// ```
     pub fn validity(&self) -> Option<Validity> {
-        let parts = self.levels.tenants().map(Tenant::validity);
-        parts.reduce(|all, part| Some(all?.shortest(part?)))?
+        self.levels.hold().validity()
     }
 
     /// See [`Hold::lost`](crate::Hold::lost).

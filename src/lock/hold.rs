@@ -31,6 +31,12 @@ impl Hold {
         self.parts.iter().all(Tenant::is_held)
     }
 
+    /// See [`LockGuard::validity`](crate::LockGuard::validity).
+    pub fn validity(&self) -> Option<crate::Validity> {
+        let parts = self.parts.iter().map(Tenant::validity);
+        parts.reduce(|all, part| Some(all?.shortest(part?)))?
+    }
+
     /// Waits until the hold is lost. If it is not renewed in time, that is before another owner can
     /// enter, and needs no word from the backend. It stays pending for ever after a clean release.
     ///

@@ -30,7 +30,7 @@ pub(super) struct Dialer {
     pub timeout: Duration,
     pub surveys: Arc<Surveys>,
     pub uptime: Uptime,
-    recheck: Recheck,
+    pub recheck: Recheck,
     /// The addresses that may come to lead to another server. Sentinels and clusters announce such a change.
     host_names: HashMap<Address, Arc<HostName>>,
     connection_name: String,
@@ -75,7 +75,10 @@ impl Dialer {
         home: &Home,
         recheck: Recheck,
     ) -> Self {
-        let follow = |it: &Address| (it.clone(), HostName::follow(it.clone(), timeout, home));
+        let follow = |it: &Address| {
+            let name = HostName::follow(it.clone(), timeout, home, recheck.clone());
+            (it.clone(), name)
+        };
         let host_names = match target.deployment {
             Deployment::Sentinel { .. } | Deployment::Cluster(_) => HashMap::new(),
             _ => target.seeds().iter().map(follow).collect(),

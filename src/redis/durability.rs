@@ -9,7 +9,7 @@ use super::acknowledge::Acknowledged;
 use super::batch::Caller;
 use super::connection::Connection;
 use super::lane::Lane;
-use super::operation::{Operation, Replication};
+use super::operation::{GrantKey, Operation, Replication};
 use super::script::Outcome;
 use crate::failure::{Failure, FailureKind};
 
@@ -84,9 +84,14 @@ impl Lane {
     }
 
     fn check_eviction(&self, operation: &Operation, outcome: Outcome) -> Result<Outcome, Failure> {
-        if let (Some(key), Outcome::Done(_) | Outcome::List(_)) = (operation.grant_key, &outcome) {
-            (self.primary.check_eviction(key)).map_err(Failure::with_unknown_outcome)?;
-        }
+        let key = match (operation.grant_key, &outcome) {
+            (Some(GrantKey::Permanent), Outcome::List(values)) if values.len() == 2 => {
+                GrantKey::Expiring(Duration::from_millis(values[1].unsigned_abs()))
+            }
+            (Some(key), Outcome::Done(_) | Outcome::List(_)) => key,
+            _ => return Ok(outcome),
+        };
+        (self.primary.check_eviction(key)).map_err(Failure::with_unknown_outcome)?;
         Ok(outcome)
     }
 
@@ -95,7 +100,8 @@ impl Lane {
         grants: Vec<Unconfirmed>,
         acknowledged: impl Future<Output = Acknowledged>,
     ) {
-        let is_lenient = !self.dialer.target.settings.checks_replicas;
+        let settings = &self.dialer.target.settings;
+        let is_lenient = !settings.checks_replicas && settings.acknowledgements.is_none();
         let count = match acknowledged.await {
             Err(failure) if is_lenient && failure.kind == FailureKind::Unreplicated => Ok(0),
             count => count,

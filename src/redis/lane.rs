@@ -114,6 +114,11 @@ impl Lane {
     }
 
     pub fn submit(self: Arc<Self>, operation: Operation, caller: Caller) {
+        if let Some(key) = operation.grant_key.filter(|_| self.primary.needs_checks())
+            && let Err(failure) = self.primary.check_recent_eviction(key)
+        {
+            return drop(caller.send(Err(failure)));
+        }
         let mut state = self.state.lock();
         state.queue.push_back((operation, caller));
         if !state.is_batch_ready() {

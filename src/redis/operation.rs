@@ -33,7 +33,7 @@ pub(crate) enum Replication {
 pub(crate) enum GrantKey {
     /// It has this TTL.
     Expiring(Duration),
-    /// It is a count, which has no TTL.
+    /// It is a count. That has no TTL, unless the reply is 0 and the milliseconds for which it must last.
     Permanent,
 }
 

@@ -21,6 +21,8 @@ use crate::runtime::clock;
 const INSPECTION_PERIOD: Duration = Duration::from_secs(1);
 /// For a server that refuses `INFO`, and may log each refusal.
 const PERIOD_AFTER_REFUSAL: Duration = Duration::from_secs(5);
+/// For how long grants are not even tried on a server that was found too full. Each try would wake the other waiters.
+const PAUSE_WHEN_FULL: Duration = Duration::from_millis(250);
 
 pub(super) struct Primary {
     pub address: Address,
@@ -34,6 +36,7 @@ pub(super) struct Primary {
 
 #[derive(Default)]
 struct Facts {
+    inspected_at: Option<Instant>,
     fresh_until: Option<Instant>,
     replicas: Replicas,
     /// How many replicas there are by the word of others, or by their traces.
@@ -86,6 +89,15 @@ impl Primary {
         let facts = self.facts.lock();
         let check = |memory: &Arc<Memory>| memory.check(key, self.watchdog_timeout);
         facts.memory.as_ref().map_or(Ok(()), check)
+    }
+
+    /// For a grant that has not been sent yet.
+    pub fn check_recent_eviction(&self, key: GrantKey) -> Result<(), Failure> {
+        let inspected_at = self.facts.lock().inspected_at;
+        match inspected_at {
+            Some(time) if clock::now() < time + PAUSE_WHEN_FULL => self.check_eviction(key),
+            _ => Ok(()),
+        }
     }
 
     /// For a new connection. A restart ends every connection, so no other look is needed to notice one.
@@ -146,7 +158,7 @@ impl Primary {
         let has_replicas = facts.replicas.known().max(facts.replicas_heard_of) > 0;
         let must_wait = self.dialer.target.settings.acknowledgements > Some(0);
         (self.needs_checks).store(is_full || has_replicas || must_wait, Ordering::Relaxed);
-        facts.fresh_until = Some(asked + period);
+        (facts.inspected_at, facts.fresh_until) = (Some(asked), Some(asked + period));
         drop(facts);
         if required == 0 && required_before > 0 {
             tracing::warn!(server = %self.address, "no replica is left to acknowledge grants");

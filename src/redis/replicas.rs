@@ -7,8 +7,8 @@ use tokio::time::Instant;
 
 use super::frames::{Info, property};
 
-/// A replica that has acknowledged nothing for this many seconds is left out until it has caught up.
-const LONGEST_SILENCE: u64 = 10;
+/// A replica that has acknowledged nothing for this long is left out until it has caught up.
+const LONGEST_SILENCE: Duration = Duration::from_secs(10);
 /// How long a replica is still required after it has gone. It may have been promoted, which takes a moment to be
 /// announced.
 const GRACE_AFTER_LEAVING: Duration = Duration::from_secs(3);
@@ -17,10 +17,8 @@ const TIME_TO_FORGET: Duration = Duration::from_secs(60);
 
 #[derive(Default)]
 pub(super) struct Replicas {
-    /// How many have had their first copy.
-    online: u32,
-    /// Those that are left out, each with the offset at which it has caught up.
-    left_out: HashMap<String, u64>,
+    /// Those that have been sent their first copy, by address.
+    online: HashMap<String, Progress>,
     /// How many were required before one left, and until when they still are.
     grace: Option<(u32, Instant)>,
     /// The most that have been online together, and since when there are fewer.
@@ -28,40 +26,72 @@ pub(super) struct Replicas {
     fewer_since: Option<Instant>,
 }
 
+#[derive(Clone, Copy)]
+struct Progress {
+    offset: u64,
+    /// Since when it has been behind, at this offset.
+    stuck_since: Option<Instant>,
+    /// While it is left out, the offset at which it has caught up.
+    goal: Option<u64>,
+}
+
+impl Progress {
+    /// `replica` is its line of `INFO`.
+    fn of(replica: &str, earlier: Option<Self>, primary_offset: u64, now: Instant) -> Self {
+        let number = |name| property(replica, name).and_then(|it| it.parse().ok());
+        let offset = number("offset").unwrap_or(0);
+        let unmoved = earlier.filter(|it| it.offset == offset);
+        let stuck_since =
+            (offset < primary_offset).then(|| unmoved.and_then(|it| it.stuck_since).unwrap_or(now));
+        // One that is loading its copy counts as online, and keeps its `lag` low, but has acknowledged nothing yet.
+        let is_loading = offset == 0 && primary_offset > 0 && unmoved.is_none();
+        let is_silent = number("lag") >= Some(LONGEST_SILENCE.as_secs())
+            || stuck_since.is_some_and(|since| now >= since + LONGEST_SILENCE);
+        // Another primary at this address may count from lower.
+        let goal = earlier.and_then(|it| Some(it.goal?.min(primary_offset)));
+        let goal = (is_loading || is_silent)
+            .then_some(primary_offset)
+            .or(goal.filter(|&goal| offset < goal));
+        Self {
+            offset,
+            stuck_since,
+            goal,
+        }
+    }
+}
+
 impl Replicas {
     pub fn update(&mut self, info: &Info, now: Instant) {
-        let (required_before, online_before) = (self.required(now), self.online);
-        let present_offset = info.number("master_repl_offset").unwrap_or(0);
-        let earlier = std::mem::take(&mut self.left_out);
-        self.online = 0;
+        let required_before = self.required(now);
+        let primary_offset = info.number("master_repl_offset").unwrap_or(0);
+        let earlier = std::mem::take(&mut self.online);
         for (name, replica) in info.fields() {
             if !name.starts_with("slave") || property(replica, "state") != Some("online") {
                 continue;
             }
-            self.online += 1;
             let text = |name| property(replica, name).unwrap_or("");
-            let number = |name| text(name).parse().unwrap_or(0_u64);
-            let address = format!("{}:{}", text("ip"), text("port"));
-            let goal = match earlier.get(&address) {
-                _ if number("lag") >= LONGEST_SILENCE => Some(present_offset),
-                // Another primary at this address may count from lower.
-                goal => goal
-                    .map(|&goal| present_offset.min(goal))
-                    .filter(|&goal| number("offset") < goal),
-            };
-            self.left_out.extend(goal.map(|goal| (address, goal)));
+            let mut address = format!("{}:{}", text("ip"), text("port"));
+            // Behind address translation, several may have one address.
+            while self.online.contains_key(&address) {
+                address.push('+');
+            }
+            let progress =
+                Progress::of(replica, earlier.get(&address).copied(), primary_offset, now);
+            self.online.insert(address, progress);
         }
-        if self.online < online_before {
+        let online = self.online.len() as u32;
+        if self.online.len() < earlier.len() {
             self.grace = Some((required_before, now + GRACE_AFTER_LEAVING));
         }
-        self.most = self.most.max(self.online);
-        self.fewer_since = (self.online < self.most).then(|| self.fewer_since.unwrap_or(now));
+        self.most = self.most.max(online);
+        self.fewer_since = (online < self.most).then(|| self.fewer_since.unwrap_or(now));
     }
 
     /// How many must acknowledge a grant.
     pub fn required(&self, now: Instant) -> u32 {
         let in_grace = self.grace.filter(|&(_, end)| now < end);
-        (self.online - self.left_out.len() as u32).max(in_grace.map_or(0, |(count, _)| count))
+        let keeping_up = self.online.values().filter(|it| it.goal.is_none());
+        (keeping_up.count() as u32).max(in_grace.map_or(0, |(count, _)| count))
     }
 
     /// How many could take over. One that is cut off from the primary still can.
@@ -73,7 +103,7 @@ impl Replicas {
     pub fn primary_is_in_good_standing(&mut self, now: Instant) {
         let is_long_ago = |since: &mut Instant| now > *since + TIME_TO_FORGET;
         if self.fewer_since.take_if(is_long_ago).is_some() {
-            self.most = self.online;
+            self.most = self.online.len() as u32;
         }
     }
 }
@@ -103,6 +133,23 @@ mod tests {
         for (offset, second, required) in looks {
             replicas.update(&info(offset, &[(offset, 0), second]), now);
             assert_eq!((replicas.required(now), replicas.known()), (required, 2));
+        }
+    }
+
+    #[test]
+    fn a_replica_that_loads_or_is_stuck_is_left_out_although_its_lag_is_low() {
+        let (mut replicas, start) = (Replicas::default(), Instant::now());
+        let looks = [
+            (0, 100, 0, 0),
+            (1, 200, 0, 0),
+            (2, 300, 150, 1),
+            (11, 400, 150, 1),
+            (12, 400, 150, 0),
+        ];
+        for (seconds, offset, its_offset, required) in looks {
+            let now = start + Duration::from_secs(seconds);
+            replicas.update(&info(offset, &[(its_offset, 1)]), now);
+            assert_eq!((replicas.required(now), replicas.known()), (required, 1));
         }
     }
 

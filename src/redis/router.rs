@@ -187,6 +187,8 @@ impl Router {
         drop(routes);
         for node in demoted {
             node.close(&errors::demoted());
+            // Its connections would ask for this only once their runtimes run.
+            self.dialer.recheck.request();
         }
         self.repeat_doubtful(layout);
         changed

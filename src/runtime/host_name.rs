@@ -8,7 +8,7 @@ use tokio::net::lookup_host;
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 
-use super::Home;
+use super::{Home, Recheck};
 use crate::config::Address;
 use crate::failure::Failure;
 
@@ -24,15 +24,18 @@ pub(crate) struct HostName {
     /// Each connection's address, with a sender that is dropped when the name no longer leads there.
     in_use: watch::Sender<Vec<(IpAddr, watch::Sender<()>)>>,
     timeout: Duration,
+    /// Requested at a move, since a connection's own runtime may be blocked.
+    recheck: Recheck,
 }
 
 impl HostName {
     /// `timeout` limits one lookup.
-    pub fn follow(address: Address, timeout: Duration, home: &Home) -> Arc<Self> {
+    pub fn follow(address: Address, timeout: Duration, home: &Home, recheck: Recheck) -> Arc<Self> {
         let name = Arc::new(Self {
             address,
             in_use: watch::Sender::default(),
             timeout,
+            recheck,
         });
         if name.address.host.parse::<IpAddr>().is_err() {
             home.spawn(name.clone().look_up_while_in_use());
@@ -75,6 +78,9 @@ impl HostName {
             self.in_use.send_modify(|in_use| {
                 in_use.retain(|(used, sender)| !sender.is_closed() && !gone.contains(used));
             });
+            if !gone.is_empty() {
+                self.recheck.request();
+            }
         }
     }
 

@@ -78,7 +78,7 @@ async fn a_full_server_that_evicts_locks_grants_none_until_that_ends(env: Env<Re
 
     env.run(&["CONFIG", "SET", "maxmemory", "1gb"]);
     eventually!(!env.query::<bool>(&["EXISTS", NAME]));
-    assert!(b.try_lock().await?);
+    soon(b.lock()).await?;
     b.unlock().await?;
     env.run(&["FLUSHALL"]);
     Ok(())
@@ -99,9 +99,35 @@ async fn every_kind_of_grant_that_the_policy_can_reach_is_refused(env: Env<Redis
             semaphore.try_acquire(1, NO_WAIT).await.is_err(),
             reaches_counts
         );
+        let limiter = client.get_rate_limiter("limiter");
+        limiter
+            .try_set_rate(ferrisson::RateType::PerClient, 9, LONG)
+            .await?;
+        assert_fails!(limiter.try_acquire(1, NO_WAIT).await, Unavailable);
         let latch = client.get_count_down_latch("latch");
         assert_eq!(latch.wait_for(NO_WAIT).await.is_err(), reaches_counts);
     }
+    env.run(&["FLUSHALL"]);
+    Ok(())
+}
+
+async fn a_full_server_is_not_hammered_and_takes_a_cool_down(env: Env<Redis>) -> Outcome {
+    limit_memory(&env, LIMIT, "volatile-ttl");
+    let client = env.client(usual).await;
+    let guard = client
+        .get_lock("cooling")
+        .acquire_with_lease(LONG * 100)
+        .await?;
+    fill(&env, 0, 0);
+    let (lock, before) = (client.get_lock(NAME), env.server().calls("evalsha"));
+    let began = Instant::now();
+    assert_fails!(lock.try_lock_for(Duration::from_secs(1)).await, Unavailable);
+    let calls = env.server().calls("evalsha") - before;
+    assert!(
+        calls as f64 <= 4.0 + 10.0 * began.elapsed().as_secs_f64(),
+        "{calls} calls"
+    );
+    soon(guard.release_after(LONG)).await?;
     env.run(&["FLUSHALL"]);
     Ok(())
 }
@@ -140,6 +166,7 @@ on_redis!(
     an_evicted_lock_is_lost_and_not_made_again,
     a_full_server_that_evicts_locks_grants_none_until_that_ends,
     every_kind_of_grant_that_the_policy_can_reach_is_refused,
+    a_full_server_is_not_hammered_and_takes_a_cool_down,
     a_warm_cache_grants_what_its_victims_outlast,
     a_full_server_grants_if_it_is_allowed_to_or_cannot_be_asked,
 );

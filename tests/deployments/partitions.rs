@@ -118,6 +118,20 @@ async fn a_replica_that_stalls_and_dies_costs_no_holder_its_lock(
     Ok(())
 }
 
+async fn an_inner_unlock_vouches_for_nothing(env: Env<Alone<impl Topology>>) -> Outcome {
+    cut_replication(&env);
+    let read = env
+        .client(usual)
+        .await
+        .get_read_write_lock(NAME)
+        .read_lock();
+    soon(read.lock()).await?;
+    read.lock().await?;
+    read.unlock().await?;
+    assert!(read.current_hold().unwrap().validity().unwrap().remaining < DETECTION);
+    Ok(read.unlock().await?)
+}
+
 async fn a_lease_needs_no_voters_once_the_replica_is_back(
     env: Env<Alone<impl Topology>>,
 ) -> Outcome {
@@ -142,5 +156,6 @@ stamp!(
 on_own_deployments!(
     a_grant_that_no_replica_has_ends_before_a_failover,
     a_replica_that_stalls_and_dies_costs_no_holder_its_lock,
+    an_inner_unlock_vouches_for_nothing,
     a_lease_needs_no_voters_once_the_replica_is_back,
 );

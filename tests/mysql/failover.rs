@@ -43,6 +43,16 @@ async fn a_read_only_server_renews_nothing_and_is_not_written_to(env: Env<MysqlA
     Ok(soon(unlock).await?)
 }
 
+async fn a_holder_checks_its_hold_when_its_server_is_demoted(env: Env<MysqlAlone>) -> Outcome {
+    let guard = env.lock(usual).await.acquire_with_lease(LONG).await?;
+    eventually!(env.gates().await.len() == 1);
+    env.erase(NAME).await;
+    env.run("SET GLOBAL read_only = ON").await;
+    assert_eq!(timeout(SLACK, guard.lost()).await?, LossReason::Removed);
+    env.run("SET GLOBAL read_only = OFF").await;
+    Ok(())
+}
+
 async fn holders_check_their_holds_after_a_restart(env: Env<MysqlAlone>) -> Outcome {
     let client = env.client(usual).await;
     let kept = client.get_lock("kept").acquire().await?;
@@ -132,5 +142,6 @@ stamp!(
     Real,
     a_read_only_server_grants_nothing_to_any_user,
     a_read_only_server_renews_nothing_and_is_not_written_to,
+    a_holder_checks_its_hold_when_its_server_is_demoted,
     holders_check_their_holds_after_a_restart,
 );

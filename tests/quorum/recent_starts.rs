@@ -83,6 +83,23 @@ async fn what_is_left_of_a_forgotten_lease_goes_after_the_watchdog_timeout(
     Ok(())
 }
 
+async fn a_member_that_refuses_writes_causes_no_stream_of_checks(env: Env<RedLock3>) -> Outcome {
+    let guard = env.lock(usual).await.acquire().await?;
+    eventually!(env.holders_of(NAME).len() == 3);
+    let [refusing, healthy, _] = &env.members[..] else {
+        unreachable!()
+    };
+    refusing.run(&["CONFIG", "SET", "min-replicas-to-write", "1"]);
+    guard.extend(LONG).await?;
+    eventually!({
+        let before = healthy.server().calls("evalsha");
+        sleep(LEASE).await;
+        healthy.server().calls("evalsha") == before
+    });
+    refusing.run(&["CONFIG", "SET", "min-replicas-to-write", "0"]);
+    Ok(guard.unlock().await?)
+}
+
 async fn restarted_members_do_not_outvote_a_silent_one(env: Env<RedLock3>) -> Outcome {
     let rival = env.lock(impatient).await;
     let (first, proxy) = cut_off_holder(&env).await?;
@@ -187,6 +204,7 @@ stamp!(
     RedLock3,
     Real,
     restarted_members_make_no_second_majority,
+    a_member_that_refuses_writes_causes_no_stream_of_checks,
     restarted_members_do_not_outvote_a_silent_one,
     a_restarted_member_counts_fully_after_the_watchdog_timeout,
     a_holder_that_was_forgotten_keeps_others_out_while_it_stops,

@@ -1,4 +1,4 @@
-//! Finding out soon that the server was away, and may have lost holds.
+//! Finding out soon that the server was away or has been demoted, and may have lost holds.
 //!
 //! The driver does not read from an idle connection, so only a request can tell that it has ended.
 
@@ -7,25 +7,34 @@ use std::time::Duration;
 
 use tokio::time::sleep;
 
-use super::Shared;
+use super::link::Link;
+use super::sql::WRITABLE;
+use super::{Shared, errors};
+use crate::failure::Failure;
 
 const PERIOD: Duration = Duration::from_millis(250);
 
 impl Shared {
-    /// Pings the server while the client has a hold, and has the holds checked when it answers again.
+    /// Asks the server while the client has a hold, and has the holds checked when it answers again.
     pub async fn heartbeat(self: Arc<Self>) {
         let mut was_away = false;
         loop {
             self.gates.until_any().await;
             sleep(PERIOD).await;
-            let answers = self
-                .in_background(async |link| link.ping().await)
-                .await
-                .is_ok();
+            let answers = self.in_background(check_writable).await.is_ok();
             if answers && was_away {
                 self.pool.recheck.request();
             }
             was_away = !answers;
         }
     }
+}
+
+async fn check_writable(link: &mut Link) -> Result<(), Failure> {
+    if link.read::<bool>(&format!("SELECT {WRITABLE}"), ()).await? == [true] {
+        return Ok(());
+    }
+    // A new connection may lead to the new primary.
+    link.discard();
+    Err(errors::read_only())
 }

@@ -67,7 +67,12 @@ impl MysqlBackend {
         home: Home,
         recheck: Recheck,
     ) -> Self {
-        let name = HostName::follow(target.address.clone(), timing.response_timeout, &home);
+        let name = HostName::follow(
+            target.address.clone(),
+            timing.response_timeout,
+            &home,
+            recheck.clone(),
+        );
         let current = CurrentServer::new(name, recheck.clone());
         let connector = Connector::new(&target, client_id, timing.response_timeout, current);
         let sql = Sql::new(&target.settings.table_prefix);

@@ -20,7 +20,7 @@ const TERM: &str = "UTC_TIMESTAMP(6) + INTERVAL ? MICROSECOND";
 const MICROS_SINCE_1970: &str =
     "CAST(TIMESTAMPDIFF(MICROSECOND, '1970-01-01 00:00:00', UTC_TIMESTAMP(6)) AS UNSIGNED)";
 /// A read-only server lets a privileged user write, so each write asks. MariaDB 12 gives a word, and others a number.
-const WRITABLE: &str = "CAST(@@GLOBAL.read_only AS CHAR) IN ('0', 'OFF')";
+pub(super) const WRITABLE: &str = "CAST(@@GLOBAL.read_only AS CHAR) IN ('0', 'OFF')";
 const LEFT: &str = "TIMESTAMPDIFF(MICROSECOND, UTC_TIMESTAMP(6), expires_at)";
 
 /// Each statement is described by its parameters. Terms are in microseconds.

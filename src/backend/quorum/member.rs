@@ -90,7 +90,10 @@ impl Member {
             match self.backend.ping().await {
                 _ if self.closed.load(Ordering::SeqCst) => return,
                 Ok(()) => engine.request(),
-                Err(failure) if failure.is_transient() => self.failed(&failure),
+                Err(failure) if failure.is_transient() => {
+                    self.failed(&failure);
+                    self.recheck.request();
+                }
                 Err(_) => _ = self.home.pause(backoff(Duration::MAX)).await,
             }
         }
@@ -126,15 +129,18 @@ impl Member {
     }
 
     async fn await_recovery(self: Arc<Self>) {
-        let since = self.home.now();
+        let (since, mut was_away) = (self.home.now(), false);
         while self.home.pause(backoff(self.home.now() - since)).await {
             match self.backend.ping().await {
                 Ok(()) => break,
-                Err(failure) => *self.outage.lock() = Some(failure),
+                Err(failure) => (*self.outage.lock(), was_away) = (Some(failure), true),
             }
         }
         *self.outage.lock() = None;
-        self.recheck.request();
+        // One that only refuses writes would fail the check, and so cause the next.
+        if was_away {
+            self.recheck.request();
+        }
         self.changed.notify_waiters();
     }
 

@@ -73,8 +73,16 @@ impl Quorum {
         let (to, sent) = (self.seats_for(&from.name, pass.to), self.home.now());
         let terms = self.terms(pass.to.ttl, pass.to.fenced);
         from.state().ended = true;
-        let mut ballot =
-            self.ask_all(|member| pass_seat(member, from.clone(), to.clone(), terms, pass.wake));
+        let mut ballot = self.ask_all(|member| {
+            pass_seat(
+                member,
+                from.clone(),
+                to.clone(),
+                terms,
+                pass.wake,
+                pass.has_holder,
+            )
+        });
         ballot
             .until(|ballot| ballot.is_decided(Option::is_some))
             .await;
@@ -129,6 +137,7 @@ async fn pass_seat(
     to: Arc<Seats>,
     terms: Terms,
     wake: bool,
+    has_holder: bool,
 ) -> Result<Option<Grant>, Failure> {
     let index = member.index;
     // The new hold's turn comes first, since requests for it follow as soon as a majority has passed.
@@ -152,6 +161,7 @@ async fn pass_seat(
                 from: old,
                 to: &claim,
                 wake,
+                has_holder,
             },
         )
         .await;

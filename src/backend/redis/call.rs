@@ -6,9 +6,9 @@ use std::time::Duration;
 use futures_util::FutureExt;
 use tokio::time::Instant;
 
-use super::session::{Session, replication_of, wrong_type};
+use super::session::{Session, grant_key_of, replication_of, wrong_type};
 use crate::backend::time_left;
-use crate::backend::{Attempt, Claim, Grant, HoldId, Released, Renewal, Reply};
+use crate::backend::{Attempt, Claim, Grant, HoldId, Pass, Released, Renewal, Reply};
 use crate::failure::Failure;
 use crate::redis::{GrantKey, Operation, Outcome, Replication, Script, keys, unreadable_reply};
 
@@ -104,7 +104,9 @@ impl<'a> Call<'a> {
     fn grant(&self, ttl: Duration) -> impl FnOnce(&[i64]) -> Grant + use<> {
         let (sent, timing) = (self.session.home.now(), self.session.timing);
         move |reply| match reply {
-            [0] | [] => Grant::expiring(sent, ttl, None),
+            // The TTL that it found may be one that no replica has.
+            _ if ttl.is_zero() => Grant::expiring(sent, ttl, None),
+            [0, ..] | [] => Grant::expiring(sent, ttl, None),
             [left, ..] if time_left(*left) > timing.watchdog_timeout => Grant {
                 confirm_at: Some(sent + timing.renewal_period()),
                 ..Grant::expiring(sent, timing.watchdog_timeout, None)
@@ -127,9 +129,9 @@ impl<'a> Call<'a> {
         self.extend(replication_of(renewal), renewal.ttl, renewal.timeout)
     }
 
-    pub fn pass(mut self, to: &Claim) -> Reply<'a, Option<Grant>> {
-        self.grant_key = Some(GrantKey::Expiring(to.ttl));
-        self.extend(Replication::Required, to.ttl, to.timeout)
+    pub fn pass(mut self, pass: Pass<'_>) -> Reply<'a, Option<Grant>> {
+        self.grant_key = grant_key_of(pass);
+        self.extend(Replication::Required, pass.to.ttl, pass.to.timeout)
     }
 
     /// For an operation that is refused if its hold is gone.

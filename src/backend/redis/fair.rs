@@ -117,7 +117,7 @@ impl Object for FairLock {
             .argument(self.session.field(pass.from))
             .argument(self.session.field(pass.to.id))
             .millis(pass.to.ttl)
-            .pass(pass.to)
+            .pass(pass)
     }
 
     fn force_unlock<'a>(&'a self, name: &'a str) -> Reply<'a, bool> {

@@ -7,7 +7,7 @@ use futures_util::FutureExt;
 use tokio::time::Instant;
 
 use super::RedisBackend;
-use super::session::{replication_of, wrong_type};
+use super::session::{grant_key_of, replication_of, wrong_type};
 use crate::backend::{
     Abilities, Attempt, Claim, Fencing, Grant, HoldId, Listener, Object, Pass, Queue, Released,
     Renewal, Reply, Watch, time_left,
@@ -175,13 +175,13 @@ impl Object for RedisBackend {
     }
 
     fn pass<'a>(&'a self, name: &'a str, pass: Pass<'a>) -> Reply<'a, Option<Grant>> {
-        let Pass { from, to, wake } = pass;
+        let Pass { from, to, wake, .. } = pass;
         let grant = self.grant(to.ttl);
         self.run(
             Request {
                 timeout: to.timeout,
                 replication: Replication::Required,
-                grant_key: Some(GrantKey::Expiring(to.ttl)),
+                grant_key: grant_key_of(pass),
                 ..self.request("pass", name, to.fenced)
             },
             |operation| {

@@ -108,7 +108,7 @@ impl Object for ReadLock {
             .argument(self.0.field(pass.from))
             .argument(self.0.field(pass.to.id))
             .millis(pass.to.ttl)
-            .pass(pass.to)
+            .pass(pass)
     }
 
     fn force_unlock<'a>(&'a self, name: &'a str) -> Reply<'a, bool> {
@@ -200,7 +200,7 @@ impl Object for WriteLock {
             .argument(write_field(&self.0, pass.from))
             .argument(write_field(&self.0, pass.to.id))
             .millis(pass.to.ttl)
-            .pass(pass.to)
+            .pass(pass)
     }
 
     fn force_unlock<'a>(&'a self, name: &'a str) -> Reply<'a, bool> {

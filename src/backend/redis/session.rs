@@ -4,11 +4,11 @@ use std::fmt::Display;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use crate::backend::{Abilities, HoldId, Listener, Queue, Renewal, Watch};
+use crate::backend::{Abilities, HoldId, Listener, Pass, Queue, Renewal, Watch};
 use crate::config::Timing;
 use crate::failure::{Failure, FailureKind};
 use crate::listeners::Signal;
-use crate::redis::{Redis, Replication, keys};
+use crate::redis::{GrantKey, Redis, Replication, keys};
 use crate::runtime::Home;
 
 /// The longest sleep of a waiter whose wake-up nobody is sure to send.
@@ -52,6 +52,10 @@ pub(super) fn replication_of(renewal: &Renewal) -> Replication {
         _ if renewal.ttl.is_zero() => Replication::Ignored,
         _ => Replication::Wanted((renewal.validity_left / 3).min(renewal.timeout / 2)),
     }
+}
+
+pub(super) fn grant_key_of(pass: Pass<'_>) -> Option<GrantKey> {
+    pass.has_holder.then_some(GrantKey::Expiring(pass.to.ttl))
 }
 
 /// For a script that found `data` where it expected what `wanted` says.

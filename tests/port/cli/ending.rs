@@ -184,3 +184,19 @@ fn a_dead_replica_ends_no_command() {
     job.types("\n");
     job.finish().success();
 }
+
+#[test]
+fn children_that_a_command_leaves_may_finish_and_are_then_ended() {
+    let (cli, _server) = on_redis();
+    let finishing = script(
+        &cli,
+        &["--kill-after", "1m"],
+        "(sleep 0.2; echo last line) &",
+    );
+    assert_eq!(finishing.finish().success(), "last line\n");
+
+    let leaving = r#"trap '' TERM; sleep 60 & echo "$$ $! inside"; exit 3"#;
+    let job = script(&cli, &["--kill-after", "200ms"], leaving);
+    Group::of(&job).assert_gone_for_the_next_holder(&cli, "job");
+    job.finish().exits(3, "setsid");
+}

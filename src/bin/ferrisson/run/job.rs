@@ -172,6 +172,16 @@ impl Job {
         self.group.signal(SIGCONT);
     }
 
+    /// Waits for the rest of the group, for `limit` at most, and while the lock lasts.
+    pub async fn let_children_finish(&mut self, guard: &LockGuard, limit: Duration) {
+        let finished = async {
+            while self.group_remains() && self.reschedule(guard).unwrap_or(false) {
+                sleep(REAPING_PAUSE).await;
+            }
+        };
+        let _ = timeout(limit, finished).await;
+    }
+
     /// Ends every process of the group, after `grace` or on schedule, whichever is sooner.
     pub async fn end(&mut self, grace: Duration) {
         if self.group_remains() {
@@ -189,11 +199,6 @@ impl Job {
                 let _ = timeout(LONGEST_DEATH, self.is_gone_by(|| false)).await;
             }
         }
-        self.stop_watching();
-    }
-
-    /// Leaves alone whatever remains of the group.
-    pub fn stop_watching(&mut self) {
         self.watcher.dismiss();
         if let Some(terminal) = &self.terminal {
             terminal.take_back(self.group.0);
@@ -210,7 +215,7 @@ impl Job {
         true
     }
 
-    fn group_remains(&self) -> bool {
+    pub fn group_remains(&self) -> bool {
         // The first process of a container inherits the orphans.
         let members = Pid::from_raw(-self.group.0.as_raw());
         let _ = waitpid(members, Some(WaitPidFlag::WNOHANG));

@@ -153,7 +153,16 @@ async fn run_under(
     let mut job = Job::start(&words, &guard, watcher, grace)?;
     let code = match job.supervise(&guard, signals).await {
         Ok(Event::Exited(code)) => {
-            job.stop_watching();
+            // Such as the `tee` of a process substitution, which has yet to write its last lines.
+            let _ = signals
+                .interrupt(job.let_children_finish(&guard, grace))
+                .await;
+            if job.group_remains() {
+                output::complain(
+                    "warning: ending the processes that the command has left running; start them with `setsid` if they should outlive the lock",
+                );
+            }
+            job.end(grace).await;
             code
         }
         // It had no chance to end its children.
@@ -178,10 +187,7 @@ async fn run_under(
         }
     };
     match signals.interrupt(guard.unlock()).await {
-        Ok(Err(error @ Error::Lost { .. })) => {
-            job.end(GRACE_WITHOUT_LOCK).await;
-            return Err(error.into());
-        }
+        Ok(Err(error @ Error::Lost { .. })) => return Err(error.into()),
         // The work was done under the lock, which will expire.
         Ok(Err(error)) => output::complain(error),
         Ok(Ok(())) | Err(_) => {}
