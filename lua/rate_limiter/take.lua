@@ -33,7 +33,7 @@ function operations.take(settings, value, grants, own_value, own_grants, id, per
   if life > 0 then
     call('PEXPIRE', window.value, whole(life))
     call('PEXPIRE', window.grants, whole(life))
-    return reply == 0 and { 0, window.interval } or reply
+    return reply == 0 and { 'list', 0, window.interval } or reply
   end
   return reply
 end

@@ -43,10 +43,11 @@ impl Progress {
         let unmoved = earlier.filter(|it| it.offset == offset);
         let stuck_since =
             (offset < primary_offset).then(|| unmoved.and_then(|it| it.stuck_since).unwrap_or(now));
-        // One that is loading its copy counts as online, and keeps its `lag` low, but has acknowledged nothing yet.
-        let is_loading = offset == 0 && primary_offset > 0 && unmoved.is_none();
-        let is_silent = number("lag") >= Some(LONGEST_SILENCE.as_secs())
-            || stuck_since.is_some_and(|since| now >= since + LONGEST_SILENCE);
+        let lag = Duration::from_secs(number("lag").unwrap_or(0));
+        let stuck_for = stuck_since.map_or(Duration::ZERO, |since| now - since);
+        // One that is loading its copy counts as online and gives signs of life, but acknowledges nothing.
+        let is_loading = offset == 0 && stuck_for.as_secs() > lag.as_secs();
+        let is_silent = lag.max(stuck_for) >= LONGEST_SILENCE;
         // Another primary at this address may count from lower.
         let goal = earlier.and_then(|it| Some(it.goal?.min(primary_offset)));
         let goal = (is_loading || is_silent)
@@ -140,11 +141,11 @@ mod tests {
     fn a_replica_that_loads_or_is_stuck_is_left_out_although_its_lag_is_low() {
         let (mut replicas, start) = (Replicas::default(), Instant::now());
         let looks = [
-            (0, 100, 0, 0),
-            (1, 200, 0, 0),
-            (2, 300, 150, 1),
-            (11, 400, 150, 1),
-            (12, 400, 150, 0),
+            (0, 100, 0, 1),
+            (2, 200, 0, 0),
+            (3, 300, 250, 1),
+            (12, 400, 250, 1),
+            (13, 400, 250, 0),
         ];
         for (seconds, offset, its_offset, required) in looks {
             let now = start + Duration::from_secs(seconds);

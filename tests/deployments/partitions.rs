@@ -74,6 +74,7 @@ async fn a_primary_that_is_cut_off_grants_nothing(env: Env<SentinelAlone>) -> Ou
         let refusal = assert_fails!(lock.try_acquire(NO_WAIT).await, NotReplicated);
         refusal.contains("too few sentinels")
     });
+    eventually!(!lock.is_locked().await?);
     Ok(())
 }
 
