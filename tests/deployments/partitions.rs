@@ -140,7 +140,8 @@ async fn a_lease_needs_no_voters_once_the_replica_is_back(
     let guard = env.lock(usual).await.acquire_with_lease(LONG).await?;
     let remaining = || guard.validity().unwrap().remaining;
     assert!(remaining() < DETECTION);
-    env.run_everywhere(&["ACL", "SETUSER", "default", "+psync", "+sync"]);
+    // Not `SYNC`, to which the replica may have fallen back just now, and after which it would acknowledge nothing.
+    env.run_everywhere(&["ACL", "SETUSER", "default", "+psync"]);
     eventually!(remaining() > LONG / 2);
     assert!(remaining() < LONG);
     Ok(())
