@@ -19,7 +19,9 @@ use crate::sync::{RCountDownLatch, RPermitExpirableSemaphore, RRateLimiter, RSem
 /// No `get_*` fails or does I/O. An object that the backend lacks is [`Error::Unsupported`] at its first call.
 ///
 /// Make one for the whole process, and clone it: clones are cheap and share everything. It stops at
-/// [`shutdown`](Self::shutdown), or when its last clone, lock and guard are dropped.
+/// [`shutdown`](Self::shutdown), or when its last clone, lock and guard are dropped. That last drop blocks until the
+/// releases of dropped guards are out, for one [response timeout](Config::response_timeout) at most. A client in a
+/// `static` is never dropped, and needs `shutdown`.
 #[derive(Clone)]
 pub struct Client {
     anchor: Anchor,

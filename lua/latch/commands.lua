@@ -29,6 +29,6 @@ operations.try_set = once(1, function(counter, channel, count)
   call('SET', counter, count)
   publish(channel, '1')
   return 1
-end)
+end, true)
 
 operations.delete = once(1, open)

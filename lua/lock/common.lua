@@ -42,6 +42,11 @@ local function on_field(command, lock, field)
   return reply == 1
 end
 
+-- Lets the rest of the script write on a full server, as any command does that can only free memory.
+local function ignore_memory_limit(hash)
+  call('HDEL', hash, '')
+end
+
 -- Writes a key's TTL as it is, or `ttl` if it has none.
 local function rewrite_ttl(key, ttl)
   local left = call('PTTL', key)

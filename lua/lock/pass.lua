@@ -4,6 +4,7 @@
 
 local function pass(lock, counter, from, to, ttl, channel)
   if on_field('HEXISTS', lock, from) then
+    ignore_memory_limit(lock)
     local token = not counter and 0 or next_token(counter)
     if not token then
       return { 'foreign', 'counter' }

@@ -15,6 +15,7 @@ local function renew(lock, counter, field, ttl, count)
     call('PEXPIRE', lock, left < tonumber(ttl) and ttl or whole(left))
   end
   if count ~= '0' then
+    ignore_memory_limit(lock)
     call('HSET', lock, field, count)
   end
   return token

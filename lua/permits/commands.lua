@@ -11,7 +11,7 @@ end)
 
 operations.try_set = once(2, function(counter, _, channel, permits)
   return try_set_permits(counter, channel, permits)
-end)
+end, true)
 
 operations.set_total = once(2, function(counter, leases, channel, total)
   return add_permits(counter, channel, whole(total - count_at(counter) - call('ZCARD', leases)))

@@ -17,11 +17,11 @@ local function set_rate(settings, value, grants, own_value, own_grants, rate, in
   return 1
 end
 
-operations.set_rate = once(5, set_rate)
+operations.set_rate = once(5, set_rate, true)
 
 operations.try_set_rate = once(5, function(settings, ...)
   return read_settings(settings) and 0 or set_rate(settings, ...)
-end)
+end, true)
 
 operations.delete = once(5, function(settings, value, grants, own_value, own_grants)
   read_settings(settings)

@@ -111,6 +111,7 @@ operations.pass_read = with_keys({ 'hold', 'next_hold' }, function(room, from, t
     -- Unless this command has run before.
     return confirm_hold(room, to) or REFUSED
   end
+  ignore_memory_limit(room.lock)
   store_holds(room, to, 1, ttl)
   release_read(room, from)
   return tonumber(ttl)

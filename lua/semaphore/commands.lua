@@ -6,7 +6,7 @@ function operations.count(counter)
 end
 
 operations.add = once(1, add_permits)
-operations.try_set = once(1, try_set_permits)
+operations.try_set = once(1, try_set_permits, true)
 
 operations.drain = once(1, function(counter)
   local permits, exists = count_at(counter)

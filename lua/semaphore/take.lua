@@ -1,20 +1,18 @@
--- Takes permits, and notes how many under the attempt's id.
--- KEYS: counter, request.  ARGV: life of the request, permits.
+-- Takes permits, and records how many.
+-- KEYS: counter, records.  ARGV: terms, permits.
 -- Returns 0, or is refused if there are too few or the attempt has been undone.
 
-function operations.take(counter, request, life, permits)
-  local taken = call('GET', request)
-  if taken == 'undone' then
-    return REFUSED
-  elseif taken then
-    -- This command has run before.
-    rewrite_ttl(request, life)
-    return 0
-  end
-  if count_at(counter) < tonumber(permits) then
-    return REFUSED
-  end
-  call('DECRBY', counter, permits)
-  call('SET', request, permits, 'PX', life)
-  return 0
+function operations.take(counter, records, terms, permits)
+  return with_record(records, terms, function(taken, record)
+    if taken then
+      -- This command has run before, or its undo has.
+      ignore_memory_limit(records)
+    elseif count_at(counter) < tonumber(permits) then
+      return REFUSED
+    else
+      call('DECRBY', counter, permits)
+    end
+    record(taken or permits)
+    return taken == '0' and REFUSED or 0
+  end)
 end

@@ -13,22 +13,6 @@ local function count_at(counter)
   return tonumber(text), true
 end
 
--- Makes a change harmless to repeat: its result is kept for a while, under the request's id.
--- KEYS: request, after the change's own.  ARGV: how long to keep it, before the change's own.
--- The key comes last, since the first key of an operation picks its server.
-local function once(own_keys, change)
-  return function(...)
-    local inputs = { ... }
-    local request, life = table.remove(inputs, own_keys + 1), table.remove(inputs, own_keys + 1)
-    local result = call('GET', request)
-    if not result then
-      result = whole(change(unpack(inputs)))
-      call('SET', request, result, 'PX', life)
-    end
-    return result
-  end
-end
-
 -- Java wakes that many waiters, and cannot read a negative number.
 local function announce(channel, permits)
   if permits > 0 then

@@ -77,6 +77,11 @@ pub(crate) trait Backend: Object {
         None
     }
 
+    /// A number that keys share if one server's delay holds up all of them. It does no I/O.
+    fn server_of(&self, _key: &str) -> u64 {
+        0
+    }
+
     /// Waits for the clean-up that the backend does after it has answered a request.
     fn drain(&self) -> BoxFuture<'_, ()> {
         Box::pin(ready(()))
@@ -157,6 +162,9 @@ pub(crate) trait Object: Send + Sync {
     ) -> Reply<'a, Vec<i64>> {
         unsupported("this command")
     }
+
+    /// Says that a command will not be repeated, or that a plain semaphore's attempt will not be undone.
+    fn forget(&self, _request: HoldId) {}
 }
 
 /// Reads the milliseconds that something has left. A negative number means that it never expires.

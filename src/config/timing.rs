@@ -64,9 +64,20 @@ impl Timing {
         self.outage_timeout.min(Duration::from_secs(10 * 60))
     }
 
-    /// How long a backend remembers such a command, or an attempt that may have to be undone.
+    /// How long a backend remembers such a command.
     pub fn request_life(&self) -> Duration {
-        self.command_patience().max(self.watchdog_timeout) + 2 * self.response_timeout
+        self.command_patience() + 2 * self.response_timeout
+    }
+
+    /// For how long the client tries to give back a plain semaphore's permits, which never return by themselves. It
+    /// is 10 minutes by default, far longer than a failover.
+    pub fn release_patience(&self) -> Duration {
+        20 * self.command_patience().max(self.watchdog_timeout)
+    }
+
+    /// How long a backend remembers such a release, or the attempt that it undoes.
+    pub fn release_life(&self) -> Duration {
+        self.release_patience() + self.watchdog_timeout + 2 * self.response_timeout
     }
 
     /// How long a waiter that hears nothing goes without asking.

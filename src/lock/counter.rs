@@ -15,13 +15,14 @@ use super::hold::Hold;
 use super::level::LevelHandle;
 use super::limits;
 use super::meter::{self, Stay};
-use super::release::{Departure, Manner, Parting};
+use super::release::{Departure, FirstTry, Manner, Parting};
 use super::request::Request;
 use super::scope::Caller;
+use super::shutdown::Errand;
 use super::slot::{Slot, Via};
 use crate::backend::{Command, HoldId, Kind, PermitId};
 use crate::error::{Error, Result};
-use crate::failure::Failure;
+use crate::failure::{Failure, FailureKind};
 use crate::owner::Owner;
 use crate::runtime::insist;
 
@@ -114,30 +115,12 @@ impl Counter {
         })
     }
 
-    /// A change is seen through whoever waits, under one request id. A query is tried once.
-    fn start(&self, command: Command, answer: Option<oneshot::Sender<Result<Vec<i64>>>>) {
+    fn start(&self, command: Command, answer: Option<Answer>) {
         let via = answer.as_ref().map_or(Via::Background, |_| Via::Caller);
         self.slot.update(|step| {
-            let patience = step.now + step.engine.timing.command_patience();
-            let mut pending = answer.is_none().then(|| step.slot.count_release());
-            step.start(via, move |slot| async move {
-                let request = HoldId::next();
-                let attempt = || slot.object().command(&slot.key, command, request);
-                let go_on = |_: &Failure| {
-                    pending = None;
-                    !command.is_query()
-                };
-                let outcome = insist(&slot.engine.home, patience, attempt, go_on).await;
-                drop(pending);
-                match (answer, outcome) {
-                    (Some(answer), outcome) => {
-                        drop(answer.send(outcome.map_err(|failure| slot.error(&failure))));
-                    }
-                    (None, Err(cause)) => {
-                        tracing::warn!(lock = &*slot.name, %cause, "release failed");
-                    }
-                    (None, Ok(_)) => {}
-                }
+            let first_try = answer.is_none().then(|| step.slot.count_release());
+            step.start(via, move |slot| {
+                run(slot, command, answer, first_try.flatten())
             });
         });
     }
@@ -180,6 +163,52 @@ impl Counter {
         if let Some(slot) = self.keeper(permit) {
             slot.update(|step| step.changed = step.state.tenancy.take().is_some());
         }
+    }
+}
+
+type Answer = oneshot::Sender<Result<Vec<i64>>>;
+
+/// A query is tried once. A change is seen through whoever waits, under one request id. A plain semaphore's release
+/// goes on after its caller has been answered.
+async fn run(
+    slot: Errand,
+    command: Command,
+    mut answer: Option<Answer>,
+    mut first_try: Option<FirstTry>,
+) {
+    let (home, timing) = (&slot.engine.home, &slot.engine.timing);
+    let is_release = slot.kind == Kind::Semaphore && matches!(command, Command::Add(1..));
+    let patience = home.now() + timing.command_patience();
+    let deadline = if is_release {
+        home.now() + timing.release_patience()
+    } else {
+        patience
+    };
+    let (request, mut in_background) = (HoldId::next(), None);
+    let attempt = || slot.object().command(&slot.key, command, request);
+    let go_on = |failure: &Failure| {
+        first_try = None;
+        let is_on_the_primary = failure.kind == FailureKind::Unreplicated;
+        if is_release
+            && (is_on_the_primary || home.now() >= patience)
+            && let Some(answer) = answer.take()
+        {
+            in_background = Some(Errand::new(Arc::clone(&slot), Via::Background));
+            let _ = answer.send(if is_on_the_primary {
+                Ok(Vec::new())
+            } else {
+                Err(slot.error(failure))
+            });
+        }
+        !command.is_query()
+    };
+    let outcome = insist(home, deadline, attempt, go_on).await;
+    slot.object().forget(request);
+    drop(first_try);
+    match (answer, outcome) {
+        (Some(answer), outcome) => drop(answer.send(outcome.map_err(|it| slot.error(&it)))),
+        (None, Err(cause)) => tracing::warn!(lock = &*slot.name, %cause, "release failed"),
+        (None, Ok(_)) => {}
     }
 }
 

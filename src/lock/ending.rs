@@ -59,6 +59,7 @@ impl Ending {
             Ok(released) => slot.update(|step| self.finish(step, released)),
             Err(failure) => Box::pin(self.release_after_failure(&slot, failure)).await,
         }
+        slot.object().forget(self.id);
     }
 
     async fn release_after_failure(&mut self, slot: &Arc<Slot>, failure: Failure) {
@@ -146,7 +147,7 @@ impl Ending {
     {
         let futile_from = match slot.kind {
             // Its permits never return by themselves.
-            Kind::Semaphore => self.began + slot.engine.timing.request_life(),
+            Kind::Semaphore => self.began + slot.engine.timing.release_patience(),
             _ => self.began + self.ttl,
         };
         let go_on = |failure: &Failure| {

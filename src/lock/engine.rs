@@ -10,6 +10,7 @@ use dashmap::DashMap;
 
 use super::family::Seat;
 use super::lapse::LapseIndex;
+use super::renewal_limits::RenewalLimits;
 use super::shutdown::Errands;
 use super::slot::Slot;
 use super::timetable::Timetable;
@@ -26,6 +27,7 @@ pub(crate) struct Engine {
     pub home: Home,
     pub(super) recheck: Recheck,
     pub(super) timetable: Timetable,
+    pub(super) renewal_limits: RenewalLimits,
     pub(super) lapses: LapseIndex,
     pub(super) errands: Errands,
     pub(super) closing: AtomicBool,
@@ -83,6 +85,7 @@ impl Drop for CloseOnDrop {
     fn drop(&mut self) {
         // Nothing is left that could unlock.
         self.0.close(Duration::ZERO);
+        self.0.block_for_releases();
     }
 }
 
@@ -112,6 +115,7 @@ impl Engine {
             timetable: Timetable::new(home.now()),
             home,
             recheck,
+            renewal_limits: RenewalLimits::default(),
             lapses: LapseIndex::default(),
             errands: Errands::default(),
             closing: AtomicBool::new(false),

@@ -171,7 +171,8 @@ impl Step<'_> {
     pub fn clear_remains(&mut self, id: HoldId, reason: LossReason) {
         // The removal of one permit leaves the others.
         let may_remain = reason != LossReason::Removed || self.slot.kind == Kind::Permits;
-        if may_remain && !self.engine.is_closing() {
+        // Nothing else would bring a plain semaphore's permits back.
+        if may_remain && (!self.engine.is_closing() || self.slot.kind == Kind::Semaphore) {
             self.undo(id, self.engine.timing.watchdog_timeout);
         }
     }

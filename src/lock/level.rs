@@ -82,6 +82,7 @@ impl LevelHandle {
             let id = self.tenant.receipt.id;
             step.changed = step.state.tenancy.take_if(|it| it.id() == id).is_some();
         });
+        self.tenant.slot.object().forget(self.tenant.receipt.id);
     }
 
     /// The release is under way when this returns.

@@ -27,6 +27,7 @@ mod multi;
 mod read_write;
 mod release;
 mod renewal;
+mod renewal_limits;
 mod request;
 mod rlock;
 mod scope;

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::{Instant, sleep};
 
 use super::engine::Engine;
@@ -214,8 +213,8 @@ pub(super) async fn confirm(hold: &Tenant, write: Write) -> Result<(), Failure> 
 }
 
 impl Step<'_> {
-    /// Starts a renewal if one is due. The permit bounds how many are under way.
-    pub fn renew_if_due(&mut self, permit: OwnedSemaphorePermit) {
+    /// Starts a renewal if one is due.
+    pub fn renew_if_due(&mut self) {
         let (now, slot) = (self.now, self.slot);
         let Some(tenancy) = &mut self.state.tenancy else {
             return;
@@ -249,8 +248,11 @@ impl Step<'_> {
                     "lock held for long: is an `unlock` missing?"
                 );
             }
-            let outcome = confirm(&hold, write).await;
-            drop(permit);
+            let server = slot.engine.backend.server_of(&slot.key);
+            let turn = slot.engine.renewal_limits.turn_on(server).await;
+            // Boxed, so that a renewal is small while it waits for its turn.
+            let outcome = Box::pin(confirm(&hold, write)).await;
+            drop(turn);
             if let Err(failure) = &outcome {
                 tracing::warn!(lock = &*slot.name, cause = %failure, "renewal failed");
                 meter::renewal_failed(slot.kind.noun());

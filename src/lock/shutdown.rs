@@ -1,8 +1,8 @@
 //! Stopping a client.
 
 use std::ops::Deref;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
@@ -10,24 +10,60 @@ use tokio::sync::Notify;
 use tokio::time::timeout;
 
 use super::engine::Engine;
-use super::slot::Slot;
+use super::slot::{Slot, Via};
 use super::tenancy::Tenancy;
 use crate::error::LossReason;
+
+/// How long the last handle waits for what a backend does after it has answered, such as a quorum's slowest member.
+const LONGEST_DRAIN: Duration = Duration::from_millis(100);
 
 /// Counts the requests that are under way.
 #[derive(Default)]
 pub(super) struct Errands {
-    count: AtomicUsize,
+    all: Count,
+    /// Those that need no runtime but the client's own.
+    in_background: Count,
+}
+
+#[derive(Default)]
+struct Count {
+    value: AtomicUsize,
     none_left: Notify,
 }
 
+impl Count {
+    fn add(&self) {
+        self.value.fetch_add(1, Ordering::SeqCst);
+    }
+
+    fn remove(&self, engine: &Engine) {
+        if self.value.fetch_sub(1, Ordering::SeqCst) == 1 && engine.is_closing() {
+            self.none_left.notify_one();
+        }
+    }
+
+    fn is_zero(&self) -> bool {
+        self.value.load(Ordering::SeqCst) == 0
+    }
+
+    /// For a client that is closing.
+    async fn until_zero(&self) {
+        while !self.is_zero() {
+            self.none_left.notified().await;
+        }
+    }
+}
+
 /// A request's reference to its slot.
-pub(super) struct Errand(Arc<Slot>);
+pub(super) struct Errand(Arc<Slot>, Via);
 
 impl Errand {
-    pub fn new(slot: Arc<Slot>) -> Self {
-        slot.engine.errands.count.fetch_add(1, Ordering::SeqCst);
-        Self(slot)
+    pub fn new(slot: Arc<Slot>, via: Via) -> Self {
+        slot.engine.errands.all.add();
+        if let Via::Background = via {
+            slot.engine.errands.in_background.add();
+        }
+        Self(slot, via)
     }
 }
 
@@ -42,9 +78,10 @@ impl Deref for Errand {
 impl Drop for Errand {
     fn drop(&mut self) {
         let engine = &self.0.engine;
-        if engine.errands.count.fetch_sub(1, Ordering::SeqCst) == 1 && engine.is_closing() {
-            engine.errands.none_left.notify_one();
+        if let Via::Background = self.1 {
+            engine.errands.in_background.remove(engine);
         }
+        engine.errands.all.remove(engine);
     }
 }
 
@@ -65,6 +102,21 @@ impl Engine {
         }
     }
 
+    /// Keeps a process from ending before the releases of dropped guards are out. It does not wait for a request on
+    /// a caller's runtime, which this very thread may have to drive.
+    pub(super) fn block_for_releases(self: &Arc<Self>) {
+        if self.errands.in_background.is_zero() || !self.home.runs_on_another_thread() {
+            return;
+        }
+        let (engine, (working, ended)) = (self.clone(), mpsc::channel::<()>());
+        self.home.spawn(async move {
+            engine.errands.in_background.until_zero().await;
+            let _ = timeout(LONGEST_DRAIN, engine.backend.drain()).await;
+            drop(working);
+        });
+        let _ = ended.recv_timeout(self.timing.response_timeout);
+    }
+
     async fn wind_down(&self, grace: Duration) {
         let slots = self.slots();
         for slot in &slots {
@@ -81,9 +133,7 @@ impl Engine {
         self.abandon_holds();
 
         let all_sent = async {
-            while self.errands.count.load(Ordering::SeqCst) > 0 {
-                self.errands.none_left.notified().await;
-            }
+            self.errands.all.until_zero().await;
             self.backend.drain().await;
         };
         let _ = timeout(self.timing.response_timeout, all_sent).await;

@@ -198,7 +198,7 @@ impl<'a> Step<'a> {
     where
         F: Future<Output = ()> + Send + 'static,
     {
-        let request = Box::pin(request(Errand::new(self.slot.clone())));
+        let request = Box::pin(request(Errand::new(self.slot.clone(), via)));
         self.deferred.push(Deferred::Start(via, request));
     }
 

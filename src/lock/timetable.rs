@@ -7,20 +7,17 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use tokio::runtime::Id;
-use tokio::sync::{Notify, Semaphore};
+use tokio::sync::Notify;
+use tokio::task::coop::consume_budget;
 use tokio::time::{Instant, timeout};
 
 use super::engine::Engine;
 use super::slot::Slot;
 
-/// Bounds the memory of a client that holds very many locks.
-const RENEWALS_AT_ONCE: usize = 1024;
-
 pub(super) struct Timetable {
     epoch: Instant,
     table: Mutex<Table>,
     earlier: Notify,
-    renewals: Arc<Semaphore>,
 }
 
 #[derive(Default)]
@@ -48,7 +45,6 @@ impl Timetable {
             epoch,
             table: Mutex::default(),
             earlier: Notify::new(),
-            renewals: Arc::new(Semaphore::new(RENEWALS_AT_ONCE)),
         }
     }
 
@@ -114,12 +110,13 @@ struct TimerTask {
 impl TimerTask {
     async fn run(self) {
         let timetable = &self.engine.timetable;
-        while let Ok(permit) = timetable.renewals.clone().acquire_owned().await {
+        loop {
+            consume_budget().await;
             let earlier = timetable.earlier.notified();
             match self.next_alarm() {
                 Ok((time, slot)) => slot.update(|step| {
                     step.state.alarm.take_if(|alarm| *alarm == time);
-                    step.renew_if_due(permit);
+                    step.renew_if_due();
                 }),
                 Err(next) => drop(timeout(self.engine.home.next_sleep(next), earlier).await),
             }

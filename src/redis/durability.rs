@@ -32,18 +32,23 @@ impl Lane {
     ) {
         let (target, mut patience) = (&self.dialer.target, Duration::MAX);
         let (mut grants, mut renewals, mut releases) = (Vec::new(), Vec::new(), Vec::new());
+        let mut permanent = Vec::new();
         let has_replicas = self.primary.required_replicas() > 0;
         for ((operation, caller), reply) in calls {
             let reply = reply.and_then(|outcome| self.check_eviction(&operation, outcome));
             let is_done = matches!(reply, Ok(Outcome::Done(_) | Outcome::List(_)));
             match (operation.replication, reply) {
-                (Replication::Required | Replication::Wanted(_), Ok(outcome)) if is_done => {
+                (
+                    Replication::Required | Replication::Permanent | Replication::Wanted(_),
+                    Ok(outcome),
+                ) if is_done => {
                     let list = match operation.replication {
                         // A count that is set holds for renewals too.
                         Replication::Wanted(time) if target.settings.acknowledgements.is_none() => {
                             patience = patience.min(time);
                             &mut renewals
                         }
+                        Replication::Permanent => &mut permanent,
                         _ => &mut grants,
                     };
                     list.push(Unconfirmed {
@@ -65,7 +70,7 @@ impl Lane {
                 (_, reply) => drop(caller.send(reply)),
             }
         }
-        if !grants.is_empty() {
+        for grants in [grants, permanent].into_iter().filter(|it| !it.is_empty()) {
             let acknowledged = self.acknowledgement(connection);
             (self.home).start(self.clone().confirm_grants(grants, acknowledged));
         }
@@ -143,7 +148,9 @@ impl Lane {
             Ok(count) if count >= self.primary.possible_successors() => Ok(None),
             Ok(_) => {
                 let timeouts = writes.iter().map(|write| write.operation.timeout);
-                (self.earliest_failover(timeouts.min().unwrap_or_default() / 2)).await
+                let patience = timeouts.min().unwrap_or_default() / 2;
+                let is_permanent = writes[0].operation.replication == Replication::Permanent;
+                self.earliest_failover(patience, is_permanent).await
             }
             Err(failure) => Err(failure),
         };
@@ -156,9 +163,13 @@ impl Lane {
         }
     }
 
-    async fn earliest_failover(&self, patience: Duration) -> Result<Option<Instant>, Failure> {
+    async fn earliest_failover(
+        &self,
+        patience: Duration,
+        is_permanent: bool,
+    ) -> Result<Option<Instant>, Failure> {
         let router = self.router.upgrade().ok_or_else(Failure::stopped)?;
-        let time = (router.voters).earliest_failover(&self.primary.address, patience);
+        let time = (router.voters).earliest_failover(&self.primary.address, patience, is_permanent);
         let time = time.await?;
         self.primary.is_in_good_standing();
         Ok(time)

@@ -178,6 +178,11 @@ impl Redis {
         self.topics.subscribe(channel, ear)
     }
 
+    /// A number for the primary that has this key.
+    pub fn server_of(&self, key: &str) -> u64 {
+        self.router.server_of(key.as_bytes())
+    }
+
     pub fn close(&self) {
         self.router.close();
     }

@@ -22,6 +22,8 @@ pub(crate) enum Replication {
     Ignored,
     /// It fails, with an unknown outcome.
     Required,
+    /// As `Required`, for a write that cannot be made to count for only a while.
+    Permanent,
     /// After this time it is answered all the same, and counts for as long as there can be no failover.
     Wanted(Duration),
     /// It is sent again if there is a failover, so it must be harmless at any later time.
@@ -123,7 +125,7 @@ impl Operation {
     pub(super) fn depends_on_primary(&self) -> bool {
         let is_for_a_hold = matches!(
             self.replication,
-            Replication::Required | Replication::Wanted(_)
+            Replication::Required | Replication::Permanent | Replication::Wanted(_)
         );
         is_for_a_hold || self.grant_key.is_some()
     }

@@ -1,6 +1,7 @@
 //! Sending each operation to the primary that has its key.
 
 use std::collections::{BTreeMap, HashSet, VecDeque};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -87,6 +88,11 @@ impl Router {
 
     pub fn has_layout(&self) -> bool {
         self.routes.read().layout.primaries().len() > 0
+    }
+
+    pub fn server_of(&self, key: &[u8]) -> u64 {
+        let hasher = BuildHasherDefault::<DefaultHasher>::default();
+        hasher.hash_one(self.routes.read().layout.primary_of(key))
     }
 
     pub fn lane_for(self: &Arc<Self>, key: &[u8]) -> Result<Arc<Lane>, Failure> {

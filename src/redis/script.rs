@@ -34,6 +34,8 @@ pub(crate) enum Outcome {
     /// A key holds this kind of data, which is not the operation's.
     Foreign(String),
     List(Vec<i64>),
+    /// It came outside the times that it names. This is the server's, in milliseconds.
+    Clock(i64),
     /// A number, and stored contents.
     Data(i64, Vec<Vec<u8>>),
     /// A grant or a renewal that a failover could lose, so it counts only until there could be one.
@@ -172,6 +174,7 @@ pub(super) fn decode(connection: &Connection, reply: &Resp3Frame) -> Result<Outc
     let outcome = match reply {
         Resp3Frame::Array { data, .. } => match (data.first().and_then(text), data.get(1)) {
             (Some("refused"), Some(value)) => number(value).map(Outcome::Refused),
+            (Some("clock"), Some(value)) => number(value).map(Outcome::Clock),
             (Some("foreign"), Some(value)) => {
                 text(value).map(|data| Outcome::Foreign(data.to_owned()))
             }

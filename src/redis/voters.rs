@@ -25,6 +25,9 @@ const LONGEST_PERIOD: Duration = Duration::from_secs(1);
 const PERIOD_AFTER_FAILURE: Duration = Duration::from_millis(200);
 /// A hold that is valid for less could not be confirmed again in time.
 const SHORTEST_VALIDITY: Duration = Duration::from_millis(50);
+/// Less than a replica is waited for, so a voter that has reached the primary since has done so after the replica's loss.
+/// More than a ping and a question are apart.
+const RECENT: Duration = Duration::from_millis(2500);
 
 pub(super) struct Voters {
     dialer: Arc<Dialer>,
@@ -53,10 +56,13 @@ impl Voters {
 
     /// The time before which the primary cannot have been replaced. `None` if it is its cluster's only primary, so
     /// that nobody votes.
+    ///
+    /// A primary that has been cut off stays in office for a while. `needs_recent_contact` rules such a one out.
     pub async fn earliest_failover(
         self: &Arc<Self>,
         primary: &Address,
         patience: Duration,
+        needs_recent_contact: bool,
     ) -> Result<Option<Instant>, Failure> {
         let peers = self.dialer.surveys.peers();
         if self.dialer.target.is_cluster() && peers.voters == std::slice::from_ref(primary) {
@@ -66,7 +72,10 @@ impl Voters {
         let (mut answers, mut time) = (self.answers.subscribe(), None);
         let enough = answers.wait_for(|answers| {
             let votes = answers.values().filter_map(|it| it.vote.as_ref());
-            time = votes::earliest_failover(votes, primary);
+            let since = clock::now()
+                .checked_sub(RECENT)
+                .filter(|_| needs_recent_contact);
+            time = votes::earliest_failover(votes, primary, since);
             time > Some(clock::now() + SHORTEST_VALIDITY)
         });
         let is_enough = tokio::select! {
@@ -127,8 +136,9 @@ impl Voters {
             let limit = self.dialer.timeout;
             let vote = timeout(limit, self.ask(&voter)).await;
             let vote = vote.unwrap_or_else(|_| Err(Failure::timed_out(limit)));
-            let soonest = vote.iter().flat_map(|vote| vote.reaches.values()).min();
-            let period = soonest.map_or(PERIOD_AFTER_FAILURE, |&time| (time - clock::now()) / 8);
+            let soonest = vote.iter().flat_map(|vote| vote.reaches.values());
+            let soonest = soonest.map(|contact| contact.safe_until).min();
+            let period = soonest.map_or(PERIOD_AFTER_FAILURE, |time| (time - clock::now()) / 8);
             self.answers.send_modify(|answers| {
                 if let Some(known) = answers.get_mut(&voter) {
                     known.failure = vote.as_ref().err().cloned();

@@ -30,20 +30,43 @@ pub(super) struct Vote {
     epoch: i64,
     /// How many voters must reach a primary for the others to be unable to replace it.
     needed: usize,
-    /// The primaries that it reaches, each with the earliest time at which it could have helped to replace that one.
-    pub reaches: HashMap<Address, Instant>,
+    /// The primaries that it reaches.
+    pub reaches: HashMap<Address, Contact>,
 }
 
-/// The time before which the primary cannot have been replaced, if enough voters reach it.
+#[derive(Clone, Copy)]
+pub(super) struct Contact {
+    /// When the voter last had no reason to doubt the primary.
+    heard_at: Option<Instant>,
+    /// The earliest time at which it could have helped to replace the primary.
+    pub safe_until: Instant,
+}
+
+impl Contact {
+    /// For a voter that doubts a primary after a silence of `timeout`, and then needs `delay` to replace it.
+    fn new(asked: Instant, silence: Duration, timeout: Duration, delay: Duration) -> Self {
+        let left = (timeout.saturating_sub(silence) + delay).min(crate::config::LONGEST);
+        Self {
+            heard_at: asked.checked_sub(silence),
+            // The voter's clock may run a little faster than ours.
+            safe_until: asked + (left - left / 100),
+        }
+    }
+}
+
+/// The time before which the primary cannot have been replaced, if enough voters reach it, and have heard from it
+/// `since` then.
 pub(super) fn earliest_failover<'a>(
     votes: impl Iterator<Item = &'a Vote> + Clone,
     primary: &Address,
+    since: Option<Instant>,
 ) -> Option<Instant> {
     let epoch = votes.clone().map(|vote| vote.epoch).max()?;
     let (mut by_voter, mut needed) = (HashMap::new(), 1);
     for vote in votes.filter(|vote| vote.epoch == epoch) {
         needed = vote.needed.max(needed);
-        by_voter.extend(vote.reaches.get(primary).map(|&time| (&vote.voter, time)));
+        let contact = vote.reaches.get(primary).filter(|it| it.heard_at >= since);
+        by_voter.extend(contact.map(|it| (&vote.voter, it.safe_until)));
     }
     let mut times: Vec<Instant> = by_voter.into_values().collect();
     times.sort_unstable_by(|a, b| b.cmp(a));
@@ -74,9 +97,9 @@ pub(super) async fn ask_sentinel(connection: &Connection, service: &str) -> Resu
     } else {
         Some(value("last-ok-ping-reply")?)
     };
-    let down_after = value("down-after-milliseconds")?;
-    let left = silence.map(|silence| Duration::from_millis(down_after.saturating_sub(silence)));
-    let until = left.map(|left| after(asked, left + QUICKEST_SENTINEL_FAILOVER));
+    let down_after = Duration::from_millis(value("down-after-milliseconds")?);
+    let contact = (silence.map(Duration::from_millis))
+        .map(|silence| Contact::new(asked, silence, down_after, QUICKEST_SENTINEL_FAILOVER));
 
     // A failover needs the votes of most sentinels. One that reaches the primary gives its vote all the same, if
     // as many as the quorum, among those that it hears from, do not.
@@ -90,7 +113,7 @@ pub(super) async fn ask_sentinel(connection: &Connection, service: &str) -> Resu
         voter: ids.join(" "),
         epoch: field(&about, "config-epoch").and_then(number).unwrap_or(0),
         needed: half.max((sentinels_in_touch(&others) + 1).saturating_sub(quorum)),
-        reaches: until.map(|until| (named, until)).into_iter().collect(),
+        reaches: contact.map(|it| (named, it)).into_iter().collect(),
     })
 }
 
@@ -128,9 +151,9 @@ pub(super) async fn ask_cluster_node(
             0 => Duration::ZERO,
             millis => now.saturating_sub(Duration::from_millis(millis)),
         };
-        let left = node_timeout.saturating_sub(silence) + QUICKEST_CLUSTER_FAILOVER;
+        let contact = Contact::new(asked, silence, node_timeout, QUICKEST_CLUSTER_FAILOVER);
         let address = peers.nodes.get(id).filter(|_| is_other_primary);
-        reaches.extend(address.map(|address| (address.clone(), after(asked, left))));
+        reaches.extend(address.map(|address| (address.clone(), contact)));
     }
     Ok(Vote {
         voter: connection.address.to_string(),
@@ -138,12 +161,6 @@ pub(super) async fn ask_cluster_node(
         needed: peers.voters.len().saturating_sub(1) / 2 + 1,
         reaches,
     })
-}
-
-/// The voter's clock may run a little faster than ours.
-fn after(asked: Instant, time: Duration) -> Instant {
-    let time = time.min(crate::config::LONGEST);
-    asked + (time - time / 100)
 }
 
 #[cfg(test)]
@@ -160,9 +177,22 @@ mod tests {
                 voter: voter.to_owned(),
                 epoch,
                 needed: 2,
-                reaches: until.iter().map(|&it| (primary.clone(), at(it))).collect(),
+                reaches: until
+                    .iter()
+                    .map(|&it| {
+                        (
+                            primary.clone(),
+                            Contact {
+                                heard_at: Some(start),
+                                safe_until: at(it),
+                            },
+                        )
+                    })
+                    .collect(),
             };
-            earliest_failover(Vec::from_iter(votes.iter().map(vote)).iter(), &primary)
+            let votes = Vec::from_iter(votes.iter().map(vote));
+            assert_eq!(earliest_failover(votes.iter(), &primary, Some(at(1))), None);
+            earliest_failover(votes.iter(), &primary, None)
         };
         let (a, b) = (("a", 1, Some(9)), ("b", 1, Some(5)));
         assert_eq!(earliest(&[a, b, ("c", 1, Some(1))]), Some(at(5)));

@@ -1,6 +1,7 @@
 //! The runtime and the clock of one client.
 
 use std::sync::Arc;
+use std::thread::ThreadId;
 use std::time::Duration;
 use std::{io, thread};
 
@@ -25,7 +26,7 @@ struct Inner {
 
 enum Place {
     /// A thread of its own, which a caller that blocks its runtime cannot hold up.
-    Thread(Handle),
+    Thread(Handle, ThreadId),
     /// The runtime that used the client last, with its clock, which a test may have paused.
     Borrowed(Mutex<Option<Handle>>),
 }
@@ -41,7 +42,7 @@ impl Home {
         let stop = stopped.clone();
         let (started, handle) = std::sync::mpsc::channel();
         // The runtime is made and dropped on that thread: dropping one in async code panics.
-        thread::Builder::new()
+        let thread = thread::Builder::new()
             .name("ferrisson".into())
             .spawn(
                 move || match Builder::new_current_thread().enable_all().build() {
@@ -53,7 +54,10 @@ impl Home {
                     Err(error) => drop(started.send(Err(error))),
                 },
             )?;
-        let place = Place::Thread(handle.recv().map_err(io::Error::other)??);
+        let place = Place::Thread(
+            handle.recv().map_err(io::Error::other)??,
+            thread.thread().id(),
+        );
         Ok(Self(Arc::new(Inner { place, stopped })))
     }
 
@@ -67,7 +71,7 @@ impl Home {
     pub fn now(&self) -> Instant {
         match self.0.place {
             // A server's leases run on, also for a caller whose clock is paused.
-            Place::Thread(_) => clock::now(),
+            Place::Thread(..) => clock::now(),
             Place::Borrowed(_) => Instant::now(),
         }
     }
@@ -76,7 +80,7 @@ impl Home {
     /// is suspended, so a long sleep would end late.
     pub fn next_sleep(&self, time: Instant) -> Duration {
         match self.0.place {
-            Place::Thread(_) => (time - clock::now()).min(Duration::from_millis(250)),
+            Place::Thread(..) => (time - clock::now()).min(Duration::from_millis(250)),
             Place::Borrowed(_) => time - Instant::now(),
         }
     }
@@ -84,16 +88,21 @@ impl Home {
     /// The runtime on which to do I/O for the code that is running now.
     pub fn nearest_runtime(&self) -> Option<Handle> {
         Handle::try_current().ok().or_else(|| match &self.0.place {
-            Place::Thread(handle) => Some(handle.clone()),
+            Place::Thread(handle, _) => Some(handle.clone()),
             Place::Borrowed(last) => last.lock().clone(),
         })
     }
 
     pub fn own_runtime(&self) -> Option<Handle> {
         match &self.0.place {
-            Place::Thread(handle) => Some(handle.clone()),
+            Place::Thread(handle, _) => Some(handle.clone()),
             Place::Borrowed(_) => None,
         }
+    }
+
+    /// Whether its work goes on while the present thread is blocked.
+    pub fn runs_on_another_thread(&self) -> bool {
+        matches!(self.0.place, Place::Thread(_, id) if id != thread::current().id())
     }
 
     /// Whether [`Home::runtime_id`] depends on who asks.
@@ -104,7 +113,7 @@ impl Home {
     /// The runtime that [`Home::spawn`] would use.
     pub fn runtime_id(&self) -> Option<Id> {
         match &self.0.place {
-            Place::Thread(handle) => Some(handle.id()),
+            Place::Thread(handle, _) => Some(handle.id()),
             Place::Borrowed(_) => self.nearest_runtime().map(|handle| handle.id()),
         }
     }
@@ -112,7 +121,7 @@ impl Home {
     /// Runs `task` until it ends or the client stops. With no runtime left, it is dropped.
     pub fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
         match &self.0.place {
-            Place::Thread(handle) => drop(handle.spawn(task)),
+            Place::Thread(handle, _) => drop(handle.spawn(task)),
             Place::Borrowed(last) => {
                 let Some(handle) = self.nearest_runtime() else {
                     return;
@@ -143,7 +152,7 @@ impl Home {
     /// Like [`Home::start`], for work that must not depend on the present runtime.
     pub fn start_in_background(&self, work: impl Future<Output = ()> + Send + 'static) {
         match self.0.place {
-            Place::Thread(_) => self.spawn(work),
+            Place::Thread(..) => self.spawn(work),
             // Such a client does no I/O, so this needs no runtime at all.
             Place::Borrowed(_) => self.start(work),
         }

@@ -57,14 +57,6 @@ impl RPermitExpirableSemaphore {
         self.0.take(permits, wait, lease).await
     }
 
-    fn parse(&self, id: &str) -> Result<PermitId> {
-        PermitId::parse(id).ok_or_else(|| {
-            let start: String = id.chars().take(40).collect();
-            let problem = format!("a permit's id is 32 hex digits, not {start:?}");
-            self.0.invalid(problem)
-        })
-    }
-
     /// Waits for `permits`, which the watchdog renews until the guard is dropped.
     pub async fn acquire_guard(&self, permits: u32) -> Result<PermitGuard> {
         let guard = self.try_acquire_guard(permits, Duration::MAX).await?;
@@ -140,13 +132,16 @@ impl RPermitExpirableSemaphore {
         if self.try_release(id).await? {
             return Ok(());
         }
-        let problem = format!("permit {id} has expired, was released, or never existed");
+        let start: String = id.chars().take(40).collect();
+        let problem = format!("permit {start:?} has expired, was released, or never existed");
         Err(self.0.invalid(problem))
     }
 
     /// `tryRelease(id)`: false if the permit is not in use.
     pub async fn try_release(&self, id: &str) -> Result<bool> {
-        let permit = self.parse(id)?;
+        let Some(permit) = PermitId::parse(id) else {
+            return self.0.check_open().map(|()| false);
+        };
         match self.0.release_kept(permit).await {
             Some(released) => released,
             None => Ok(self.0.send(Command::GiveBack(permit)).await? == [1]),
@@ -156,14 +151,20 @@ impl RPermitExpirableSemaphore {
     /// `updateLeaseTime(id, lease, unit)`: makes a permit end `lease` from now. This client's watchdog no
     /// longer renews it, even if this fails. False if it is not in use.
     pub async fn update_lease_time(&self, id: &str, lease: Duration) -> Result<bool> {
-        let (permit, lease) = (self.parse(id)?, self.0.checked_lease(lease)?);
+        let lease = self.0.checked_lease(lease)?;
+        let Some(permit) = PermitId::parse(id) else {
+            return self.0.check_open().map(|()| false);
+        };
         self.0.stop_keeping(permit);
         self.0.yes_or_no(Command::SetLease(permit, lease)).await
     }
 
     /// `getLeaseTime(id)`: `None` if the permit is not in use, and `Duration::MAX` if it never expires.
     pub async fn get_lease_time(&self, id: &str) -> Result<Option<Duration>> {
-        let left = self.0.ask(Command::Lease(self.parse(id)?)).await?;
+        let Some(permit) = PermitId::parse(id) else {
+            return self.0.check_open().map(|()| None);
+        };
+        let left = self.0.ask(Command::Lease(permit)).await?;
         Ok(left.first().copied().map(time_left))
     }
 

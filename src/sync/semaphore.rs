@@ -30,8 +30,8 @@ use crate::lock::{Anchor, Counter, Loan};
 /// # Cancel safety
 ///
 /// An acquisition that is dropped takes nothing. A change that has been polled may still be carried out, and
-/// a release is not withdrawn. An outage longer than the [outage timeout](crate::Config::outage_timeout) loses
-/// the permits that were being taken or given back.
+/// a release is not withdrawn. Permits that are being given back are offered to the server for 10 minutes with default
+/// settings, also after their call has failed.
 #[derive(Clone, Debug)]
 pub struct RSemaphore(Counter);
 

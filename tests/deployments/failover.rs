@@ -138,6 +138,29 @@ async fn a_client_outlives_the_only_node_in_its_url(env: Env<ClusterAlone>) -> O
     super::assert_wakes(&late.get_lock(NAME), &lock).await
 }
 
+async fn a_frozen_shard_delays_only_its_own_renewals(env: Env<ClusterAlone>) -> Outcome {
+    const TERM: Duration = Duration::from_secs(6);
+    env.operate(|servers| servers.calm_down());
+    let client = env
+        .client(|c| c.lock_watchdog_timeout(TERM).response_timeout(LONG))
+        .await;
+    let frozen = env.operate(|servers| servers.primary_of(NAME));
+    let elsewhere = |name: &String| env.operate(|servers| servers.primary_of(name)) != frozen;
+    let healthy = (0..)
+        .map(|n| format!("healthy {n}"))
+        .find(elsewhere)
+        .unwrap();
+    let take = async |n| client.get_lock(format!("{{{NAME}}} {n}")).acquire().await;
+    // Many times more than may be renewed at once.
+    let doomed = futures_util::future::try_join_all((0..6000).map(take)).await?;
+    let kept = client.get_lock(healthy).acquire().await?;
+    env.operate(|servers| servers.at(frozen).freeze());
+    outlast(TERM).await;
+    env.operate(|servers| servers.at(frozen).thaw());
+    assert!(doomed.iter().all(|guard| !guard.is_held()));
+    Ok(kept.unlock().await?)
+}
+
 async fn locks_work_on_while_every_sentinel_is_dead(env: Env<SentinelAlone>) -> Outcome {
     let (a, b) = env.rivals().await;
     let guard = env.lock(brisk).await.acquire().await?;
@@ -165,5 +188,6 @@ stamp!(
     seeds,
     ClusterAlone,
     Real,
+    a_frozen_shard_delays_only_its_own_renewals,
     a_client_outlives_the_only_node_in_its_url
 );

@@ -20,6 +20,9 @@ mod slots;
 mod tls;
 mod wall_clock;
 
+pub use failover::kill_primary;
+pub use lost_writes::cut_replication;
+
 use crate::support::*;
 
 /// Takes a lock in one client, and sees its release wake a waiter in another.

@@ -49,6 +49,13 @@ async fn as_the_skewed_client(url: &str) -> Outcome {
     let renewed = client.get_lock("renewed").acquire().await?;
     outlast(WATCHDOG).await;
     renewed.unlock().await?;
+    // Its deadline is on the server's clock.
+    assert!(
+        client
+            .get_count_down_latch("latch")
+            .try_set_count(1)
+            .await?
+    );
     Ok(client
         .get_lock("skewed")
         .lock_with_lease(HALF_A_MINUTE)

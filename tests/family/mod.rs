@@ -26,6 +26,7 @@ macro_rules! on_all_that_have_it {
 
 mod fair;
 mod fair_queue;
+mod giving_back;
 mod latch;
 mod multi;
 mod non_reentrant;

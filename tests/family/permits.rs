@@ -115,8 +115,10 @@ async fn bad_arguments_change_nothing(env: Env<Any>) -> Outcome {
         &format!("+{}", "1".repeat(31)),
         &"é".repeat(16),
     ] {
-        let message = assert_fails!(a.try_release(id).await, InvalidArgument);
-        assert!(message.contains("32 hex digits"), "{message}");
+        assert!(!a.try_release(id).await? && !a.update_lease_time(id, LONG).await?);
+        assert_eq!(a.get_lease_time(id).await?, None);
+        let message = assert_fails!(a.release(id).await, InvalidArgument);
+        assert!(message.contains("never existed"), "{message}");
     }
     assert_eq!(counts(&a).await?, [1, 0, 1]);
     assert!(a.delete().await?);

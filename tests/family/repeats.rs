@@ -147,7 +147,65 @@ async fn the_record_of_a_request_expires(env: Env<Redis>) -> Outcome {
     Ok(())
 }
 
+async fn a_change_that_arrives_after_its_record_has_expired_is_refused(env: Env<Redis>) -> Outcome {
+    let short = |c| {
+        impatient(c)
+            .lock_watchdog_timeout(BRIEF)
+            .outage_timeout(BRIEF)
+    };
+    let (patient, tap) = env.tapped(short).await;
+    let (semaphore, latch) = (
+        patient.get_semaphore("plain"),
+        patient.get_count_down_latch("latch"),
+    );
+    semaphore.try_set_permits(1).await?;
+    latch.try_set_count(3).await?;
+    semaphore.release(1).await?;
+    let release = tap.last_request("add");
+    latch.count_down().await?;
+    let count_down = tap.last_request("add");
+    semaphore.acquire(1).await?;
+    let take = tap.last_request("take");
+
+    // First while the server has their records, and then without.
+    for _ in 0..2 {
+        let mut stalled_link = env.server().admin();
+        for request in [&release, &count_down, &take] {
+            stalled_link.send_packed_command(request)?;
+            assert!(matches!(
+                stalled_link.recv_response()?,
+                redis::Value::Array(_)
+            ));
+            assert_eq!(env.query::<[u32; 2]>(&["MGET", "plain", "latch"]), [1, 2]);
+        }
+        eventually!(env.keys().len() == 2);
+    }
+    assert!(semaphore.delete().await? && latch.delete().await?);
+    Ok(())
+}
+
+async fn records_grow_with_the_calls_at_once_and_not_with_their_total(env: Env<Redis>) -> Outcome {
+    const TASKS: u32 = 4;
+    let client = env.client(usual).await;
+    let semaphore = client.get_semaphore(NAME);
+    semaphore.try_set_permits(TASKS - 1).await?;
+    let cycles = async |_| {
+        for _ in 0..100 {
+            semaphore.acquire_guard(1).await?.release().await?;
+        }
+        Ok::<_, Error>(())
+    };
+    futures_util::future::try_join_all((0..TASKS).map(cycles)).await?;
+    assert!(semaphore.delete().await?);
+    let records = format!("redisson_request:{{{NAME}}}:{}", client.id());
+    assert_eq!(env.keys(), [&*records]);
+    assert!(env.query::<u32>(&["HLEN", &records]) <= TASKS);
+    Ok(())
+}
+
 on_redis!(
+    a_change_that_arrives_after_its_record_has_expired_is_refused,
+    records_grow_with_the_calls_at_once_and_not_with_their_total,
     a_semaphore_neither_makes_nor_loses_a_permit,
     an_expirable_semaphore_neither_makes_nor_loses_a_permit,
     a_latch_and_a_rate_limiter_count_each_call_once,

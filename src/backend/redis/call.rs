@@ -9,8 +9,11 @@ use tokio::time::Instant;
 use super::session::{Session, grant_key_of, replication_of, wrong_type};
 use crate::backend::time_left;
 use crate::backend::{Attempt, Claim, Grant, HoldId, Pass, Released, Renewal, Reply};
-use crate::failure::Failure;
+use crate::failure::{Failure, FailureKind};
 use crate::redis::{GrantKey, Operation, Outcome, Replication, Script, keys, unreadable_reply};
+
+/// How often a new request is sent with the server's own time, if the client's estimate of that was wrong.
+const CLOCK_READINGS: usize = 3;
 
 pub(super) struct Call<'a> {
     session: &'a Session,
@@ -22,6 +25,10 @@ pub(super) struct Call<'a> {
     companions: Vec<String>,
     arguments: Vec<String>,
     grant_key: Option<GrantKey>,
+    /// Of a change that is made once.
+    request: Option<HoldId>,
+    /// For how long such a change may be repeated.
+    request_life: Duration,
 }
 
 impl<'a> Call<'a> {
@@ -40,6 +47,8 @@ impl<'a> Call<'a> {
             companions: Vec::new(),
             arguments: Vec::new(),
             grant_key: None,
+            request: None,
+            request_life: session.timing.request_life(),
         }
     }
 
@@ -68,13 +77,71 @@ impl<'a> Call<'a> {
         self
     }
 
-    /// Adds the key that remembers a request as the last key, and its life as the first argument.
+    /// For an operation that `lua/shared/requests.lua` keeps from being done twice.
     pub fn once(mut self, request: HoldId) -> Self {
-        let life = self.session.timing.request_life();
-        self.arguments.insert(0, life.as_millis().to_string());
+        self.request = Some(request);
+        self
+    }
+
+    /// For an object whose changes are [retried for long](crate::config::Timing::release_patience).
+    pub fn long_lived(mut self) -> Self {
+        self.request_life = self.session.timing.release_life();
+        self
+    }
+
+    /// What is done once is not mended by an expiry or a renewal, if a failover loses it.
+    fn unless_permanent(&self, replication: Replication) -> Replication {
+        self.request.map_or(replication, |_| Replication::Permanent)
+    }
+
+    fn operation(&self, replication: Replication, timeout: Duration) -> Operation {
+        let operation = Operation::new(self.script, self.name, replication, timeout);
+        framed(
+            operation.granting(self.grant_key),
+            self.word,
+            &self.companions,
+            &self.arguments,
+        )
+    }
+
+    /// Adds the client's records as the last key, and the request's terms as the first argument.
+    async fn run_once(
+        mut self,
+        id: HoldId,
+        replication: Replication,
+        timeout: Duration,
+    ) -> Result<Outcome, Failure> {
+        let Session {
+            requests,
+            redis,
+            client_id,
+            ..
+        } = self.session;
         let start = keys::prefixed("redisson_request:", self.name);
-        let key = format!("{start}:{}", self.session.field(request));
-        self.key(key)
+        self.companions.push(format!("{start}:{client_id}"));
+        self.arguments.insert(0, String::new());
+        for _ in 0..CLOCK_READINGS {
+            let request = requests.next_try(id, self.request_life);
+            self.arguments[0] = request.to_string();
+            match redis.run(self.operation(replication, timeout)).await {
+                Ok(Outcome::Clock(_)) if request.is_repeat => {
+                    let cause = "its deadline passed before the server confirmed it";
+                    return Err(
+                        Failure::new(FailureKind::Interrupted, cause).with_unknown_outcome()
+                    );
+                }
+                Ok(Outcome::Clock(time)) => requests.set_clock(time),
+                Err(failure) if !(failure.maybe_applied || request.is_repeat) => {
+                    requests.forget(id);
+                    return Err(failure);
+                }
+                outcome => return outcome,
+            }
+            requests.forget(id);
+        }
+        Err(Failure::transient(
+            "it arrives too late, or the server's clock keeps jumping",
+        ))
     }
 
     /// `read` gets `Ok` with the values of an operation that was done, or `Err` with that of a refusal, and until
@@ -86,10 +153,10 @@ impl<'a> Call<'a> {
         read: impl FnOnce(Result<&[i64], i64>, Option<Instant>) -> T + Send + 'a,
     ) -> Reply<'a, T> {
         let (name, wanted) = (self.name, self.wanted);
-        let operation = Operation::new(self.script, name, replication, timeout);
-        let operation = operation.granting(self.grant_key);
-        let operation = framed(operation, self.word, &self.companions, &self.arguments);
-        let outcome = self.session.redis.run(operation);
+        let outcome = match self.request {
+            None => (self.session.redis.run(self.operation(replication, timeout))).left_future(),
+            Some(id) => Box::pin(self.run_once(id, replication, timeout)).right_future(),
+        };
         Box::pin(outcome.map(move |outcome| match outcome?.with_limit() {
             (Outcome::Done(value), limit) => Ok(read(Ok(&[value]), limit)),
             (Outcome::List(values), limit) if !values.is_empty() => Ok(read(Ok(&values), limit)),
@@ -119,7 +186,8 @@ impl<'a> Call<'a> {
     pub fn take(mut self, claim: &Claim, longest_sleep: Duration) -> Reply<'a, Attempt> {
         self.grant_key.get_or_insert(GrantKey::Expiring(claim.ttl));
         let grant = self.grant(claim.ttl);
-        self.send(Replication::Required, claim.timeout, move |reply, limit| {
+        let replication = self.unless_permanent(Replication::Required);
+        self.send(replication, claim.timeout, move |reply, limit| {
             let busy = |left| Attempt::Busy(time_left(left).min(longest_sleep));
             reply.map_or_else(busy, |reply| Attempt::Granted(grant(reply).limited(limit)))
         })
@@ -149,7 +217,8 @@ impl<'a> Call<'a> {
 
     pub fn release(self) -> Reply<'a, Option<Released>> {
         let timeout = self.session.timing.response_timeout;
-        self.send(Replication::Repeated, timeout, |reply, _| {
+        let replication = self.unless_permanent(Replication::Repeated);
+        self.send(replication, timeout, |reply, _| {
             let listeners = (*reply.ok()?.first()?).try_into().unwrap_or(0);
             Some(Released { listeners })
         })
@@ -170,7 +239,8 @@ impl<'a> Call<'a> {
     /// A refusal has no values.
     fn ask<T: 'a>(self, read: fn(&[i64]) -> T) -> Reply<'a, T> {
         let timeout = self.session.timing.response_timeout;
-        self.send(Replication::Ignored, timeout, move |reply, _| {
+        let replication = self.unless_permanent(Replication::Ignored);
+        self.send(replication, timeout, move |reply, _| {
             read(reply.unwrap_or_default())
         })
     }

@@ -13,7 +13,7 @@ use crate::backend::{
 };
 use crate::redis::Script;
 
-static SCRIPT: LazyLock<Script> = script!["shared/counter", "latch/commands"];
+static SCRIPT: LazyLock<Script> = script!["shared/requests", "shared/counter", "latch/commands"];
 
 pub(super) struct Latch(pub Arc<Session>);
 
@@ -40,6 +40,10 @@ impl Object for Latch {
 
     fn release<'a>(&'a self, _: &'a str, _: HoldId) -> Reply<'a, Option<Released>> {
         Box::pin(ready(Ok(None)))
+    }
+
+    fn forget(&self, id: HoldId) {
+        self.0.requests.forget(id);
     }
 
     fn watch(&self, name: &str, listener: Weak<dyn Listener>) -> Watch {

@@ -23,6 +23,7 @@ mod lock;
 mod permits;
 mod rate_limiter;
 mod read_write;
+mod requests;
 mod semaphore;
 mod session;
 mod status;
@@ -54,6 +55,7 @@ impl RedisBackend {
             quarantine: target.settings.quarantine,
             redis: Redis::new(target, client_id, timing, home.clone(), recheck),
             client_id: client_id.to_owned(),
+            requests: requests::Requests::new(timing.response_timeout),
             timing: *timing,
             home,
         });
@@ -98,6 +100,10 @@ impl Backend for RedisBackend {
 
     fn identity(&self) -> Reply<'_, Option<String>> {
         Box::pin(self.session.redis.run_id())
+    }
+
+    fn server_of(&self, key: &str) -> u64 {
+        self.session.redis.server_of(key)
     }
 
     fn started_at(&self) -> Option<tokio::time::Instant> {

@@ -13,6 +13,7 @@ use crate::backend::{
 use crate::redis::{Script, keys};
 
 static SCRIPT: LazyLock<Script> = script![
+    "shared/requests",
     "shared/counter",
     "permits/common",
     "permits/take",
@@ -48,6 +49,10 @@ impl Object for Permits {
     fn release<'a>(&'a self, name: &'a str, id: HoldId) -> Reply<'a, Option<Released>> {
         let call = self.call("release", name);
         call.argument(PermitId::of(id, 0)).release()
+    }
+
+    fn forget(&self, id: HoldId) {
+        self.0.requests.forget(id);
     }
 
     fn watch(&self, name: &str, listener: Weak<dyn Listener>) -> Watch {

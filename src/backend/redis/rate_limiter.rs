@@ -11,6 +11,7 @@ use crate::backend::{
 use crate::redis::{Script, keys};
 
 static SCRIPT: LazyLock<Script> = script![
+    "shared/requests",
     "shared/counter",
     "rate_limiter/common",
     "rate_limiter/take",
@@ -43,6 +44,10 @@ impl Object for RateLimiter {
     fn release<'a>(&'a self, name: &'a str, id: HoldId) -> Reply<'a, Option<Released>> {
         let call = self.call("undo", name);
         call.argument(PermitId::of(id, 0)).release()
+    }
+
+    fn forget(&self, id: HoldId) {
+        self.0.requests.forget(id);
     }
 
     fn watch(&self, _: &str, _: Weak<dyn Listener>) -> Watch {

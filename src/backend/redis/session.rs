@@ -4,6 +4,7 @@ use std::fmt::Display;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
+use super::requests::Requests;
 use crate::backend::{Abilities, HoldId, Listener, Pass, Queue, Renewal, Watch};
 use crate::config::Timing;
 use crate::failure::{Failure, FailureKind};
@@ -17,6 +18,7 @@ pub(super) const RECHECK: Duration = Duration::from_secs(2);
 pub(super) struct Session {
     pub redis: Redis,
     pub client_id: String,
+    pub requests: Requests,
     pub timing: Timing,
     pub quarantine: Option<Duration>,
     pub home: Home,
