@@ -17,18 +17,21 @@ async fn without_acknowledgement_a_failover_admits_a_second_holder(
     env: Env<Alone<impl Topology>>,
 ) -> Outcome {
     let unchecked = |c: Config| c.replica_acknowledgements(0);
-    let a = env.client(unchecked).await.get_fenced_lock(NAME);
+    let (holder, link) = env.proxied(unchecked).await;
+    let a = holder.get_fenced_lock(NAME);
     let b = env.client(unchecked).await.get_fenced_lock(NAME);
     cut_replication(&env);
     let first = a.acquire().await?;
+    // Or it would find its loss as soon as the primary has changed.
+    link.black_hole();
     kill_primary(&env);
     let second = soon(b.acquire()).await?;
     assert!(first.is_held() && second.is_held());
     // The counter's step was lost with the grant, so only the clock tells the two apart.
     assert!(second.token() > first.token());
 
-    assert_lost!(first.extend(LONG).await, Removed);
-    soon(first.lost()).await;
+    link.heal();
+    assert_eq!(soon(first.lost()).await, LossReason::Removed);
     Ok(second.unlock().await?)
 }
 

@@ -29,6 +29,13 @@ pub enum Tally {
     /// Of clients, while the faults last.
     Kills,
     ClientsRecovered,
+    FairLocks,
+    MultiLocks,
+    /// That were counted down to the end.
+    Latches,
+    /// Shorter than a lease.
+    QuickFailovers,
+    SlowFailovers,
 }
 
 pub struct Board(MmapRaw);

@@ -10,11 +10,11 @@ use std::{env, thread};
 use fastrand::Rng;
 
 use crate::history::{Event, Journal};
-use crate::pace::{Load, comes_true, fault_length, millis, percent};
+use crate::pace::{Load, STALL, comes_true, fault_length, millis, percent};
 use crate::servers::Route;
 use crate::support::Proxy;
 use crate::support::process::Process;
-use crate::{Result, client};
+use crate::{Result, client, java};
 
 pub const CLIENTS: usize = 3;
 /// The number of the client that is never killed.
@@ -32,10 +32,12 @@ pub enum ClientFault {
     BlackHole,
     /// What was sent never arrives.
     BlackHoleAndCut,
+    /// What was sent on any link arrives after every timeout.
+    Stall,
 }
 
 impl ClientFault {
-    pub const ALL: [Self; 8] = [
+    pub const ALL: [Self; 9] = [
         Self::KillClient,
         Self::FreezeClient,
         Self::CutLinks,
@@ -44,6 +46,7 @@ impl ClientFault {
         Self::DropReplies,
         Self::BlackHole,
         Self::BlackHoleAndCut,
+        Self::Stall,
     ];
 }
 
@@ -55,7 +58,9 @@ struct Member {
 
 pub struct Fleet<'a> {
     members: Vec<Member>,
-    routes: Vec<Route>,
+    /// With its URL. It reaches the servers directly.
+    java: Option<(Process, String)>,
+    routes: &'a [Route],
     kind: &'a str,
     load: Load,
     folder: &'a Path,
@@ -68,13 +73,14 @@ impl<'a> Fleet<'a> {
     pub fn start(
         kind: &'a str,
         load: Load,
-        routes: Vec<Route>,
+        routes: &'a [Route],
         folder: &'a Path,
         journal: &'a Journal,
         rng: &mut Rng,
     ) -> Result<Self> {
         let mut fleet = Self {
             members: Vec::new(),
+            java: None,
             routes,
             kind,
             load,
@@ -109,18 +115,63 @@ impl<'a> Fleet<'a> {
         Ok(())
     }
 
+    /// Starts a Java client, in place of any earlier one.
+    pub fn start_java(&mut self, url: String, rng: &mut Rng) -> Result<()> {
+        (self.java, self.started) = (None, self.started + 1);
+        let number = java::FIRST_NUMBER + self.started;
+        let mut command = java::command(&url, self.folder, number, rng.u64(..));
+        let log = File::create(self.folder.join(format!("{number}.log")))?;
+        self.java = Some((
+            Process::spawn(command.stdin(Stdio::piped()).stderr(log))?,
+            url,
+        ));
+        Ok(())
+    }
+
+    /// False if the fault is left to a Rust client.
+    fn inject_in_java(&mut self, fault: ClientFault, rng: &mut Rng) -> Result<bool> {
+        let Some((process, url)) = self.java.as_mut().filter(|_| percent(rng, 25)) else {
+            return Ok(false);
+        };
+        if process.has_exited() {
+            return Err("the Java client ended by itself".into());
+        }
+        match fault {
+            ClientFault::KillClient => {
+                let url = url.clone();
+                self.start_java(url, rng)?;
+            }
+            ClientFault::FreezeClient => {
+                process.freeze();
+                thread::sleep(fault_length(rng));
+                process.thaw();
+            }
+            _ => return Ok(false),
+        }
+        Ok(true)
+    }
+
     /// Returns when the fault is over.
     pub fn inject(&mut self, fault: ClientFault, rng: &mut Rng) -> Result<()> {
         use ClientFault::*;
+        if self.inject_in_java(fault, rng)? {
+            return Ok(());
+        }
         // The first client is never killed, so it has to recover from every other fault by itself.
         let spared = usize::from(matches!(fault, KillClient));
         let index = rng.usize(spared..self.members.len());
-        let (length, victim) = (fault_length(rng), &mut self.members[index]);
+        let victim = &mut self.members[index];
         let number = victim.number;
         if victim.process.has_exited() {
             return Err(format!("client {number} ended by itself").into());
         }
-        let links = choose_links(&self.routes, victim.route, rng);
+        let (length, links) = match fault {
+            Stall => (STALL, Vec::from_iter(&self.routes[victim.route].links)),
+            _ => (
+                fault_length(rng),
+                choose_links(self.routes, victim.route, rng),
+            ),
+        };
         let description = format!("{fault:?} at client {number} for {length:?}");
         self.journal.record(Event::Fault(description));
         let each = |action: fn(&Proxy)| links.iter().copied().for_each(action);
@@ -133,7 +184,7 @@ impl<'a> Fleet<'a> {
             CutLinks => each(Proxy::cut),
             RefuseLinks => each(Proxy::refuse),
             DelayReplies => {
-                let delay = millis(rng, 5..=600);
+                let delay = millis(rng, 5..=400);
                 links.iter().for_each(|link| link.delay(delay));
             }
             DropReplies => {
@@ -143,7 +194,7 @@ impl<'a> Fleet<'a> {
                     thread::sleep(length / 10);
                 }
             }
-            BlackHole | BlackHoleAndCut => each(Proxy::black_hole),
+            BlackHole | BlackHoleAndCut | Stall => each(Proxy::black_hole),
         }
         if !matches!(fault, CutLinks | DropReplies) {
             thread::sleep(length);
@@ -160,6 +211,7 @@ impl<'a> Fleet<'a> {
     /// Ends the faults with a kill, so that there are locks to expire. Gives the number of survivors.
     pub fn calm_down(&mut self) -> Result<usize> {
         self.members.pop();
+        self.java = None;
         for member in &mut self.members {
             let survivor = member.number;
             self.journal.record(Event::Calm { survivor });

@@ -37,6 +37,14 @@ pub enum Event {
         read: u64,
         replaced: u64,
     },
+    /// A latch was seen with this count, while its calls had left it `expected`.
+    Latch {
+        name: String,
+        count: u64,
+        expected: u64,
+    },
+    /// From the record's instant on, a server may lack holds, through a fault that no client can prevent.
+    Lost(Loss),
     /// A fault began. Only people read these.
     Fault(String),
     /// The faults have ended, and this client is alive.
@@ -52,6 +60,30 @@ pub enum Event {
     },
     /// A leftover, a panic, or an outcome that no fault explains.
     Wrong(String),
+}
+
+/// The overlaps that the manual allows after a loss of data.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Loss {
+    /// `None` is any object.
+    pub name: Option<String>,
+    /// The hold that was lost has been seen by then.
+    pub granted_by: Duration,
+    /// The other hold has been seen by then.
+    pub begins_by: Duration,
+    /// The hold that was lost is not seen later.
+    pub ends_by: Duration,
+}
+
+impl Loss {
+    pub fn of_all(granted_by: Duration, ends_by: Duration) -> Self {
+        Self {
+            name: None,
+            granted_by,
+            begins_by: ends_by,
+            ends_by,
+        }
+    }
 }
 
 /// One owner's stay in a lock, with its re-entries.
@@ -76,6 +108,11 @@ pub enum Mode {
         total: u32,
         expire: bool,
     },
+    /// Of a rate limiter, whose permits are in use for one interval.
+    Rate {
+        taken: u32,
+        total: u32,
+    },
 }
 
 impl fmt::Display for Mode {
@@ -83,6 +120,7 @@ impl fmt::Display for Mode {
         match *self {
             Self::Exclusive => write!(f, "exclusive"),
             Self::Read => write!(f, "read"),
+            Self::Rate { taken, total } => write!(f, "rate/{taken}/{total}"),
             Self::Permits {
                 taken,
                 total,
@@ -96,9 +134,23 @@ impl fmt::Display for Mode {
 }
 
 impl Mode {
+    /// How many permits it has, and of how many.
+    pub fn permits(self) -> Option<(u32, u32)> {
+        match self {
+            Self::Permits { taken, total, .. } | Self::Rate { taken, total } => {
+                Some((taken, total))
+            }
+            Self::Exclusive | Self::Read => None,
+        }
+    }
+
     fn parse(word: &str) -> Option<Self> {
         match Vec::from_iter(word.split('/'))[..] {
             ["exclusive"] => Some(Self::Exclusive),
+            ["rate", taken, total] => Some(Self::Rate {
+                taken: taken.parse().ok()?,
+                total: total.parse().ok()?,
+            }),
             ["read"] => Some(Self::Read),
             [kind @ ("expirable" | "plain"), taken, total] => Some(Self::Permits {
                 taken: taken.parse().ok()?,
@@ -123,6 +175,17 @@ impl fmt::Display for Record {
                 read,
                 replaced,
             } => write!(f, "wrote {name} {read} {replaced}"),
+            Event::Latch {
+                name,
+                count,
+                expected,
+            } => write!(f, "latch {name} {count} {expected}"),
+            Event::Lost(loss) => {
+                let times = [loss.granted_by, loss.begins_by, loss.ends_by];
+                let [granted, begins, ends] = times.map(|time| time.as_nanos());
+                write!(f, "lost {granted} {begins} {ends}")?;
+                loss.name.iter().try_for_each(|name| write!(f, " {name}"))
+            }
             Event::Fault(text) => write!(f, "fault {text}"),
             Event::Calm { survivor } => write!(f, "calm {survivor}"),
             Event::Recovered { name } => write!(f, "recovered {name}"),
@@ -140,7 +203,8 @@ impl fmt::Display for Record {
 impl Record {
     pub fn parse(line: &str) -> Option<Self> {
         let mut words = line.split(' ');
-        let at = Duration::from_nanos(words.next()?.parse().ok()?);
+        let time = |word: &str| word.parse().ok().map(Duration::from_nanos);
+        let at = time(words.next()?)?;
         let process = words.next()?.parse().ok()?;
         let (kind, rest) = (words.next()?, Vec::from_iter(words));
         let event = match (kind, &rest[..]) {
@@ -155,6 +219,17 @@ impl Record {
                 read: read.parse().ok()?,
                 replaced: replaced.parse().ok()?,
             },
+            ("latch", &[name, count, expected]) => Event::Latch {
+                name: name.into(),
+                count: count.parse().ok()?,
+                expected: expected.parse().ok()?,
+            },
+            ("lost", &[granted, begins, ends, ref name @ ..]) => Event::Lost(Loss {
+                name: name.first().map(|&name| name.into()),
+                granted_by: time(granted)?,
+                begins_by: time(begins)?,
+                ends_by: time(ends)?,
+            }),
             ("fault", text) => Event::Fault(text.join(" ")),
             ("calm", &[survivor]) => Event::Calm {
                 survivor: survivor.parse().ok()?,

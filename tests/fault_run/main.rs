@@ -6,6 +6,8 @@ mod checker;
 mod client;
 mod fleet;
 mod history;
+mod java;
+mod network;
 mod options;
 mod pace;
 mod proof;
@@ -21,8 +23,10 @@ use std::{env, thread};
 
 use tempfile::TempDir;
 
+use network::Network;
 use options::Options;
 use servers::Backend;
+use support::redis_server;
 use trial::Outcome;
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
@@ -53,9 +57,12 @@ fn run(options: &Options) -> Result<()> {
         "The checker judged {} known histories rightly.",
         checker::cases::check_all()
     );
+    // SAFETY: no thread has been started.
+    let network = &unsafe { Network::install() }?;
     let (proof, trials) = thread::scope(|scope| {
         let proof = scope.spawn(|| proof::catch_naive_lock(seed));
-        let spawn = |&backend| scope.spawn(move || try_backend(backend, options, all_grants));
+        let spawn =
+            |&backend| scope.spawn(move || try_backend(backend, options, all_grants, network));
         let trials = Vec::from_iter(options.backends.iter().map(spawn));
         (
             proof.join(),
@@ -89,11 +96,16 @@ fn run(options: &Options) -> Result<()> {
 }
 
 /// Keeps the history and the clients' logs unless the backend passes.
-fn try_backend(backend: &Backend, options: &Options, all_grants: &AtomicU64) -> Result<Outcome> {
+fn try_backend(
+    backend: &Backend,
+    options: &Options,
+    all_grants: &AtomicU64,
+    network: &Network,
+) -> Result<Outcome> {
     let key = backend.key;
     let mut folder = TempDir::with_prefix(format!("ferrisson-faults-{key}-"))?;
     folder.disable_cleanup(true);
-    let outcome = trial::run(backend, options, all_grants, folder.path())?;
+    let outcome = trial::run(backend, options, all_grants, network, folder.path())?;
     let violations = &outcome.verdict.violations;
     if violations.is_empty() {
         folder.disable_cleanup(false);

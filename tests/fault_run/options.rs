@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::Result;
 use crate::pace::Load;
-use crate::servers::{BACKENDS, Backend, UNSAFE};
+use crate::servers::{BACKENDS, Backend};
 
 pub struct Options {
     pub seed: u64,
@@ -49,7 +49,7 @@ impl Options {
         match flag {
             "--seed" => self.seed = number()?,
             "--long" => {
-                (self.seed, self.grants, self.faults) = (number()?, 1_000_000, 150);
+                (self.seed, self.grants, self.faults) = (number()?, 2_000_000, 450);
                 (self.load.pause, self.load.crowd) = (Duration::from_millis(10), 64);
             }
             "--pause" => self.load.pause = Duration::from_millis(up_to(1000)?.into()),
@@ -73,12 +73,11 @@ pub fn usage() -> String {
     format!(
         "Usage: cargo test --all-features --test fault_run -- [OPTIONS]
   --seed N          picks the faults and the calls (1)
-  --long N          short for --seed N --faults 150 --grants 1000000 --pause 10 --crowd 64
-  --backends LIST   of {backends} (all), or {}
+  --long N          short for --seed N --faults 450 --grants 2000000 --pause 10 --crowd 64
+  --backends LIST   of {backends} (all)
   --faults N        the least for each backend (16)
   --grants N        the least for all backends together (2000)
   --pause MS        the mean time between two calls of a task (300)
-  --crowd N         more tasks in each client, on more locks (0)",
-        UNSAFE.key
+  --crowd N         more tasks in each client, on more locks (0)"
     )
 }

@@ -5,14 +5,40 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use fastrand::Rng;
+use ferrisson::Config;
 
 use crate::support::{PATIENCE, TICK};
 
+/// The clients' times are the defaults, divided by this. They have no other setting.
+pub const SCALE: u32 = 10;
+
+const fn scaled(seconds: u64) -> Duration {
+    Duration::from_millis(seconds * 1000 / SCALE as u64)
+}
+
 /// The watchdog timeout, the ZooKeeper session timeout, and the longest lease that a client asks for.
-pub const LEASE: Duration = Duration::from_secs(1);
-pub const RESPONSE_TIMEOUT: Duration = Duration::from_millis(500);
-/// The default outage timeout, and two response timeouts.
-pub const REQUEST_LIFE: Duration = Duration::from_secs(31);
+pub const LEASE: Duration = scaled(30);
+pub const RESPONSE_TIMEOUT: Duration = scaled(3);
+pub const OUTAGE_TIMEOUT: Duration = scaled(30);
+pub const REPLICA_TIMEOUT: Duration = scaled(1);
+/// Of a plain semaphore's requests, which is the longest.
+pub const REQUEST_LIFE: Duration = scaled(637);
+/// Outlasts every timeout of a call, and the record of a latch's request.
+pub const STALL: Duration = scaled(50);
+/// After how long a silent primary is replaced: so that a failover is shorter than a lease, and so that it is longer.
+pub const DETECTION_TIMES: [Duration; 2] = [scaled(10), scaled(35)];
+/// For how long a dead waiter keeps a fair lock closed. No setting changes it.
+pub const FAIR_LOCK_PATIENCE: Duration = Duration::from_secs(5);
+/// What a client on a busy machine may need to find a server back, and to check its holds there.
+pub const RECONNECTION: Duration = Duration::from_millis(1500);
+
+pub fn scale(config: Config) -> Config {
+    config
+        .lock_watchdog_timeout(LEASE)
+        .response_timeout(RESPONSE_TIMEOUT)
+        .outage_timeout(OUTAGE_TIMEOUT)
+        .replica_timeout(REPLICA_TIMEOUT)
+}
 
 /// How hard a client works.
 #[derive(Clone, Copy, Default)]
@@ -43,9 +69,9 @@ pub fn percent(rng: &mut Rng, chance: u32) -> bool {
     rng.u32(..100) < chance
 }
 
-/// Half of all faults are short enough for a holder to ride out, and half outlast its lease.
+/// Most faults are short enough for a holder to ride out, and three in ten outlast its lease.
 pub fn fault_length(rng: &mut Rng) -> Duration {
-    let leases = rng.f64() / 2.0 + if rng.bool() { 0.0 } else { 1.1 };
+    let leases = rng.f64() / 3.0 + if percent(rng, 30) { 1.05 } else { 0.0 };
     LEASE.mul_f64(leases)
 }
 

@@ -25,11 +25,11 @@ pub fn catch_naive_lock(seed: u64) -> Result<usize> {
         links: Vec::new(),
         urls: vec![server.url()],
     };
-    let routes = (0..CLIENTS).map(direct).collect();
+    let routes = Vec::from_iter((0..CLIENTS).map(direct));
     let mut fleet = Fleet::start(
         client::NAIVE,
         Load::default(),
-        routes,
+        &routes,
         folder,
         &journal,
         &mut rng,
@@ -38,7 +38,7 @@ pub fn catch_naive_lock(seed: u64) -> Result<usize> {
     while Instant::now() < deadline {
         fleet.inject(ClientFault::FreezeClient, &mut rng)?;
         freezes += 1;
-        let verdict = check(&history::read(folder)?, Duration::MAX);
+        let verdict = check(&history::read(folder)?, |_| Duration::MAX);
         if verdict.count(Breach::Overlap) > 0 && verdict.count(Breach::LostUpdate) > 0 {
             return Ok(freezes);
         }

@@ -2,41 +2,74 @@
 
 use std::collections::BTreeMap;
 
-use crate::board::Tally;
+use crate::board::Tally::{self, *};
+use crate::pace::*;
 use crate::trial::Outcome;
 
-const TALLIES: [(&str, Tally); 6] = [
-    ("Re-entries", Tally::Reentries),
-    ("Busy", Tally::Busy),
-    ("Cancelled", Tally::Cancelled),
-    ("Unavailable", Tally::Unavailable),
-    ("Lost", Tally::Lost),
-    ("Fenced off", Tally::FencedOff),
+type Column = (&'static str, fn(&Outcome) -> String);
+
+const COVERAGE: &[Column] = &[
+    ("Grants", |it| it.verdict.grants.to_string()),
+    ("Reads", |it| it.verdict.kinds[0].to_string()),
+    ("Expirable", |it| it.verdict.kinds[1].to_string()),
+    ("Plain", |it| it.verdict.kinds[2].to_string()),
+    ("Limiter", |it| it.verdict.kinds[3].to_string()),
+    ("Java", |it| it.verdict.kinds[4].to_string()),
+    ("Fair", |it| tally(it, FairLocks)),
+    ("Multi", |it| tally(it, MultiLocks)),
+    ("Latches", |it| tally(it, Latches)),
+    ("Re-entries", |it| tally(it, Reentries)),
+    ("Busy", |it| tally(it, Busy)),
+    ("Cancelled", |it| tally(it, Cancelled)),
 ];
 
+const FINDINGS: &[Column] = &[
+    ("Faults", |it| it.faults.values().sum::<u64>().to_string()),
+    ("Quick failovers", |it| tally(it, QuickFailovers)),
+    ("Slow failovers", |it| tally(it, SlowFailovers)),
+    ("Unavailable", |it| tally(it, Unavailable)),
+    ("Lost", |it| tally(it, Lost)),
+    ("Fenced off", |it| tally(it, FencedOff)),
+    ("Bounded overlaps", bounded_overlaps),
+    ("Recovery", |it| {
+        format!("{:.1} s", it.verdict.recovery.as_secs_f64())
+    }),
+    ("Violations", |it| it.verdict.violations.len().to_string()),
+];
+
+fn tally(outcome: &Outcome, tally: Tally) -> String {
+    outcome.board.total(tally).to_string()
+}
+
+fn bounded_overlaps(outcome: &Outcome) -> String {
+    let overlaps = &outcome.verdict.bounded_overlaps;
+    let longest = overlaps.iter().max();
+    longest.map_or("0".into(), |it| {
+        format!("{}, up to {} ms", overlaps.len(), it.as_millis())
+    })
+}
+
 pub fn print(outcomes: &[(&str, Outcome)]) {
-    let tallies = TALLIES.map(|(title, _)| title).join(" | ");
     println!(
-        "\n| Backend | Grants | Reads | Expirable | Plain | Faults | {tallies} | Recovery | Violations |"
+        "Settings: the defaults, with these times divided by {SCALE}: watchdog {LEASE:?}, response \
+         {RESPONSE_TIMEOUT:?}, outage {OUTAGE_TIMEOUT:?}, replicas {REPLICA_TIMEOUT:?}."
     );
-    println!("|---|{}", "--:|".repeat(TALLIES.len() + 7));
-    let (mut all_grants, mut all_faults) = (0, BTreeMap::<&str, u64>::new());
-    for (key, outcome) in outcomes {
-        let (verdict, faults) = (&outcome.verdict, outcome.faults.values().sum::<u64>());
-        let tallies = TALLIES.map(|(_, tally)| outcome.board.total(tally).to_string());
-        println!(
-            "| {key} | {} | {} | {faults} | {} | {:.2} s | {} |",
-            verdict.grants,
-            verdict.shared.map(|count| count.to_string()).join(" | "),
-            tallies.join(" | "),
-            verdict.recovery.as_secs_f64(),
-            verdict.violations.len(),
-        );
-        all_grants += verdict.grants;
-        for (kind, count) in &outcome.faults {
-            *all_faults.entry(kind).or_default() += count;
+    for columns in [COVERAGE, FINDINGS] {
+        let titles = Vec::from_iter(columns.iter().map(|(title, _)| *title));
+        println!("\n| Backend | {} |", titles.join(" | "));
+        println!("|---|{}", "--:|".repeat(columns.len()));
+        for (key, outcome) in outcomes {
+            let cells = Vec::from_iter(columns.iter().map(|(_, cell)| cell(outcome)));
+            println!("| {key} | {} |", cells.join(" | "));
         }
     }
-    let total: u64 = all_faults.values().sum();
-    println!("\n{all_grants} grants and {total} faults: {all_faults:?}");
+    let mut faults = BTreeMap::<&str, u64>::new();
+    for (kind, count) in outcomes.iter().flat_map(|(_, outcome)| &outcome.faults) {
+        *faults.entry(kind).or_default() += count;
+    }
+    let grants: usize = outcomes.iter().map(|(_, it)| it.verdict.grants).sum();
+    println!(
+        "\n{grants} grants and {} faults: {faults:?}",
+        faults.values().sum::<u64>()
+    );
 }

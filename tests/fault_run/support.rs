@@ -8,12 +8,16 @@ mod cluster_servers;
 mod detours;
 #[path = "../support/mysql_server.rs"]
 mod mysql_server;
+#[path = "../interop/peer.rs"]
+mod peer;
 #[path = "../support/proxy.rs"]
 mod proxy;
 #[path = "../support/redis_server.rs"]
-mod redis_server;
+pub mod redis_server;
 #[path = "../support/sentinel_servers.rs"]
 mod sentinel_servers;
+#[path = "../support/sharding_proxy.rs"]
+mod sharding_proxy;
 #[path = "../support/timing.rs"]
 mod timing;
 #[path = "../support/topology.rs"]
@@ -26,9 +30,11 @@ mod zookeeper_server;
 pub use cluster_servers::ClusterServers;
 pub use detours::detour;
 pub use mysql_server::MysqlServer;
+pub use peer::class_path;
 pub use proxy::Proxy;
-pub use redis_server::{RedisServer, process};
-pub use sentinel_servers::SentinelServers;
+pub use redis_server::{RedisServer, process, wait_until};
+pub use sentinel_servers::{SERVICE, SentinelServers};
+pub use sharding_proxy::ShardingProxy;
 use timing::GLANCE;
 pub use timing::{PATIENCE, SLACK, TICK};
 pub use topology::Topology;

@@ -11,15 +11,16 @@ use std::{fmt, iter, thread};
 use fastrand::Rng;
 use parking_lot::Mutex;
 
-use crate::Result;
 use crate::board::{Board, Tally};
 use crate::checker::{Verdict, check};
 use crate::fleet::{CLIENTS, ClientFault, Fleet};
-use crate::history::{self, CONTROLLER, Event, Journal};
+use crate::history::{self, CONTROLLER, Event, Journal, Record};
+use crate::network::Network;
 use crate::options::Options;
-use crate::pace::{LEASE, comes_true, millis};
-use crate::servers::{Backend, Servers};
+use crate::pace::{FAIR_LOCK_PATIENCE, LEASE, comes_true, millis};
+use crate::servers::{Backend, Context, Servers};
 use crate::support::{PATIENCE, SLACK};
+use crate::{Result, java};
 
 pub struct Outcome {
     pub verdict: Verdict,
@@ -32,6 +33,7 @@ struct Trial<'a> {
     options: &'a Options,
     /// Of all backends.
     all_grants: &'a AtomicU64,
+    network: &'a Network,
     journal: Journal,
     board: Board,
     faults: Mutex<BTreeMap<String, u64>>,
@@ -41,12 +43,14 @@ pub fn run(
     backend: &Backend,
     options: &Options,
     all_grants: &AtomicU64,
+    network: &Network,
     folder: &Path,
 ) -> Result<Outcome> {
     let trial = Trial {
         backend,
         options,
         all_grants,
+        network,
         journal: Journal::open(folder, CONTROLLER)?,
         board: Board::open(folder)?,
         faults: Mutex::default(),
@@ -54,8 +58,11 @@ pub fn run(
     if let Err(error) = unless_it_panics(|| trial.conduct(folder)) {
         trial.journal.wrong(error);
     }
+    // The last fault is a kill, which may leave a holder and waiters.
+    let recovery_limit =
+        |name: &str| LEASE + SLACK + FAIR_LOCK_PATIENCE * name.contains("fair").into();
     Ok(Outcome {
-        verdict: check(&history::read(folder)?, LEASE + SLACK),
+        verdict: check(&history::read(folder)?, recovery_limit),
         faults: trial.faults.into_inner(),
         board: trial.board,
     })
@@ -81,19 +88,34 @@ impl Trial<'_> {
         let salt = |seed: u64, byte| seed.wrapping_mul(31).wrapping_add(u64::from(byte));
         let mut rng = Rng::with_seed(self.backend.key.bytes().fold(self.options.seed, salt));
         let mut servers = (self.backend.start)();
-        let routes = (0..CLIENTS).map(|_| servers.route()).collect();
+        let routes = &Vec::from_iter((0..CLIENTS).map(|_| servers.route()));
         let (key, load) = (self.backend.key, self.options.load.eased(self.backend.cost));
         let mut fleet = Fleet::start(key, load, routes, folder, &self.journal, &mut rng)?;
         if !comes_true(3, || self.board.total(Tally::Grants) > 0) {
             return Err("no lock was granted before the faults".into());
         }
+        if let Some(url) = servers.java_url() {
+            fleet.start_java(url, &mut rng)?;
+            let has_java =
+                |records: Vec<Record>| records.iter().any(|it| it.process >= java::FIRST_NUMBER);
+            if !comes_true(6, || history::read(folder).is_ok_and(has_java)) {
+                return Err("Java was granted no lock before the faults".into());
+            }
+        }
 
+        let context = &Context {
+            journal: &self.journal,
+            board: &self.board,
+            network: self.network,
+            routes,
+            clients: &Mutex::new(()),
+        };
         let kinds = ClientFault::ALL.len() + servers.faults().len();
         thread::scope(|scope| {
             let (_running, ended) = mpsc::channel();
             let (servers, forked) = (&mut *servers, rng.fork());
-            let other = scope.spawn(move || self.harass_servers(servers, forked, ended));
-            self.harass_clients(&mut fleet, rng, kinds, || other.is_finished())
+            let other = scope.spawn(move || self.harass_servers(servers, context, forked, ended));
+            self.harass_clients(&mut fleet, context, rng, kinds, || other.is_finished())
         })?;
 
         let survivors = fleet.calm_down()? as u64;
@@ -111,14 +133,17 @@ impl Trial<'_> {
     fn harass_clients(
         &self,
         fleet: &mut Fleet<'_>,
+        context: &Context<'_>,
         mut rng: Rng,
         kinds: usize,
         has_failed: impl Fn() -> bool,
     ) -> Result<()> {
         let (mut grants, mut last_grant) = (0, Instant::now());
         for fault in deal(ClientFault::ALL.to_vec(), rng.fork()) {
-            thread::sleep(millis(&mut rng, 100..=900));
+            thread::sleep(millis(&mut rng, 50..=450));
+            let turn = context.clients.lock();
             fleet.inject(fault, &mut rng)?;
+            drop(turn);
             self.count(fault);
             if matches!(fault, ClientFault::KillClient) {
                 self.board.add(Tally::Kills);
@@ -150,14 +175,20 @@ impl Trial<'_> {
     }
 
     /// One at a time, at the same time as the faults of clients.
-    fn harass_servers(&self, servers: &mut dyn Servers, mut rng: Rng, ended: mpsc::Receiver<()>) {
+    fn harass_servers(
+        &self,
+        servers: &mut dyn Servers,
+        context: &Context<'_>,
+        mut rng: Rng,
+        ended: mpsc::Receiver<()>,
+    ) {
         for fault in deal(servers.faults(), rng.fork()) {
-            let pause = millis(&mut rng, 500..=3000);
+            let pause = millis(&mut rng, 500..=2000);
             if ended.recv_timeout(pause) != Err(RecvTimeoutError::Timeout) {
                 return;
             }
             self.journal.record(Event::Fault(format!("{fault:?}")));
-            servers.inject(fault, &mut rng);
+            servers.inject(fault, &mut rng, context);
             self.count(fault);
         }
     }

@@ -1,6 +1,6 @@
 //! A child process that answers requests, a line each. `Peer.java` describes the protocol.
 //!
-//! The benchmark includes this file too.
+//! The benchmark and the fault run include this file too.
 
 use std::fmt::Debug;
 use std::io::{BufRead, BufReader, Write};
@@ -84,7 +84,7 @@ impl Peer {
     }
 }
 
-fn class_path() -> &'static str {
+pub fn class_path() -> &'static str {
     static BUILT: OnceLock<Option<String>> = OnceLock::new();
     let built = BUILT.get_or_init(|| {
         let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/interop/java/build");

@@ -102,11 +102,12 @@ impl ClusterServers {
 
     /// Restarts a killed node. A primary is first replaced, or its replica would copy its empty memory.
     pub fn rejoin(&mut self, address: SocketAddr) {
-        let partner = self.partner_of(address);
-        wait_until("a failover", || {
-            partner.says(&["INFO", "replication"], "role:master")
-        });
+        wait_until("a failover", || self.has_primary_partner(address));
         self.server(address).restart();
+    }
+
+    pub fn has_primary_partner(&self, address: SocketAddr) -> bool {
+        (self.partner_of(address)).says(&["INFO", "replication"], "role:master")
     }
 
     /// Moves the key's slot, with its keys, to the next shard.
@@ -136,11 +137,16 @@ impl ClusterServers {
         self.node(moving.from).insist::<()>(&command);
     }
 
+    /// Up to 1,000 of the keys that have yet to move.
+    pub fn keys_in(&self, moving: &SlotMove) -> Vec<String> {
+        let command = ["CLUSTER", "GETKEYSINSLOT", &moving.slot, "1000"];
+        self.node(moving.from).insist(&command)
+    }
+
     /// Carries all keys over.
     pub fn move_keys(&self, moving: &SlotMove) {
         wait_until("an empty slot", || {
-            let command = ["CLUSTER", "GETKEYSINSLOT", &moving.slot, "1000"];
-            let keys: Vec<String> = self.node(moving.from).insist(&command);
+            let keys = self.keys_in(moving);
             keys.iter().for_each(|key| self.move_key(moving, key));
             keys.is_empty()
         });

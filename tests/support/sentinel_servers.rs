@@ -1,4 +1,4 @@
-//! A primary, its replica and three sentinels, which fail over in about two seconds. Needs Redis 7.
+//! A primary, its replicas and three sentinels, which fail over in about two seconds. Needs Redis 7.
 //!
 //! Other targets include this file with `#[path]`, next to `redis_server.rs`. Its calls block.
 
@@ -11,7 +11,7 @@ pub const SERVICE: &str = "locks";
 
 #[derive(Debug)]
 pub struct SentinelServers {
-    /// The two data servers, whose roles change.
+    /// The data servers, whose roles change.
     pub nodes: Vec<RedisServer>,
     pub sentinels: Vec<RedisServer>,
 }
@@ -19,10 +19,16 @@ pub struct SentinelServers {
 impl SentinelServers {
     /// Returns once they are healthy.
     pub fn start() -> Self {
-        let primary = RedisServer::start_with(&QUICK_REPLICATION);
-        let replica = RedisServer::start_with(&QUICK_REPLICATION);
-        let port = primary.address().port().to_string();
-        replica.insist::<()>(&["REPLICAOF", "127.0.0.1", &port]);
+        Self::with_replicas(1)
+    }
+
+    pub fn with_replicas(count: usize) -> Self {
+        let nodes =
+            Vec::from_iter((0..=count).map(|_| RedisServer::start_with(&QUICK_REPLICATION)));
+        let port = nodes[0].address().port().to_string();
+        for replica in &nodes[1..] {
+            replica.insist::<()>(&["REPLICAOF", "127.0.0.1", &port]);
+        }
         let configuration = format!(
             "sentinel monitor {SERVICE} 127.0.0.1 {port} 2\n\
              sentinel down-after-milliseconds {SERVICE} 1000\n\
@@ -30,7 +36,7 @@ impl SentinelServers {
         );
         let sentinel = |_| RedisServer::start_sentinel(&configuration);
         let servers = Self {
-            nodes: vec![primary, replica],
+            nodes,
             sentinels: (0..3).map(sentinel).collect(),
         };
         servers.wait_until_healthy();
@@ -52,9 +58,9 @@ impl SentinelServers {
         })
     }
 
-    /// The other data server.
+    /// One of the other data servers.
     pub fn replica(&self) -> SocketAddr {
-        self.other_than(self.primary()).address()
+        self.other_than(self.primary())[0].address()
     }
 
     /// The data server or sentinel at this address.
@@ -64,19 +70,24 @@ impl SentinelServers {
         found.expect("the address is one of these servers")
     }
 
-    /// Runs `SENTINEL FAILOVER`, and returns once the two have changed places.
+    /// Runs `SENTINEL FAILOVER`, and returns once the primary and a replica have changed places.
     pub fn planned_failover(&self) {
-        let old = self.primary();
+        self.announce_failover();
+        self.wait_until_healthy();
+    }
+
+    /// Runs `SENTINEL FAILOVER`, and returns once all sentinels name a new primary.
+    pub fn announce_failover(&self) {
+        let replicas = self.other_than(self.primary());
         wait_until("a planned failover", || {
-            let new = self.other_than(old).address();
-            let told = self.sentinels.iter().filter(|it| names(it, new)).count();
+            let knows = |it: &&RedisServer| replicas.iter().any(|new| names(it, new.address()));
+            let told = self.sentinels.iter().filter(knows).count();
             if told == 0 {
                 // Refused while one is under way, and until the replica counts as fit.
                 let _ = self.sentinels[0].ask::<()>(&["SENTINEL", "FAILOVER", SERVICE]);
             }
             told == self.sentinels.len()
         });
-        self.wait_until_healthy();
     }
 
     /// Restarts a killed server. A primary is first replaced, or its replica would copy its empty memory.
@@ -90,17 +101,24 @@ impl SentinelServers {
             .restart_with(&["--replicaof", "127.0.0.1", &port]);
     }
 
-    /// Returns once all five run, agree, and could fail over.
+    /// Returns once all run, agree, and could fail over.
     pub fn wait_until_healthy(&self) {
         self.set_periods("100", "100");
         wait_for("healthy sentinels", || {
-            let replica = self.other_than(self.primary());
-            let primary = self.other_than(replica.address());
-            let ready = |sentinel| is_ready(sentinel, primary.address());
-            if primary.feeds(replica) && self.sentinels.iter().all(ready) {
+            let address = self.primary();
+            let replicas = self.other_than(address);
+            let feeds_all = |it: &RedisServer| {
+                it.address() == address && replicas.iter().all(|to| it.feeds(to))
+            };
+            let ready = |sentinel| is_ready(sentinel, address, replicas.len());
+            if self.nodes.iter().any(feeds_all) && self.sentinels.iter().all(ready) {
                 return Ok(());
             }
-            Err([primary, replica].map(|node| node.ask::<String>(&["INFO", "replication"])))
+            Err(Vec::from_iter(
+                self.nodes
+                    .iter()
+                    .map(|node| node.ask::<String>(&["INFO", "replication"])),
+            ))
         });
         // A failover looks at the replica once a second. With shorter periods it finds that look too old,
         // or the other sentinels undo the promotion before it is announced.
@@ -131,8 +149,8 @@ impl SentinelServers {
         }
     }
 
-    fn other_than(&self, address: SocketAddr) -> &RedisServer {
-        &self.nodes[usize::from(self.nodes[0].address() == address)]
+    fn other_than(&self, address: SocketAddr) -> Vec<&RedisServer> {
+        Vec::from_iter(self.nodes.iter().filter(|it| it.address() != address))
     }
 }
 
@@ -141,8 +159,8 @@ fn names(sentinel: &RedisServer, primary: SocketAddr) -> bool {
     named.is_ok_and(|(_, port)| port == primary.port())
 }
 
-/// Whether it sees the primary, the replica and its two peers, with no flag of trouble on any.
-fn is_ready(sentinel: &RedisServer, primary: SocketAddr) -> bool {
+/// Whether it sees the primary, the replicas and its two peers, with no flag of trouble on any.
+fn is_ready(sentinel: &RedisServer, primary: SocketAddr, replicas: usize) -> bool {
     let count = |words: &[&str], wanted: &[[&str; 2]]| {
         let entries: Vec<Vec<String>> = sentinel.ask(words).unwrap_or_default();
         let fits = |entry: &&Vec<String>| {
@@ -156,7 +174,7 @@ fn is_ready(sentinel: &RedisServer, primary: SocketAddr) -> bool {
     let following = [["flags", "slave"], ["master-link-status", "ok"]];
     let peers = |flags| count(&["SENTINEL", "SENTINELS", SERVICE], &[["flags", flags]]);
     count(&["SENTINEL", "MASTERS"], &serving) == 1
-        && count(&["SENTINEL", "REPLICAS", SERVICE], &following) == 1
+        && count(&["SENTINEL", "REPLICAS", SERVICE], &following) == replicas
         // Valkey remembers that a peer once found a primary down.
         && peers("sentinel") + peers("sentinel,master_down") == 2
 }

@@ -11,14 +11,19 @@ use super::RedisServer;
 
 pub struct ShardingProxy {
     pub shards: [RedisServer; 2],
-    address: SocketAddr,
+    pub address: SocketAddr,
     stopped: Arc<AtomicBool>,
 }
 
 impl ShardingProxy {
     /// It passes `PING` and the `forwarded` commands to the first server, and refuses any other that is no script.
     pub fn start(forwarded: &'static [&'static str]) -> Self {
-        let shards = [RedisServer::start(), RedisServer::start()];
+        Self::start_with(forwarded, &[])
+    }
+
+    /// Like `start`, with arguments for the servers.
+    pub fn start_with(forwarded: &'static [&'static str], arguments: &[&str]) -> Self {
+        let shards = [(); 2].map(|()| RedisServer::start_with(arguments));
         let servers = shards.each_ref().map(RedisServer::address);
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap();
         let (address, stopped) = (listener.local_addr().unwrap(), Arc::<AtomicBool>::default());

@@ -22,6 +22,8 @@ pub trait Topology: Send + Sized + 'static {
     fn primary_of(&self, key: &str) -> SocketAddr;
     fn replica_of(&self, key: &str) -> SocketAddr;
     fn planned_failover(&self, key: &str);
+    /// Whether another has taken over from this primary, dead or alive.
+    fn is_replaced(&self, primary: SocketAddr) -> bool;
     /// Restarts a killed server, and returns once all are healthy.
     fn recover(&mut self, address: SocketAddr);
 
@@ -73,6 +75,10 @@ impl Topology for SentinelServers {
         self.planned_failover();
     }
 
+    fn is_replaced(&self, primary: SocketAddr) -> bool {
+        self.primary() != primary
+    }
+
     fn recover(&mut self, address: SocketAddr) {
         self.rejoin(address);
         self.wait_until_healthy();
@@ -115,6 +121,10 @@ impl Topology for ClusterServers {
 
     fn planned_failover(&self, key: &str) {
         self.planned_failover(key);
+    }
+
+    fn is_replaced(&self, primary: SocketAddr) -> bool {
+        self.has_primary_partner(primary)
     }
 
     fn recover(&mut self, address: SocketAddr) {

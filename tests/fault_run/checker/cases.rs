@@ -59,6 +59,29 @@ const BEGINNINGS: &[(&str, &str, &[Breach])] = &[
      "1 1 held a 1 exclusive 5, 2 1 held a 1 exclusive 6", &[TokenOrder]),
     ("each write replaces what it read", "1 1 wrote a 0 0, 2 2 wrote a 1 1", &[]),
     ("a write replaces one that it never read", "1 1 wrote a 0 0, 2 2 wrote a 0 1", &[LostUpdate]),
+    ("a limiter keeps to its rate",
+     "1 1 held c 1 rate/2/3, 9 1 held c 1 rate/2/3, 2 2 held c 1 rate/1/3, 10 2 held c 2 rate/2/3", &[]),
+    ("a limiter goes over its rate",
+     "1 1 held c 1 rate/2/3, 9 1 held c 1 rate/2/3, 8 2 held c 1 rate/2/3", &[Overlap]),
+    ("a latch counts each call", "1 1 latch c 2 2, 2 1 latch c 0 0", &[]),
+    ("a latch opens early", "1 1 latch c 0 1", &[LatchCount]),
+    ("a latch misses a call", "1 1 latch c 2 1", &[LatchCount]),
+    ("a lost hold ends within its bound",
+     "1 1 held a 1 exclusive, 2 0 lost 3 9 9, 4 2 held a 1 exclusive, 9 1 held a 1 exclusive", &[]),
+    ("a lost hold outlasts its bound",
+     "1 1 held a 1 exclusive, 2 0 lost 3 9 9, 4 2 held a 1 exclusive, 10 1 held a 1 exclusive", &[Overlap]),
+    ("an overlap comes before the loss",
+     "1 1 held a 1 exclusive, 5 0 lost 6 9 9, 4 2 held a 1 exclusive, 9 1 held a 1 exclusive", &[Overlap]),
+    ("a second holder enters while the server should refuse",
+     "1 1 held a 1 exclusive, 2 0 lost 3 3 9, 4 2 held a 1 exclusive, 9 1 held a 1 exclusive", &[Overlap]),
+    ("two holds from after the loss meet",
+     "2 0 lost 3 9 9, 4 1 held a 1 exclusive, 5 2 held a 1 exclusive, 6 1 held a 1 exclusive", &[Overlap]),
+    ("the loss is of another lock",
+     "1 1 held a 1 exclusive, 2 0 lost 3 9 9 b, 4 2 held a 1 exclusive, 9 1 held a 1 exclusive", &[Overlap]),
+    ("tokens begin anew after a loss",
+     "1 1 held a 1 exclusive 5, 2 0 lost 4 9 9, 3 2 held a 1 exclusive 1", &[TokenOrder]),
+    ("a lost hold is first seen after its successor",
+     "2 0 lost 4 9 9, 3 2 held a 1 exclusive 6, 4 1 held a 1 exclusive 5", &[]),
     ("a process reports a leftover", "1 0 fault a kill, 2 0 wrong left over: a key", &[Wrong]),
 ];
 
@@ -93,7 +116,7 @@ fn expect(case: &str, lines: &str, breaches: &[Breach]) {
     let mut history: Vec<Record> = lines.split(", ").map(parse).collect();
     // The order of the records must not matter.
     for _ in 0..2 {
-        let violations = check(&history, RECOVERY_LIMIT).violations;
+        let violations = check(&history, |_| RECOVERY_LIMIT).violations;
         let found: Vec<Breach> = violations.iter().map(|each| each.breach).collect();
         assert_eq!(found, breaches, "{case}: {violations:#?}");
         history.reverse();

@@ -1,4 +1,5 @@
-//! Decides from a history alone whether the promises were kept. It knows no backend and excuses no fault.
+//! Decides from a history alone whether the promises were kept. It knows no backend. Where a server has lost data,
+//! it holds each overlap to the bounds that were recorded for that.
 
 pub mod cases;
 
@@ -6,7 +7,8 @@ use std::collections::{BTreeMap, HashMap};
 use std::fmt;
 use std::time::Duration;
 
-use crate::history::{Event, Hold, Mode, Record};
+use crate::history::{Event, Hold, Loss, Mode, Record};
+use crate::java;
 
 #[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
 pub enum Breach {
@@ -15,6 +17,7 @@ pub enum Breach {
     LostUpdate,
     PermitsMade,
     PermitsLost,
+    LatchCount,
     NoRecovery,
     /// A process reported it.
     Wrong,
@@ -31,8 +34,10 @@ pub struct Verdict {
     pub violations: Vec<Violation>,
     /// The holds that were seen valid.
     pub grants: usize,
-    /// Those of them that were of a read lock, an expirable semaphore, and a plain one.
-    pub shared: [usize; 3],
+    /// Those of them that were of a read lock, an expirable semaphore, a plain one, a rate limiter, and of Java.
+    pub kinds: [usize; 5],
+    /// How long each overlap lasted that stayed within the bounds of a loss.
+    pub bounded_overlaps: Vec<Duration>,
     /// From the end of the faults until every client had had every lock.
     pub recovery: Duration,
 }
@@ -45,6 +50,33 @@ struct Interval<'a> {
     last: Duration,
 }
 
+impl Interval<'_> {
+    /// One of the holds `inside`, if this one may not join them.
+    fn conflict<'a>(&self, inside: &[&'a Self]) -> Option<&'a Self> {
+        let taken = |each: &Self| each.hold.mode.permits().map_or(0, |(taken, _)| taken);
+        let in_use = taken(self) + inside.iter().copied().map(taken).sum::<u32>();
+        let shares = |other: &Self| match (other.hold.mode, self.hold.mode.permits()) {
+            (mode, Some((_, total))) => mode.permits().is_some() && in_use <= total,
+            (mode, None) => mode == Mode::Read && self.hold.mode == Mode::Read,
+        };
+        inside.iter().copied().find(|other| !shares(other))
+    }
+
+    fn may_be_lost_in(&self, loss: &Loss) -> bool {
+        self.first <= loss.granted_by && self.last <= loss.ends_by
+    }
+
+    /// Whether it begins in the time that follows a loss for which `condition` holds.
+    fn begins_after_any(
+        &self,
+        losses: &[(Duration, &Loss)],
+        condition: impl Fn(&Loss) -> bool,
+    ) -> bool {
+        (losses.iter())
+            .any(|&(at, loss)| (at..=loss.begins_by).contains(&self.first) && condition(loss))
+    }
+}
+
 impl fmt::Display for Interval<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (process, first, last) = (self.process, self.first.as_nanos(), self.last.as_nanos());
@@ -52,17 +84,28 @@ impl fmt::Display for Interval<'_> {
     }
 }
 
-pub fn check(history: &[Record], recovery_limit: Duration) -> Verdict {
+/// `recovery_limit` is asked for each name.
+pub fn check(history: &[Record], recovery_limit: impl Fn(&str) -> Duration) -> Verdict {
+    let losses = Vec::from_iter(history.iter().filter_map(|record| match &record.event {
+        Event::Lost(loss) => Some((record.at, loss)),
+        _ => None,
+    }));
     let mut verdict = Verdict::default();
     let locks = verdict.intervals(history);
-    for intervals in locks.values() {
+    for (&name, intervals) in &locks {
+        let concerns = |(_, loss): &(_, &Loss)| loss.name.as_ref().is_none_or(|it| it == name);
+        let losses = Vec::from_iter(losses.iter().copied().filter(concerns));
         verdict.grants += intervals.len();
-        verdict.count_shared(intervals);
-        verdict.exclusion(intervals);
-        verdict.token_order(intervals);
+        verdict.count_kinds(intervals);
+        verdict.exclusion(intervals, &losses);
+        verdict.token_order(intervals, &losses);
     }
-    let comes_back =
-        |each: &Interval<'_>| !matches!(each.hold.mode, Mode::Permits { expire: false, .. });
+    let comes_back = |each: &Interval<'_>| {
+        !matches!(
+            each.hold.mode,
+            Mode::Permits { expire: false, .. } | Mode::Rate { .. }
+        )
+    };
     let owed = locks.iter().filter(|(_, all)| all.iter().any(comes_back));
     verdict.recovery(
         history,
@@ -78,6 +121,9 @@ pub fn check(history: &[Record], recovery_limit: Duration) -> Verdict {
             Event::Wrote { read, replaced, .. } if read != replaced => {
                 verdict.report(Breach::LostUpdate, record);
             }
+            Event::Latch {
+                count, expected, ..
+            } if count != expected => verdict.report(Breach::LatchCount, record),
             Event::Wrong(_) => verdict.report(Breach::Wrong, record),
             _ => {}
         }
@@ -127,44 +173,53 @@ impl Verdict {
         locks
     }
 
-    fn count_shared(&mut self, intervals: &[Interval<'_>]) {
+    fn count_kinds(&mut self, intervals: &[Interval<'_>]) {
         for interval in intervals {
             match interval.hold.mode {
                 Mode::Exclusive => {}
-                Mode::Read => self.shared[0] += 1,
-                Mode::Permits { expire: true, .. } => self.shared[1] += 1,
-                Mode::Permits { expire: false, .. } => self.shared[2] += 1,
+                Mode::Read => self.kinds[0] += 1,
+                Mode::Permits { expire: true, .. } => self.kinds[1] += 1,
+                Mode::Permits { expire: false, .. } => self.kinds[2] += 1,
+                Mode::Rate { .. } => self.kinds[3] += 1,
             }
+            self.kinds[4] += usize::from(interval.process >= java::FIRST_NUMBER);
         }
     }
 
-    fn exclusion(&mut self, intervals: &[Interval<'_>]) {
+    fn exclusion(&mut self, intervals: &[Interval<'_>], losses: &[(Duration, &Loss)]) {
         let mut inside: Vec<&Interval<'_>> = Vec::new();
         for entering in intervals {
             inside.retain(|other| other.last >= entering.first);
-            let permits = |each: &&Interval<'_>| match each.hold.mode {
-                Mode::Permits { taken, .. } => taken,
-                Mode::Exclusive | Mode::Read => 0,
-            };
-            let in_use: u32 = inside.iter().chain([&entering]).map(permits).sum();
-            let shares = |other: &Interval<'_>| match (other.hold.mode, entering.hold.mode) {
-                (Mode::Read, Mode::Read) => true,
-                (Mode::Permits { .. }, Mode::Permits { total, .. }) => in_use <= total,
-                _ => false,
-            };
-            if let Some(other) = inside.iter().find(|other| !shares(other)) {
-                self.report(Breach::Overlap, format!("{entering} met {other}"));
+            if let Some(other) = entering.conflict(&inside) {
+                let explains = |loss: &Loss| {
+                    let kept = inside.iter().copied().filter(|it| !it.may_be_lost_in(loss));
+                    entering.may_be_lost_in(loss)
+                        || entering.conflict(&Vec::from_iter(kept)).is_none()
+                };
+                if entering.begins_after_any(losses, explains) {
+                    self.bounded_overlaps
+                        .push(other.last.min(entering.last) - entering.first);
+                } else {
+                    self.report(Breach::Overlap, format!("{entering} met {other}"));
+                }
             }
             inside.push(entering);
         }
     }
 
-    fn token_order(&mut self, intervals: &[Interval<'_>]) {
-        let fenced = || intervals.iter().filter(|each| each.hold.token.is_some());
-        for (earlier, later) in fenced().zip(fenced().skip(1)) {
-            if later.hold.token <= earlier.hold.token {
+    fn token_order(&mut self, intervals: &[Interval<'_>], losses: &[(Duration, &Loss)]) {
+        let mut fenced = intervals.iter().filter(|each| each.hold.token.is_some());
+        let Some(mut earlier) = fenced.next() else {
+            return;
+        };
+        for later in fenced {
+            // The holder of a lost hold may first look at it when its successor is inside already.
+            let is_seen_late = later.hold.token < earlier.hold.token
+                && earlier.begins_after_any(losses, |loss| later.may_be_lost_in(loss));
+            if later.hold.token <= earlier.hold.token && !is_seen_late {
                 self.report(Breach::TokenOrder, format!("{later} came after {earlier}"));
             }
+            earlier = later;
         }
     }
 
@@ -191,7 +246,7 @@ impl Verdict {
     }
 
     /// Every survivor owes a grant of each of these.
-    fn recovery(&mut self, history: &[Record], names: &[&str], limit: Duration) {
+    fn recovery(&mut self, history: &[Record], names: &[&str], limit: impl Fn(&str) -> Duration) {
         let (mut calm, mut recovered) = (Vec::new(), HashMap::new());
         for record in history {
             match &record.event {
@@ -210,7 +265,7 @@ impl Verdict {
                 let at = recovered.get(&(survivor, name));
                 let took = at.and_then(|at| at.checked_sub(since));
                 self.recovery = self.recovery.max(took.unwrap_or_default());
-                if took.is_none_or(|took| took > limit) {
+                if took.is_none_or(|took| took > limit(name)) {
                     let when = took.map_or("never".into(), |took| format!("after {took:?}"));
                     let evidence = format!("client {survivor} got {name} {when}");
                     self.report(Breach::NoRecovery, evidence);

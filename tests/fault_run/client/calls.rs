@@ -59,6 +59,17 @@ impl Call<'_> {
         Ok(true)
     }
 
+    /// Its members have tokens of their own, so it uses no register.
+    pub async fn on_multi_lock(self, lock: &RLock, other: Place) -> Result<bool> {
+        let Some(guard) = lock.try_acquire(self.wait).await? else {
+            return Ok(false);
+        };
+        let stays = [self.place, other].map(|it| self.witness.enter(it, None, || guard.is_held()));
+        stays[0].work(self.work).await;
+        stays[1].look();
+        guard.unlock().await.map(|()| true)
+    }
+
     async fn block(mut self, lock: &RLock) -> Result<bool> {
         let nested = self.rng.bool();
         let body = async {

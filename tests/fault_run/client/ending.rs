@@ -26,6 +26,10 @@ impl Ending<'_> {
                 let lock = lock_of(client, number, self.backend.fences);
                 self.pass_through(&lock, place(Mode::Exclusive)).await
             }
+            Object::Fair => {
+                let lock = client.get_fair_lock(&name);
+                self.pass_through(&lock, place(Mode::Exclusive)).await
+            }
             Object::ReadWrite => {
                 let lock = client.get_read_write_lock(&name);
                 let (write, read) = (lock.write_lock(), lock.read_lock());
@@ -52,7 +56,7 @@ impl Ending<'_> {
                 self.witness.enter(place(mode), None, || guard.is_held());
                 true
             }
-            Object::Semaphore | Object::PrivateSemaphore => false,
+            _ => false,
         };
         if had {
             self.witness.journal.record(Event::Recovered { name });
@@ -60,14 +64,14 @@ impl Ending<'_> {
     }
 
     async fn pass_through(&self, lock: &RLock, place: Place) -> bool {
-        let Ok(Some(guard)) = lock.try_acquire(PATIENCE).await else {
+        let Ok(Some(guard)) = lock.try_acquire(PATIENCE * 2).await else {
             return false;
         };
         self.witness.enter(place, guard.token(), || guard.is_held());
         true
     }
 
-    /// Records the free permits of each semaphore, and deletes it. No client may be using one.
+    /// Records the free permits of each semaphore, and deletes every object that has no expiry. No client may be using one.
     pub async fn audit(&self, crews: &[Crew]) -> Result<()> {
         let kills = self.witness.board.total(Tally::Kills) as usize;
         let used = crews.iter().filter(|crew| crew.object == Object::Permits);
@@ -81,6 +85,22 @@ impl Ending<'_> {
                 counted => counted?,
             }
         }
+        let limiters = crews.iter().filter(|crew| crew.object == Object::Limiter);
+        for number in limiters.flat_map(|crew| crew.numbers.clone()) {
+            match self
+                .client
+                .get_rate_limiter(Object::Limiter.name(number))
+                .delete()
+                .await
+            {
+                Err(Error::Unsupported { .. }) => return Ok(()),
+                deleted => deleted?,
+            };
+        }
+        let latches = self.witness.abandoned_latches.lock().clone();
+        for name in latches {
+            self.client.get_count_down_latch(name).delete().await?;
+        }
         Ok(())
     }
 
@@ -93,7 +113,7 @@ impl Ending<'_> {
         } else {
             let semaphore = self.client.get_semaphore(&name);
             free = semaphore.available_permits().await?;
-            may_lose = object == Object::Semaphore || self.backend.loses_releases;
+            may_lose = object == Object::Semaphore;
             semaphore.delete().await?;
         }
         self.witness.journal.record(Event::Counted {

@@ -2,6 +2,7 @@
 //! for its own leftovers. It ends when the input closes.
 
 mod calls;
+mod counters;
 mod ending;
 mod naive;
 mod places;
@@ -26,11 +27,11 @@ use tokio::time::{sleep, timeout};
 use crate::Result;
 use crate::board::Tally;
 use crate::fleet::{CLIENTS, SPARED};
-use crate::pace::{LEASE, Load, RESPONSE_TIMEOUT};
+use crate::pace::{Load, scale};
 use crate::servers::Backend;
 use crate::support::{PATIENCE, TICK, single_thread_runtime};
 use ending::Ending;
-pub use places::{SLOW_LOCKS, name_of};
+pub use places::{INTERVAL, Object, PERMITS, RATE, SLOW_LOCKS, name_of};
 use witness::Witness;
 use workload::{Worker, crews};
 
@@ -97,13 +98,13 @@ async fn serve(
     mut orders: mpsc::UnboundedReceiver<()>,
 ) -> Result<()> {
     let client = loop {
-        match connect(backend, urls).await {
+        match connect(urls).await {
             Err(Error::Unavailable { .. }) if !orders.is_closed() => sleep(TICK * 10).await,
             connected => break connected?,
         }
     };
     let mut workers = JoinSet::new();
-    let crews = crews(load.crowd as usize, is_spared);
+    let crews = crews(load.crowd as usize, is_spared, backend.keeps_counts);
     for crew in crews.iter().flat_map(|crew| vec![crew.clone(); crew.tasks]) {
         let worker = Worker {
             client: client.clone(),
@@ -128,7 +129,7 @@ async fn serve(
         numbers.map(|number| ending.recover(crew.object, number))
     });
     let last_calls = async { tokio::join!(join_all(probes), workers.join_all()) };
-    if timeout(PATIENCE * 2, last_calls).await.is_err() {
+    if timeout(PATIENCE * 3, last_calls).await.is_err() {
         witness.journal.wrong("a call never returned");
     }
     // Whatever the client still does for a lock keeps its name in use.
@@ -154,11 +155,8 @@ async fn serve(
     Ok(())
 }
 
-async fn connect(backend: &Backend, urls: &[&str]) -> ferrisson::Result<Client> {
-    let config = |url| {
-        let config = Config::new(url).lock_watchdog_timeout(LEASE);
-        (backend.tune)(config.response_timeout(RESPONSE_TIMEOUT))
-    };
+async fn connect(urls: &[&str]) -> ferrisson::Result<Client> {
+    let config = |url| scale(Config::new(url));
     match urls {
         [url] => Client::with_config(config(url)).await,
         members => RedLock::with_configs(members.iter().map(config)).await,

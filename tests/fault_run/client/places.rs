@@ -1,5 +1,7 @@
 //! The objects of a run, and their names.
 
+use std::time::Duration;
+
 use ferrisson::{Client, RLock};
 
 use crate::history::Mode;
@@ -7,6 +9,9 @@ use crate::history::Mode;
 pub const SLOW_LOCKS: usize = 4;
 /// Of each semaphore.
 pub const PERMITS: u32 = 3;
+/// Of each rate limiter.
+pub const RATE: u32 = 6;
+pub const INTERVAL: Duration = Duration::from_secs(1);
 
 pub fn name_of(lock: usize) -> String {
     format!("lock-{lock}")
@@ -24,7 +29,13 @@ pub fn lock_of(client: &Client, number: usize, fences: bool) -> RLock {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Object {
     Lock,
+    /// Two of the locks.
+    Multi,
+    Fair,
     ReadWrite,
+    Limiter,
+    /// A new one for each use, in the client that is never killed.
+    Latch,
     Permits,
     /// A plain semaphore of all clients. A killed client takes permits with it, so each kill begins a new one.
     Semaphore,
@@ -36,7 +47,10 @@ impl Object {
     /// In a cluster, all share the slot of a slow lock, so that the faults of servers meet them.
     pub fn name(self, number: usize) -> String {
         let kind = match self {
-            Self::Lock => return name_of(number),
+            Self::Lock | Self::Multi => return name_of(number),
+            Self::Fair => "fair",
+            Self::Limiter => "limiter",
+            Self::Latch => "latch",
             Self::ReadWrite => "read-write",
             Self::Permits => "permits",
             Self::Semaphore => "semaphore",

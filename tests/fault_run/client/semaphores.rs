@@ -1,6 +1,6 @@
 //! One random use of a semaphore.
 //!
-//! One that is busy may be new, or a failover may have lost its making, so it is offered its permits.
+//! One that is busy may be new, or a restart may have lost it, so it is offered its permits.
 
 use std::time::Duration;
 

@@ -5,6 +5,7 @@ use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use tokio::sync::SetOnce;
 use tokio::task::yield_now;
 use tokio::time::sleep;
@@ -19,6 +20,8 @@ pub struct Witness {
     pub board: Board,
     /// Set when the faults have ended.
     pub calm: SetOnce<()>,
+    /// Those that an error has left closed.
+    pub abandoned_latches: Mutex<Vec<String>>,
     serials: AtomicU64,
 }
 
@@ -28,8 +31,21 @@ impl Witness {
             journal: Journal::open(folder, process)?,
             board: Board::open(folder)?,
             calm: SetOnce::new(),
+            abandoned_latches: Mutex::default(),
             serials: AtomicU64::new(0),
         })
+    }
+
+    pub fn next_serial(&self) -> u64 {
+        self.serials.fetch_add(1, Relaxed)
+    }
+
+    /// For a grant that nothing can end before `end`.
+    pub fn record_until(&self, place: Place, end: Duration) {
+        let stay = self.enter(place, None, || now() < end);
+        if now() < end {
+            stay.record(end);
+        }
     }
 
     /// Call it only after the grant has returned.
@@ -42,7 +58,7 @@ impl Witness {
         let stay = Stay {
             witness: self,
             place,
-            serial: self.serials.fetch_add(1, Relaxed),
+            serial: self.next_serial(),
             token,
             is_held,
         };
@@ -68,15 +84,19 @@ impl<F: Fn() -> bool> Stay<'_, F> {
         let at = now();
         let held = (self.is_held)();
         if held {
-            let hold = Hold {
-                serial: self.serial,
-                name: self.place.name.clone(),
-                mode: self.place.mode,
-                token: self.token,
-            };
-            self.witness.journal.record_at(at, Event::Held(hold));
+            self.record(at);
         }
         held
+    }
+
+    fn record(&self, at: Duration) {
+        let hold = Hold {
+            serial: self.serial,
+            name: self.place.name.clone(),
+            mode: self.place.mode,
+            token: self.token,
+        };
+        self.witness.journal.record_at(at, Event::Held(hold));
     }
 
     /// Reads the register, takes its time, and writes. It writes after a loss too, as a holder that was paused
@@ -89,7 +109,7 @@ impl<F: Fn() -> bool> Stay<'_, F> {
         let end = now() + time;
         yield_now().await;
         while now() < end && self.look() && !self.witness.calm.initialized() {
-            sleep(TICK.min(time)).await;
+            sleep((TICK * 2).min(time)).await;
         }
         if let Some((token, read)) = self.token.zip(read)
             && let Some(replaced) = board.write(self.place.register, token)

@@ -10,7 +10,7 @@ use ferrisson::{Client, Error, Owner, RLock, Result};
 use tokio::time::{sleep, timeout};
 
 use super::calls::Call;
-use super::places::{Object, PERMITS, Place, SLOW_LOCKS, lock_of};
+use super::places::{Object, PERMITS, Place, RATE, SLOW_LOCKS, lock_of};
 use super::witness::Witness;
 use crate::board::Tally;
 use crate::history::Mode;
@@ -27,8 +27,10 @@ pub struct Crew {
     pub slow: bool,
 }
 
+/// What has no expiry, a plain semaphore or a latch, is used only where the server `keeps_counts`.
 #[rustfmt::skip]
-pub fn crews(crowd: usize, is_spared: bool) -> [Crew; 11] {
+pub fn crews(crowd: usize, is_spared: bool, keeps_counts: bool) -> [Crew; 16] {
+    let (counters, own_counters) = (usize::from(keeps_counts), usize::from(keeps_counts && is_spared));
     use Object::*;
     let crew = |tasks, object, numbers, slow| Crew { tasks, object, numbers, slow };
     [
@@ -36,13 +38,18 @@ pub fn crews(crowd: usize, is_spared: bool) -> [Crew; 11] {
         crew(4, Lock, SLOW_LOCKS..6, false),
         crew(12, Lock, 6..32, false),
         crew(crowd, Lock, 32..32 + 8 * crowd, false),
+        crew(2, Multi, 2..12, false),
+        crew(1, Fair, 0..1, true),
+        crew(2, Fair, 1..3, false),
+        crew(2, Limiter, 0..2, false),
+        crew(2 * own_counters, Latch, 0..0, true),
         crew(2, ReadWrite, 0..2, true),
         crew(2, ReadWrite, 2..3, false),
         crew(2, Permits, 2..4, true),
         crew(1, Permits, 0..1, false),
-        crew(1, Semaphore, 0..0, true),
-        crew(1, Semaphore, 0..0, false),
-        crew(3 * usize::from(is_spared), PrivateSemaphore, 0..1, false),
+        crew(counters, Semaphore, 0..0, true),
+        crew(counters, Semaphore, 0..0, false),
+        crew(3 * own_counters, PrivateSemaphore, 0..1, false),
     ]
 }
 
@@ -67,6 +74,8 @@ impl Worker {
             let outcome = self.use_an_object(&witness).await;
             let failed = matches!(outcome, Some(Err(_)));
             match outcome {
+                Some(Ok(true)) if self.crew.object == Object::Fair => board.add(Tally::FairLocks),
+                Some(Ok(true)) if self.crew.object == Object::Multi => board.add(Tally::MultiLocks),
                 Some(Ok(true)) => {}
                 Some(Ok(false)) => board.add(Tally::Busy),
                 None => board.add(Tally::Cancelled),
@@ -92,12 +101,14 @@ impl Worker {
         let object = self.crew.object;
         let number = match object {
             Object::Semaphore => witness.board.total(Tally::Kills) as usize,
+            Object::Latch => witness.next_serial() as usize,
             _ => self.rng.usize(self.crew.numbers.clone()),
         };
         let (name, taken) = (object.name(number), self.rng.u32(1..PERMITS));
         let mode = match object {
             Object::ReadWrite if percent(&mut self.rng, 65) => Mode::Read,
-            Object::Lock | Object::ReadWrite => Mode::Exclusive,
+            Object::Lock | Object::Multi | Object::Fair | Object::ReadWrite => Mode::Exclusive,
+            Object::Limiter => Mode::Rate { taken, total: RATE },
             _ => Mode::Permits {
                 taken,
                 total: PERMITS,
@@ -109,6 +120,30 @@ impl Worker {
             Object::Lock => {
                 self.use_lock(call, lock_of(&self.client, number, self.fences))
                     .await
+            }
+            Object::Multi => {
+                let other = self
+                    .rng
+                    .usize(self.crew.numbers.end..self.crew.numbers.end + 4);
+                let mut members = [number, other].map(|it| lock_of(&self.client, it, self.fences));
+                self.rng.shuffle(&mut members);
+                let lock = self.client.get_multi_lock(members);
+                self.maybe_cancel(call.on_multi_lock(&lock, Place::of_lock(other)))
+                    .await
+            }
+            Object::Fair => self.use_lock(call, self.client.get_fair_lock(name)).await,
+            Object::Limiter => {
+                let limiter = self.client.get_rate_limiter(name);
+                self.maybe_cancel(call.on_limiter(&limiter, taken)).await
+            }
+            Object::Latch => {
+                let outcome = call
+                    .on_latch(&self.client.get_count_down_latch(&name))
+                    .await;
+                if outcome.is_err() {
+                    witness.abandoned_latches.lock().push(name);
+                }
+                Some(outcome)
             }
             Object::ReadWrite => {
                 let lock = self.client.get_read_write_lock(name);

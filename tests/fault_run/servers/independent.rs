@@ -1,21 +1,37 @@
-//! Servers that come back from a kill with their own data: one, the members of a quorum, or an ensemble.
+//! Servers that are no replicas of each other: one, the members of a quorum, or an ensemble.
 //!
-//! Each hands a write to the operating system before it replies. None waits for its disk, since the run kills
-//! processes and not the machine.
+//! None waits for its disk, since the run kills processes and not the machine.
 
 use std::net::SocketAddr;
 use std::thread;
 
 use fastrand::Rng;
+use mysql_async::prelude::Queryable;
 
 use super::ServerFault::{self, *};
-use super::{Route, Servers, flush_scripts, leftovers};
+use super::{Context, Route, Servers, leftovers, redis_faults};
 use crate::Result;
 use crate::pace::{comes_true, fault_length};
 use crate::support::{MysqlServer, Proxy, RedisServer, ZooKeeperServer};
 
+/// A short log is loaded quickly.
+pub const DURABLE: &[&str] = [
+    ["--appendonly", "yes"],
+    ["--appendfsync", "no"],
+    ["--auto-aof-rewrite-min-size", "4mb"],
+]
+.as_flattened();
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Storage {
+    Disk,
+    Memory,
+    /// In memory, with a limit and eviction.
+    Cache,
+}
+
 pub enum Server {
-    Redis(RedisServer),
+    Redis(RedisServer, Storage),
     Mysql(MysqlServer),
     ZooKeeper(ZooKeeperServer),
 }
@@ -24,7 +40,7 @@ pub enum Server {
 macro_rules! any {
     ($server:expr, $method:ident) => {
         match $server {
-            Server::Redis(server) => server.$method(),
+            Server::Redis(server, _) => server.$method(),
             Server::Mysql(server) => server.$method(),
             Server::ZooKeeper(server) => server.$method(),
         }
@@ -33,13 +49,21 @@ macro_rules! any {
 
 impl Server {
     pub fn redis() -> Self {
+        Self::Redis(RedisServer::start_with(DURABLE), Storage::Disk)
+    }
+
+    pub fn forgetful_redis() -> Self {
+        Self::Redis(RedisServer::start(), Storage::Memory)
+    }
+
+    pub fn cache() -> Self {
         let arguments = [
-            ["--appendonly", "yes"],
-            ["--appendfsync", "no"],
-            // A short log is loaded quickly.
-            ["--auto-aof-rewrite-min-size", "4mb"],
+            "--maxmemory-policy",
+            "volatile-lru",
+            "--maxmemory",
+            redis_faults::CACHE_SIZE,
         ];
-        Self::Redis(RedisServer::start_with(arguments.as_flattened()))
+        Self::Redis(RedisServer::start_with(&arguments), Storage::Cache)
     }
 
     pub fn mysql() -> Self {
@@ -85,18 +109,49 @@ impl Independent {
         matches!(self.0[..], [Server::ZooKeeper(_), Server::ZooKeeper(_), ..])
     }
 
-    fn redises(&self) -> impl Iterator<Item = &RedisServer> {
-        self.0.iter().filter_map(|server| match server {
-            Server::Redis(redis) => Some(redis),
+    fn addresses(&self) -> Vec<SocketAddr> {
+        self.0.iter().map(|each| any!(each, address)).collect()
+    }
+
+    fn redises(&mut self) -> Vec<&mut RedisServer> {
+        let redises = self.0.iter_mut().filter_map(|server| match server {
+            Server::Redis(redis, _) => Some(redis),
             _ => None,
-        })
+        });
+        redises.collect()
+    }
+
+    fn restart_empty(&mut self, rng: &mut Rng, context: &Context<'_>) {
+        // Briefly, so that holders are still valid when it is back.
+        let downtime = fault_length(rng) / 4;
+        if let [only] = &mut self.0[..] {
+            let stop = |server: &mut Server| {
+                if let Server::Mysql(mysql) = server {
+                    let erase = "DELETE FROM ferrisson_locks; DELETE FROM ferrisson_tokens";
+                    let erased =
+                        leftovers::with_mysql(mysql, async |it| Ok(it.query_drop(erase).await?));
+                    // A deadlock with a client only spares some rows.
+                    let _ =
+                        erased.inspect_err(|error| eprintln!("MySQL lost less than all: {error}"));
+                }
+                any!(server, kill);
+            };
+            return context.lose_data(only, stop, |server| {
+                thread::sleep(downtime);
+                any!(server, restart);
+            });
+        }
+        let count = rng.usize(1..self.0.len());
+        let (victims, mut members) = (rng.choose_multiple(0..self.0.len(), count), self.redises());
+        redis_faults::kill_forgetful(&mut members, &victims, context);
+        thread::sleep(downtime);
+        victims.iter().for_each(|&index| members[index].restart());
     }
 }
 
 impl Servers for Independent {
     fn route(&mut self) -> Route {
-        let addresses: Vec<SocketAddr> = self.0.iter().map(|each| any!(each, address)).collect();
-        let links: Vec<Proxy> = addresses.chunks(1).map(Proxy::start).collect();
+        let links: Vec<Proxy> = self.addresses().chunks(1).map(Proxy::start).collect();
         let hosts = links.iter().map(|link| link.addresses()[0].to_string());
         let urls = if self.is_ensemble() {
             vec![format!("zookeeper://{}", Vec::from_iter(hosts).join(","))]
@@ -109,30 +164,61 @@ impl Servers for Independent {
         Route { links, urls }
     }
 
-    fn faults(&self) -> Vec<ServerFault> {
-        let mut faults = vec![KillServer, FreezeServer];
-        faults.extend(self.redises().next().map(|_| FlushScripts));
-        faults.extend(self.is_ensemble().then_some(KillPrimary));
-        faults
+    /// Redisson's own holds are not safe from a failover, an empty restart or eviction.
+    fn java_url(&self) -> Option<String> {
+        let hosts = Vec::from_iter(self.addresses().iter().map(ToString::to_string));
+        match &self.0[..] {
+            [Server::Redis(server, Storage::Disk)] => Some(server.url()),
+            _ => self
+                .is_ensemble()
+                .then(|| format!("zookeeper://{}", hosts.join(","))),
+        }
     }
 
-    fn inject(&mut self, fault: ServerFault, rng: &mut Rng) {
-        if fault == FlushScripts {
-            return self.redises().for_each(flush_scripts);
+    fn faults(&self) -> Vec<ServerFault> {
+        match self.0[0] {
+            Server::Redis(_, Storage::Disk) => {
+                vec![KillServer, FreezeServer, FlushScripts, ExhaustMemory]
+            }
+            Server::Redis(_, Storage::Memory) => {
+                vec![RestartEmpty, FreezeServer, FlushScripts, ExhaustMemory]
+            }
+            Server::Redis(_, Storage::Cache) => vec![RestartEmpty, FreezeServer, Overfill],
+            Server::Mysql(_) => vec![KillServer, FreezeServer, RestartEmpty],
+            Server::ZooKeeper(_) => vec![KillServer, FreezeServer, KillPrimary, Partition],
         }
+    }
+
+    fn inject(&mut self, fault: ServerFault, rng: &mut Rng, context: &Context<'_>) {
         let (length, mut index) = (fault_length(rng), rng.usize(..self.0.len()));
-        if fault == KillPrimary {
+        if fault == KillPrimary || fault == Partition && rng.bool() {
             index = self.0.iter().position(Server::is_leader).unwrap_or(index);
         }
-        let victim = &mut self.0[index];
-        if fault == FreezeServer {
-            any!(victim, freeze);
-            thread::sleep(length);
-            any!(victim, thaw);
-        } else {
-            any!(victim, kill);
-            thread::sleep(length);
-            any!(victim, restart);
+        match fault {
+            FlushScripts => (self.redises().iter()).for_each(|it| redis_faults::flush_scripts(it)),
+            ExhaustMemory => {
+                let redises = self.redises();
+                redis_faults::exhaust_memory(redises[index % redises.len()], length);
+            }
+            Overfill => redis_faults::overfill(self.redises()[0], length, context),
+            RestartEmpty => self.restart_empty(rng, context),
+            Partition => {
+                // Twice as long, so that the others may elect a leader meanwhile.
+                let servers = self.addresses();
+                context.partition(&servers, &servers[index..=index], rng, || {
+                    thread::sleep(length * 2)
+                });
+            }
+            FreezeServer => {
+                any!(&mut self.0[index], freeze);
+                thread::sleep(length);
+                any!(&mut self.0[index], thaw);
+            }
+            _ => {
+                any!(&mut self.0[index], kill);
+                thread::sleep(length);
+                any!(&mut self.0[index], restart);
+            }
         }
         let healthy = comes_true(6, || self.0.iter().all(Server::serves));
         assert!(healthy, "the ensemble has no leader");
@@ -142,7 +228,7 @@ impl Servers for Independent {
         let mut left = Vec::new();
         for server in &self.0 {
             left.extend(match server {
-                Server::Redis(server) => leftovers::in_redis(server)?,
+                Server::Redis(server, _) => leftovers::in_redis(server)?,
                 Server::Mysql(server) => leftovers::in_mysql(server)?,
                 Server::ZooKeeper(server) => leftovers::in_zookeeper(server)?,
             });

@@ -9,6 +9,11 @@ use crate::Result;
 use crate::pace::REQUEST_LIFE;
 use crate::support::{MysqlServer, RedisServer, ZooKeeperServer, single_thread_runtime};
 
+pub fn in_redises(servers: &[RedisServer]) -> Result<Vec<String>> {
+    let lists: Result<Vec<_>> = servers.iter().map(in_redis).collect();
+    Ok(lists?.concat())
+}
+
 pub fn in_redis(server: &RedisServer) -> Result<Vec<String>> {
     let (mut admin, mut left) = (server.admin(), Vec::new());
     let questions = [
@@ -37,23 +42,34 @@ fn is_passing_request(server: &RedisServer, key: &str) -> bool {
     let expires = |left: i64| left != -1 && left <= REQUEST_LIFE.as_millis() as i64;
     // A cluster's replica refers to its primary, which is searched too.
     let is_copy = |error: RedisError| error.redirect_node().is_some();
-    key.starts_with("redisson_request:") && server.ask(&["PTTL", key]).map_or_else(is_copy, expires)
+    // The second is Redisson's own.
+    (key.starts_with("redisson_request:") || key.starts_with("redisson_unlock_latch:"))
+        && server.ask(&["PTTL", key]).map_or_else(is_copy, expires)
 }
 
 /// Expired records count too, since the clients that sweep them are still running.
 pub fn in_mysql(server: &MysqlServer) -> Result<Vec<String>> {
-    single_thread_runtime().block_on(async {
-        let options = Opts::from_url(&format!("{}?prefer_socket=false", server.url()))?;
-        let mut admin = Conn::new(options).await?;
+    with_mysql(server, async |admin| {
         let dirty = "SET SESSION TRANSACTION ISOLATION LEVEL READ UNCOMMITTED";
         admin.query_drop(dirty).await?;
         let select = "SELECT CONCAT('the record of ', name) FROM ferrisson_locks \
             UNION ALL SELECT CONCAT('the gate ', gate) FROM ferrisson_gates \
             UNION ALL SELECT CONCAT('row locks of connection ', trx_mysql_thread_id) \
                 FROM information_schema.innodb_trx WHERE trx_rows_locked > 0";
-        let left = admin.query(select).await?;
+        Ok(admin.query(select).await?)
+    })
+}
+
+pub fn with_mysql<T>(
+    server: &MysqlServer,
+    work: impl AsyncFnOnce(&mut Conn) -> Result<T>,
+) -> Result<T> {
+    single_thread_runtime().block_on(async {
+        let options = Opts::from_url(&format!("{}?prefer_socket=false", server.url()))?;
+        let mut admin = Conn::new(options).await?;
+        let outcome = work(&mut admin).await;
         admin.disconnect().await?;
-        Ok(left)
+        outcome
     })
 }
 

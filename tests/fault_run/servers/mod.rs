@@ -1,17 +1,17 @@
-//! The backends of a run, each set up so that it can keep the promises under the faults that it lists.
+//! The deployments of a run, and the faults of their servers.
 
+mod context;
 mod independent;
 mod leftovers;
+mod proxied;
+mod redis_faults;
 mod replicated;
 
-use std::convert::identity;
-
 use fastrand::Rng;
-use ferrisson::Config;
 
 use crate::Result;
-use crate::pace::RESPONSE_TIMEOUT;
-use crate::support::{Proxy, RedisServer};
+use crate::support::Proxy;
+pub use context::Context;
 use independent::{Independent, Server};
 
 #[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
@@ -23,10 +23,19 @@ pub enum ServerFault {
     KillPrimary,
     PlannedFailover,
     MoveSlot,
+    /// Or, on MySQL, without its last commits.
+    RestartEmpty,
+    /// With `noeviction`.
+    ExhaustMemory,
+    /// With `volatile-lru`.
+    Overfill,
+    Partition,
+    PromoteLaggingReplica,
 }
 
 /// One client's own way to the servers.
 pub struct Route {
+    /// One for each server, in their order.
     pub links: Vec<Proxy>,
     /// More than one make a quorum.
     pub urls: Vec<String>,
@@ -35,10 +44,15 @@ pub struct Route {
 pub trait Servers: Send {
     fn route(&mut self) -> Route;
 
+    /// The URL for a Java client, if one takes part.
+    fn java_url(&self) -> Option<String> {
+        None
+    }
+
     fn faults(&self) -> Vec<ServerFault>;
 
     /// Returns when the servers are healthy again.
-    fn inject(&mut self, fault: ServerFault, rng: &mut Rng);
+    fn inject(&mut self, fault: ServerFault, rng: &mut Rng, context: &Context<'_>);
 
     /// All that they keep for any lock, but for fencing counters and records of requests that will expire.
     fn leftovers(&self) -> Result<Vec<String>>;
@@ -48,63 +62,52 @@ pub struct Backend {
     pub key: &'static str,
     pub start: fn() -> Box<dyn Servers>,
     pub fences: bool,
-    /// A plain semaphore's release does not wait for a replica, so a failover can lose it.
-    pub loses_releases: bool,
+    /// False if a fault erases data that has no expiry.
+    pub keeps_counts: bool,
     /// Of a call, roughly. Dearer backends get less load, so that all fit on two cores.
     pub cost: u32,
-    pub tune: fn(Config) -> Config,
 }
 
 pub const BACKENDS: &[Backend] = &[
     Backend::plain("redis", || Independent::of([Server::redis()])),
     Backend {
-        tune: |config| acknowledged_by(1, config),
-        loses_releases: true,
+        keeps_counts: false,
+        ..Backend::plain("cache", || Independent::of([Server::cache()]))
+    },
+    Backend {
+        cost: 2,
+        ..Backend::plain("proxy", proxied::start)
+    },
+    Backend {
+        cost: 2,
         ..Backend::plain("sentinel", replicated::sentinel)
     },
     Backend {
-        tune: |config| acknowledged_by(1, config),
-        loses_releases: true,
         cost: 2,
         ..Backend::plain("cluster", replicated::cluster)
     },
-    Backend::plain("redlock", || {
-        Independent::of([(); 3].map(|()| Server::redis()))
-    }),
+    Backend {
+        cost: 2,
+        ..Backend::plain("redlock", || {
+            Independent::of([(); 3].map(|()| Server::forgetful_redis()))
+        })
+    },
     Backend {
         cost: 4,
         ..Backend::plain("mysql", || Independent::of([Server::mysql()]))
     },
     Backend {
         cost: 4,
-        tune: |config| config.zookeeper_connection_timeout(RESPONSE_TIMEOUT),
         ..Backend::plain("zookeeper", || Independent::of(Server::ensemble(3)))
     },
     Backend {
         fences: false,
         cost: 4,
         ..Backend::plain("mixed", || {
-            let others = [Server::redis(), Server::mysql()];
-            Independent::of(others.into_iter().chain([Server::zookeeper()]))
+            Independent::of([Server::redis(), Server::mysql(), Server::zookeeper()])
         })
     },
 ];
-
-/// Loses writes in a failover, and so fails the run. It is run only by name.
-pub const UNSAFE: Backend = Backend {
-    tune: |config| acknowledged_by(0, config),
-    loses_releases: true,
-    ..Backend::plain("sentinel-unsafe", replicated::unguarded_sentinel)
-};
-
-fn flush_scripts(server: &RedisServer) {
-    server.insist::<()>(&["SCRIPT", "FLUSH"]);
-}
-
-fn acknowledged_by(replicas: u32, config: Config) -> Config {
-    let config = config.replica_timeout(RESPONSE_TIMEOUT / 2);
-    config.replica_acknowledgements(replicas)
-}
 
 impl Backend {
     const fn plain(key: &'static str, start: fn() -> Box<dyn Servers>) -> Self {
@@ -112,17 +115,13 @@ impl Backend {
             key,
             start,
             fences: true,
-            loses_releases: false,
+            keeps_counts: true,
             cost: 1,
-            tune: identity,
         }
     }
 
     pub fn named(key: &str) -> Result<&'static Self> {
-        let found = BACKENDS
-            .iter()
-            .chain([&UNSAFE])
-            .find(|backend| backend.key == key);
+        let found = BACKENDS.iter().find(|backend| backend.key == key);
         found.ok_or_else(|| format!("there is no backend {key:?}").into())
     }
 }
