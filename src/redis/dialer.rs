@@ -9,7 +9,7 @@ use std::sync::{Arc, OnceLock};
 use std::thread;
 use std::time::Duration;
 
-use fred::prelude::{Client, Config, ConnectionConfig, PerformanceConfig, ServerConfig, TcpConfig};
+use fred::prelude::{Client, Config, ConnectionConfig, ServerConfig, TcpConfig};
 use fred::types::ConnectHandle;
 use fred::types::config::Server;
 use tokio::runtime::Handle;
@@ -260,10 +260,6 @@ impl Dialer {
             tls: self.target.tls.as_deref().cloned().map(Into::into),
             ..Config::default()
         };
-        let performance = PerformanceConfig {
-            broadcast_channel_capacity: 1024,
-            ..PerformanceConfig::default()
-        };
         let connection = ConnectionConfig {
             connection_timeout: self.timeout,
             internal_command_timeout: self.timeout,
@@ -274,7 +270,7 @@ impl Dialer {
             },
             ..ConnectionConfig::default()
         };
-        Client::new(config, Some(performance), Some(connection), None)
+        Client::new(config, None, Some(connection), None)
     }
 
     fn server(&self, address: &Address, ip: Option<IpAddr>) -> Server {

@@ -17,6 +17,7 @@ mod frames;
 mod informants;
 pub(crate) mod keys;
 mod lane;
+mod messages;
 mod one_server;
 mod operation;
 mod post;

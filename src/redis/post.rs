@@ -1,21 +1,24 @@
 //! The one connection on which a client hears of the releases at one primary.
 
 use std::collections::HashSet;
+use std::mem;
 use std::sync::Arc;
 
-use fred::prelude::{EventInterface, PubsubInterface};
+use fred::prelude::PubsubInterface;
 use fred::types::Resp3Frame;
 use futures_util::future::{try_join, try_join_all};
 use tokio::runtime::Handle;
-use tokio::sync::broadcast::error::RecvError;
 use tokio::sync::oneshot;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::connection::{CloseOnDrop, Connection};
 use super::dialer::Purpose;
+use super::errors;
 use super::frames::{items, number};
-use super::subscriber::{Subscriber, Wishes};
+use super::messages::{self, Delivery};
+use super::subscriber::{Changes, DEFAULT_POLL, Subscriber, Wishes};
 use super::survey::CLUSTER_PERIOD;
+use super::topology::Redirection;
 use crate::config::{Address, PubSub};
 use crate::failure::{Failure, FailureKind};
 use crate::listeners::Signal;
@@ -51,7 +54,6 @@ impl Post {
                 CloseOnDrop(dialer.dial(&self.address, Purpose::WakeUps, &Handle::current()));
             let failure = tokio::select! {
                 biased;
-                failure = self.listen(&connection.0) => failure,
                 Err(failure) = self.follow_wishes(&connection.0, &mut failing_since) => failure,
                 failure = connection.0.closed() => failure,
             };
@@ -76,22 +78,17 @@ impl Post {
         }
     }
 
-    async fn listen(&self, connection: &Connection) -> Failure {
-        let mut messages = connection.driver().await.message_rx();
-        loop {
-            match messages.recv().await {
-                Ok(message) => {
-                    let content = message.value.as_bytes().unwrap_or_default();
-                    self.subscriber
-                        .ring(&message.channel, Signal::Message(content));
-                }
-                Err(RecvError::Lagged(_)) => {
-                    let cause = Failure::transient("messages came faster than they were read");
-                    self.subscriber.ring_all_at(&self.address, &cause);
-                }
-                Err(RecvError::Closed) => return Failure::transient("the connection was closed"),
-            }
-        }
+    async fn listen(&self, connection: &Connection) -> Delivery {
+        let (subscriber, address) = (self.subscriber.clone(), self.address.clone());
+        let on_message = move |channel: &str, content: &[u8]| {
+            subscriber.ring(&address, channel, Signal::Message(content));
+        };
+        let (subscriber, address) = (self.subscriber.clone(), self.address.clone());
+        let on_loss = move || {
+            let cause = Failure::transient("messages came faster than they were read");
+            subscriber.ring_all_at(&address, &cause);
+        };
+        messages::deliver(connection.driver().await, on_message, on_loss)
     }
 
     /// Keeps the server's subscriptions as they are wanted, until the connection fails.
@@ -108,70 +105,146 @@ impl Post {
             Some(_) => subscriber.heartbeat.min(CLUSTER_PERIOD),
             None => subscriber.heartbeat,
         };
+        let mut delivery = None;
         loop {
-            let (wanted, unwanted, in_use) = subscriber.take_wishes(self);
-            if in_use || !unwanted.is_empty() {
-                let telling = self.tell_server(connection, &wanted, &unwanted, roll.as_mut());
+            let mut missing = HashSet::new();
+            if let Some(changes) = subscriber.take_wishes(self) {
+                let telling = async {
+                    connection.opened().await?;
+                    if delivery.is_none() {
+                        delivery = Some(self.listen(connection).await);
+                    }
+                    self.tell_server(connection, &changes, roll.as_mut()).await
+                };
                 let told = timeout(limit, telling).await;
-                told.map_err(|_| Failure::timed_out(limit))??;
+                missing = told.map_err(|_| Failure::timed_out(limit))??;
                 *failing_since = None;
-                wanted
-                    .iter()
-                    .for_each(|channel| subscriber.ring(channel, Signal::Confirmed));
+                for channel in changes.wanted.iter().filter(|&it| !missing.contains(it)) {
+                    subscriber.ring(&self.address, channel, Signal::Confirmed);
+                }
             }
-            let _ = timeout(heartbeat, self.wishes.changed.notified()).await;
+            let mut pause = heartbeat;
+            if !missing.is_empty() {
+                let cause = Failure::transient("the node has dropped a subscription");
+                for channel in &missing {
+                    subscriber.ring(&self.address, channel, Signal::Gap(&cause));
+                }
+                dialer.surveys.prod();
+                self.wishes.put_back(missing);
+                pause = DEFAULT_POLL;
+            }
+            let _ = timeout(pause, self.wishes.changed.notified()).await;
         }
     }
 
-    /// The driver returns before the server has a plain subscription. A ping behind it gets the refusal, if
-    /// there is one, or else confirms it.
+    /// Returns the sharded channels that the server may lack, although it should have them.
     async fn tell_server(
         &self,
         connection: &Connection,
-        wanted: &[String],
-        unwanted: &[String],
+        changes: &Changes,
         mut roll: Option<&mut Roll>,
-    ) -> Result<(), Failure> {
-        connection.opened().await?;
-        let (driver, channels) = (connection.driver().await, self.subscriber.channels());
+    ) -> Result<HashSet<String>, Failure> {
+        let (channels, mut missing) = (self.subscriber.channels(), HashSet::new());
         if channels != PubSub::Plain {
-            // One command cannot name channels of several slots.
-            let join = |channel: &String| connection.query("SSUBSCRIBE", vec![channel.into()]);
-            let joined = try_join_all(wanted.iter().map(join))
-                .await
-                .map_err(|failure| refused(connection, failure))?;
-            if let Some(roll) = &mut roll {
-                roll.update(wanted, &joined, unwanted)?;
-            }
-            let leave = |channel| connection.request(driver.sunsubscribe(channel));
-            try_join_all(unwanted.iter().map(leave)).await?;
+            missing = change_sharded(connection, changes, roll.as_deref_mut()).await?;
         }
         if channels != PubSub::Sharded {
-            for chunk in unwanted.chunks(CHUNK) {
-                connection
-                    .request(driver.unsubscribe(chunk.to_vec()))
-                    .await?;
-            }
-            for chunk in wanted.chunks(CHUNK) {
-                let subscribe = connection.request(driver.subscribe(chunk.to_vec()));
-                let confirmed = try_join(subscribe, connection.query("PING", Vec::new())).await;
-                // Only a connection that has subscribed answers a ping with a list.
-                if !matches!(
-                    confirmed.map_err(|failure| refused(connection, failure))?.1,
-                    Resp3Frame::Array { .. }
-                ) {
-                    return Err(Failure::new(FailureKind::Config, "SUBSCRIBE had no effect"));
-                }
-            }
+            change_plain(connection, changes).await?;
         }
-        if wanted.is_empty() {
+        if changes.wanted.is_empty() {
             let pong = connection.query("PING", Vec::new()).await?;
             if let (Some(roll), []) = (roll, items(&pong)) {
-                roll.check(0)?;
+                missing.extend(roll.take_if_more_than(0));
             }
         }
-        Ok(())
+        Ok(missing)
     }
+}
+
+/// The driver returns before the server has a plain subscription. A ping behind it gets the refusal, if there is
+/// one, or else confirms it.
+async fn change_plain(connection: &Connection, changes: &Changes) -> Result<(), Failure> {
+    let driver = connection.driver().await;
+    for chunk in (changes.unwanted.chunks(CHUNK)).chain(changes.moved.chunks(CHUNK)) {
+        connection
+            .request(driver.unsubscribe(chunk.to_vec()))
+            .await?;
+    }
+    for chunk in changes.wanted.chunks(CHUNK) {
+        let subscribe = connection.request(driver.subscribe(chunk.to_vec()));
+        let confirmed = try_join(subscribe, connection.query("PING", Vec::new())).await;
+        // Only a connection that has subscribed answers a ping with a list.
+        if !matches!(
+            confirmed.map_err(|failure| refused(connection, failure))?.1,
+            Resp3Frame::Array { .. }
+        ) {
+            return Err(Failure::new(FailureKind::Config, "SUBSCRIBE had no effect"));
+        }
+    }
+    Ok(())
+}
+
+/// Returns the channels that the node may lack, although it should have them.
+///
+/// The driver expects no reply to `SUNSUBSCRIBE`, so a redirection of that costs the connection. A channel that
+/// has moved is therefore subscribed to once more, and left only if the node still serves it.
+async fn change_sharded(
+    connection: &Connection,
+    changes: &Changes,
+    roll: Option<&mut Roll>,
+) -> Result<HashSet<String>, Failure> {
+    let in_cluster = roll.is_some();
+    // One command cannot name channels of several slots.
+    let join = |channel| join_sharded(connection, channel, in_cluster);
+    let asked = || changes.wanted.iter().chain(&changes.moved);
+    let replies = try_join_all(asked().map(join)).await?;
+    let (wanted, moved) = replies.split_at(changes.wanted.len());
+    let redirected = (changes.wanted.iter().zip(wanted)).filter(|it| it.1.is_none());
+    let mut missing: HashSet<String> = redirected.map(|it| it.0.clone()).collect();
+    let still_served = (changes.moved.iter().zip(moved)).filter(|it| it.1.is_some());
+    let leaving = Vec::from_iter(changes.unwanted.iter().chain(still_served.map(|it| it.0)));
+
+    if let Some(roll) = roll {
+        for (channel, reply) in asked().zip(&replies) {
+            roll.set(channel, reply.is_some());
+        }
+        let counts = (replies.iter().flatten()).filter_map(|it| number(items(it).last()?));
+        if let Some(count) = counts.max() {
+            missing.extend(roll.take_if_more_than(count));
+        }
+        for &channel in &leaving {
+            roll.set(channel, false);
+            missing.remove(channel);
+        }
+    }
+    if !leaving.is_empty() {
+        let driver = connection.driver().await;
+        let leave = |channel| connection.request(driver.sunsubscribe(channel));
+        let left = try_join_all(leaving.into_iter().map(leave));
+        // The ping gets a redirection, which would otherwise pass for the reply to a later `SSUBSCRIBE`.
+        let checked = try_join(left, connection.ping()).await;
+        checked.map_err(|failure| refused(connection, failure))?;
+    }
+    Ok(missing)
+}
+
+/// `None` if the node does not serve the channel's slot.
+async fn join_sharded(
+    connection: &Connection,
+    channel: &String,
+    in_cluster: bool,
+) -> Result<Option<Resp3Frame>, Failure> {
+    let failure = match connection.send("SSUBSCRIBE", vec![channel.into()]).await {
+        Ok(Resp3Frame::SimpleError { data, .. }) => {
+            if in_cluster && Redirection::parse(&data, &connection.address).is_some() {
+                return Ok(None);
+            }
+            errors::from_server(&data)
+        }
+        Ok(reply) => return Ok(Some(reply)),
+        Err(failure) => failure,
+    };
+    Err(refused(connection, failure))
 }
 
 /// The sharded channels that a connection should have.
@@ -182,35 +255,30 @@ impl Post {
 struct Roll(HashSet<String>);
 
 impl Roll {
-    fn update(
-        &mut self,
-        joined: &[String],
-        replies: &[Resp3Frame],
-        leaving: &[String],
-    ) -> Result<(), Failure> {
-        self.0.extend(joined.iter().cloned());
-        let count = replies
-            .iter()
-            .filter_map(|it| number(items(it).last()?))
-            .max();
-        count.map_or(Ok(()), |count| self.check(count))?;
-        for channel in leaving {
+    fn set(&mut self, channel: &str, is_subscribed: bool) {
+        if is_subscribed {
+            self.0.insert(channel.to_owned());
+        } else {
             self.0.remove(channel);
         }
-        Ok(())
     }
 
-    fn check(&self, count: i64) -> Result<(), Failure> {
-        if count < self.0.len() as i64 {
-            return Err(Failure::transient("the node has dropped a subscription"));
+    /// Takes all channels if the node counts fewer, since it does not say which it lacks.
+    fn take_if_more_than(&mut self, count: i64) -> HashSet<String> {
+        if self.0.len() as i64 > count {
+            mem::take(&mut self.0)
+        } else {
+            HashSet::new()
         }
-        Ok(())
     }
 }
 
-/// Proxies word their refusals in many ways. Only a redirection or a broken connection is known to pass.
+/// Proxies word their refusals in many ways. Only a broken connection, a redirection and Redis's own codes for
+/// "not now" are known to pass.
 fn refused(connection: &Connection, mut failure: Failure) -> Failure {
-    let passes = connection.is_closed() || failure.to_string().contains("MOVED");
+    let message = failure.to_string();
+    let passes =
+        connection.is_closed() || message.contains("MOVED") || errors::is_passing(&message);
     failure.kind = if passes {
         FailureKind::Transient
     } else {

@@ -49,6 +49,25 @@ impl Wishes {
     pub fn is_empty(&self) -> bool {
         self.channels.lock().is_empty()
     }
+
+    fn add(&self, channel: String) {
+        self.channels.lock().insert(channel);
+        self.changed.notify_one();
+    }
+
+    /// For the post itself, which needs no waking.
+    pub fn put_back(&self, channels: HashSet<String>) {
+        self.channels.lock().extend(channels);
+    }
+}
+
+/// What one post has to tell its server.
+#[derive(Default)]
+pub(super) struct Changes {
+    pub wanted: Vec<String>,
+    pub unwanted: Vec<String>,
+    /// Channels whose slot is no longer at this server.
+    pub moved: Vec<String>,
 }
 
 pub(crate) struct Subscription {
@@ -103,19 +122,24 @@ impl Subscriber {
         }
     }
 
-    /// Subscribes anew, since a node drops the sharded channels of a slot that it has given away.
+    /// Moves the subscriptions whose slot has a new primary, and leaves the others alone.
     pub fn follow(self: &Arc<Self>, layout: Layout) {
         let mut table = self.table.lock();
-        table.layout = layout;
-        table.posts.clear();
-        for channel in table.bells.topics().cloned().collect::<Vec<_>>() {
+        let has_moved = |it: &&String| table.layout.primary_of(it) != layout.primary_of(it);
+        let moved: Vec<String> = table.bells.topics().filter(has_moved).cloned().collect();
+        let former = mem::replace(&mut table.layout, layout.clone());
+        (table.posts).retain(|address, _| layout.primaries().any(|it| it == address));
+        let mut bells = Vec::new();
+        for channel in moved {
+            bells.extend(table.bells.of(&channel));
+            let former_post = (former.primary_of(&channel)).and_then(|it| table.posts.get(it));
+            if let Some((wishes, _)) = former_post {
+                wishes.add(channel.clone());
+            }
             self.tell_post(&mut table, channel);
         }
-        let (bells, cause) = (
-            table.bells.all(),
-            Failure::transient("the servers have changed"),
-        );
         drop(table);
+        let cause = Failure::transient("the servers have changed");
         bells.iter().for_each(|bell| bell(Signal::Gap(&cause)));
     }
 
@@ -134,8 +158,7 @@ impl Subscriber {
             self.home.spawn(post.run(wanted));
             (wishes, keep)
         });
-        wishes.channels.lock().insert(channel);
-        wishes.changed.notify_one();
+        wishes.add(channel);
     }
 
     /// Notes that a new connection has no channels. False if none are wanted.
@@ -146,17 +169,34 @@ impl Subscriber {
         !channels.is_empty()
     }
 
-    /// The channels to subscribe to, those to leave, and whether anyone listens at all.
-    pub fn take_wishes(&self, post: &Post) -> (Vec<String>, Vec<String>, bool) {
+    /// `None` if there are no changes and nobody listens at all.
+    pub fn take_wishes(&self, post: &Post) -> Option<Changes> {
         let table = self.table.lock();
-        let changed = mem::take(&mut *post.wishes.channels.lock()).into_iter();
-        let (wanted, unwanted) = changed.partition(|channel| table.bells.has(channel));
-        (wanted, unwanted, table.bells.topics().len() > 0)
+        let channels = mem::take(&mut *post.wishes.channels.lock());
+        if channels.is_empty() && table.bells.topics().len() == 0 {
+            return None;
+        }
+        let mut changes = Changes::default();
+        for channel in channels {
+            if !table.is_at(&post.address, &channel) {
+                changes.moved.push(channel);
+            } else if table.bells.has(&channel) {
+                changes.wanted.push(channel);
+            } else {
+                changes.unwanted.push(channel);
+            }
+        }
+        Some(changes)
     }
 
-    pub fn ring(&self, channel: &str, signal: Signal<'_>) {
-        let bells = self.table.lock().bells.of(channel);
-        bells.iter().for_each(|bell| bell(signal));
+    /// Ignores a channel's former server, or a message would arrive twice while its subscription moves.
+    pub fn ring(&self, from: &Address, channel: &str, signal: Signal<'_>) {
+        let table = self.table.lock();
+        if table.is_at(from, channel) {
+            let bells = table.bells.of(channel);
+            drop(table);
+            bells.iter().for_each(|bell| bell(signal));
+        }
     }
 
     /// False if nobody listens there.
@@ -173,8 +213,11 @@ impl Subscriber {
 }
 
 impl Table {
+    fn is_at(&self, address: &Address, channel: &str) -> bool {
+        self.layout.primary_of(channel) == Some(address)
+    }
+
     fn channels_at(&self, address: &Address) -> impl Iterator<Item = &String> {
-        let is_there = move |channel: &&String| self.layout.primary_of(channel) == Some(address);
-        self.bells.topics().filter(is_there)
+        (self.bells.topics()).filter(move |channel| self.is_at(address, channel))
     }
 }
