@@ -9,7 +9,7 @@ pub(crate) trait Data: Send + Sync {
     /// Runs one atomic access, once. A key of another shape is left alone.
     fn access<'a>(&'a self, key: &'a str, shape: Shape, access: &'a Access) -> Reply<'a, Answer>;
 
-    /// Returns how many connections got the message.
+    /// Returns how many clients got the message. All subscriptions of one client count once.
     fn publish<'a>(&'a self, topic: &'a str, message: &'a [u8]) -> Reply<'a, u64>;
 
     fn subscribe(&self, topic: &str, ear: Ear) -> Watch;

@@ -1,11 +1,11 @@
 //! Messages to whoever listens.
 
 use std::collections::VecDeque;
-use std::fmt;
 use std::future::poll_fn;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
+use std::{fmt, mem};
 
 use futures_util::future::{BoxFuture, Fuse};
 use futures_util::task::AtomicWaker;
@@ -24,6 +24,8 @@ use crate::lock::Anchor;
 
 /// How many messages a stream keeps that have not been read.
 const BACKLOG: usize = 16_384;
+/// A stream takes no message while this much is unread. So one of any size can still arrive.
+const BACKLOG_BYTES: usize = 64 << 20;
 
 /// A channel of messages, which reach those who listen at that moment. Nothing is stored.
 ///
@@ -57,13 +59,17 @@ impl<C: Codec> RTopic<C> {
         &self.handle.name
     }
 
-    /// `publish(message)`: returns how many clients got it. In a cluster, only those of one node are counted.
+    /// `publish(message)`: returns how many clients got it, however many streams each has. In a cluster, only
+    /// those of the node that serves the topic's slot are counted.
     pub async fn publish(&self, message: &C::Borrowed) -> Result<u64> {
         let (handle, message) = (&self.handle, self.handle.encode(&*self.codec, message)?);
         (handle.request(false, |store| store.publish(&handle.key, &message))).await
     }
 
     /// `addListener(...)`: the stream has every message that is published after this returns.
+    ///
+    /// It fails with [`Unavailable`](Error::Unavailable) if the server is away or busy for a whole response
+    /// timeout, and with [`Config`](Error::Config) if the server refuses the subscription.
     pub async fn subscribe(&self) -> Result<TopicStream<C>> {
         let (handle, inbox) = (self.handle.clone(), Arc::<Inbox>::default());
         // The driver keeps these from us.
@@ -99,7 +105,8 @@ impl<C: Codec> RTopic<C> {
 /// The messages of an [`RTopic`], in order. Dropping it unsubscribes, and it ends when the client shuts down.
 ///
 /// It goes on after an error. [`Unavailable`](Error::Unavailable) stands where messages may be missing, because
-/// the connection broke or 16,384 were unread. [`Decode`](Error::Decode) stands for one message.
+/// the connection broke, the topic's slot moved to another node, or 16,384 messages or 64 MiB were unread.
+/// [`Decode`](Error::Decode) stands for one message.
 #[must_use = "it hears nothing once it is dropped"]
 pub struct TopicStream<C> {
     inbox: Arc<Inbox>,
@@ -122,7 +129,7 @@ impl<C: Codec> Stream for TopicStream<C> {
     fn poll_next(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<Self::Item>> {
         self.inbox.waker.register(context.waker());
         let _ = self.stopped.poll_unpin(context);
-        let (handle, next) = (&self.handle, self.inbox.mail.lock().queue.pop_front());
+        let (handle, next) = (&self.handle, self.inbox.mail.lock().pop());
         match next {
             Some(Ok(message)) => Poll::Ready(Some(handle.decode(&*self.codec, message))),
             Some(Err(failure)) => {
@@ -152,9 +159,11 @@ struct Mail {
     started: bool,
     /// Why it has not.
     refusal: Option<Failure>,
-    /// Whether the present gap is in the queue, or has been.
+    /// Whether the subscription is interrupted. The start of that is in the queue, or has been.
     in_gap: bool,
     queue: VecDeque<Result<Vec<u8>, Failure>>,
+    /// The size of the messages in the queue.
+    bytes: usize,
 }
 
 impl Inbox {
@@ -162,20 +171,14 @@ impl Inbox {
         let mut mail = self.mail.lock();
         match signal {
             Signal::Confirmed => {
-                // A reader that caught up when the gap began has missed more since.
-                if std::mem::take(&mut mail.in_gap) {
-                    mail.note_gap(Failure::transient("it was not subscribed until now"));
-                }
-                (mail.started, mail.in_gap) = (true, false);
+                mail.end_gap();
+                mail.started = true;
             }
             Signal::Gap(failure) if !mail.started => mail.refusal = Some(failure.clone()),
-            Signal::Gap(failure) => mail.note_gap(failure.clone()),
-            Signal::Message(_) if mail.queue.len() >= BACKLOG => {
-                mail.note_gap(Failure::transient("its reader fell behind"));
-            }
+            Signal::Gap(failure) => mail.begin_gap(failure),
             Signal::Message(message) => {
-                mail.in_gap = false;
-                mail.queue.push_back(Ok(message.into()));
+                mail.end_gap();
+                mail.push(message);
             }
         }
         drop(mail);
@@ -194,10 +197,37 @@ impl Inbox {
 }
 
 impl Mail {
-    fn note_gap(&mut self, failure: Failure) {
-        let is_noted = std::mem::replace(&mut self.in_gap, true);
-        if !is_noted && !self.queue.back().is_some_and(Result::is_err) {
-            self.queue.push_back(Err(failure));
+    fn push(&mut self, message: &[u8]) {
+        if self.queue.len() >= BACKLOG || self.bytes >= BACKLOG_BYTES {
+            self.note_loss(|| Failure::transient("its reader fell behind"));
+        } else {
+            self.bytes += message.len();
+            self.queue.push_back(Ok(message.into()));
+        }
+    }
+
+    fn pop(&mut self) -> Option<Result<Vec<u8>, Failure>> {
+        let item = self.queue.pop_front()?;
+        self.bytes -= item.as_ref().map_or(0, Vec::len);
+        Some(item)
+    }
+
+    fn begin_gap(&mut self, cause: &Failure) {
+        if !mem::replace(&mut self.in_gap, true) {
+            self.note_loss(|| cause.clone());
+        }
+    }
+
+    /// A reader that caught up when the gap began has missed more since.
+    fn end_gap(&mut self) {
+        if mem::take(&mut self.in_gap) {
+            self.note_loss(|| Failure::transient("it was not subscribed until now"));
+        }
+    }
+
+    fn note_loss(&mut self, cause: impl FnOnce() -> Failure) {
+        if !self.queue.back().is_some_and(Result::is_err) {
+            self.queue.push_back(Err(cause()));
         }
     }
 }

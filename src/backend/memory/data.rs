@@ -1,6 +1,7 @@
 //! Buckets, counters, maps and topics.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::time::Instant;
@@ -10,6 +11,7 @@ use crate::backend::data::{Access, Answer, Data, Shape, When, Write};
 use crate::backend::{Reply, Watch};
 use crate::failure::{Failure, FailureKind};
 use crate::listeners::{Ear, Listeners, Signal};
+use crate::runtime::Home;
 
 #[derive(Default)]
 pub(super) struct Keyspace {
@@ -19,7 +21,14 @@ pub(super) struct Keyspace {
     by_expiry: BTreeSet<(Instant, String)>,
     /// The highest fencing token that each key has seen.
     tokens: HashMap<String, u64>,
-    ears: Listeners<Ear>,
+    subscriptions: Listeners<Subscription>,
+}
+
+#[derive(Clone)]
+struct Subscription {
+    client_id: Arc<str>,
+    home: Home,
+    ear: Ear,
 }
 
 impl Keyspace {
@@ -175,19 +184,30 @@ impl Data for store::Access {
 
     fn publish<'a>(&'a self, topic: &'a str, message: &'a [u8]) -> Reply<'a, u64> {
         self.request(move |records, _| {
-            let ears = records.data.ears.of(topic);
-            ears.iter().for_each(|ear| ear(Signal::Message(message)));
-            ears.len() as u64
+            // As on Redis, where a client has one connection for its topics and closes it when it stops.
+            let mut clients = HashSet::new();
+            for subscription in records.data.subscriptions.of(topic) {
+                if !subscription.home.has_stopped() {
+                    (subscription.ear)(Signal::Message(message));
+                    clients.insert(subscription.client_id);
+                }
+            }
+            clients.len() as u64
         })
     }
 
     fn subscribe(&self, topic: &str, ear: Ear) -> Watch {
+        let subscription = Subscription {
+            client_id: self.client_id.clone(),
+            home: self.home.clone(),
+            ear: ear.clone(),
+        };
         let serial = self
             .store
-            .with(|records, _| records.data.ears.add(topic, ear.clone()));
+            .with(|records, _| records.data.subscriptions.add(topic, subscription));
         ear(Signal::Confirmed);
         self.until_dropped(topic, move |records, topic| {
-            records.data.ears.remove(topic, serial)
+            records.data.subscriptions.remove(topic, serial)
         })
     }
 }
