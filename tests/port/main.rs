@@ -22,6 +22,7 @@ mod data;
 mod data_faults;
 #[cfg(feature = "metrics")]
 mod metrics;
+mod topics;
 #[cfg(feature = "tower")]
 mod web;
 #[cfg(feature = "yaml")]
