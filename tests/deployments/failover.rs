@@ -62,7 +62,8 @@ fn replace_primary(env: &Env<Alone<impl Topology>>, stop: fn(&mut RedisServer)) 
     env.operate(|servers| {
         let old = servers.primary_of(NAME);
         stop(servers.at(old));
-        wait_until("a failover", || servers.primary_of(NAME) != old);
+        let is_replaced = || servers.is_replaced(old) && servers.primary_of(NAME) != old;
+        wait_until("a failover", is_replaced);
         old
     })
 }

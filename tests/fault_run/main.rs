@@ -10,6 +10,7 @@ mod java;
 mod network;
 mod options;
 mod pace;
+mod progress;
 mod proof;
 mod report;
 mod servers;
@@ -17,7 +18,6 @@ mod support;
 mod trial;
 
 use std::process::ExitCode;
-use std::sync::atomic::AtomicU64;
 use std::time::Instant;
 use std::{env, thread};
 
@@ -25,6 +25,7 @@ use tempfile::TempDir;
 
 use network::Network;
 use options::Options;
+use progress::Progress;
 use servers::Backend;
 use support::redis_server;
 use trial::Outcome;
@@ -52,7 +53,7 @@ fn main() -> ExitCode {
 }
 
 fn run(options: &Options) -> Result<()> {
-    let (start, seed, all_grants) = (Instant::now(), options.seed, &AtomicU64::new(0));
+    let (start, seed, progress) = (Instant::now(), options.seed, &Progress::new(options));
     println!(
         "The checker judged {} known histories rightly.",
         checker::cases::check_all()
@@ -62,7 +63,7 @@ fn run(options: &Options) -> Result<()> {
     let (proof, trials) = thread::scope(|scope| {
         let proof = scope.spawn(|| proof::catch_naive_lock(seed));
         let spawn =
-            |&backend| scope.spawn(move || try_backend(backend, options, all_grants, network));
+            |&backend| scope.spawn(move || try_backend(backend, options, progress, network));
         let trials = Vec::from_iter(options.backends.iter().map(spawn));
         (
             proof.join(),
@@ -99,13 +100,13 @@ fn run(options: &Options) -> Result<()> {
 fn try_backend(
     backend: &Backend,
     options: &Options,
-    all_grants: &AtomicU64,
+    progress: &Progress,
     network: &Network,
 ) -> Result<Outcome> {
     let key = backend.key;
     let mut folder = TempDir::with_prefix(format!("ferrisson-faults-{key}-"))?;
     folder.disable_cleanup(true);
-    let outcome = trial::run(backend, options, all_grants, network, folder.path())?;
+    let outcome = trial::run(backend, options, progress, network, folder.path())?;
     let violations = &outcome.verdict.violations;
     if violations.is_empty() {
         folder.disable_cleanup(false);

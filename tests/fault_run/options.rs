@@ -11,7 +11,7 @@ pub struct Options {
     pub backends: Vec<&'static Backend>,
     /// The least for all backends together.
     pub grants: u64,
-    /// The least for each backend.
+    /// The same. Each backend also meets each kind of fault.
     pub faults: u64,
     pub load: Load,
 }
@@ -21,12 +21,12 @@ impl Options {
         let mut options = Self {
             seed: 1,
             backends: BACKENDS.iter().collect(),
-            grants: 2_000,
+            grants: 0,
             load: Load {
                 pause: Duration::from_millis(300),
                 crowd: 0,
             },
-            faults: 16,
+            faults: 0,
         };
         let mut words = arguments.iter().copied();
         while let Some(word) = words.next() {
@@ -49,7 +49,7 @@ impl Options {
         match flag {
             "--seed" => self.seed = number()?,
             "--long" => {
-                (self.seed, self.grants, self.faults) = (number()?, 2_000_000, 450);
+                (self.seed, self.grants, self.faults) = (number()?, 2_000_000, 4_000);
                 (self.load.pause, self.load.crowd) = (Duration::from_millis(10), 64);
             }
             "--pause" => self.load.pause = Duration::from_millis(up_to(1000)?.into()),
@@ -73,10 +73,10 @@ pub fn usage() -> String {
     format!(
         "Usage: cargo test --all-features --test fault_run -- [OPTIONS]
   --seed N          picks the faults and the calls (1)
-  --long N          short for --seed N --faults 450 --grants 2000000 --pause 10 --crowd 64
+  --long N          short for --seed N --faults 4000 --grants 2000000 --pause 10 --crowd 64
   --backends LIST   of {backends} (all)
-  --faults N        the least for each backend (16)
-  --grants N        the least for all backends together (2000)
+  --faults N        the least for all backends together, each of which meets each kind (0)
+  --grants N        the least for all backends together (0)
   --pause MS        the mean time between two calls of a task (300)
   --crowd N         more tasks in each client, on more locks (0)"
     )

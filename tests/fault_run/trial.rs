@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Instant;
 use std::{fmt, iter, thread};
@@ -18,6 +17,7 @@ use crate::history::{self, CONTROLLER, Event, Journal, Record};
 use crate::network::Network;
 use crate::options::Options;
 use crate::pace::{FAIR_LOCK_PATIENCE, LEASE, comes_true, millis};
+use crate::progress::{Progress, Share};
 use crate::servers::{Backend, Context, Servers};
 use crate::support::{PATIENCE, SLACK};
 use crate::{Result, java};
@@ -31,8 +31,7 @@ pub struct Outcome {
 struct Trial<'a> {
     backend: &'a Backend,
     options: &'a Options,
-    /// Of all backends.
-    all_grants: &'a AtomicU64,
+    progress: &'a Progress,
     network: &'a Network,
     journal: Journal,
     board: Board,
@@ -42,20 +41,21 @@ struct Trial<'a> {
 pub fn run(
     backend: &Backend,
     options: &Options,
-    all_grants: &AtomicU64,
+    progress: &Progress,
     network: &Network,
     folder: &Path,
 ) -> Result<Outcome> {
+    let shares = (progress.incomplete.share(), progress.under_faults.share());
     let trial = Trial {
         backend,
         options,
-        all_grants,
+        progress,
         network,
         journal: Journal::open(folder, CONTROLLER)?,
         board: Board::open(folder)?,
         faults: Mutex::default(),
     };
-    if let Err(error) = unless_it_panics(|| trial.conduct(folder)) {
+    if let Err(error) = unless_it_panics(|| trial.conduct(folder, shares)) {
         trial.journal.wrong(error);
     }
     // The last fault is a kill, which may leave a holder and waiters.
@@ -83,7 +83,11 @@ fn deal<T: Copy>(mut kinds: Vec<T>, mut rng: Rng) -> impl Iterator<Item = T> {
 }
 
 impl Trial<'_> {
-    fn conduct(&self, folder: &Path) -> Result<()> {
+    fn conduct(
+        &self,
+        folder: &Path,
+        (incomplete, under_faults): (Share<'_>, Share<'_>),
+    ) -> Result<()> {
         // A backend gets the same faults whichever others run beside it.
         let salt = |seed: u64, byte| seed.wrapping_mul(31).wrapping_add(u64::from(byte));
         let mut rng = Rng::with_seed(self.backend.key.bytes().fold(self.options.seed, salt));
@@ -115,9 +119,13 @@ impl Trial<'_> {
             let (_running, ended) = mpsc::channel();
             let (servers, forked) = (&mut *servers, rng.fork());
             let other = scope.spawn(move || self.harass_servers(servers, context, forked, ended));
-            self.harass_clients(&mut fleet, context, rng, kinds, || other.is_finished())
+            self.harass_clients(&mut fleet, context, rng, kinds, incomplete, || {
+                other.is_finished()
+            })
         })?;
 
+        drop(under_faults);
+        self.progress.under_faults.wait();
         let survivors = fleet.calm_down()? as u64;
         comes_true(3, || self.board.total(Tally::ClientsRecovered) == survivors);
         if !comes_true(1, || servers.leftovers().is_ok_and(|left| left.is_empty())) {
@@ -136,9 +144,10 @@ impl Trial<'_> {
         context: &Context<'_>,
         mut rng: Rng,
         kinds: usize,
+        incomplete: Share<'_>,
         has_failed: impl Fn() -> bool,
     ) -> Result<()> {
-        let (mut grants, mut last_grant) = (0, Instant::now());
+        let (mut grants, mut last_grant, mut incomplete) = (0, Instant::now(), Some(incomplete));
         for fault in deal(ClientFault::ALL.to_vec(), rng.fork()) {
             thread::sleep(millis(&mut rng, 50..=450));
             let turn = context.clients.lock();
@@ -151,27 +160,18 @@ impl Trial<'_> {
 
             let new = self.board.total(Tally::Grants) - grants;
             grants += new;
-            let all_grants = self.all_grants.fetch_add(new, Relaxed) + new;
+            self.progress.add(new, 0);
             if new > 0 {
                 last_grant = Instant::now();
             } else if last_grant.elapsed() > PATIENCE * 6 {
                 return Err("no lock was granted for a minute".into());
             }
-            let faults = self.faults.lock();
-            let has_faults =
-                faults.len() == kinds && faults.values().sum::<u64>() >= self.options.faults;
-            let has_grants = all_grants >= self.options.grants || !self.is_cheapest();
-            if has_faults && has_grants || has_failed() {
+            incomplete.take_if(|_| self.faults.lock().len() == kinds);
+            if self.progress.is_enough() || has_failed() {
                 break;
             }
         }
         Ok(())
-    }
-
-    /// The others stop once they have had their faults, and leave the machine to these.
-    fn is_cheapest(&self) -> bool {
-        let mut backends = self.options.backends.iter();
-        backends.all(|other| self.backend.cost <= other.cost)
     }
 
     /// One at a time, at the same time as the faults of clients.
@@ -194,6 +194,7 @@ impl Trial<'_> {
     }
 
     fn count(&self, fault: impl fmt::Debug) {
+        self.progress.add(0, 1);
         *self.faults.lock().entry(format!("{fault:?}")).or_default() += 1;
     }
 }

@@ -1,6 +1,7 @@
 //! What a client does once the faults have ended.
 
 use ferrisson::{Client, Error, RLock, Result};
+use futures_util::future::join_all;
 
 use super::places::{Object, PERMITS, Place, lock_of};
 use super::witness::Witness;
@@ -85,6 +86,19 @@ impl Ending<'_> {
                 counted => counted?,
             }
         }
+        // The killed client's waiters may be queued behind the survivors'. It takes another waiter to evict them.
+        let fair = crews.iter().filter(|crew| crew.object == Object::Fair);
+        let names = fair
+            .flat_map(|crew| crew.numbers.clone())
+            .map(|it| Object::Fair.name(it));
+        join_all(names.map(async |name| {
+            self.client
+                .get_fair_lock(name)
+                .try_acquire(PATIENCE)
+                .await
+                .map(drop)
+        }))
+        .await;
         let limiters = crews.iter().filter(|crew| crew.object == Object::Limiter);
         for number in limiters.flat_map(|crew| crew.numbers.clone()) {
             match self
