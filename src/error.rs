@@ -113,7 +113,8 @@ pub enum Error {
     },
 
     /// A change to a data object was sent and not answered, so it was made once or not at all. Or a script failed
-    /// on the server for an unknown reason, perhaps after it had written. Neither is sent again.
+    /// on the server for an unknown reason, perhaps after it had written. Or a quorum's forced unlock got too few
+    /// answers to tell what it removed. None is sent again.
     #[error("{message}")]
     #[non_exhaustive]
     OutcomeUnknown {

@@ -285,7 +285,8 @@ impl RLock {
     ///
     /// # Errors
     ///
-    /// It is never sent twice, so after [`Error::Unavailable`] its outcome is unknown.
+    /// It is never sent twice, so after [`Error::Unavailable`] its outcome is unknown. A quorum fails with
+    /// [`Error::OutcomeUnknown`] if it may have removed a hold, and too few members answered to tell.
     pub async fn force_unlock(&self) -> Result<bool> {
         Ok(self.ask(Member::force_unlock).await?.contains(&true))
     }

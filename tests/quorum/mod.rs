@@ -1,6 +1,7 @@
 //! What only a quorum has.
 
 mod connecting;
+mod forced_answers;
 mod minority;
 #[cfg(all(feature = "mysql", feature = "zookeeper"))]
 mod mixed;

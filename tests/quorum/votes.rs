@@ -5,7 +5,10 @@ use ferrisson::RedLock;
 use crate::support::*;
 
 /// Takes the lock on some members only, as a client of those alone.
-async fn occupy(env: &Env<RedLock5>, members: &[usize]) -> Outcome<Vec<ferrisson::LockGuard>> {
+pub(super) async fn occupy(
+    env: &Env<RedLock5>,
+    members: &[usize],
+) -> Outcome<Vec<ferrisson::LockGuard>> {
     let mut guards = Vec::new();
     for &member in members {
         let lock = Client::connect(&env.urls()[member]).await?.get_lock(NAME);

@@ -6,6 +6,7 @@
 mod ballot;
 mod check;
 mod contest;
+mod force;
 mod member;
 mod query;
 mod release;

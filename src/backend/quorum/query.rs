@@ -5,12 +5,11 @@ use std::time::Duration;
 
 use super::Quorum;
 use super::ballot::Ballot;
-use super::member::Member;
 use super::take::RETRY_IN_DOUBT;
 use crate::failure::Failure;
 
 /// The time that the lock has left on each member.
-type Survey<'a> = Ballot<'a, Option<Duration>>;
+pub(super) type Survey<'a> = Ballot<'a, Option<Duration>>;
 
 impl Quorum {
     pub(super) async fn ping_majority(&self) -> Result<(), Failure> {
@@ -19,44 +18,6 @@ impl Quorum {
             .briefly_until(|ballot| ballot.has_majority(|()| true))
             .await;
         ballot.require_answers()
-    }
-
-    pub(super) async fn force_all(&self, name: &str) -> Result<bool, Failure> {
-        let survey = self.survey(name, |_| false).await?;
-        // Judged now: a holder that notices the first loss releases its other seats, perhaps before they are forced.
-        let was_free = survey.has_majority(Option::is_none);
-        let free = voted_none(&survey);
-        let name = Arc::<str>::from(name);
-        // A member that is spared votes `None`.
-        let force = |member: Arc<Member>, spared: &[usize]| {
-            let (name, is_spared) = (name.clone(), spared.contains(&member.index));
-            async move {
-                if is_spared {
-                    return Ok(None);
-                }
-                member.backend.force_unlock(&name).await.map(Some)
-            }
-        };
-        // One that arrived late could remove a later hold. So each is waited for, and members that are
-        // down get none unless they are needed. Nor do the free ones, which the next holder can win at once.
-        let (mut ballot, down) = self.ask_available(|member| force(member, &free));
-        ballot.until(|_| false).await;
-        if !was_free && !ballot.has_veto(Option::is_some) {
-            // The holder may have won them back, and would still have a majority.
-            for index in voted_none(&ballot) {
-                ballot.ask(&self.members[index], |member| force(member, &[]));
-            }
-            ballot.until(|_| false).await;
-        }
-        if !ballot.has_majority(|_| true) {
-            down.into_iter()
-                .for_each(|member| ballot.ask(member, |member| force(member, &free)));
-            ballot.until(|_| false).await;
-        }
-        ballot
-            .require_answers()
-            .map_err(Failure::with_unknown_outcome)?;
-        Ok(!was_free && ballot.count(|found| *found == Some(true)) > 0)
     }
 
     /// How long until a majority is free, as far as the members that answer can tell.
@@ -99,7 +60,7 @@ impl Quorum {
     }
 
     /// Ends when `enough` is known, or soon after a majority has answered.
-    async fn survey(
+    pub(super) async fn survey(
         &self,
         name: &str,
         enough: impl Fn(&Survey<'_>) -> bool,
@@ -130,11 +91,4 @@ impl Quorum {
             .copied();
         known.or(times.pop().flatten())
     }
-}
-
-fn voted_none<T: Send + 'static>(ballot: &Ballot<'_, Option<T>>) -> Vec<usize> {
-    (ballot.votes())
-        .filter(|(_, vote)| matches!(vote, Ok(None)))
-        .map(|(member, _)| member.index)
-        .collect()
 }
