@@ -56,6 +56,10 @@ impl LockGuard {
     ///
     /// As for [`unlock`](Self::unlock). A delay over 365 days is
     /// [`InvalidArgument`](crate::Error::InvalidArgument), and the guard is dropped.
+    ///
+    /// On ZooKeeper, a delay over the servers' `maxSessionTimeout`, 40 s by default, is
+    /// [`Unsupported`](crate::Error::Unsupported), since they end nothing later than that after its client.
+    /// The lock then stays closed for the delay only if this client runs that long.
     pub async fn release_after(mut self, delay: Duration) -> Result<()> {
         if delay < SHORTEST_LEASE {
             return self.unlock().await;

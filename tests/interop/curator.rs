@@ -3,7 +3,7 @@
 use std::fs;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use ferrisson::{Client, Config, RLock};
 use tokio::task::JoinSet;
@@ -82,6 +82,24 @@ async fn each_side_wakes_the_other_in_order_of_arrival() {
     pair.java.begin(&["mutex", "acquire", PATH]);
     third.unlock().await.unwrap();
     pair.java.finish();
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_cool_down_keeps_java_out_after_its_client_has_ended_and_then_lets_it_in() {
+    let mut pair = Pair::start().await;
+    let (session, delay) = (Duration::from_secs(2), Duration::from_secs(5));
+    let config = Config::new(format!("{}/shop", pair.server.url()));
+    let config = config.zookeeper_session_timeout(session);
+    let client = Client::with_config(config).await.unwrap();
+    let guard = client.get_lock(PATH).acquire().await.unwrap();
+    pair.java.begin(&["mutex", "acquire", PATH]);
+    pair.until_watched(1).await;
+
+    let start = Instant::now();
+    guard.release_after(delay).await.unwrap();
+    client.shutdown().await;
+    pair.java.finish();
+    assert!(start.elapsed() >= delay, "{:?}", start.elapsed());
 }
 
 #[tokio::test(flavor = "multi_thread")]

@@ -1,6 +1,7 @@
 //! What is particular to ZooKeeper.
 
 mod connecting;
+mod cool_down;
 mod ensemble;
 mod format;
 mod queue;

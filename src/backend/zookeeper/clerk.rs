@@ -236,18 +236,34 @@ impl Clerk {
         let _ = answer.send(attempt);
     }
 
-    /// It only checks the nodes on the server, so one that fails has changed nothing.
     async fn pass(&mut self, from: HoldId, to: &Claim, answer: Answer<Option<Grant>>) {
         let passed = match self.connect_for(&answer).await {
             None => return,
-            Some(Ok(connection)) => {
-                connection
-                    .guard(self.queue.pass(&connection, from, to))
-                    .await
-            }
-            Some(Err(failure)) => Err(failure),
+            Some(Ok(connection)) => self.cool_down(&connection, from, to).await,
+            Some(Err(failure)) => Err(failure.with_known_outcome()),
         };
-        let _ = answer.send(passed.map_err(Failure::with_known_outcome));
+        let _ = answer.send(passed);
+    }
+
+    async fn cool_down(
+        &mut self,
+        connection: &Arc<Connection>,
+        from: HoldId,
+        to: &Claim,
+    ) -> Result<Option<Grant>, Failure> {
+        let (queue, session) = (&mut self.queue, &self.shared.session);
+        // This only checks the nodes on the server, so if it fails it has changed nothing.
+        let passed = connection.guard(queue.pass(connection, from, to)).await;
+        let Some(grant) = passed.map_err(Failure::with_known_outcome)? else {
+            return Ok(None);
+        };
+        let secured = queue.secure_cool_down(session, connection, to).await;
+        let secured = secured.map_err(Failure::with_unknown_outcome)?;
+        // Another server may not have the new node yet, and a hold that seems gone is deleted. Reads wait for this.
+        if let Some(other) = self.follow_link().filter(|it| !Arc::ptr_eq(it, connection)) {
+            drop(other.client.sync("/"));
+        }
+        Ok(secured.then_some(grant))
     }
 
     async fn command(&mut self, command: Command, request: HoldId, answer: Answer<Vec<i64>>) {

@@ -23,6 +23,7 @@ use crate::runtime::clock;
 pub(super) struct Connection {
     /// Its requests leave in the order of the calls, awaited or not, and the server keeps that order.
     pub client: Client,
+    pub host: String,
     pub acls: Acls<'static>,
     alive: Arc<AtomicBool>,
     /// When the latest write that succeeded had not left yet.
@@ -70,6 +71,7 @@ impl Connection {
         };
         let connection = Self {
             client,
+            host: host.to_owned(),
             acls,
             alive,
             written: Mutex::new(None),

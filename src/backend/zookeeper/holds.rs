@@ -119,6 +119,13 @@ impl Holds {
         });
     }
 
+    /// For a lock, whose hold has one node.
+    pub fn rename_node(&mut self, id: HoldId, name: String) {
+        if let Some(hold) = self.by_key.get_mut(&PermitId::of(id, 0)) {
+            hold.node.name = name;
+        }
+    }
+
     fn remove_permit(&mut self, key: PermitId) -> Option<Hold> {
         let hold = self.by_key.remove(&key)?;
         self.by_expiry.remove(&(hold.expiry, key));

@@ -8,6 +8,7 @@ mod calls;
 mod clerk;
 mod commands;
 mod connection;
+mod cool_down;
 mod errors;
 mod holds;
 mod nodes;
@@ -226,6 +227,7 @@ impl Object for ZooKeeperBackend {
     }
 
     fn pass<'a>(&'a self, name: &'a str, pass: Pass<'a>) -> Reply<'a, Option<Grant>> {
+        // It does not hand over, so every pass is a cool-down.
         let request = |to| Request::Pass(pass.from, pass.to.clone(), to);
         self.ask(name, pass.to.timeout, request)
     }

@@ -234,7 +234,15 @@ impl Queue {
         let contenders = self.survey(connection).await?;
         let seats = self.seats();
         let holders = seats.role.forced(&contenders);
-        let found = calls::delete(connection, &seats.path, &holders).await?;
+        let mut found = calls::delete(connection, &seats.path, &holders).await?;
+        if found.contains(&false) {
+            // A cool-down may have replaced a node by another with the same number.
+            let numbers: HashSet<_> = holders.iter().map(|node| order::number(node)).collect();
+            let contenders = seats.survey(connection).await?;
+            let mut replacements = seats.role.forced(&contenders);
+            replacements.retain(|node| numbers.contains(&order::number(node)));
+            found.extend(calls::delete(connection, &seats.path, &replacements).await?);
+        }
         if !holders.is_empty() {
             self.observe_deletion(&holders);
         }

@@ -92,6 +92,19 @@ impl Session {
         }
     }
 
+    /// Opens a second session, which nothing keeps alive. The server may grant it a shorter timeout.
+    pub async fn open_another(
+        &self,
+        host: &str,
+        session_timeout: Duration,
+    ) -> Result<(Connection, Driver), Failure> {
+        // The protocol has 31 bits for the milliseconds.
+        let session_timeout = session_timeout.min(Duration::from_millis(i32::MAX as u64));
+        let connector = self.connector.clone().with_session_timeout(session_timeout);
+        let opened = Connection::open(connector, host, self.acls).await;
+        opened.map_err(|error| errors::failure(error, host))
+    }
+
     /// Only the first call counts.
     pub fn end(&self, farewell: Farewell) {
         let _ = self.farewell.set(farewell);
