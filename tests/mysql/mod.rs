@@ -1,5 +1,6 @@
 //! What is particular to MySQL: its tables, its users, its connections and its way of waiting.
 
+mod blocked_statements;
 mod connections;
 mod contention;
 mod failover;

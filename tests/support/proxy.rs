@@ -94,6 +94,7 @@ struct Network {
     cuts: u64,
     refusing: bool,
     black_hole: bool,
+    hides_hang_ups: bool,
     reply_delay: Duration,
     /// How many replies pass before one is dropped.
     replies_to_spare: Option<usize>,
@@ -156,6 +157,11 @@ impl Proxy {
     /// Lets nothing pass, not even a hang-up. As with TCP, it all arrives after `heal`, unless `cut` comes first.
     pub fn black_hole(&self) {
         self.network.send_modify(|now| now.black_hole = true);
+    }
+
+    /// Keeps the server's side of a connection open when the client closes its own.
+    pub fn hide_hang_ups(&self) {
+        self.network.send_modify(|now| now.hides_hang_ups = true);
     }
 
     /// Ends the open connections, with whatever is under way on them.
@@ -245,6 +251,9 @@ impl Connection {
             input.reserve(16 * 1024);
             let length = from.read_buf(&mut input).await.unwrap_or(0);
             self.passage().await?;
+            if length == 0 && self.network.borrow().hides_hang_ups {
+                return Ok(());
+            }
             if length == 0 {
                 return to.shutdown().await;
             }

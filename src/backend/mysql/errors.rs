@@ -8,8 +8,8 @@ use crate::failure::{Failure, FailureKind};
 pub(super) enum Trouble {
     /// The server undid the statement to let another go on.
     Deadlock,
-    /// The statement gave up waiting for a row.
-    RowBusy,
+    /// The statement gave up waiting for a row, a table or the right to commit, and was undone.
+    LockWait,
     /// The statement ran past its time limit, which may strike while it commits.
     TimeLimit,
     ReadOnly,
@@ -30,7 +30,7 @@ impl Trouble {
         match error {
             Error::Server(error) => match error.code {
                 1213 => Self::Deadlock,
-                1205 | 3572 => Self::RowBusy,
+                1205 | 3572 => Self::LockWait,
                 1969 | 3024 => Self::TimeLimit,
                 // The last is for the NULL that our own statements give on a read-only server.
                 1036 | 1792 | 1836 | 1874 | 1048 => Self::ReadOnly,
@@ -58,7 +58,7 @@ impl Trouble {
 
     /// Whether the connection is as good as before.
     pub fn is_harmless(self) -> bool {
-        matches!(self, Self::Deadlock | Self::RowBusy | Self::TimeLimit)
+        matches!(self, Self::Deadlock | Self::LockWait | Self::TimeLimit)
     }
 
     pub fn changed_nothing(self) -> bool {

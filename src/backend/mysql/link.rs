@@ -1,6 +1,7 @@
 //! One use of one connection.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
@@ -13,6 +14,7 @@ use super::connect::Connection;
 use super::errors::{Trouble, failure};
 use super::pool::{Pool, Share};
 use super::server::Server;
+use super::sql::LONGEST_LOCK_WAIT;
 use crate::failure::{Failure, FailureKind};
 
 /// Gives its connection back when it is dropped, unless a statement broke it.
@@ -25,6 +27,8 @@ pub(super) struct Link {
     share: Arc<Share>,
     /// How long a statement may take before its connection is given up, once nobody waits for it.
     patience: Duration,
+    /// Set when nobody waits for the running statement any more.
+    dropped: Arc<AtomicBool>,
     /// False as long as this use has certainly changed nothing.
     pub maybe_wrote: bool,
 }
@@ -46,11 +50,16 @@ pub(super) struct Answer {
 }
 
 impl Statement {
-    async fn run(self, mut conn: Conn) -> Finished {
+    async fn run(self, mut conn: Conn, dropped: Arc<AtomicBool>) -> Finished {
         let rows = match self {
             Self::Ping => conn.ping().await.map(|()| Vec::new()),
             Self::Text(text) => conn.query_drop(text).await.map(|()| Vec::new()),
-            Self::Prepared(text, params) => conn.exec(text, params).await,
+            Self::Prepared(text, params) => match conn.prep(text).await {
+                // Preparing can wait for a lock too, and a write must not begin after its request has failed.
+                Ok(_) if dropped.load(Ordering::Relaxed) => Ok(Vec::new()),
+                Ok(prepared) => conn.exec(prepared, params).await,
+                Err(error) => Err(error),
+            },
         };
         let outcome = rows.map(|rows| Answer {
             rows,
@@ -72,6 +81,7 @@ impl Link {
             running: None,
             share,
             patience: Duration::ZERO,
+            dropped: Arc::default(),
             maybe_wrote: false,
         }
     }
@@ -140,14 +150,14 @@ impl Link {
 
     /// Ends the connection, and with it any transaction.
     pub fn discard(&mut self) {
-        (self.conn, self.running) = (None, None);
+        // With no patience, the connection of a running statement is not used again either.
+        (self.conn, self.patience) = (None, Duration::ZERO);
     }
 
     async fn send(&mut self, statement: Statement) -> Result<Answer, Error> {
         let conn = self.conn.take().ok_or(DriverError::ConnectionClosed)?;
-        let running = self
-            .running
-            .insert((Box::pin(statement.run(conn)), Instant::now()));
+        let statement = Box::pin(statement.run(conn, self.dropped.clone()));
+        let running = self.running.insert((statement, Instant::now()));
         let finished = self.server.while_in_use(running.0.as_mut()).await;
         let (conn, outcome) =
             finished.unwrap_or_else(|cause| (None, Err(Error::Other(cause.to_string().into()))));
@@ -161,22 +171,23 @@ impl Link {
 
 impl Drop for Link {
     fn drop(&mut self) {
-        let (running, server) = (self.running.take(), self.server.clone());
-        let with_server = |conn| Connection { conn, server };
-        if let Some((statement, began)) = running.filter(|run| run.1.elapsed() < self.patience)
-            && let Ok(runtime) = Handle::try_current()
-        {
-            let (pool, share, end) = (self.pool.clone(), self.share.clone(), began + self.patience);
-            runtime.spawn(async move {
-                let finished = timeout_at(end, statement).await.ok();
-                pool.give_back(
-                    share.purpose,
-                    finished.and_then(|(conn, _)| conn).map(with_server),
-                );
-            });
-        } else {
-            self.pool
-                .give_back(self.share.purpose, self.conn.take().map(with_server));
-        }
+        self.dropped.store(true, Ordering::Relaxed);
+        let server = self.server.clone();
+        let (Some((mut statement, began)), Ok(runtime)) =
+            (self.running.take(), Handle::try_current())
+        else {
+            let connection = self.conn.take().map(|conn| Connection { conn, server });
+            return self.pool.give_back(self.share.purpose, connection);
+        };
+        let (pool, share, due) = (self.pool.clone(), self.share.clone(), began + self.patience);
+        runtime.spawn(async move {
+            if Instant::now() < due
+                && let Ok((conn, _)) = timeout_at(due, &mut statement).await
+            {
+                return pool.give_back(share.purpose, conn.map(|conn| Connection { conn, server }));
+            }
+            let ended = timeout_at(began + LONGEST_LOCK_WAIT, server.while_in_use(statement));
+            pool.abandon(share, async { drop(ended.await) }).await;
+        });
     }
 }

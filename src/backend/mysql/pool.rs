@@ -58,6 +58,8 @@ struct State {
     /// In use by gates and waiters.
     aside: usize,
     opening: usize,
+    /// Given up while the server may still be running a statement on them.
+    abandoned: usize,
     refused: Option<(Instant, Failure)>,
     closed: bool,
 }
@@ -172,7 +174,7 @@ impl Pool {
             Some(_) => state.for_commands() > 0,
             None => !is_command && state.opening > 0,
         };
-        let all = state.for_commands() + state.aside + state.opening;
+        let all = state.for_commands() + state.aside + state.opening + state.abandoned;
         if hold_back || !may_open || all >= self.limit {
             return Ok(Next::Wait);
         }
@@ -212,6 +214,17 @@ impl Pool {
         }
         drop(state);
         drop(doubtful);
+        self.changed.notify_waiters();
+    }
+
+    /// Ends a use whose statement is overdue. Its connection counts towards the limit until `ended` is done, since
+    /// one opened in its place would only wait beside it on the server.
+    pub async fn abandon(&self, share: Arc<Share>, ended: impl Future<Output = ()>) {
+        self.state.lock().abandoned += 1;
+        self.give_back(share.purpose, None);
+        drop(share);
+        ended.await;
+        self.state.lock().abandoned -= 1;
         self.changed.notify_waiters();
     }
 

@@ -8,11 +8,19 @@ pub(super) const SWEEP_BATCH: usize = 100;
 /// Counting a waiter is a durable write to the holder's row, so a crowd is not counted in full.
 pub(super) const MOST_WAITERS: usize = 8;
 
+/// How long a statement that waits for a lock can stay on the server: the timeouts of [`SESSION`], up to a second
+/// until InnoDB checks its own, and a second to spare.
+pub(super) const LONGEST_LOCK_WAIT: Duration = Duration::from_secs(4);
+
 /// Overrides each default of the server that would change what the statements do. `READ COMMITTED` takes
 /// no gap locks, and `wait_timeout` ends the transaction of a client that has fallen silent.
+///
+/// MySQL does not notice that the client of a waiting statement has hung up, so the server must end each wait:
+/// `innodb_lock_wait_timeout` is for rows, and `lock_wait_timeout` for tables, commits and the global read lock.
 pub(super) const SESSION: &str = "\
     SET SESSION autocommit = 1, completion_type = 'NO_CHAIN', wait_timeout = 60, \
-        innodb_lock_wait_timeout = 2, sql_mode = 'STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION'; \
+        innodb_lock_wait_timeout = 2, lock_wait_timeout = 2, \
+        sql_mode = 'STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION'; \
     SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED";
 
 const LIVE: &str = "expires_at > UTC_TIMESTAMP(6)";

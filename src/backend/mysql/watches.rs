@@ -223,7 +223,7 @@ impl Watcher {
         match timeout(limit + self.shared.response_timeout, link.run(statement)).await {
             Ok(Ok(())) => Waited::Through,
             Ok(Err(error))
-                if matches!(Trouble::of(&error), Trouble::RowBusy | Trouble::TimeLimit) =>
+                if matches!(Trouble::of(&error), Trouble::LockWait | Trouble::TimeLimit) =>
             {
                 Waited::StillShut
             }
