@@ -19,7 +19,7 @@ use super::release::{Departure, FirstTry, Manner, Parting};
 use super::request::Request;
 use super::scope::Caller;
 use super::shutdown::Errand;
-use super::slot::{Slot, Via};
+use super::slot::{Slot, Step, Via};
 use crate::backend::{Command, HoldId, Kind, PermitId};
 use crate::error::{Error, Result};
 use crate::failure::{Failure, FailureKind};
@@ -118,6 +118,7 @@ impl Counter {
     fn start(&self, command: Command, answer: Option<Answer>) {
         let via = answer.as_ref().map_or(Via::Background, |_| Via::Caller);
         self.slot.update(|step| {
+            step.state.loans += usize::from(is_release(step.slot, command));
             let first_try = answer.is_none().then(|| step.slot.count_release());
             step.start(via, move |slot| {
                 run(slot, command, answer, first_try.flatten())
@@ -168,6 +169,10 @@ impl Counter {
 
 type Answer = oneshot::Sender<Result<Vec<i64>>>;
 
+fn is_release(slot: &Slot, command: Command) -> bool {
+    slot.kind == Kind::Semaphore && matches!(command, Command::Add(1..))
+}
+
 /// A query is tried once. A change is seen through whoever waits, under one request id. A plain semaphore's release
 /// goes on after its caller has been answered.
 async fn run(
@@ -177,23 +182,25 @@ async fn run(
     mut first_try: Option<FirstTry>,
 ) {
     let (home, timing) = (&slot.engine.home, &slot.engine.timing);
-    let is_release = slot.kind == Kind::Semaphore && matches!(command, Command::Add(1..));
+    let is_release = is_release(&slot, command);
     let patience = home.now() + timing.command_patience();
     let deadline = if is_release {
         home.now() + timing.release_patience()
     } else {
         patience
     };
-    let (request, mut in_background) = (HoldId::next(), None);
+    let (request, mut has_failed) = (HoldId::next(), false);
     let attempt = || slot.object().command(&slot.key, command, request);
     let go_on = |failure: &Failure| {
         first_try = None;
+        if is_release && !std::mem::replace(&mut has_failed, true) {
+            tracing::warn!(lock = &*slot.name, cause = %failure, "release failed");
+        }
         let is_on_the_primary = failure.kind == FailureKind::Unreplicated;
         if is_release
             && (is_on_the_primary || home.now() >= patience)
             && let Some(answer) = answer.take()
         {
-            in_background = Some(Errand::new(Arc::clone(&slot), Via::Background));
             let _ = answer.send(if is_on_the_primary {
                 Ok(Vec::new())
             } else {
@@ -205,6 +212,9 @@ async fn run(
     let outcome = insist(home, deadline, attempt, go_on).await;
     slot.object().forget(request);
     drop(first_try);
+    if is_release {
+        slot.update(end_loan);
+    }
     match (answer, outcome) {
         (Some(answer), outcome) => drop(answer.send(outcome.map_err(|it| slot.error(&it)))),
         (None, Err(cause)) => tracing::warn!(lock = &*slot.name, %cause, "release failed"),
@@ -269,9 +279,11 @@ impl Drop for Loan {
         if self.permits > 0 {
             self.counter.start(Command::Add(self.permits.into()), None);
         }
-        self.counter.slot.update(|step| {
-            step.state.loans -= 1;
-            step.changed = true;
-        });
+        self.counter.slot.update(end_loan);
     }
+}
+
+fn end_loan(step: &mut Step<'_>) {
+    step.state.loans -= 1;
+    step.changed = true;
 }

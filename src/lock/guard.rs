@@ -18,8 +18,8 @@ use crate::runtime::insist;
 /// Holds a lock until it is unlocked or dropped.
 ///
 /// Each guard is an owner of its own, as with `tokio::sync::Mutex`, and may move to another task.
-/// Dropping it releases the lock in the background. That never blocks or panics and needs no runtime,
-/// but only [`unlock`](Self::unlock) says whether the lock was held to the end.
+/// Dropping it releases the lock in the background. That never panics and needs no runtime, and blocks only if the guard is
+/// its [client's](crate::Client) last handle. But only [`unlock`](Self::unlock) says whether the lock was held to the end.
 #[must_use = "the lock is released when the guard is dropped"]
 pub struct LockGuard {
     // Dropped first, so that a client that stops with this guard still sends its release.

@@ -43,7 +43,7 @@ pub(super) struct State {
     pub line: Line,
     pub acquiring: Acquirers,
     pub releases: Releases,
-    /// How many guards have permits of a plain semaphore.
+    /// How many guards and pending releases have permits of a plain semaphore.
     pub loans: usize,
     /// This slot's entry in the timetable.
     pub alarm: Option<Instant>,
@@ -198,6 +198,12 @@ impl<'a> Step<'a> {
     where
         F: Future<Output = ()> + Send + 'static,
     {
+        // A plain semaphore's permits depend on each request's end, which the caller's runtime may not live to see.
+        let via = if self.slot.kind == Kind::Semaphore {
+            Via::Background
+        } else {
+            via
+        };
         let request = Box::pin(request(Errand::new(self.slot.clone(), via)));
         self.deferred.push(Deferred::Start(via, request));
     }

@@ -107,8 +107,20 @@ impl Lane {
     ) {
         let settings = &self.dialer.target.settings;
         let is_lenient = !settings.checks_replicas && settings.acknowledgements.is_none();
-        let count = match acknowledged.await {
-            Err(failure) if is_lenient && failure.kind == FailureKind::Unreplicated => Ok(0),
+        let acknowledged = acknowledged.await;
+        // A repeat or an undo relies on the record of its request. Without that it would make or lose permits.
+        let may_lose_records = grants[0].operation.replication == Replication::Permanent
+            && (self
+                .primary
+                .check_eviction(GrantKey::Expiring(Duration::ZERO)))
+            .is_err();
+        let count = match acknowledged {
+            Err(failure)
+                if (is_lenient || may_lose_records)
+                    && failure.kind == FailureKind::Unreplicated =>
+            {
+                Ok(0)
+            }
             count => count,
         };
         self.answer(grants, count).await;

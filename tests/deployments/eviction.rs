@@ -132,6 +132,19 @@ async fn a_full_server_is_not_hammered_and_takes_a_cool_down(env: Env<Redis>) ->
     Ok(())
 }
 
+async fn a_change_whose_record_is_evicted_is_not_repeated_for_a_replica(
+    env: Env<Redis>,
+) -> Outcome {
+    let replica = super::replica::Replica::of(&env).await;
+    env.run(&["SET", NAME, "5"]);
+    limit_memory(&env, "1", "volatile-lru");
+    let latch = env.client(usual).await.get_count_down_latch(NAME);
+    replica.link.black_hole();
+    soon(latch.count_down()).await?;
+    assert_eq!(env.query::<u32>(&["GETDEL", NAME]), 4);
+    Ok(())
+}
+
 async fn a_warm_cache_grants_what_its_victims_outlast(env: Env<Redis>) -> Outcome {
     for (policy, database) in [("volatile-lru", 0), ("allkeys-lru", 3)] {
         env.run(&["FLUSHALL"]);
@@ -167,6 +180,7 @@ on_redis!(
     a_full_server_that_evicts_locks_grants_none_until_that_ends,
     every_kind_of_grant_that_the_policy_can_reach_is_refused,
     a_full_server_is_not_hammered_and_takes_a_cool_down,
+    a_change_whose_record_is_evicted_is_not_repeated_for_a_replica,
     a_warm_cache_grants_what_its_victims_outlast,
     a_full_server_grants_if_it_is_allowed_to_or_cannot_be_asked,
 );

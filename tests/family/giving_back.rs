@@ -23,6 +23,20 @@ async fn the_last_handle_waits_for_the_releases_of_dropped_guards(env: Env<Redis
     Ok(())
 }
 
+async fn the_last_handle_waits_for_the_undo_of_a_cancelled_call(env: Env<Redis>) -> Outcome {
+    let (proxy, urls) = env.proxy();
+    let semaphore = Client::connect(&urls[0]).await?.get_semaphore(NAME);
+    semaphore.try_set_permits(1).await?;
+    proxy.delay(BRIEF);
+    let call = begun(semaphore.acquire(1)).await;
+    eventually!(env.server().calls("decrby") == 1);
+    drop(call);
+    drop(semaphore);
+    proxy.refuse();
+    assert_eq!(env.query::<u32>(&["GETDEL", NAME]), 1);
+    Ok(())
+}
+
 async fn only_the_last_handle_waits_and_not_for_ever(env: Env<Redis>) -> Outcome {
     let (proxy, urls) = env.proxy();
     let connect = |limit| Client::with_config(Config::new(&urls[0]).response_timeout(limit));
@@ -152,6 +166,7 @@ async fn a_release_outlasts_the_outage_timeout(env: Env<Redis>) -> Outcome {
 
 on_redis!(
     the_last_handle_waits_for_the_releases_of_dropped_guards,
+    the_last_handle_waits_for_the_undo_of_a_cancelled_call,
     only_the_last_handle_waits_and_not_for_ever,
     a_full_server_keeps_and_takes_back_every_hold,
     a_release_outlasts_the_outage_timeout,

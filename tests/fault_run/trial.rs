@@ -58,9 +58,9 @@ pub fn run(
     if let Err(error) = unless_it_panics(|| trial.conduct(folder, shares)) {
         trial.journal.wrong(error);
     }
-    // The last fault is a kill, which may leave a holder and waiters.
+    // The last fault is a kill, which may leave a holder, and waiters in two places of a queue.
     let recovery_limit =
-        |name: &str| LEASE + SLACK + FAIR_LOCK_PATIENCE * name.contains("fair").into();
+        |name: &str| LEASE + SLACK + FAIR_LOCK_PATIENCE * 2 * name.contains("fair").into();
     Ok(Outcome {
         verdict: check(&history::read(folder)?, recovery_limit),
         faults: trial.faults.into_inner(),

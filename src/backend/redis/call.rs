@@ -126,16 +126,19 @@ impl<'a> Call<'a> {
             match redis.run(self.operation(replication, timeout)).await {
                 Ok(Outcome::Clock(_)) if request.is_repeat => {
                     let cause = "its deadline passed before the server confirmed it";
-                    return Err(
-                        Failure::new(FailureKind::Interrupted, cause).with_unknown_outcome()
-                    );
+                    return Err(Failure::transient(cause).with_unknown_outcome());
                 }
                 Ok(Outcome::Clock(time)) => requests.set_clock(time),
-                Err(failure) if !(failure.maybe_applied || request.is_repeat) => {
-                    requests.forget(id);
-                    return Err(failure);
+                outcome => {
+                    let changed_nothing = match &outcome {
+                        Ok(reply) => matches!(reply, Outcome::Refused(_) | Outcome::Foreign(_)),
+                        Err(failure) => !failure.maybe_applied,
+                    };
+                    if changed_nothing && !request.is_repeat {
+                        requests.forget(id);
+                    }
+                    return outcome;
                 }
-                outcome => return outcome,
             }
             requests.forget(id);
         }

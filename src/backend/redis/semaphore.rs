@@ -36,7 +36,7 @@ impl Object for Semaphore {
         let call = self.call("take", name).argument(claim.permits);
         let attempt = call.once(claim.id).trusting_a_count().take(claim, RECHECK);
         Box::pin(attempt.inspect_ok(|attempt| match attempt {
-            Attempt::Busy(_) => self.forget(claim.id),
+            Attempt::Busy(_) => {}
             // One that has to be confirmed is not on the replicas, so only its record can tell whether it stands.
             Attempt::Granted(grant) if grant.confirm_at.is_some() => {}
             Attempt::Granted(_) => self.0.requests.note_taken(claim.id, claim.permits),
