@@ -9,7 +9,7 @@ use tokio::time::Instant;
 use super::session::{Session, grant_key_of, replication_of, wrong_type};
 use crate::backend::time_left;
 use crate::backend::{Attempt, Claim, Grant, HoldId, Pass, Released, Renewal, Reply};
-use crate::failure::{Failure, FailureKind};
+use crate::failure::Failure;
 use crate::redis::{GrantKey, Operation, Outcome, Replication, Script, keys, unreadable_reply};
 
 /// How often a new request is sent with the server's own time, if the client's estimate of that was wrong.
