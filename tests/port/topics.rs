@@ -107,7 +107,7 @@ async fn a_moved_slot_interrupts_only_its_own_topics() -> Result<()> {
     let client = Client::connect(cluster.url()).await?;
     let mut others = Vec::new();
     for same_primary in [true, false] {
-        let topic = client.get_topic(&neighbour(&cluster, "news", same_primary), LongCodec);
+        let topic = client.get_topic(neighbour(&cluster, "news", same_primary), LongCodec);
         others.push((topic.subscribe().await?, topic));
     }
     let topic = client.get_topic("news", LongCodec);
