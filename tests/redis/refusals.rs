@@ -78,7 +78,7 @@ async fn a_proxys_own_error_is_an_unknown_outcome(env: Env<Redis>) -> Outcome {
 
 /// The script adds the permits, and fails when it comes to note the request.
 async fn a_script_that_fails_after_a_write_is_not_sent_again(_: Env<Redis>) -> Outcome {
-    let server = RedisServer::start_with(&["--rename-command", "SET", ""]);
+    let server = RedisServer::start_with(&["--rename-command", "HSET", ""]);
     let semaphore = Client::connect(server.url()).await?.get_semaphore(NAME);
     assert_fails!(soon(semaphore.add_permits(1)).await, OutcomeUnknown);
     assert_eq!(semaphore.available_permits().await?, 1);
