@@ -40,6 +40,8 @@ pub(super) struct Dialer {
     demoted: Notify,
     /// Whether a server has accepted a login from the credentials callback.
     token_accepted: AtomicBool,
+    /// Whether a server has accepted the driver's greeting, and so is no twemproxy.
+    greeting_accepted: AtomicBool,
 }
 
 pub(super) enum Purpose {
@@ -99,6 +101,7 @@ impl Dialer {
             channels,
             demoted: Notify::new(),
             token_accepted: AtomicBool::new(false),
+            greeting_accepted: AtomicBool::new(false),
         }
     }
 
@@ -163,6 +166,7 @@ impl Dialer {
         let has_token = self.target.settings.credentials.is_some()
             && !matches!(purpose, Purpose::Sentinel { .. });
         let greeting = async {
+            self.greeting_accepted.store(true, Ordering::Relaxed);
             self.token_accepted.fetch_or(has_token, Ordering::Relaxed);
             self.greet(connection, purpose).await
         };
@@ -206,7 +210,7 @@ impl Dialer {
                 Ok(router) => return Ok((router, Some((name, socket.ip())))),
                 Err(error) => error,
             };
-            if !self.target.secure {
+            if !self.target.secure && !self.greeting_accepted.load(Ordering::Relaxed) {
                 twemproxy::rule_out(socket, &error, self.timeout).await?;
             }
             failure = errors::from_driver(error);

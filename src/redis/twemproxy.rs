@@ -30,13 +30,17 @@ pub(super) async fn rule_out(
     Ok(())
 }
 
-/// Asks twice, since a server that has just stopped hangs up too.
+/// A server that is stopping and a bad link hang up too, but on any command, and not again and again on one.
 async fn hangs_up_on_client_id(server: SocketAddr) -> io::Result<bool> {
-    for _ in 0..2 {
+    for pings in [4, 1, 3, 0, 5, 2] {
         let mut stream = TcpStream::connect(server).await?;
-        let pong = exchange(&mut stream, PING).await?;
-        let is_up = pong.starts_with(b"+PONG") || pong.starts_with(b"-NOAUTH");
-        if !is_up || (exchange(&mut stream, CLIENT_ID).await).is_ok_and(|it| !it.is_empty()) {
+        for _ in 0..pings {
+            let pong = exchange(&mut stream, PING).await?;
+            if !(pong.starts_with(b"+PONG") || pong.starts_with(b"-NOAUTH")) {
+                return Ok(false);
+            }
+        }
+        if (exchange(&mut stream, CLIENT_ID).await).is_ok_and(|it| !it.is_empty()) {
             return Ok(false);
         }
     }
