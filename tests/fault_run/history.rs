@@ -45,6 +45,8 @@ pub enum Event {
     },
     /// From the record's instant on, a server may lack holds, through a fault that no client can prevent.
     Lost(Loss),
+    /// A renewal or a check of a hold of this object got no answer.
+    Unreached { name: String },
     /// A fault began. Only people read these.
     Fault(String),
     /// The faults have ended, and this client is alive.
@@ -71,7 +73,9 @@ pub struct Loss {
     pub granted_by: Duration,
     /// The other hold has been seen by then.
     pub begins_by: Duration,
-    /// The hold that was lost is not seen later.
+    /// The hold that was lost is not seen later, unless its client cannot reach the server.
+    pub found_by: Duration,
+    /// It is not seen later in any case.
     pub ends_by: Duration,
 }
 
@@ -81,6 +85,7 @@ impl Loss {
             name: None,
             granted_by,
             begins_by: ends_by,
+            found_by: ends_by,
             ends_by,
         }
     }
@@ -181,11 +186,12 @@ impl fmt::Display for Record {
                 expected,
             } => write!(f, "latch {name} {count} {expected}"),
             Event::Lost(loss) => {
-                let times = [loss.granted_by, loss.begins_by, loss.ends_by];
-                let [granted, begins, ends] = times.map(|time| time.as_nanos());
-                write!(f, "lost {granted} {begins} {ends}")?;
+                let times = [loss.granted_by, loss.begins_by, loss.found_by, loss.ends_by];
+                let [granted, begins, found, ends] = times.map(|time| time.as_nanos());
+                write!(f, "lost {granted} {begins} {found} {ends}")?;
                 loss.name.iter().try_for_each(|name| write!(f, " {name}"))
             }
+            Event::Unreached { name } => write!(f, "unreached {name}"),
             Event::Fault(text) => write!(f, "fault {text}"),
             Event::Calm { survivor } => write!(f, "calm {survivor}"),
             Event::Recovered { name } => write!(f, "recovered {name}"),
@@ -224,12 +230,14 @@ impl Record {
                 count: count.parse().ok()?,
                 expected: expected.parse().ok()?,
             },
-            ("lost", &[granted, begins, ends, ref name @ ..]) => Event::Lost(Loss {
+            ("lost", &[granted, begins, found, ends, ref name @ ..]) => Event::Lost(Loss {
                 name: name.first().map(|&name| name.into()),
                 granted_by: time(granted)?,
                 begins_by: time(begins)?,
+                found_by: time(found)?,
                 ends_by: time(ends)?,
             }),
+            ("unreached", &[name]) => Event::Unreached { name: name.into() },
             ("fault", text) => Event::Fault(text.join(" ")),
             ("calm", &[survivor]) => Event::Calm {
                 survivor: survivor.parse().ok()?,

@@ -3,12 +3,13 @@
 
 pub mod cases;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fmt;
 use std::time::Duration;
 
 use crate::history::{Event, Hold, Loss, Mode, Record};
 use crate::java;
+use crate::pace::RECONNECTION;
 
 #[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
 pub enum Breach {
@@ -48,6 +49,8 @@ struct Interval<'a> {
     hold: &'a Hold,
     first: Duration,
     last: Duration,
+    /// Whether its client failed to reach the server about this object, shortly before `last`.
+    was_cut_off: bool,
 }
 
 impl Interval<'_> {
@@ -63,7 +66,12 @@ impl Interval<'_> {
     }
 
     fn may_be_lost_in(&self, loss: &Loss) -> bool {
-        self.first <= loss.granted_by && self.last <= loss.ends_by
+        let bound = if self.was_cut_off {
+            loss.ends_by
+        } else {
+            loss.found_by
+        };
+        self.first <= loss.granted_by && self.last <= bound
     }
 
     /// Whether it begins in the time that follows a loss for which `condition` holds.
@@ -152,6 +160,7 @@ impl Verdict {
                 hold,
                 first: *at,
                 last: *at,
+                was_cut_off: false,
             });
             interval.first = interval.first.min(*at);
             interval.last = interval.last.max(*at);
@@ -161,7 +170,14 @@ impl Verdict {
             }
         }
         let mut locks = BTreeMap::<_, Vec<_>>::new();
-        for interval in holds.into_values() {
+        let failures = BTreeSet::from_iter(history.iter().filter_map(|it| match &it.event {
+            Event::Unreached { name } => Some((it.process, &**name, it.at)),
+            _ => None,
+        }));
+        for mut interval in holds.into_values() {
+            let at = |time| (interval.process, &*interval.hold.name, time);
+            let lately = at(interval.last.saturating_sub(RECONNECTION))..=at(interval.last);
+            interval.was_cut_off = failures.range(lately).next().is_some();
             locks
                 .entry(&*interval.hold.name)
                 .or_default()

@@ -4,6 +4,7 @@
 mod calls;
 mod counters;
 mod ending;
+mod log;
 mod naive;
 mod places;
 mod semaphores;
@@ -57,7 +58,8 @@ pub fn main(arguments: &[&str]) -> Result<()> {
     // tokio would swallow the panic of a background task.
     panic::set_hook(Box::new(move |panic| reporter.journal.wrong(panic)));
     let log = tracing_subscriber::fmt().with_max_level(tracing::Level::WARN);
-    log.with_writer(io::stderr).init();
+    let logger = witness.clone();
+    log.with_writer(move || log::Log(logger.clone())).init();
 
     let (sender, mut orders) = mpsc::unbounded_channel();
     thread::spawn(move || io::stdin().lines().try_for_each(|_| sender.send(())));

@@ -11,7 +11,7 @@ use super::Route;
 use crate::board::{Board, Tally};
 use crate::history::{Event, Journal, Loss, now};
 use crate::network::Network;
-use crate::pace::{LEASE, RECONNECTION, RESPONSE_TIMEOUT};
+use crate::pace::{LEASE, RECONNECTION};
 
 pub struct Context<'a> {
     pub journal: &'a Journal,
@@ -55,9 +55,15 @@ impl Context<'_> {
         stop(server);
         let stopped = now();
         start(server);
-        let ends_by = (now() + RECONNECTION).min(stopped + LEASE);
-        self.lost(began, Loss::of_all(stopped + RESPONSE_TIMEOUT, ends_by));
-        thread::sleep(ends_by.saturating_sub(now()));
+        self.await_checks(began, stopped);
+    }
+
+    /// For holds that were lost between two instants, on a server that can be reached from now on.
+    pub fn await_checks(&self, began: Duration, ended: Duration) {
+        let loss = Loss::of_all(ended + RECONNECTION, ended + LEASE);
+        let found_by = loss.ends_by.min(now() + RECONNECTION);
+        self.lost(began, Loss { found_by, ..loss });
+        thread::sleep(found_by.saturating_sub(now()));
     }
 
     pub fn lost(&self, since: Duration, loss: Loss) {

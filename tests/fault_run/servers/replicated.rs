@@ -10,8 +10,8 @@ use super::ServerFault::{self, *};
 use super::{Context, Route, Servers, leftovers, redis_faults};
 use crate::Result;
 use crate::client::{SLOW_LOCKS, name_of};
-use crate::history::{Loss, now};
-use crate::pace::{DETECTION_TIMES, LEASE, RECONNECTION, fault_length};
+use crate::history::now;
+use crate::pace::{DETECTION_TIMES, LEASE, fault_length};
 use crate::support::{
     ClusterServers, RedisServer, SERVICE, SentinelServers, Topology, detour, wait_until,
 };
@@ -78,8 +78,7 @@ impl Deployment for SentinelServers {
     fn fail_over_by_hand(&self, _: &str, context: &Context<'_>) {
         let (_clients, began) = (context.clients.lock(), now());
         self.announce_failover();
-        context.lost(began, Loss::of_all(now(), now() + RECONNECTION));
-        thread::sleep(RECONNECTION);
+        context.await_checks(began, now());
     }
 }
 
