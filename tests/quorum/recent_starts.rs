@@ -158,7 +158,8 @@ async fn a_first_start_waits_only_for_a_member_that_is_missing(env: Env<RedLock3
     let lock = env.lock(usual).await;
     let message = assert_fails!(lock.try_lock().await, Unavailable);
     assert!(message.contains("may have forgotten"), "{message}");
-    assert!(is_free(&env.lock(trusting).await).await?);
+    // The failed attempt is undone in the background.
+    passes_through(&env.lock(trusting).await).await?;
     env.members[0].server().restart();
     assert!(is_free(&lock).await?);
     Ok(())
