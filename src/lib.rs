@@ -23,27 +23,27 @@ mod backend;
 pub mod blocking;
 mod client;
 mod config;
+mod data;
+mod engine;
 mod error;
 mod failure;
 mod listeners;
 mod lock;
-mod objects;
 mod owner;
-mod redis;
-mod redlock;
+mod resp;
 mod runtime;
 mod sync;
 #[cfg(feature = "tower")]
 pub mod tower;
 
 pub use backend::{LockHolder, LockKind, LockStatus, MemoryControl, RateType};
-pub use client::Client;
+pub use client::{Client, RedLock};
 pub use config::{Config, PubSub};
+pub use data::{RAtomicLong, RBucket, RMap, RTopic, TopicStream, codec};
+pub use engine::held::validity::Validity;
 pub use error::{Error, LossReason, Result};
-pub use lock::{Hold, LockGuard, RLock, RReadWriteLock, Validity};
-pub use objects::{RAtomicLong, RBucket, RMap, RTopic, TopicStream, codec};
+pub use lock::{Hold, LockGuard, RLock, RReadWriteLock};
 pub use owner::Owner;
-pub use redlock::RedLock;
 pub use sync::{
     PermitGuard, RCountDownLatch, RPermitExpirableSemaphore, RRateLimiter, RSemaphore,
     RateLimiterConfig, SemaphoreGuard,

@@ -1,7 +1,7 @@
 //! What a store must do to carry a lock.
 //!
 //! A backend makes single attempts and never repeats a request. Waiting, retrying, re-entry and
-//! renewal are the business of [`crate::lock`]. Every request ends within a bounded time, and running
+//! renewal are the business of [`crate::engine`]. Every request ends within a bounded time, and running
 //! one twice must be harmless.
 
 mod command;

@@ -10,8 +10,8 @@ use std::thread::{self, Thread};
 use tokio::runtime::Handle;
 use tokio::task::coop::unconstrained;
 
+use crate::engine::scope::OpenScope;
 use crate::error::Result;
-use crate::lock::OpenScope;
 use crate::runtime::Home;
 
 /// Has the timers and connections of all blocking calls. The caller's own runtime is not running meanwhile.

@@ -6,9 +6,9 @@ use std::task::Poll;
 use std::time::Duration;
 
 use super::hold::Hold;
-use super::release::Manner;
 use super::rlock::{RLock, Way, granted};
-use super::scope::OpenScope;
+use crate::engine::release::Manner;
+use crate::engine::scope::OpenScope;
 use crate::error::{Error, LossReason, Result};
 
 /// # Blocks
@@ -43,7 +43,7 @@ impl RLock {
             Some(levels) => levels,
             None => return Ok(None),
         };
-        let outcome = while_held(&levels.hold(), scope.entry().run(future)).await;
+        let outcome = while_held(&Hold::of_levels(&levels), scope.entry().run(future)).await;
         let value = outcome?;
         scope.close().await;
         match levels.release(Manner::Brief).await {

@@ -5,13 +5,14 @@ use std::time::Duration;
 
 use futures_util::future::{BoxFuture, join_all};
 
-use super::level::Levels;
-use super::limits::{SHORTEST_LEASE, checked_lease};
-use super::release::Manner;
-use super::renewal::{Write, confirm};
+use super::hold::Hold;
 use super::rlock::RLock;
-use super::tenant::Tenant;
-use super::validity::Validity;
+use crate::engine::held::level::Levels;
+use crate::engine::held::renewal::{Write, confirm};
+use crate::engine::held::tenant::Tenant;
+use crate::engine::held::validity::Validity;
+use crate::engine::limits::{SHORTEST_LEASE, checked_lease};
+use crate::engine::release::Manner;
 use crate::error::{LossReason, Result};
 use crate::runtime::insist;
 
@@ -77,7 +78,7 @@ impl LockGuard {
     pub async fn extend(&self, lease: Duration) -> Result<()> {
         let write = Write::at_least(self.checked(lease)?);
         let written = see_through(&self.levels, write).await;
-        self.levels.hold().ensure_not_lost()?;
+        Hold::of_levels(&self.levels).ensure_not_lost()?;
         written.into_iter().collect()
     }
 
@@ -108,18 +109,18 @@ impl LockGuard {
     /// # Ok(()) }
     /// ```
     pub fn validity(&self) -> Option<Validity> {
-        self.levels.hold().validity()
+        Hold::of_levels(&self.levels).validity()
     }
 
     /// See [`Hold::lost`](crate::Hold::lost).
     pub async fn lost(&self) -> LossReason {
-        self.levels.hold().lost().await
+        Hold::of_levels(&self.levels).lost().await
     }
 
     /// The fencing token, if this is a [fenced lock](crate::Client::get_fenced_lock). A resource that
     /// refuses tokens lower than the highest it has seen is safe from a holder that was paused.
     pub fn token(&self) -> Option<u64> {
-        self.levels.hold().token()
+        Hold::of_levels(&self.levels).token()
     }
 }
 
@@ -135,7 +136,7 @@ fn see_through(levels: &Levels, write: Write) -> BoxFuture<'_, Vec<Result<()>>> 
 impl fmt::Debug for LockGuard {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("LockGuard")
-            .field(&self.levels.hold())
+            .field(&Hold::of_levels(&self.levels))
             .finish()
     }
 }

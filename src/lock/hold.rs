@@ -6,7 +6,8 @@ use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, select_all};
 use smallvec::SmallVec;
 
-use super::tenant::Tenant;
+use crate::engine::held::level::Levels;
+use crate::engine::held::tenant::Tenant;
 use crate::error::{LossReason, Result};
 
 /// Tells whether a hold is still safe to work under. It neither keeps nor releases the lock.
@@ -20,7 +21,11 @@ pub struct Hold {
 }
 
 impl Hold {
-    pub(super) fn of(parts: impl IntoIterator<Item = Tenant>) -> Self {
+    pub(super) fn of_levels(levels: &Levels) -> Self {
+        Self::of(levels.tenants().cloned())
+    }
+
+    pub(crate) fn of(parts: impl IntoIterator<Item = Tenant>) -> Self {
         let parts = parts.into_iter().collect();
         Self { parts }
     }

@@ -1,8 +1,8 @@
 //! The handle of a read/write lock.
 
-use super::engine::Anchor;
 use super::rlock::RLock;
 use crate::backend::Kind;
+use crate::engine::Anchor;
 
 /// A lock for many readers or one writer. Each side is an [`RLock`].
 ///

@@ -8,17 +8,17 @@ use futures_util::TryFutureExt;
 use futures_util::future::{BoxFuture, join_all};
 use smallvec::smallvec;
 
-use super::acquire::acquire;
-use super::engine::Anchor;
 use super::guard::LockGuard;
 use super::hold::Hold;
-use super::level::Levels;
-use super::member::Member;
-use super::meter;
-use super::multi::Group;
-use super::release::Departure;
-use super::scope::{Caller, OpenScope};
 use crate::backend::Kind;
+use crate::engine::Anchor;
+use crate::engine::acquire::acquire;
+use crate::engine::acquire::multi::Group;
+use crate::engine::held::level::Levels;
+use crate::engine::member::Member;
+use crate::engine::meter;
+use crate::engine::release::Departure;
+use crate::engine::scope::{Caller, OpenScope};
 use crate::error::{Error, Result};
 use crate::owner::Owner;
 

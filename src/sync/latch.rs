@@ -3,8 +3,9 @@
 use std::time::Duration;
 
 use crate::backend::{Command, Kind};
+use crate::engine::Anchor;
+use crate::engine::counter::Counter;
 use crate::error::Result;
-use crate::lock::{Anchor, Counter};
 
 /// Lets processes wait until others have counted down to zero. A latch that does not exist is open.
 ///

@@ -4,8 +4,10 @@ use std::fmt;
 use std::time::Duration;
 
 use crate::backend::{Command, Kind, PermitId, time_left};
+use crate::engine::Anchor;
+use crate::engine::counter::{Counter, Taken};
 use crate::error::{LossReason, Result};
-use crate::lock::{Anchor, Counter, Taken};
+use crate::lock::Hold;
 
 /// Each permit is an entry on the server.
 const MOST_AT_ONCE: u32 = 10_000;
@@ -209,6 +211,10 @@ impl RPermitExpirableSemaphore {
 pub struct PermitGuard(Taken);
 
 impl PermitGuard {
+    fn hold(&self) -> Hold {
+        Hold::of([self.0.tenant().clone()])
+    }
+
     /// Gives the permits back. It fails as [`LockGuard::unlock`](crate::LockGuard::unlock) does.
     pub async fn release(self) -> Result<()> {
         self.0.release().await
@@ -216,17 +222,17 @@ impl PermitGuard {
 
     /// See [`Hold::is_held`](crate::Hold::is_held).
     pub fn is_held(&self) -> bool {
-        self.0.hold().is_held()
+        self.hold().is_held()
     }
 
     /// See [`Hold::lost`](crate::Hold::lost).
     pub async fn lost(&self) -> LossReason {
-        self.0.hold().lost().await
+        self.hold().lost().await
     }
 }
 
 impl fmt::Debug for PermitGuard {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("PermitGuard").field(&self.0.hold()).finish()
+        f.debug_tuple("PermitGuard").field(&self.hold()).finish()
     }
 }

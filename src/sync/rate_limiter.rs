@@ -4,8 +4,9 @@ use std::time::Duration;
 
 use crate::backend::{Command, Kind, Rate, RateType};
 use crate::config::checked_term;
+use crate::engine::Anchor;
+use crate::engine::counter::Counter;
 use crate::error::Result;
-use crate::lock::{Anchor, Counter};
 
 /// Gives out at most so many permits in any interval of a set length, in all processes or in each client.
 ///

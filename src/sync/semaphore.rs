@@ -4,8 +4,9 @@ use std::fmt;
 use std::time::Duration;
 
 use crate::backend::{Command, Kind};
+use crate::engine::Anchor;
+use crate::engine::counter::{Counter, Loan};
 use crate::error::Result;
-use crate::lock::{Anchor, Counter, Loan};
 
 /// A number of permits that all processes share. Anyone may release one, and those of a process that dies
 /// are lost. [`RPermitExpirableSemaphore`](crate::RPermitExpirableSemaphore) gets them back.

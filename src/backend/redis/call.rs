@@ -10,7 +10,7 @@ use super::session::{Session, grant_key_of, replication_of, wrong_type};
 use crate::backend::time_left;
 use crate::backend::{Attempt, Claim, Grant, HoldId, Pass, Released, Renewal, Reply};
 use crate::failure::Failure;
-use crate::redis::{GrantKey, Operation, Outcome, Replication, Script, keys, unreadable_reply};
+use crate::resp::{GrantKey, Operation, Outcome, Replication, Script, keys, unreadable_reply};
 
 /// How often a new request is sent with the server's own time, if the client's estimate of that was wrong.
 const CLOCK_READINGS: usize = 3;

@@ -11,7 +11,7 @@ use crate::backend::data::{Access, Answer, Data, Shape, When, Write};
 use crate::backend::{Reply, Watch};
 use crate::failure::Failure;
 use crate::listeners::Ear;
-use crate::redis::{Operation, Outcome, Replication, Script, keys, unreadable_reply};
+use crate::resp::{Operation, Outcome, Replication, Script, keys, unreadable_reply};
 
 static SCRIPT: LazyLock<Script> = script!["data/cell", "data/whole", "data/topic"];
 

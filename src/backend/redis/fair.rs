@@ -13,7 +13,7 @@ use crate::backend::{
     Abilities, Attempt, Claim, Grant, HoldId, Listener, Object, Pass, Queue, Released, Renewal,
     Reply, Watch,
 };
-use crate::redis::{Script, keys};
+use crate::resp::{Script, keys};
 
 /// A third of the allowance in `lua/fair/queue.lua`.
 const REFRESH: Duration = Duration::from_secs(20);

@@ -11,7 +11,7 @@ use super::session::{RECHECK, Session};
 use crate::backend::{
     Attempt, Claim, Command, Grant, HoldId, Listener, Object, Released, Reply, Watch,
 };
-use crate::redis::Script;
+use crate::resp::Script;
 
 static SCRIPT: LazyLock<Script> = script!["shared/requests", "shared/counter", "latch/commands"];
 

@@ -12,7 +12,7 @@ use crate::backend::{
     Abilities, Attempt, Claim, Fencing, Grant, HoldId, Listener, Object, Pass, Queue, Released,
     Renewal, Reply, Watch, time_left,
 };
-use crate::redis::{GrantKey, Operation, Outcome, Replication, Script, keys, unreadable_reply};
+use crate::resp::{GrantKey, Operation, Outcome, Replication, Script, keys, unreadable_reply};
 
 static LOCK_SCRIPT: LazyLock<Script> = LazyLock::new(|| {
     Script::packed(&[

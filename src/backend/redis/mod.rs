@@ -4,7 +4,7 @@
 macro_rules! script {
     ($($file:literal),+ $(,)?) => {
         std::sync::LazyLock::new(|| {
-            crate::redis::Script::new(&[
+            crate::resp::Script::new(&[
                 include_str!("../../../lua/lock/common.lua"),
                 include_str!("../../../lua/shared/start.lua"),
                 $(include_str!(concat!("../../../lua/", $file, ".lua")),)+
@@ -35,7 +35,7 @@ use session::Session;
 use super::data::Data;
 use super::{Backend, HoldId, Kind, LockStatus, Reply, Support};
 use crate::config::{RedisTarget, Timing};
-use crate::redis::Redis;
+use crate::resp::Redis;
 use crate::runtime::{Home, Recheck};
 
 pub(super) struct RedisBackend {

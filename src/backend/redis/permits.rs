@@ -10,7 +10,7 @@ use crate::backend::{
     Abilities, Attempt, Claim, Command, Grant, HoldId, Listener, Object, PermitId, Queue, Released,
     Renewal, Reply, Watch,
 };
-use crate::redis::{Script, keys};
+use crate::resp::{Script, keys};
 
 static SCRIPT: LazyLock<Script> = script![
     "shared/requests",

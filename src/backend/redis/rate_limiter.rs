@@ -8,7 +8,7 @@ use super::session::{RECHECK, Session};
 use crate::backend::{
     Attempt, Claim, Command, HoldId, Listener, Object, PermitId, RateType, Released, Reply, Watch,
 };
-use crate::redis::{Script, keys};
+use crate::resp::{Script, keys};
 
 static SCRIPT: LazyLock<Script> = script![
     "shared/requests",

@@ -10,7 +10,7 @@ use crate::backend::{
     Reply, Watch,
 };
 use crate::failure::Failure;
-use crate::redis::{Operation, Outcome, Replication, Script, keys, unreadable_reply};
+use crate::resp::{Operation, Outcome, Replication, Script, keys, unreadable_reply};
 
 static SCRIPT: LazyLock<Script> = script![
     "lock/renew",

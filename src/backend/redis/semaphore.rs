@@ -9,7 +9,7 @@ use super::call::Call;
 use super::counter::count_command;
 use super::session::{RECHECK, Session};
 use crate::backend::{Attempt, Claim, Command, HoldId, Listener, Object, Released, Reply, Watch};
-use crate::redis::{Script, keys};
+use crate::resp::{Script, keys};
 
 static SCRIPT: LazyLock<Script> = script![
     "shared/requests",

@@ -9,7 +9,7 @@ use crate::backend::{Abilities, HoldId, Listener, Pass, Queue, Renewal, Watch};
 use crate::config::Timing;
 use crate::failure::{Failure, FailureKind};
 use crate::listeners::Signal;
-use crate::redis::{GrantKey, Redis, Replication, keys};
+use crate::resp::{GrantKey, Redis, Replication, keys};
 use crate::runtime::Home;
 
 /// The longest sleep of a waiter whose wake-up nobody is sure to send.

@@ -8,7 +8,7 @@ use super::{fair, read_write};
 use crate::backend::time_left;
 use crate::backend::{LockHolder, LockKind, LockStatus};
 use crate::failure::Failure;
-use crate::redis::{Operation, Outcome, Replication, Script, keys, unreadable_reply};
+use crate::resp::{Operation, Outcome, Replication, Script, keys, unreadable_reply};
 
 static SCRIPT: LazyLock<Script> = script!["shared/holders", "status/describe"];
 

@@ -1,0 +1,257 @@
+//! The entry point.
+
+mod redlock;
+
+pub use redlock::RedLock;
+
+use std::fmt;
+use std::sync::Arc;
+
+use uuid::Uuid;
+
+use crate::backend::{self, Kind, LockStatus, MemoryControl};
+use crate::config::Config;
+use crate::data::codec::Codec;
+use crate::data::{RAtomicLong, RBucket, RMap, RTopic};
+use crate::engine::{Anchor, Engine, Site};
+use crate::error::{Error, Result};
+use crate::lock::{RLock, RReadWriteLock};
+use crate::runtime::Recheck;
+use crate::sync::{RCountDownLatch, RPermitExpirableSemaphore, RRateLimiter, RSemaphore};
+
+/// A connection to a backend, and the source of its locks.
+///
+/// No `get_*` fails or does I/O. An object that the backend lacks is [`Error::Unsupported`] at its first call.
+///
+/// Make one for the whole process, and clone it: clones are cheap and share everything. It stops at
+/// [`shutdown`](Self::shutdown), or when its last clone, lock and guard are dropped. That last drop blocks until the
+/// releases of dropped guards are out, for one [response timeout](Config::response_timeout) at most. A client in a
+/// `static` is never dropped, and needs `shutdown`.
+#[derive(Clone)]
+pub struct Client {
+    anchor: Anchor,
+    about: Arc<About>,
+}
+
+struct About {
+    id: String,
+    memory: Option<MemoryControl>,
+}
+
+impl Client {
+    /// Connects with default settings. [`Config::new`] lists the URLs.
+    ///
+    /// # Errors
+    ///
+    /// As for [`with_config`](Self::with_config).
+    pub async fn connect(url: impl AsRef<str>) -> Result<Self> {
+        Self::with_config(Config::new(url)).await
+    }
+
+    /// Connects, in one attempt. Connections that break later are made anew.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Config`] for a bad URL, setting or password, [`Error::Unsupported`] for a backend that
+    /// this build lacks, and [`Error::Unavailable`] if the server does not answer.
+    pub async fn with_config(config: Config) -> Result<Self> {
+        let (target, timing) = (config.target()?, config.timing()?);
+        let id = Uuid::new_v4().to_string();
+        let (url, store) = (target.to_string(), target.store(&id));
+        let home = backend::home_for([&target])?;
+        let recheck = Recheck::new();
+        let (backend, memory) = backend::open(target, &id, &timing, &home, &recheck);
+        let client = Self::new(
+            Engine::start(
+                backend,
+                Site { url, store },
+                timing,
+                config.names,
+                home,
+                recheck,
+            ),
+            id,
+            memory,
+        );
+        client.ping().await?;
+        Ok(client)
+    }
+
+    pub(crate) fn new(anchor: Anchor, id: String, memory: Option<MemoryControl>) -> Self {
+        let about = Arc::new(About { id, memory });
+        Self { anchor, about }
+    }
+
+    /// The reentrant lock of this name, which is Redisson's `getLock(name)`.
+    ///
+    /// A name is any text of 1 to 2,048 bytes. A bad one fails at the lock's first call.
+    pub fn get_lock(&self, name: impl AsRef<str>) -> RLock {
+        RLock::new(&self.anchor, Kind::Lock, name.as_ref())
+    }
+
+    /// The same lock as [`get_lock`](Self::get_lock), but each hold gets a
+    /// [token](crate::LockGuard::token) that is greater than all before it. This is Redisson's
+    /// `getFencedLock(name)`. The counter is stored for good. On Redis, tokens follow the server's
+    /// clock in microseconds, so they need 64 bits.
+    pub fn get_fenced_lock(&self, name: impl AsRef<str>) -> RLock {
+        RLock::fenced(&self.anchor, name.as_ref())
+    }
+
+    /// `getFairLock(name)`: a reentrant lock that serves its waiters in the order of their arrival, in all
+    /// processes. On Redis, `memory://` and ZooKeeper.
+    pub fn get_fair_lock(&self, name: impl AsRef<str>) -> RLock {
+        RLock::new(&self.anchor, Kind::Fair, name.as_ref())
+    }
+
+    /// `getNonReentrantLock(name)`: a lock whose holder gets [`Error::WouldDeadlock`] if it asks again. On
+    /// Redis, `memory://`, MySQL and ZooKeeper.
+    pub fn get_non_reentrant_lock(&self, name: impl AsRef<str>) -> RLock {
+        RLock::new(&self.anchor, Kind::NonReentrant, name.as_ref())
+    }
+
+    /// `getReadWriteLock(name)`. On Redis, `memory://` and ZooKeeper.
+    pub fn get_read_write_lock(&self, name: impl AsRef<str>) -> RReadWriteLock {
+        RReadWriteLock::new(&self.anchor, name.as_ref())
+    }
+
+    /// `getMultiLock(locks...)`: a lock that takes all of `locks` or none. They may be of any kind, client
+    /// and backend, and their order does not matter.
+    ///
+    /// It is lost when any member is, and [locked](RLock::is_locked) while any member is. Its `unlock` and
+    /// `force_unlock` act on every member, whatever becomes of the others. A lock that is listed twice counts
+    /// once, also through two clients of the same URL. With no member, every call is
+    /// [`Error::InvalidArgument`].
+    ///
+    /// ```
+    /// # #[tokio::main] async fn main() -> ferrisson::Result<()> {
+    /// # let client = ferrisson::Client::connect("memory://").await?;
+    /// let accounts = ["account:7", "account:3"].map(|name| client.get_lock(name));
+    /// client.get_multi_lock(accounts).with_lock(async { /* Move the money. */ }).await?;
+    /// # Ok(()) }
+    /// ```
+    pub fn get_multi_lock(&self, locks: impl IntoIterator<Item = RLock>) -> RLock {
+        RLock::all_of(locks)
+    }
+
+    /// `getSemaphore(name)`. On Redis and `memory://`.
+    pub fn get_semaphore(&self, name: impl AsRef<str>) -> RSemaphore {
+        RSemaphore::new(&self.anchor, name.as_ref())
+    }
+
+    /// `getPermitExpirableSemaphore(name)`. On Redis, `memory://` and ZooKeeper.
+    pub fn get_permit_expirable_semaphore(
+        &self,
+        name: impl AsRef<str>,
+    ) -> RPermitExpirableSemaphore {
+        RPermitExpirableSemaphore::new(&self.anchor, name.as_ref())
+    }
+
+    /// `getCountDownLatch(name)`. On Redis and `memory://`.
+    pub fn get_count_down_latch(&self, name: impl AsRef<str>) -> RCountDownLatch {
+        RCountDownLatch::new(&self.anchor, name.as_ref())
+    }
+
+    /// `getRateLimiter(name)`. On Redis and `memory://`.
+    pub fn get_rate_limiter(&self, name: impl AsRef<str>) -> RRateLimiter {
+        RRateLimiter::new(&self.anchor, name.as_ref())
+    }
+
+    /// `getBucket(name, codec)`. On Redis and `memory://`, as are the other data objects.
+    pub fn get_bucket<C: Codec>(&self, name: impl AsRef<str>, codec: C) -> RBucket<C> {
+        RBucket::new(&self.anchor, name.as_ref(), codec)
+    }
+
+    /// `getAtomicLong(name)`.
+    pub fn get_atomic_long(&self, name: impl AsRef<str>) -> RAtomicLong {
+        RAtomicLong::new(&self.anchor, name.as_ref())
+    }
+
+    /// `getMap(name, new CompositeCodec(keys, values))`.
+    pub fn get_map<K: Codec, V: Codec>(
+        &self,
+        name: impl AsRef<str>,
+        keys: K,
+        values: V,
+    ) -> RMap<K, V> {
+        RMap::new(&self.anchor, name.as_ref(), keys, values)
+    }
+
+    /// `getTopic(name, codec)`.
+    pub fn get_topic<C: Codec>(&self, name: impl AsRef<str>, codec: C) -> RTopic<C> {
+        RTopic::new(&self.anchor, name.as_ref(), codec)
+    }
+
+    /// The random UUID under which this client holds its locks.
+    pub fn id(&self) -> &str {
+        &self.about.id
+    }
+
+    /// Makes one round trip to the backend.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Unavailable`], [`Error::Config`] or [`Error::Closed`].
+    pub async fn ping(&self) -> Result<()> {
+        if self.anchor.is_closing() {
+            return Err(Error::closed(&self.anchor.site.url));
+        }
+        let reply = self.anchor.backend.ping().await;
+        reply.map_err(|failure| failure.to_error(&self.anchor.site.url))
+    }
+
+    /// The names of the locks that this client holds now, sorted. It does no I/O.
+    pub fn held_locks(&self) -> Vec<String> {
+        self.anchor.held_locks()
+    }
+
+    /// Who holds the lock of this name, for how long, and how many wait: for a lock of any kind, Java's too.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::WrongType`] if the name is in use for other data, or else as for [`RLock::is_locked`].
+    pub async fn lock_status(&self, name: impl AsRef<str>) -> Result<LockStatus> {
+        self.anchor.lock_status(name.as_ref()).await
+    }
+
+    /// The locks that anyone holds and whose [keys](RLock::key) match `pattern`, sorted by key.
+    ///
+    /// In the pattern `*` is any text, `?` any character, `[a-z]` and `[!a-z]` one of a set or none of it, and
+    /// `\` makes the next character plain. It scans all keys on Redis and walks the tree on ZooKeeper, so it is
+    /// for operators, and no snapshot.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::InvalidArgument`] for a malformed pattern, or else as for [`ping`](Self::ping).
+    pub async fn list_locks(&self, pattern: impl AsRef<str>) -> Result<Vec<LockStatus>> {
+        self.anchor.list_locks(pattern.as_ref()).await
+    }
+
+    /// The faults that a test can cause, if the backend is `memory://`.
+    pub fn memory(&self) -> Option<MemoryControl> {
+        self.about.memory.clone()
+    }
+
+    /// Stops the client, and all its clones.
+    ///
+    /// Waiters and new calls fail with [`Error::Closed`]. Holders have
+    /// [`shutdown_grace`](Config::shutdown_grace) to unlock, and pending releases then get one
+    /// [`response_timeout`](Config::response_timeout). A lock that is still held is reported lost and
+    /// left to expire, since its work may still be running.
+    ///
+    /// # Cancel safety
+    ///
+    /// Once polled, it runs to its end. It may be called again.
+    pub async fn shutdown(&self) {
+        self.anchor.shutdown().await;
+    }
+}
+
+impl fmt::Debug for Client {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Client")
+            .field("id", &self.about.id)
+            .field("url", &self.anchor.site.url)
+            .field("names", &self.anchor.names_in_use())
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,157 @@
+//! The slot's side of an acquisition: whether it re-enters, queues, or asks past the line.
+
+use tokio::time::Instant;
+
+use crate::backend::Queue;
+use crate::engine::acquire::attempt::Recipient;
+use crate::engine::acquire::request::Request;
+use crate::engine::held::level::LevelHandle;
+use crate::engine::held::renewal::{Term, Write, confirm};
+use crate::engine::slot::{Step, Via};
+use crate::engine::state::line::{Answer, Patience, Ticket, Waiter};
+use crate::engine::state::tenancy::{Stage, Standing};
+use crate::error::{Error, Result};
+use crate::failure::Failure;
+use crate::runtime::insist;
+
+/// When a caller may ask past the line.
+#[derive(Clone, Copy, Eq, PartialEq)]
+pub(crate) enum Haste {
+    /// It has no time to wait.
+    Hurried,
+    /// If holders do not exclude each other, and it overtakes nobody by that.
+    Eager,
+    /// It has just done so in vain.
+    Refused,
+}
+
+pub(crate) enum Path {
+    /// A scope has borrowed the caller's own hold.
+    Lent,
+    /// The hold that it wanted to enter is gone.
+    Astray,
+    Queued {
+        ticket: Ticket,
+        waits: bool,
+    },
+    /// A refusal is not final.
+    Tried {
+        under_write_hold: bool,
+    },
+    Asked,
+    /// The caller shares the new level with its request until that is answered. A cancelled call thus
+    /// removes it at once, and the owner's last unlock releases the lock.
+    Reentering(LevelHandle),
+}
+
+impl Step<'_> {
+    /// With no `haste` it only re-enters.
+    pub fn enter(
+        &mut self,
+        request: Request,
+        answer: Answer,
+        deadline: Option<Instant>,
+        haste: Option<Haste>,
+    ) -> Result<Path> {
+        if self.engine.is_closing() {
+            return Err(Error::closed(self.slot));
+        }
+        self.check_lapses(&request.caller)?;
+        let outage_until = self.now + self.engine.timing.outage_timeout;
+        let standing = self
+            .state
+            .tenancy
+            .as_ref()
+            .map(|tenancy| tenancy.standing(&request.caller));
+        let patience = deadline.map_or(Patience::Untimed { outage_until }, |_| Patience::Timed);
+        let waiter = Waiter {
+            request,
+            answer,
+            patience,
+            reservation: None,
+            listed: false,
+        };
+        Ok(match (standing, haste) {
+            (Some(Standing::Lent | Standing::MayEnter), _) if !waiter.request.reentrant => {
+                let name = &self.slot.name;
+                let message = format!("non-reentrant lock {name:?} is held by this owner already");
+                return Err(Error::WouldDeadlock { message });
+            }
+            (Some(Standing::Lent), _) => Path::Lent,
+            (Some(Standing::MayEnter), _) => self.reenter(waiter, deadline.unwrap_or(outage_until)),
+            (_, None) => Path::Astray,
+            (_, Some(Haste::Hurried)) => {
+                self.ask_past_line(waiter);
+                Path::Asked
+            }
+            (_, Some(haste)) if self.may_skip_line(&waiter.request, haste) => {
+                let under_write_hold = waiter.request.under.is_some();
+                self.ask_past_line(waiter);
+                Path::Tried { under_write_hold }
+            }
+            _ => {
+                let ticket = self.join_line(waiter);
+                let waits = !self.state.line.is_serving(ticket);
+                Path::Queued { ticket, waits }
+            }
+        })
+    }
+
+    fn may_skip_line(&self, request: &Request, haste: Haste) -> bool {
+        let kind = self.slot.kind;
+        let overtakes = self.slot.abilities().queue != Queue::Local
+            || !(kind.admits_all() || self.state.line.is_empty());
+        kind.is_shared() && haste == Haste::Eager && (request.under.is_some() || !overtakes)
+    }
+
+    fn ask_past_line(&mut self, waiter: Waiter) {
+        let claim = waiter.request.claim(self.slot, self.now);
+        self.attempt(Via::Caller, claim, Recipient::Hurried(waiter));
+    }
+
+    fn reenter(
+        &mut self,
+        Waiter {
+            request, answer, ..
+        }: Waiter,
+        deadline: Instant,
+    ) -> Path {
+        let Some(tenancy) = &mut self.state.tenancy else {
+            return Path::Astray;
+        };
+        let serial = tenancy.push(
+            request.caller.owner,
+            request.lease.is_none(),
+            request.plain,
+            Stage::Asked,
+        );
+        let level = LevelHandle::new(self.slot, tenancy, serial);
+        let callers_share = LevelHandle::new(self.slot, tenancy, serial);
+        let write = Write {
+            term: request.lease.map_or(Term::Watchdog, Term::AtLeast),
+            count: true,
+            fenced: request.fenced,
+            ..Write::CHECK
+        };
+        self.start(Via::Caller, move |slot| async move {
+            let wanted = |_: &Failure| !answer.is_closed() && !slot.engine.is_closing();
+            let written = insist(
+                &slot.engine.home,
+                deadline,
+                || confirm(level.tenant(), write),
+                wanted,
+            )
+            .await;
+            // If the hold was lost or the client closes, the caller finds that out by starting over.
+            match written {
+                Ok(()) if level.offer() => drop(answer.send(Ok(Some(level)))),
+                Err(failure) if level.tenant().is_held() && !slot.engine.is_closing() => {
+                    drop(level);
+                    drop(answer.send(Err(failure.to_error(&*slot))));
+                }
+                _ => drop(level),
+            }
+        });
+        Path::Reentering(callers_share)
+    }
+}

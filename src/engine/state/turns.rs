@@ -1,0 +1,134 @@
+//! Taking turns with other clients.
+//!
+//! A client that hands a lock from one local waiter to the next, or takes it again at once, would keep
+//! it for ever. So a run of grants is bounded, and then the client stands back.
+
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+const LONGEST_RUN: Duration = Duration::from_millis(20);
+/// After a run at whose end nobody else was listening.
+const LONGEST_QUIET_RUN: Duration = Duration::from_millis(40);
+/// Bounds a run under a paused clock.
+const MOST_GRANTS: u32 = 2000;
+/// Long enough for another client to hear of the release and ask.
+const FOR_LISTENERS: Duration = Duration::from_millis(5);
+/// A gap for clients that poll, which cannot be counted.
+const FOR_POLLERS: Duration = Duration::from_millis(1);
+
+#[derive(Default)]
+pub(crate) struct Turns {
+    /// When the run began, and its number of grants.
+    run: Option<(Instant, u32)>,
+    quiet: bool,
+    /// How many more of the other clients go first.
+    owed: u32,
+    /// Whether to stand back at the next wake-up.
+    yielding: bool,
+    not_before: Option<Instant>,
+}
+
+impl Turns {
+    pub fn is_active(&self) -> bool {
+        self.run.is_some() || self.not_before.is_some()
+    }
+
+    pub fn not_before(&self) -> Option<Instant> {
+        self.not_before
+    }
+
+    pub fn may_hand_over(&self, now: Instant) -> bool {
+        let longest = if self.quiet {
+            LONGEST_QUIET_RUN
+        } else {
+            LONGEST_RUN
+        };
+        self.run
+            .is_some_and(|(since, grants)| now < since + longest && grants < MOST_GRANTS)
+    }
+
+    pub fn granted(&mut self, now: Instant) {
+        let (since, grants) = self.run.unwrap_or((now, 0));
+        *self = Self {
+            run: Some((since, grants.saturating_add(1))),
+            quiet: self.quiet,
+            ..Self::default()
+        };
+    }
+
+    /// The lock was set free, and `rivals` other clients heard of it.
+    pub fn released(&mut self, now: Instant, rivals: usize, local_waiters: bool) {
+        let run_is_over = !self.may_hand_over(now);
+        self.quiet = run_is_over && rivals == 0;
+        if run_is_over && rivals > 0 {
+            self.not_before = Some(now + FOR_LISTENERS);
+            self.owed = u32::try_from(rivals - 1).unwrap_or(u32::MAX);
+        } else if run_is_over && local_waiters {
+            self.not_before = Some(now + FOR_POLLERS);
+        }
+        if run_is_over || rivals == 0 {
+            self.run = None;
+        }
+    }
+
+    /// Another client has the lock. Letting each of them go first once makes a round robin.
+    pub fn refused(&mut self) {
+        (self.run, self.quiet) = (None, false);
+        if !self.yielding && self.owed > 0 {
+            self.owed -= 1;
+            self.yielding = true;
+        }
+    }
+
+    pub fn rung(&mut self, now: Instant) {
+        if std::mem::take(&mut self.yielding) {
+            self.not_before = Some(now + FOR_LISTENERS);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_run_ends_by_time_or_by_count() {
+        let now = Instant::now();
+        let mut turns = Turns::default();
+        turns.granted(now);
+        assert!(turns.may_hand_over(now));
+        assert!(!turns.may_hand_over(now + LONGEST_RUN));
+        (1..MOST_GRANTS).for_each(|_| turns.granted(now));
+        assert!(!turns.may_hand_over(now));
+    }
+
+    #[test]
+    fn taking_a_lock_again_continues_the_run_only_while_others_listen() {
+        for (rivals, continues) in [(0, false), (1, true)] {
+            let now = Instant::now();
+            let mut turns = Turns::default();
+            turns.granted(now);
+            turns.released(now, rivals, false);
+            assert_eq!(turns.not_before(), None);
+            turns.granted(now + LONGEST_RUN / 2);
+            assert_eq!(turns.may_hand_over(now + LONGEST_RUN), !continues);
+        }
+    }
+
+    #[test]
+    fn after_a_run_each_rival_goes_first_once() {
+        let mut now = Instant::now();
+        let mut turns = Turns::default();
+        turns.granted(now);
+        now += LONGEST_RUN;
+        turns.released(now, 3, true);
+        for _ in 0..3 {
+            assert_eq!(turns.not_before(), Some(now + FOR_LISTENERS));
+            turns.refused();
+            now += LONGEST_RUN;
+            turns.rung(now);
+        }
+        assert!(turns.not_before() < Some(now));
+    }
+}
