@@ -6,7 +6,7 @@ use std::sync::Arc;
 use crate::failure::Failure;
 
 /// Hears of one channel.
-pub(crate) type Ear = Arc<dyn Fn(Signal<'_>) + Send + Sync>;
+pub(crate) type Callback = Arc<dyn Fn(Signal<'_>) + Send + Sync>;
 
 #[derive(Clone, Copy)]
 pub(crate) enum Signal<'a> {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::{Reply, Watch};
-use crate::listeners::Ear;
+use crate::listeners::Callback;
 
 pub(crate) trait Data: Send + Sync {
     /// Runs one atomic access, once. A key of another shape is left alone.
@@ -12,7 +12,7 @@ pub(crate) trait Data: Send + Sync {
     /// Returns how many clients got the message. All subscriptions of one client count once.
     fn publish<'a>(&'a self, topic: &'a str, message: &'a [u8]) -> Reply<'a, u64>;
 
-    fn subscribe(&self, topic: &str, ear: Ear) -> Watch;
+    fn subscribe(&self, topic: &str, callback: Callback) -> Watch;
 }
 
 #[derive(Clone, Copy, Eq, PartialEq)]

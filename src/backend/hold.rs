@@ -67,7 +67,7 @@ impl Claim {
 enum Nobody {}
 
 impl Listener for Nobody {
-    fn ring(self: Arc<Self>) {}
+    fn wake(self: Arc<Self>) {}
 
     fn revoke(self: Arc<Self>, _: HoldId) {}
 }

@@ -29,7 +29,7 @@ use futures_util::future::BoxFuture;
 pub(crate) use hold::{Attempt, Claim, Grant, HoldId, Pass, Released, Renewal};
 pub(crate) use kind::Kind;
 pub use memory::MemoryControl;
-pub(crate) use open::{home_for, open};
+pub(crate) use open::{background_for, open};
 pub(crate) use permit_id::PermitId;
 pub(crate) use quorum::{MemberSetup, Quorum};
 pub use status::{LockHolder, LockKind, LockStatus};
@@ -110,8 +110,8 @@ pub(crate) trait Object: Send + Sync {
     /// Ends a hold, or undoes an attempt, and wakes the waiters. `None` if it is gone.
     fn release<'a>(&'a self, name: &'a str, id: HoldId) -> Reply<'a, Option<Released>>;
 
-    /// Rings `listener` once releases are certain to be heard, at each release, and whenever one may
-    /// have been missed. It is never rung from inside this call or the drop of a watch.
+    /// Wakes `listener` once releases are certain to be heard, at each release, and whenever one may
+    /// have been missed. It is never woken from inside this call or the drop of a watch.
     fn watch(&self, name: &str, listener: Weak<dyn Listener>) -> Watch;
 
     /// Confirms a hold and makes it last at least its new term. `None` if it is gone.
@@ -220,7 +220,7 @@ pub(crate) enum Fencing {
 /// The client's side of one name.
 pub(crate) trait Listener: Send + Sync {
     /// The lock may be free.
-    fn ring(self: Arc<Self>);
+    fn wake(self: Arc<Self>);
 
     /// This hold is gone. A backend that cannot tell leaves that to the next renewal.
     fn revoke(self: Arc<Self>, id: HoldId);

@@ -12,7 +12,7 @@ use tokio::task::coop::unconstrained;
 
 use crate::engine::scope::OpenScope;
 use crate::error::Result;
-use crate::runtime::Home;
+use crate::runtime::BackgroundRuntime;
 
 /// Has the timers and connections of all blocking calls. The caller's own runtime is not running meanwhile.
 static RUNTIME: OnceLock<Handle> = OnceLock::new();
@@ -25,12 +25,12 @@ thread_local! {
 /// Comes before any other call.
 pub(super) fn start() -> Result<()> {
     if RUNTIME.get().is_none() {
-        let home = Home::on_own_thread()?;
-        if home
+        let background = BackgroundRuntime::on_own_thread()?;
+        if background
             .own_runtime()
             .is_none_or(|runtime| RUNTIME.set(runtime).is_err())
         {
-            home.stop();
+            background.stop();
         }
     }
     Ok(())
@@ -56,25 +56,25 @@ pub(super) fn wait<F: Future<Output: Send> + Send>(call: F) -> F::Output {
 fn park_until<F: Future>(future: F) -> F::Output {
     struct Alarm {
         thread: Thread,
-        rung: AtomicBool,
+        woken: AtomicBool,
     }
     impl Wake for Alarm {
         fn wake(self: Arc<Self>) {
-            self.rung.store(true, Ordering::Release);
+            self.woken.store(true, Ordering::Release);
             self.thread.unpark();
         }
     }
 
     let alarm = Arc::new(Alarm {
         thread: thread::current(),
-        rung: AtomicBool::new(false),
+        woken: AtomicBool::new(false),
     });
     let (waker, mut future) = (Waker::from(alarm.clone()), pin!(future));
     loop {
         if let Poll::Ready(value) = future.as_mut().poll(&mut Context::from_waker(&waker)) {
             return value;
         }
-        while !alarm.rung.swap(false, Ordering::Acquire) {
+        while !alarm.woken.swap(false, Ordering::Acquire) {
             thread::park();
         }
     }

@@ -57,32 +57,32 @@ impl RedLock {
         check_listed_once(&members)?;
 
         let id = Uuid::new_v4().to_string();
-        let home = backend::home_for(members.iter().map(|member| &member.0))?;
+        let background = backend::background_for(members.iter().map(|member| &member.0))?;
         let mut stores: Vec<String> = members.iter().map(|it| it.0.store(&id)).collect();
         stores.sort();
         let open = |((target, timing), config): ((Target, Timing), Config)| {
             let recheck = Recheck::new();
             MemberSetup {
                 url: target.to_string(),
-                backend: backend::open(target, &id, &timing, &home, &recheck).0,
+                backend: backend::open(target, &id, &timing, &background, &recheck).0,
                 trusts_restarts: config.trusts_restarts,
                 recheck,
             }
         };
         let (members, recheck) = (members.into_iter().zip(configs).map(open), Recheck::new());
-        let quorum = Quorum::new(members, &timing, home.clone(), &recheck);
+        let quorum = Quorum::new(members, &timing, background.clone(), &recheck);
         let (url, store) = (quorum.to_string(), stores.join(" "));
         // Started first, so that the members are closed if the check fails or is cancelled.
-        let anchor = Engine::start(
+        let engine_handle = Engine::start(
             Box::new(quorum.clone()),
             Site { url, store },
             timing,
             names,
-            home,
+            background,
             recheck,
         );
         quorum.check_members().await?;
-        Ok(Client::new(anchor, id, None))
+        Ok(Client::new(engine_handle, id, None))
     }
 }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::codec::LongCodec;
 use super::handle::Handle;
 use crate::backend::data::{Access, Shape, When, Write};
-use crate::engine::Anchor;
+use crate::engine::EngineHandle;
 use crate::error::Result;
 
 /// A 64-bit integer, which is zero while it does not exist.
@@ -34,8 +34,8 @@ fn write(value: i64, when: When) -> Access {
 }
 
 impl RAtomicLong {
-    pub(crate) fn new(anchor: &Anchor, name: &str) -> Self {
-        let handle = Handle::new(anchor, "atomic long", Shape::Value, name);
+    pub(crate) fn new(engine_handle: &EngineHandle, name: &str) -> Self {
+        let handle = Handle::new(engine_handle, "atomic long", Shape::Value, name);
         Self { handle }
     }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::codec::Codec;
 use super::handle::Handle;
 use crate::backend::data::{Access, Shape, When, Write};
-use crate::engine::Anchor;
+use crate::engine::EngineHandle;
 use crate::error::Result;
 
 /// One value, stored by a [codec](crate::codec).
@@ -39,8 +39,8 @@ pub struct RBucket<C> {
 }
 
 impl<C: Codec> RBucket<C> {
-    pub(crate) fn new(anchor: &Anchor, name: &str, codec: C) -> Self {
-        let handle = Handle::new(anchor, "bucket", Shape::Value, name);
+    pub(crate) fn new(engine_handle: &EngineHandle, name: &str, codec: C) -> Self {
+        let handle = Handle::new(engine_handle, "bucket", Shape::Value, name);
         Self { handle, codec }
     }
 

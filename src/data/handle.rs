@@ -10,7 +10,7 @@ use super::codec::Codec;
 use crate::backend::Reply;
 use crate::backend::data::{Access, Answer, Data, Shape, Write};
 use crate::config::checked_term;
-use crate::engine::Anchor;
+use crate::engine::EngineHandle;
 use crate::engine::limits::check_names;
 use crate::error::{Error, Result};
 use crate::failure::Failure;
@@ -21,7 +21,7 @@ const LONGEST_VALUE: usize = 512 << 20;
 
 #[derive(Clone)]
 pub(super) struct Handle {
-    pub anchor: Anchor,
+    pub engine_handle: EngineHandle,
     noun: &'static str,
     shape: Shape,
     pub name: Arc<str>,
@@ -29,11 +29,11 @@ pub(super) struct Handle {
 }
 
 impl Handle {
-    pub fn new(anchor: &Anchor, noun: &'static str, shape: Shape, name: &str) -> Self {
+    pub fn new(engine_handle: &EngineHandle, noun: &'static str, shape: Shape, name: &str) -> Self {
         let name = Arc::<str>::from(name);
         Self {
-            key: anchor.key_of(&name),
-            anchor: anchor.clone(),
+            key: engine_handle.key_of(&name),
+            engine_handle: engine_handle.clone(),
             noun,
             shape,
             name,
@@ -41,10 +41,10 @@ impl Handle {
     }
 
     pub fn store(&self) -> Result<&dyn Data> {
-        let store = self.anchor.backend.data();
-        let store = store.ok_or_else(|| self.anchor.site.lacks(self))?;
+        let store = self.engine_handle.backend.data();
+        let store = store.ok_or_else(|| self.engine_handle.site.lacks(self))?;
         check_names(self.noun, &self.name, &self.key)?;
-        if self.anchor.has_stopped() {
+        if self.engine_handle.has_stopped() {
             return Err(Error::closed(self));
         }
         Ok(store)
@@ -56,10 +56,10 @@ impl Handle {
         is_repeatable: bool,
         send: impl Fn(&'a dyn Data) -> Reply<'a, T>,
     ) -> Result<T> {
-        let (store, home) = (self.store()?, &self.anchor.home);
+        let (store, background) = (self.store()?, &self.engine_handle.background);
         let is_unknown = |failure: &Failure| failure.maybe_applied && !is_repeatable;
-        let deadline = home.now() + self.anchor.timing.response_timeout;
-        let outcome = insist(home, deadline, || send(store), |it| !is_unknown(it)).await;
+        let deadline = background.now() + self.engine_handle.timing.response_timeout;
+        let outcome = insist(background, deadline, || send(store), |it| !is_unknown(it)).await;
         outcome.map_err(|failure| match failure.to_error(self) {
             Error::Unavailable { source, .. } if is_unknown(&failure) => Error::OutcomeUnknown {
                 message: format!(

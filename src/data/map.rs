@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::codec::{Codec, LongCodec};
 use super::handle::Handle;
 use crate::backend::data::{Access, Shape, When, Write};
-use crate::engine::Anchor;
+use crate::engine::EngineHandle;
 use crate::error::Result;
 
 /// A script takes a few thousand arguments at most.
@@ -33,8 +33,8 @@ pub struct RMap<K, V> {
 }
 
 impl<K: Codec, V: Codec> RMap<K, V> {
-    pub(crate) fn new(anchor: &Anchor, name: &str, keys: K, values: V) -> Self {
-        let handle = Handle::new(anchor, "map", Shape::Map, name);
+    pub(crate) fn new(engine_handle: &EngineHandle, name: &str, keys: K, values: V) -> Self {
+        let handle = Handle::new(engine_handle, "map", Shape::Map, name);
         Self {
             handle,
             keys,

@@ -17,7 +17,7 @@ use super::codec::Codec;
 use super::handle::Handle;
 use crate::backend::Watch;
 use crate::backend::data::Shape;
-use crate::engine::Anchor;
+use crate::engine::EngineHandle;
 use crate::error::{Error, Result};
 use crate::failure::Failure;
 use crate::listeners::Signal;
@@ -47,9 +47,9 @@ pub struct RTopic<C> {
 }
 
 impl<C: Codec> RTopic<C> {
-    pub(crate) fn new(anchor: &Anchor, name: &str, codec: C) -> Self {
+    pub(crate) fn new(engine_handle: &EngineHandle, name: &str, codec: C) -> Self {
         Self {
-            handle: Handle::new(anchor, "topic", Shape::Value, name),
+            handle: Handle::new(engine_handle, "topic", Shape::Value, name),
             codec: Arc::new(codec),
         }
     }
@@ -77,10 +77,10 @@ impl<C: Codec> RTopic<C> {
             let problem = "keyspace notifications cannot be subscribed to";
             return Err(Error::unsupported(handle, problem));
         }
-        let ear = inbox.clone();
+        let callback = inbox.clone();
         let watch =
-            (handle.store()?).subscribe(&handle.key, Arc::new(move |signal| ear.hear(signal)));
-        let limit = handle.anchor.timing.response_timeout;
+            (handle.store()?).subscribe(&handle.key, Arc::new(move |signal| callback.hear(signal)));
+        let limit = handle.engine_handle.timing.response_timeout;
         let confirmed = timeout(limit, poll_fn(|context| inbox.poll_start(context))).await;
         let overdue = |_| {
             Err(inbox
@@ -91,9 +91,9 @@ impl<C: Codec> RTopic<C> {
                 .unwrap_or_else(|| Failure::timed_out(limit)))
         };
         (confirmed.unwrap_or_else(overdue)).map_err(|failure| failure.to_error(&handle))?;
-        let home = handle.anchor.home.clone();
+        let background = handle.engine_handle.background.clone();
         Ok(TopicStream {
-            stopped: async move { home.stopped().await }.boxed().fuse(),
+            stopped: async move { background.stopped().await }.boxed().fuse(),
             _watch: watch,
             codec: self.codec.clone(),
             inbox,
@@ -136,7 +136,7 @@ impl<C: Codec> Stream for TopicStream<C> {
                 let subject = format_args!("{handle} may have missed messages");
                 Poll::Ready(Some(Err(failure.to_error(subject))))
             }
-            None if handle.anchor.has_stopped() => Poll::Ready(None),
+            None if handle.engine_handle.has_stopped() => Poll::Ready(None),
             None => Poll::Pending,
         }
     }

@@ -9,17 +9,17 @@ use smallvec::smallvec;
 use tokio::sync::oneshot;
 
 use crate::backend::{Command, HoldId, Kind, PermitId};
-use crate::engine::Anchor;
+use crate::engine::EngineHandle;
 use crate::engine::acquire::acquire;
 use crate::engine::acquire::request::Request;
-use crate::engine::family::Seat;
+use crate::engine::family::ChildKey;
+use crate::engine::held::hold_ref::HoldRef;
 use crate::engine::held::level::LevelHandle;
-use crate::engine::held::tenant::Tenant;
 use crate::engine::limits;
-use crate::engine::meter::{self, Stay};
-use crate::engine::release::{Departure, FirstTry, Manner, Parting};
+use crate::engine::meter::{self, Timed};
+use crate::engine::release::{FirstTry, PendingRelease, ReleaseMode, ReleaseOutcome};
 use crate::engine::scope::Caller;
-use crate::engine::shutdown::Errand;
+use crate::engine::shutdown::InFlight;
 use crate::engine::slot::{Slot, Step, Via};
 use crate::error::{Error, Result};
 use crate::failure::{Failure, FailureKind};
@@ -30,13 +30,16 @@ use crate::runtime::insist;
 #[derive(Clone)]
 pub(crate) struct Counter {
     slot: Arc<Slot>,
-    anchor: Anchor,
+    engine_handle: EngineHandle,
 }
 
 impl Counter {
-    pub fn new(anchor: &Anchor, kind: Kind, name: &str) -> Self {
-        let (slot, anchor) = (anchor.slot(kind, name), anchor.clone());
-        Self { slot, anchor }
+    pub fn new(engine_handle: &EngineHandle, kind: Kind, name: &str) -> Self {
+        let (slot, engine_handle) = (engine_handle.slot(kind, name), engine_handle.clone());
+        Self {
+            slot,
+            engine_handle,
+        }
     }
 
     pub fn name(&self) -> &str {
@@ -74,8 +77,11 @@ impl Counter {
             };
             let level =
                 meter::wait(self.slot.kind.noun(), acquire(&self.slot, request, wait)).await?;
-            let _anchor = self.anchor.clone();
-            Ok(level.map(|level| Taken { level, _anchor }))
+            let _engine_handle = self.engine_handle.clone();
+            Ok(level.map(|level| Taken {
+                level,
+                _engine_handle,
+            }))
         })
     }
 
@@ -115,10 +121,10 @@ impl Counter {
         })
     }
 
-    fn start(&self, command: Command, answer: Option<Answer>) {
+    fn start(&self, command: Command, answer: Option<WaiterReply>) {
         let via = answer.as_ref().map_or(Via::Background, |_| Via::Caller);
         self.slot.update(|step| {
-            step.state.loans += usize::from(is_release(step.slot, command));
+            step.state.permit_holders += usize::from(is_release(step.slot, command));
             let first_try = answer.is_none().then(|| step.slot.count_release());
             step.start(via, move |slot| {
                 run(slot, command, answer, first_try.flatten())
@@ -127,32 +133,32 @@ impl Counter {
     }
 
     /// Keeps count of permits that have been taken, so that a shutdown waits for them.
-    pub fn lend(&self, permits: u32) -> Loan {
-        self.slot.peek(|state| state.loans += 1);
+    pub fn hold_permits(&self, permits: u32) -> HeldPermits {
+        self.slot.peek(|state| state.permit_holders += 1);
         let counter = self.clone();
-        Loan {
+        HeldPermits {
             counter,
             permits,
-            _stay: Stay::holding(self.slot.kind.noun()),
+            _stay: Timed::holding(self.slot.kind.noun()),
         }
     }
 
     /// The slot in which the watchdog keeps this permit, if it does.
     fn keeper(&self, permit: PermitId) -> Option<Arc<Slot>> {
-        self.slot.child(Seat::Permits(permit.hold()?))
+        self.slot.child(ChildKey::Permits(permit.hold()?))
     }
 
     /// Releases a permit that the watchdog keeps, and says whether it was still held. `None` for any other.
     pub fn release_kept(&self, permit: PermitId) -> BoxFuture<'_, Option<Result<bool>>> {
         Box::pin(async move {
             let slot = self.keeper(permit)?;
-            let (parting, departure) = Parting::attended(&slot, Manner::Patient);
+            let (pending_release, outcome) = PendingRelease::attended(&slot, ReleaseMode::Patient);
             slot.update(|step| {
-                step.state.tenancy.as_mut()?.levels.clear();
-                step.settle(parting);
+                step.state.hold_state.as_mut()?.levels.clear();
+                step.settle(pending_release);
                 Some(())
             })?;
-            Some(match departure.outcome().await {
+            Some(match outcome.wait().await {
                 Err(Error::Lost { .. }) => Ok(false),
                 outcome => outcome.map(|()| true),
             })
@@ -162,12 +168,12 @@ impl Counter {
     /// Ends the renewal of a permit, if the watchdog keeps it.
     pub fn stop_keeping(&self, permit: PermitId) {
         if let Some(slot) = self.keeper(permit) {
-            slot.update(|step| step.changed = step.state.tenancy.take().is_some());
+            slot.update(|step| step.changed = step.state.hold_state.take().is_some());
         }
     }
 }
 
-type Answer = oneshot::Sender<Result<Vec<i64>>>;
+type WaiterReply = oneshot::Sender<Result<Vec<i64>>>;
 
 fn is_release(slot: &Slot, command: Command) -> bool {
     slot.kind == Kind::Semaphore && matches!(command, Command::Add(1..))
@@ -176,16 +182,16 @@ fn is_release(slot: &Slot, command: Command) -> bool {
 /// A query is tried once. A change is seen through whoever waits, under one request id. A plain semaphore's release
 /// goes on after its caller has been answered.
 async fn run(
-    slot: Errand,
+    slot: InFlight,
     command: Command,
-    mut answer: Option<Answer>,
+    mut answer: Option<WaiterReply>,
     mut first_try: Option<FirstTry>,
 ) {
-    let (home, timing) = (&slot.engine.home, &slot.engine.timing);
+    let (background, timing) = (&slot.engine.background, &slot.engine.timing);
     let is_release = is_release(&slot, command);
-    let patience = home.now() + timing.command_patience();
+    let patience = background.now() + timing.command_patience();
     let deadline = if is_release {
-        home.now() + timing.release_patience()
+        background.now() + timing.release_patience()
     } else {
         patience
     };
@@ -198,7 +204,7 @@ async fn run(
         }
         let is_on_the_primary = failure.kind == FailureKind::Unreplicated;
         if is_release
-            && (is_on_the_primary || home.now() >= patience)
+            && (is_on_the_primary || background.now() >= patience)
             && let Some(answer) = answer.take()
         {
             let _ = answer.send(if is_on_the_primary {
@@ -209,11 +215,11 @@ async fn run(
         }
         !command.is_query()
     };
-    let outcome = insist(home, deadline, attempt, go_on).await;
+    let outcome = insist(background, deadline, attempt, go_on).await;
     slot.object().forget(request);
     drop(first_try);
     if is_release {
-        slot.update(end_loan);
+        slot.update(end_permit_holder);
     }
     match (answer, outcome) {
         (Some(answer), outcome) => drop(answer.send(outcome.map_err(|it| slot.error(&it)))),
@@ -232,16 +238,16 @@ impl fmt::Debug for Counter {
 pub(crate) struct Taken {
     // Dropped first, so that a client that stops with it still sends its release.
     level: LevelHandle,
-    _anchor: Anchor,
+    _engine_handle: EngineHandle,
 }
 
 impl Taken {
     pub fn permit(&self, index: u32) -> PermitId {
-        PermitId::of(self.level.tenant().receipt.id, index)
+        PermitId::of(self.level.hold_ref().receipt.id, index)
     }
 
-    pub fn tenant(&self) -> &Tenant {
-        self.level.tenant()
+    pub fn hold_ref(&self) -> &HoldRef {
+        self.level.hold_ref()
     }
 
     pub fn forget(self) {
@@ -254,19 +260,19 @@ impl Taken {
     }
 
     pub async fn release(mut self) -> Result<()> {
-        Departure::of_all(smallvec![Ok(self.level.release(Manner::Patient))]).await
+        ReleaseOutcome::of_all(smallvec![Ok(self.level.release(ReleaseMode::Patient))]).await
     }
 }
 
 /// Permits of a plain semaphore, which go back when this is dropped.
-pub(crate) struct Loan {
+pub(crate) struct HeldPermits {
     counter: Counter,
     permits: u32,
-    _stay: Stay,
+    _stay: Timed,
 }
 
-impl Loan {
-    pub async fn repay(mut self) -> Result<()> {
+impl HeldPermits {
+    pub async fn give_back(mut self) -> Result<()> {
         match std::mem::take(&mut self.permits) {
             0 => Ok(()),
             permits => (self.counter.send(Command::Add(permits.into())).await).map(drop),
@@ -274,16 +280,16 @@ impl Loan {
     }
 }
 
-impl Drop for Loan {
+impl Drop for HeldPermits {
     fn drop(&mut self) {
         if self.permits > 0 {
             self.counter.start(Command::Add(self.permits.into()), None);
         }
-        self.counter.slot.update(end_loan);
+        self.counter.slot.update(end_permit_holder);
     }
 }
 
-fn end_loan(step: &mut Step<'_>) {
-    step.state.loans -= 1;
+fn end_permit_holder(step: &mut Step<'_>) {
+    step.state.permit_holders -= 1;
     step.changed = true;
 }

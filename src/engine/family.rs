@@ -1,7 +1,7 @@
 //! The slots of an object that has several holders at once.
 //!
-//! Its common slot has the line and never a tenancy, and each hold has a child slot. So all that is said of
-//! one tenancy in one slot stays true. The common slot of a read lock is in turn a child of the write lock's.
+//! Its common slot has the queue and never a hold, and each hold has a child slot. So all that is said of
+//! one hold in one slot stays true. The common slot of a read lock is in turn a child of the write lock's.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Weak};
@@ -15,16 +15,16 @@ use crate::owner::Owner;
 
 #[derive(Default)]
 pub(crate) struct Family {
-    parent: Option<(Arc<Slot>, Seat)>,
+    parent: Option<(Arc<Slot>, ChildKey)>,
     /// No slot is dropped while this is locked.
-    children: Mutex<HashMap<Seat, Weak<Slot>>>,
+    children: Mutex<HashMap<ChildKey, Weak<Slot>>>,
     /// In the root, those of the whole family.
     pub releases: Mutex<Releases>,
 }
 
 /// What a child is to its parent.
 #[derive(Clone, Copy, Eq, Hash, PartialEq)]
-pub(crate) enum Seat {
+pub(crate) enum ChildKey {
     ReadSide,
     /// A read hold, by who took it.
     Reader(Owner),
@@ -40,20 +40,25 @@ impl Slot {
         Some(&self.family.as_ref()?.parent.as_ref()?.0)
     }
 
-    pub fn child(&self, seat: Seat) -> Option<Arc<Self>> {
-        self.family.as_ref()?.children.lock().get(&seat)?.upgrade()
+    pub fn child(&self, child_slot: ChildKey) -> Option<Arc<Self>> {
+        self.family
+            .as_ref()?
+            .children
+            .lock()
+            .get(&child_slot)?
+            .upgrade()
     }
 
     /// Finds or makes a child.
-    pub fn seat(self: &Arc<Self>, seat: Seat) -> Arc<Self> {
+    pub fn child_slot(self: &Arc<Self>, child_slot: ChildKey) -> Arc<Self> {
         let Some(family) = &self.family else {
             return self.clone();
         };
         let mut children = family.children.lock();
-        let entry = children.entry(seat).or_default();
+        let entry = children.entry(child_slot).or_default();
         entry.upgrade().unwrap_or_else(|| {
-            let kind = match seat {
-                Seat::Permits(_) => self.kind,
+            let kind = match child_slot {
+                ChildKey::Permits(_) => self.kind,
                 _ => Kind::Read,
             };
             let mut child = Self::new(
@@ -62,7 +67,7 @@ impl Slot {
                 self.name.clone(),
                 self.key.clone(),
             );
-            child.family.get_or_insert_default().parent = Some((self.clone(), seat));
+            child.family.get_or_insert_default().parent = Some((self.clone(), child_slot));
             let child = Arc::new(child);
             *entry = Arc::downgrade(&child);
             child
@@ -83,13 +88,17 @@ impl Slot {
 
     /// For a slot that is being dropped. False if it has no parent.
     pub fn leave_parent(&self) -> bool {
-        let Some((parent, seat)) = self.family.as_ref().and_then(|it| it.parent.as_ref()) else {
+        let Some((parent, child_slot)) = self.family.as_ref().and_then(|it| it.parent.as_ref())
+        else {
             return false;
         };
         if let Some(family) = &parent.family {
             let mut children = family.children.lock();
-            if children.get(seat).is_some_and(|it| it.strong_count() == 0) {
-                children.remove(seat);
+            if children
+                .get(child_slot)
+                .is_some_and(|it| it.strong_count() == 0)
+            {
+                children.remove(child_slot);
             }
         }
         true

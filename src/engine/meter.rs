@@ -16,13 +16,13 @@ mod on {
     use crate::error::LossReason;
 
     /// Counts in a gauge while it lives, and then records how long that was.
-    pub struct Stay {
+    pub struct Timed {
         gauge: Gauge,
         times: Histogram,
         since: Instant,
     }
 
-    impl Stay {
+    impl Timed {
         fn new(gauge: Gauge, times: Histogram) -> Self {
             gauge.increment(1);
             let since = Instant::now();
@@ -44,7 +44,7 @@ mod on {
         }
     }
 
-    impl Drop for Stay {
+    impl Drop for Timed {
         fn drop(&mut self) {
             self.gauge.decrement(1);
             self.times.record(self.since.elapsed());
@@ -73,9 +73,9 @@ mod on {
 
 #[cfg(not(feature = "metrics"))]
 mod off {
-    pub struct Stay;
+    pub struct Timed;
 
-    impl Stay {
+    impl Timed {
         pub fn waiting(_: &'static str) -> Self {
             Self
         }
@@ -97,7 +97,7 @@ pub(crate) fn wait<T, E>(
     kind: &'static str,
     acquisition: impl Future<Output = Result<Option<T>, E>>,
 ) -> impl Future<Output = Result<Option<T>, E>> {
-    let waiting = Stay::waiting(kind);
+    let waiting = Timed::waiting(kind);
     // An async function would need room for the acquisition twice.
     acquisition.map(move |outcome| {
         let _over = waiting;

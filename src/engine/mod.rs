@@ -20,7 +20,7 @@ mod shutdown;
 mod slot;
 mod state;
 mod status;
-mod timetable;
+mod timers;
 
 use std::fmt::Display;
 use std::ops::Deref;
@@ -32,29 +32,29 @@ use dashmap::DashMap;
 
 use crate::backend::{Abilities, Backend, Kind, Object, Support};
 use crate::config::{NameMapper, Timing};
-use crate::engine::family::Seat;
-use crate::engine::held::lapse::LapseIndex;
+use crate::engine::family::ChildKey;
+use crate::engine::held::lost_hold::LostHoldIndex;
 use crate::engine::held::renewal_limits::RenewalLimits;
-use crate::engine::shutdown::Errands;
+use crate::engine::shutdown::InFlightRequests;
 use crate::engine::slot::Slot;
-use crate::engine::timetable::Timetable;
+use crate::engine::timers::Timers;
 use crate::error::Error;
-use crate::runtime::{Home, Recheck};
+use crate::runtime::{BackgroundRuntime, Recheck};
 
 pub(crate) struct Engine {
     pub backend: Box<dyn Backend>,
     pub site: Site,
     pub timing: Timing,
     names: NameMapper,
-    pub home: Home,
+    pub background: BackgroundRuntime,
     pub(crate) recheck: Recheck,
-    pub(crate) timetable: Timetable,
+    pub(crate) timers: Timers,
     pub(crate) renewal_limits: RenewalLimits,
-    pub(crate) lapses: LapseIndex,
-    pub(crate) errands: Errands,
+    pub(crate) lost_holds: LostHoldIndex,
+    pub(crate) in_flight: InFlightRequests,
     pub(crate) closing: AtomicBool,
     /// By the number of their kind.
-    shelves: [Shelf; Kind::ALL.len()],
+    tables: [KindTable; Kind::ALL.len()],
 }
 
 /// Where a client keeps its locks.
@@ -72,14 +72,14 @@ impl Site {
 }
 
 /// The objects of one kind.
-struct Shelf {
+struct KindTable {
     support: Support,
     abilities: Abilities,
     /// A slot removes itself when nothing refers to it any more.
     slots: DashMap<Arc<str>, Weak<Slot>>,
 }
 
-impl Shelf {
+impl KindTable {
     fn new(backend: &dyn Backend, kind: Kind) -> Self {
         let support = match kind {
             Kind::Lock => Support::AsLock,
@@ -99,7 +99,7 @@ impl Shelf {
 
 /// Keeps a client running. Its own tasks refer to the engine directly, so they do not.
 #[derive(Clone)]
-pub(crate) struct Anchor(Arc<CloseOnDrop>);
+pub(crate) struct EngineHandle(Arc<CloseOnDrop>);
 
 struct CloseOnDrop(Arc<Engine>);
 
@@ -111,7 +111,7 @@ impl Drop for CloseOnDrop {
     }
 }
 
-impl Deref for Anchor {
+impl Deref for EngineHandle {
     type Target = Arc<Engine>;
 
     fn deref(&self) -> &Arc<Engine> {
@@ -125,28 +125,30 @@ impl Engine {
         site: Site,
         timing: Timing,
         names: NameMapper,
-        home: Home,
+        background: BackgroundRuntime,
         recheck: Recheck,
-    ) -> Anchor {
+    ) -> EngineHandle {
         let engine = Arc::new(Self {
-            shelves: Kind::ALL.map(|kind| Shelf::new(&*backend, kind)),
+            tables: Kind::ALL.map(|kind| KindTable::new(&*backend, kind)),
             backend,
             site,
             timing,
             names,
-            timetable: Timetable::new(home.now()),
-            home,
+            timers: Timers::new(background.now()),
+            background,
             recheck,
             renewal_limits: RenewalLimits::default(),
-            lapses: LapseIndex::default(),
-            errands: Errands::default(),
+            lost_holds: LostHoldIndex::default(),
+            in_flight: InFlightRequests::default(),
             closing: AtomicBool::new(false),
         });
         // A client that borrows its runtime has no connection to lose.
-        if !engine.home.is_borrowed() {
-            engine.home.spawn(engine.clone().recheck_holds_on_request());
+        if !engine.background.is_borrowed() {
+            engine
+                .background
+                .spawn(engine.clone().recheck_holds_on_request());
         }
-        Anchor(Arc::new(CloseOnDrop(engine)))
+        EngineHandle(Arc::new(CloseOnDrop(engine)))
     }
 
     pub fn is_closing(&self) -> bool {
@@ -154,7 +156,7 @@ impl Engine {
     }
 
     pub fn has_stopped(&self) -> bool {
-        self.home.has_stopped()
+        self.background.has_stopped()
     }
 
     pub fn key_of(&self, name: &Arc<str>) -> Arc<str> {
@@ -164,7 +166,7 @@ impl Engine {
     }
 
     pub fn names_in_use(&self) -> usize {
-        self.shelves.iter().map(|shelf| shelf.slots.len()).sum()
+        self.tables.iter().map(|table| table.slots.len()).sum()
     }
 
     pub fn held_locks(&self) -> Vec<String> {
@@ -176,33 +178,33 @@ impl Engine {
         names
     }
 
-    fn shelf(&self, kind: Kind) -> &Shelf {
-        &self.shelves[kind as usize]
+    fn table(&self, kind: Kind) -> &KindTable {
+        &self.tables[kind as usize]
     }
 
     pub(crate) fn supports(&self, kind: Kind) -> bool {
-        !matches!(self.shelf(kind).support, Support::None)
+        !matches!(self.table(kind).support, Support::None)
     }
 
     pub(crate) fn abilities(&self, kind: Kind) -> &Abilities {
-        &self.shelf(kind).abilities
+        &self.table(kind).abilities
     }
 
     /// For a kind that it [supports](Self::supports).
     pub(crate) fn object(&self, kind: Kind) -> &dyn Object {
-        match &self.shelf(kind).support {
+        match &self.table(kind).support {
             Support::Own(object) => &**object,
             _ => &*self.backend,
         }
     }
 
     pub(crate) fn slot(self: &Arc<Self>, kind: Kind, name: &str) -> Arc<Slot> {
-        let kind = match (kind, &self.shelf(kind).support) {
-            (Kind::Read, _) => return self.slot(Kind::Write, name).seat(Seat::ReadSide),
+        let kind = match (kind, &self.table(kind).support) {
+            (Kind::Read, _) => return self.slot(Kind::Write, name).child_slot(ChildKey::ReadSide),
             (_, Support::AsLock) => Kind::Lock,
             _ => kind,
         };
-        let slots = &self.shelf(kind).slots;
+        let slots = &self.table(kind).slots;
         if let Some(slot) = slots.get(name).and_then(|slot| slot.upgrade()) {
             return slot;
         }
@@ -217,7 +219,7 @@ impl Engine {
     }
 
     pub(crate) fn slots(&self) -> Vec<Arc<Slot>> {
-        let entries = self.shelves.iter().flat_map(|shelf| &shelf.slots);
+        let entries = self.tables.iter().flat_map(|table| &table.slots);
         // Collected first, since a slot that is dropped needs its table.
         let roots: Vec<Arc<Slot>> = entries.filter_map(|slot| slot.upgrade()).collect();
         roots.iter().flat_map(Slot::with_descendants).collect()
@@ -225,7 +227,7 @@ impl Engine {
 
     /// Forgets a name, unless it has a new slot already.
     pub(crate) fn forget(&self, kind: Kind, name: &str) {
-        let slots = &self.shelf(kind).slots;
+        let slots = &self.table(kind).slots;
         slots.remove_if(name, |_, slot| slot.strong_count() == 0);
     }
 }

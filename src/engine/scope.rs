@@ -9,9 +9,9 @@ use parking_lot::Mutex;
 use smallvec::SmallVec;
 
 use crate::engine::member::Member;
-use crate::engine::release::{Manner, Parting};
+use crate::engine::release::{PendingRelease, ReleaseMode};
 use crate::engine::slot::{Slot, Step};
-use crate::engine::state::tenancy::{Level, Stage};
+use crate::engine::state::hold_state::{Level, Stage};
 use crate::owner::Owner;
 
 tokio::task_local! {
@@ -162,12 +162,13 @@ impl OpenScope {
     /// Releases the scope's holds. A release that fails goes on in the background.
     pub fn close(self) -> BoxFuture<'static, ()> {
         Box::pin(async move {
-            let departures = self.take_entrusted().map(|slot| {
-                let (parting, departure) = Parting::attended(&slot, Manner::Brief);
-                slot.update(|step| step.close_scope(&self.0, parting));
-                departure.outcome()
+            let outcomes = self.take_entrusted().map(|slot| {
+                let (pending_release, outcome) =
+                    PendingRelease::attended(&slot, ReleaseMode::Brief);
+                slot.update(|step| step.close_scope(&self.0, pending_release));
+                outcome.wait()
             });
-            join_all(departures).await;
+            join_all(outcomes).await;
         })
     }
 
@@ -179,7 +180,7 @@ impl OpenScope {
 impl Drop for OpenScope {
     fn drop(&mut self) {
         for slot in self.take_entrusted() {
-            slot.update(|step| step.close_scope(&self.0, Parting::unattended()));
+            slot.update(|step| step.close_scope(&self.0, PendingRelease::unattended()));
         }
     }
 }
@@ -224,12 +225,12 @@ impl Step<'_> {
     pub fn entrust_to_scope(&mut self, caller: &Caller) {
         let Some(scope) = &caller.scope else { return };
         // A lease that is not borrowed just runs out, and a scope that lives long may take millions.
-        let concerned = self.state.tenancy.as_ref().is_some_and(|tenancy| {
-            let borrowed = tenancy
+        let concerned = self.state.hold_state.as_ref().is_some_and(|hold_state| {
+            let borrowed = hold_state
                 .levels
                 .first()
                 .is_some_and(|first| first.owner != caller.owner);
-            let mut levels = tenancy.held_levels();
+            let mut levels = hold_state.held_levels();
             levels.any(|level| {
                 level.plain && level.owner == caller.owner && (level.renewed || borrowed)
             })
@@ -237,18 +238,18 @@ impl Step<'_> {
         let mut entrusted = scope.entrusted.lock();
         if concerned {
             entrusted.insert(SlotKey::of(self.slot), self.slot.clone());
-        } else if !self.has_lapsed(caller.owner) {
+        } else if !self.has_lost_hold(caller.owner) {
             entrusted.remove(&SlotKey::of(self.slot));
         }
     }
 
-    fn close_scope(&mut self, scope: &Arc<Scope>, parting: Parting) {
+    fn close_scope(&mut self, scope: &Arc<Scope>, pending_release: PendingRelease) {
         let (owner, caller) = (scope.owner, Caller::in_scope(scope, self.slot));
-        self.forget_lapses(owner);
-        let Some(tenancy) = &mut self.state.tenancy else {
+        self.forget_lost_holds(owner);
+        let Some(hold_state) = &mut self.state.hold_state else {
             return;
         };
-        let below = tenancy
+        let below = hold_state
             .levels
             .iter()
             .take_while(|level| level.owner != owner);
@@ -258,8 +259,8 @@ impl Step<'_> {
             .map(|level| level.owner);
         let is_own =
             |level: &Level| level.owner == owner && level.plain && level.stage == Stage::Held;
-        let released = tenancy.remove(|level| is_own(level) && level.renewed);
-        for leased in tenancy.levels.iter_mut().filter(|level| is_own(level)) {
+        let released = hold_state.remove(|level| is_own(level) && level.renewed);
+        for leased in hold_state.levels.iter_mut().filter(|level| is_own(level)) {
             leased.owner = lender.unwrap_or(owner);
             // A lender that has borrowed too passes the level on in its turn.
             if let Some(heir) = scope
@@ -274,7 +275,7 @@ impl Step<'_> {
         }
         self.changed = true;
         if released {
-            self.settle(parting);
+            self.settle(pending_release);
         }
     }
 }

@@ -11,7 +11,7 @@ use tokio::time::timeout;
 
 use crate::engine::Engine;
 use crate::engine::slot::{Slot, Via};
-use crate::engine::state::tenancy::Tenancy;
+use crate::engine::state::hold_state::HoldState;
 use crate::error::LossReason;
 
 /// How long the last handle waits for what a backend does after it has answered, such as a quorum's slowest member.
@@ -19,7 +19,7 @@ const LONGEST_DRAIN: Duration = Duration::from_millis(100);
 
 /// Counts the requests that are under way.
 #[derive(Default)]
-pub(crate) struct Errands {
+pub(crate) struct InFlightRequests {
     all: Count,
     /// Those that need no runtime but the client's own.
     in_background: Count,
@@ -55,19 +55,19 @@ impl Count {
 }
 
 /// A request's reference to its slot.
-pub(crate) struct Errand(Arc<Slot>, Via);
+pub(crate) struct InFlight(Arc<Slot>, Via);
 
-impl Errand {
+impl InFlight {
     pub fn new(slot: Arc<Slot>, via: Via) -> Self {
-        slot.engine.errands.all.add();
+        slot.engine.in_flight.all.add();
         if let Via::Background = via {
-            slot.engine.errands.in_background.add();
+            slot.engine.in_flight.in_background.add();
         }
         Self(slot, via)
     }
 }
 
-impl Deref for Errand {
+impl Deref for InFlight {
     type Target = Arc<Slot>;
 
     fn deref(&self) -> &Arc<Slot> {
@@ -75,13 +75,13 @@ impl Deref for Errand {
     }
 }
 
-impl Drop for Errand {
+impl Drop for InFlight {
     fn drop(&mut self) {
         let engine = &self.0.engine;
         if let Via::Background = self.1 {
-            engine.errands.in_background.remove(engine);
+            engine.in_flight.in_background.remove(engine);
         }
-        engine.errands.all.remove(engine);
+        engine.in_flight.all.remove(engine);
     }
 }
 
@@ -89,7 +89,7 @@ impl Engine {
     pub fn shutdown(self: &Arc<Self>) -> BoxFuture<'_, ()> {
         Box::pin(async move {
             self.close(self.timing.shutdown_grace);
-            self.home.stopped().await;
+            self.background.stopped().await;
         })
     }
 
@@ -97,7 +97,7 @@ impl Engine {
     pub(crate) fn close(self: &Arc<Self>, grace: Duration) {
         if !self.closing.swap(true, Ordering::SeqCst) {
             let stop = StopOnDrop(self.clone());
-            self.home
+            self.background
                 .spawn(async move { stop.0.wind_down(grace).await });
         }
     }
@@ -105,12 +105,12 @@ impl Engine {
     /// Keeps a process from ending before the releases of dropped guards are out. It does not wait for a request on
     /// a caller's runtime, which this very thread may have to drive.
     pub(crate) fn block_for_releases(self: &Arc<Self>) {
-        if self.errands.in_background.is_zero() || !self.home.runs_on_another_thread() {
+        if self.in_flight.in_background.is_zero() || !self.background.runs_on_another_thread() {
             return;
         }
         let (engine, (working, ended)) = (self.clone(), mpsc::channel::<()>());
-        self.home.spawn(async move {
-            engine.errands.in_background.until_zero().await;
+        self.background.spawn(async move {
+            engine.in_flight.in_background.until_zero().await;
             let _ = timeout(LONGEST_DRAIN, engine.backend.drain()).await;
             drop(working);
         });
@@ -125,7 +125,7 @@ impl Engine {
         }
         let all_unlocked = async {
             for slot in &slots {
-                slot.until(|state| state.tenancy.is_none() && state.loans == 0)
+                slot.until(|state| state.hold_state.is_none() && state.permit_holders == 0)
                     .await;
             }
         };
@@ -133,7 +133,7 @@ impl Engine {
         self.abandon_holds();
 
         let all_sent = async {
-            self.errands.all.until_zero().await;
+            self.in_flight.all.until_zero().await;
             self.backend.drain().await;
         };
         let _ = timeout(self.timing.response_timeout, all_sent).await;
@@ -142,7 +142,7 @@ impl Engine {
     fn abandon_holds(&self) {
         for slot in self.slots() {
             slot.update(|step| {
-                if let Some(id) = step.state.tenancy.as_ref().map(Tenancy::id) {
+                if let Some(id) = step.state.hold_state.as_ref().map(HoldState::id) {
                     step.lose(id, LossReason::Shutdown);
                 }
             });
@@ -159,8 +159,8 @@ impl Drop for StopOnDrop {
         engine.abandon_holds();
         engine.backend.close();
         // These refer to slots, which refer to the engine.
-        engine.timetable.clear();
-        engine.lapses.clear();
-        engine.home.stop();
+        engine.timers.clear();
+        engine.lost_holds.clear();
+        engine.background.stop();
     }
 }

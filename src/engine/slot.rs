@@ -13,15 +13,15 @@ use crate::backend::{Abilities, HoldId, Kind, Listener, Object};
 use crate::engine::Engine;
 use crate::engine::acquire::Acquirers;
 use crate::engine::family::Family;
-use crate::engine::held::lapse::Lapse;
 use crate::engine::held::level::LevelHandle;
+use crate::engine::held::lost_hold::LostHold;
 use crate::engine::release::Releases;
-use crate::engine::shutdown::Errand;
-use crate::engine::state::line::{Answer, Line};
-use crate::engine::state::tenancy::Tenancy;
+use crate::engine::shutdown::InFlight;
+use crate::engine::state::hold_state::HoldState;
+use crate::engine::state::queue::{WaitQueue, WaiterReply};
 use crate::error::{Error, LossReason, Result};
 use crate::failure::Failure;
-use crate::runtime::Home;
+use crate::runtime::BackgroundRuntime;
 
 pub(crate) struct Slot {
     pub engine: Arc<Engine>,
@@ -38,14 +38,14 @@ pub(crate) struct Slot {
 
 #[derive(Default)]
 pub(crate) struct State {
-    pub tenancy: Option<Tenancy>,
-    pub lapses: Vec<Lapse>,
-    pub line: Line,
+    pub hold_state: Option<HoldState>,
+    pub lost_holds: Vec<LostHold>,
+    pub queue: WaitQueue,
     pub acquiring: Acquirers,
     pub releases: Releases,
     /// How many guards and pending releases have permits of a plain semaphore.
-    pub loans: usize,
-    /// This slot's entry in the timetable.
+    pub permit_holders: usize,
+    /// This slot's entry in the timers.
     pub alarm: Option<Instant>,
 }
 
@@ -64,16 +64,16 @@ pub(crate) struct Step<'a> {
 /// What is done once the slot is unlocked. That of every lock and unlock needs no allocation.
 pub(crate) enum Deferred<'a> {
     Start(Via, BoxFuture<'static, ()>),
-    Grant(Answer, LevelHandle),
+    Grant(WaiterReply, LevelHandle),
     Unlocked(oneshot::Sender<Result<()>>),
     Other(Box<dyn FnOnce() + 'a>),
 }
 
 impl Deferred<'_> {
-    fn run(self, home: &Home) {
+    fn run(self, background: &BackgroundRuntime) {
         match self {
-            Self::Start(Via::Caller, request) => home.start_boxed(request),
-            Self::Start(Via::Background, request) => home.start_in_background(request),
+            Self::Start(Via::Caller, request) => background.start_boxed(request),
+            Self::Start(Via::Background, request) => background.start_in_background(request),
             Self::Grant(answer, level) => drop(answer.send(Ok(Some(level)))),
             Self::Unlocked(caller) => drop(caller.send(Ok(()))),
             Self::Other(action) => action(),
@@ -118,14 +118,14 @@ impl Slot {
             slot: self,
             engine: &self.engine,
             state,
-            now: self.engine.home.now(),
+            now: self.engine.background.now(),
             changed: false,
             deferred: SmallVec::new(),
         };
         step.notice_expiry();
         let value = change(&mut step);
         step.withdraw_stale_offers();
-        step.serve_line();
+        step.serve_queue();
         step.set_alarm();
 
         drop(step.state);
@@ -136,7 +136,7 @@ impl Slot {
             }
         }
         for action in step.deferred {
-            action.run(&self.engine.home);
+            action.run(&self.engine.background);
         }
         value
     }
@@ -146,15 +146,15 @@ impl Slot {
         look(&mut self.state.lock())
     }
 
-    /// Looks at the tenancy, if there is one and it is still valid.
-    pub fn valid_tenancy<T>(&self, look: impl FnOnce(&Tenancy) -> Option<T>) -> Option<T> {
+    /// Looks at the hold, if there is one and it is still valid.
+    pub fn valid_hold_state<T>(&self, look: impl FnOnce(&HoldState) -> Option<T>) -> Option<T> {
         let state = self.state.lock();
-        let tenancy = state.tenancy.as_ref()?;
-        (self.engine.home.now() < tenancy.valid_until).then(|| look(tenancy))?
+        let hold_state = state.hold_state.as_ref()?;
+        (self.engine.background.now() < hold_state.valid_until).then(|| look(hold_state))?
     }
 
     pub fn is_held(&self) -> bool {
-        self.valid_tenancy(|tenancy| tenancy.held_levels().next().map(drop))
+        self.valid_hold_state(|hold_state| hold_state.held_levels().next().map(drop))
             .is_some()
     }
 
@@ -194,7 +194,7 @@ impl<'a> Step<'a> {
     }
 
     /// Starts a request, which a shutdown will wait for. It is first polled once the slot is unlocked.
-    pub fn start<F>(&mut self, via: Via, request: impl FnOnce(Errand) -> F)
+    pub fn start<F>(&mut self, via: Via, request: impl FnOnce(InFlight) -> F)
     where
         F: Future<Output = ()> + Send + 'static,
     {
@@ -204,26 +204,26 @@ impl<'a> Step<'a> {
         } else {
             via
         };
-        let request = Box::pin(request(Errand::new(self.slot.clone(), via)));
+        let request = Box::pin(request(InFlight::new(self.slot.clone(), via)));
         self.deferred.push(Deferred::Start(via, request));
     }
 
-    pub fn tenancy(&mut self, id: HoldId) -> Option<&mut Tenancy> {
+    pub fn hold_state(&mut self, id: HoldId) -> Option<&mut HoldState> {
         self.state
-            .tenancy
+            .hold_state
             .as_mut()
-            .filter(|tenancy| tenancy.id() == id)
+            .filter(|hold_state| hold_state.id() == id)
     }
 
     /// An alarm that is too early does no harm, so it is only ever moved forward or cleared.
     fn set_alarm(&mut self) {
-        let tenancy = self.state.tenancy.as_ref().map(Tenancy::next_event);
-        let next = tenancy.into_iter().chain(self.next_line_event()).min();
+        let hold_state = self.state.hold_state.as_ref().map(HoldState::next_event);
+        let next = hold_state.into_iter().chain(self.next_queue_event()).min();
         let alarm = self.state.alarm;
         let next = next.map(|next| alarm.map_or(next, |alarm| alarm.min(next)));
         let engine = self.engine;
         // A borrowed runtime may be a new one, which has no timer yet.
-        if next != alarm || engine.home.is_borrowed() {
+        if next != alarm || engine.background.is_borrowed() {
             self.state.alarm = next;
             if let Some(call) = engine.reschedule(self.slot, alarm, next) {
                 self.defer(move || engine.call_timer(call));
@@ -233,8 +233,8 @@ impl<'a> Step<'a> {
 }
 
 impl Listener for Slot {
-    fn ring(self: Arc<Self>) {
-        self.update(|step| step.state.line.ring(step.now));
+    fn wake(self: Arc<Self>) {
+        self.update(|step| step.state.queue.wake(step.now));
     }
 
     fn revoke(self: Arc<Self>, id: HoldId) {

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use super::hold::Hold;
 use super::rlock::{RLock, Way, granted};
-use crate::engine::release::Manner;
+use crate::engine::release::ReleaseMode;
 use crate::engine::scope::OpenScope;
 use crate::error::{Error, LossReason, Result};
 
@@ -46,7 +46,7 @@ impl RLock {
         let outcome = while_held(&Hold::of_levels(&levels), scope.entry().run(future)).await;
         let value = outcome?;
         scope.close().await;
-        match levels.release(Manner::Brief).await {
+        match levels.release(ReleaseMode::Brief).await {
             // Nobody can tell when it was removed. Any other loss came after the work.
             Err(
                 error @ Error::Lost {

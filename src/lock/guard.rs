@@ -7,12 +7,12 @@ use futures_util::future::{BoxFuture, join_all};
 
 use super::hold::Hold;
 use super::rlock::RLock;
+use crate::engine::held::hold_ref::HoldRef;
 use crate::engine::held::level::Levels;
 use crate::engine::held::renewal::{Write, confirm};
-use crate::engine::held::tenant::Tenant;
 use crate::engine::held::validity::Validity;
 use crate::engine::limits::{SHORTEST_LEASE, checked_lease};
-use crate::engine::release::Manner;
+use crate::engine::release::ReleaseMode;
 use crate::error::{LossReason, Result};
 use crate::runtime::insist;
 
@@ -47,7 +47,7 @@ impl LockGuard {
     ///
     /// The lock is released all the same.
     pub async fn unlock(mut self) -> Result<()> {
-        self.levels.release(Manner::Patient).await
+        self.levels.release(ReleaseMode::Patient).await
     }
 
     /// Gives up the lock, but keeps everyone out for `delay` more, whatever becomes of this client. It
@@ -66,7 +66,7 @@ impl LockGuard {
             return self.unlock().await;
         }
         let delay = self.checked(delay)?;
-        self.levels.release(Manner::CoolDown(delay)).await
+        self.levels.release(ReleaseMode::CoolDown(delay)).await
     }
 
     /// Makes the hold last at least `lease` from now. It never shortens it.
@@ -83,13 +83,15 @@ impl LockGuard {
     }
 
     fn checked(&self, lease: Duration) -> Result<Duration> {
-        let mut tenants = self.levels.tenants();
-        tenants.try_fold(lease, |lease, tenant| checked_lease(&tenant.slot, lease))
+        let mut hold_refs = self.levels.hold_refs();
+        hold_refs.try_fold(lease, |lease, hold_ref| {
+            checked_lease(&hold_ref.slot, lease)
+        })
     }
 
     /// See [`Hold::is_held`](crate::Hold::is_held).
     pub fn is_held(&self) -> bool {
-        self.levels.tenants().all(Tenant::is_held)
+        self.levels.hold_refs().all(HoldRef::is_held)
     }
 
     /// How long [`is_held`](Self::is_held) stays true with no further renewal, or `None` if it is false. It
@@ -125,11 +127,17 @@ impl LockGuard {
 }
 
 fn see_through(levels: &Levels, write: Write) -> BoxFuture<'_, Vec<Result<()>>> {
-    Box::pin(join_all(levels.tenants().map(|tenant| async move {
-        let engine = &tenant.slot.engine;
-        let deadline = engine.home.now() + engine.timing.outage_timeout;
-        let written = insist(&engine.home, deadline, || confirm(tenant, write), |_| true).await;
-        written.map_err(|failure| failure.to_error(&tenant.slot))
+    Box::pin(join_all(levels.hold_refs().map(|hold_ref| async move {
+        let engine = &hold_ref.slot.engine;
+        let deadline = engine.background.now() + engine.timing.outage_timeout;
+        let written = insist(
+            &engine.background,
+            deadline,
+            || confirm(hold_ref, write),
+            |_| true,
+        )
+        .await;
+        written.map_err(|failure| failure.to_error(&hold_ref.slot))
     })))
 }
 

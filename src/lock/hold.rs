@@ -6,8 +6,8 @@ use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, select_all};
 use smallvec::SmallVec;
 
+use crate::engine::held::hold_ref::HoldRef;
 use crate::engine::held::level::Levels;
-use crate::engine::held::tenant::Tenant;
 use crate::error::{LossReason, Result};
 
 /// Tells whether a hold is still safe to work under. It neither keeps nor releases the lock.
@@ -17,15 +17,15 @@ use crate::error::{LossReason, Result};
 #[derive(Clone)]
 pub struct Hold {
     /// One, or one for each member of a multi-lock.
-    parts: SmallVec<[Tenant; 1]>,
+    parts: SmallVec<[HoldRef; 1]>,
 }
 
 impl Hold {
     pub(super) fn of_levels(levels: &Levels) -> Self {
-        Self::of(levels.tenants().cloned())
+        Self::of(levels.hold_refs().cloned())
     }
 
-    pub(crate) fn of(parts: impl IntoIterator<Item = Tenant>) -> Self {
+    pub(crate) fn of(parts: impl IntoIterator<Item = HoldRef>) -> Self {
         let parts = parts.into_iter().collect();
         Self { parts }
     }
@@ -33,12 +33,12 @@ impl Hold {
     /// Whether the hold is valid at this instant, by the local clock. It does no I/O, and once false it
     /// stays false.
     pub fn is_held(&self) -> bool {
-        self.parts.iter().all(Tenant::is_held)
+        self.parts.iter().all(HoldRef::is_held)
     }
 
     /// See [`LockGuard::validity`](crate::LockGuard::validity).
     pub fn validity(&self) -> Option<crate::Validity> {
-        let parts = self.parts.iter().map(Tenant::validity);
+        let parts = self.parts.iter().map(HoldRef::validity);
         parts.reduce(|all, part| Some(all?.shortest(part?)))?
     }
 
@@ -70,7 +70,7 @@ impl Hold {
     }
 
     pub(super) fn ensure_not_lost(&self) -> Result<()> {
-        self.parts.iter().try_for_each(Tenant::ensure_not_lost)
+        self.parts.iter().try_for_each(HoldRef::ensure_not_lost)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use super::rlock::RLock;
 use crate::backend::Kind;
-use crate::engine::Anchor;
+use crate::engine::EngineHandle;
 
 /// A lock for many readers or one writer. Each side is an [`RLock`].
 ///
@@ -29,8 +29,8 @@ pub struct RReadWriteLock {
 }
 
 impl RReadWriteLock {
-    pub(crate) fn new(anchor: &Anchor, name: &str) -> Self {
-        let side = |kind| RLock::new(anchor, kind, name);
+    pub(crate) fn new(engine_handle: &EngineHandle, name: &str) -> Self {
+        let side = |kind| RLock::new(engine_handle, kind, name);
         Self {
             read: side(Kind::Read),
             write: side(Kind::Write),

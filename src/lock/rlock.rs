@@ -11,13 +11,13 @@ use smallvec::smallvec;
 use super::guard::LockGuard;
 use super::hold::Hold;
 use crate::backend::Kind;
-use crate::engine::Anchor;
+use crate::engine::EngineHandle;
 use crate::engine::acquire::acquire;
 use crate::engine::acquire::multi::Group;
 use crate::engine::held::level::Levels;
 use crate::engine::member::Member;
 use crate::engine::meter;
-use crate::engine::release::Departure;
+use crate::engine::release::ReleaseOutcome;
 use crate::engine::scope::{Caller, OpenScope};
 use crate::error::{Error, Result};
 use crate::owner::Owner;
@@ -75,13 +75,18 @@ enum Members {
 }
 
 impl RLock {
-    pub(crate) fn new(anchor: &Anchor, kind: Kind, name: &str) -> Self {
-        Self(Members::One(Member::new(anchor.clone(), kind, name, false)))
+    pub(crate) fn new(engine_handle: &EngineHandle, kind: Kind, name: &str) -> Self {
+        Self(Members::One(Member::new(
+            engine_handle.clone(),
+            kind,
+            name,
+            false,
+        )))
     }
 
-    pub(crate) fn fenced(anchor: &Anchor, name: &str) -> Self {
+    pub(crate) fn fenced(engine_handle: &EngineHandle, name: &str) -> Self {
         Self(Members::One(Member::new(
-            anchor.clone(),
+            engine_handle.clone(),
             Kind::Lock,
             name,
             true,
@@ -275,8 +280,8 @@ impl RLock {
     /// release is retried in the background.
     pub async fn unlock(&self) -> Result<()> {
         match self.checked_members()? {
-            [only] => only.unlock()?.outcome().await,
-            members => Departure::of_all(members.iter().map(Member::unlock).collect()).await,
+            [only] => only.unlock()?.wait().await,
+            members => ReleaseOutcome::of_all(members.iter().map(Member::unlock).collect()).await,
         }
     }
 
@@ -317,7 +322,7 @@ impl RLock {
     /// The hold of the owner or the block that calls, unless it has none or has lost it. It does no I/O.
     pub fn current_hold(&self) -> Option<Hold> {
         let members = self.checked_members().ok()?.iter();
-        let parts: Option<Vec<_>> = members.map(|it| it.tenant(&it.caller())).collect();
+        let parts: Option<Vec<_>> = members.map(|it| it.hold_ref(&it.caller())).collect();
         parts.map(Hold::of)
     }
 }

@@ -1,6 +1,6 @@
 //! Waiting for replicas.
 //!
-//! `WAIT` vouches only for what was written on its own connection, and blocks that. So a lane has two:
+//! `WAIT` vouches only for what was written on its own connection, and blocks that. So a pipeline has two:
 //! while one waits, the other takes the commands, and its next `WAIT` covers all of them.
 
 use std::sync::Arc;
@@ -10,14 +10,14 @@ use tokio::sync::oneshot;
 use super::connection::Connection;
 use super::errors;
 use super::frames::number;
-use super::lane::{Flight, Lane, State};
+use super::pipeline::{PendingReply, Pipeline, State};
 use crate::failure::{Failure, FailureKind};
 
 /// How many replicas have a write, unless they are fewer than required.
 pub(super) type Acknowledged = Result<u32, Failure>;
 
 /// Writes that the replicas have yet to acknowledge.
-pub(super) struct Debt {
+pub(super) struct UnreplicatedWrite {
     connection: Arc<Connection>,
     acknowledged: oneshot::Sender<Acknowledged>,
 }
@@ -26,7 +26,7 @@ impl State {
     /// Takes the connection that is to wait next out of use, and returns it.
     pub(super) fn make_way_for_wait(&mut self) -> Option<Arc<Connection>> {
         let next = &self
-            .debts
+            .unreplicated_writes
             .first()
             .filter(|_| self.waiting.is_none())?
             .connection;
@@ -40,7 +40,7 @@ impl State {
     }
 }
 
-impl Lane {
+impl Pipeline {
     /// For what has been written on this connection so far. The `WAIT` follows when the present batch ends.
     pub(super) fn acknowledgement(
         &self,
@@ -49,49 +49,59 @@ impl Lane {
         let (acknowledged, answer) = oneshot::channel();
         let is_needed = self.primary.required_replicas() > 0;
         if is_needed {
-            self.state.lock().debts.push(Debt {
-                connection: connection.clone(),
-                acknowledged,
-            });
+            self.state
+                .lock()
+                .unreplicated_writes
+                .push(UnreplicatedWrite {
+                    connection: connection.clone(),
+                    acknowledged,
+                });
         } else {
             let _ = acknowledged.send(Ok(0));
         }
         async { answer.await.unwrap_or_else(|_| Err(Failure::stopped())) }
     }
 
-    /// Starts a `WAIT` for the oldest debts, once no batch is under way on their connection.
-    pub(super) fn collect_debts(self: &Arc<Self>) {
+    /// Starts a `WAIT` for the oldest unreplicated writes, once no batch is under way on their connection.
+    pub(super) fn start_wait(self: &Arc<Self>) {
         let mut state = self.state.lock();
         let Some(connection) = state.make_way_for_wait() else {
             return;
         };
         let is_it = |other: &Arc<Connection>| Arc::ptr_eq(other, &connection);
         if state
-            .flights
+            .pending_replies
             .iter()
             .flatten()
-            .any(|flight| is_it(&flight.connection))
+            .any(|pending_reply| is_it(&pending_reply.connection))
         {
             return;
         }
-        let debts: Vec<Debt> = state
-            .debts
-            .extract_if(.., |debt| is_it(&debt.connection))
+        let unreplicated_writes: Vec<UnreplicatedWrite> = state
+            .unreplicated_writes
+            .extract_if(.., |write| is_it(&write.connection))
             .collect();
-        state.waiting = Some(Flight {
+        state.waiting = Some(PendingReply {
             connection: connection.clone(),
-            since: self.home.now(),
+            since: self.background.now(),
             limit: self.dialer.target.settings.replica_timeout + self.dialer.timeout,
         });
         drop(state);
-        self.home.start(self.clone().collect(connection, debts));
+        self.background.start(
+            self.clone()
+                .wait_and_answer(connection, unreplicated_writes),
+        );
     }
 
-    async fn collect(self: Arc<Self>, connection: Arc<Connection>, debts: Vec<Debt>) {
+    async fn wait_and_answer(
+        self: Arc<Self>,
+        connection: Arc<Connection>,
+        unreplicated_writes: Vec<UnreplicatedWrite>,
+    ) {
         let count = self.wait(&connection).await;
         let mut outcome = self.check_count(count.clone());
         if outcome.is_err() {
-            self.dialer.surveys.prod();
+            self.dialer.topology_checks.request_now();
             if count.is_err() {
                 self.primary.try_wait_again();
             }
@@ -101,10 +111,10 @@ impl Lane {
             }
         }
         self.state.lock().waiting = None;
-        for debt in debts {
-            let _ = debt.acknowledged.send(outcome.clone());
+        for write in unreplicated_writes {
+            let _ = write.acknowledged.send(outcome.clone());
         }
-        self.collect_debts();
+        self.start_wait();
     }
 
     async fn wait(&self, connection: &Connection) -> Result<u32, Failure> {

@@ -5,7 +5,7 @@
 //! which waits for the last: a loop of locks, or the hand-overs of a hot one. Batches hide the latency.
 //!
 //! Polling doubles the rate of such a chain on one machine, and cuts it by a quarter on another, where it
-//! takes the core from the server. So each lane times both ways now and then, and keeps the faster.
+//! takes the core from the server. So each pipeline times both ways now and then, and keeps the faster.
 
 use std::mem;
 use std::ops::RangeInclusive;

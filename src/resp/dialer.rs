@@ -18,17 +18,17 @@ use tokio::time::timeout;
 
 use super::connection::{CloseOnDrop, Connection};
 use super::primary::Primary;
-use super::survey::Surveys;
+use super::topology_check::TopologyChecks;
 use super::uptime::Uptime;
 use super::{errors, twemproxy};
 use crate::config::{Address, Deployment, Login, PubSub, RedisTarget};
 use crate::failure::{Failure, FailureKind};
-use crate::runtime::{Home, HostName, Recheck};
+use crate::runtime::{BackgroundRuntime, HostName, Recheck};
 
 pub(super) struct Dialer {
     pub target: RedisTarget,
     pub timeout: Duration,
-    pub surveys: Arc<Surveys>,
+    pub topology_checks: Arc<TopologyChecks>,
     pub uptime: Uptime,
     pub recheck: Recheck,
     /// The addresses that may come to lead to another server. Sentinels and clusters announce such a change.
@@ -61,7 +61,7 @@ struct Life {
 impl Drop for Life {
     fn drop(&mut self) {
         if let Purpose::Commands(_) = self.purpose {
-            self.dialer.surveys.prod();
+            self.dialer.topology_checks.request_now();
             if self.connection.0.has_opened() {
                 self.dialer.recheck.request();
             }
@@ -74,11 +74,11 @@ impl Dialer {
         target: RedisTarget,
         client_id: &str,
         timeout: Duration,
-        home: &Home,
+        background: &BackgroundRuntime,
         recheck: Recheck,
     ) -> Self {
         let follow = |it: &Address| {
-            let name = HostName::follow(it.clone(), timeout, home, recheck.clone());
+            let name = HostName::follow(it.clone(), timeout, background, recheck.clone());
             (it.clone(), name)
         };
         let host_names = match target.deployment {
@@ -93,7 +93,7 @@ impl Dialer {
         Self {
             target,
             timeout,
-            surveys: Arc::default(),
+            topology_checks: Arc::default(),
             recheck,
             host_names,
             uptime: Uptime::default(),

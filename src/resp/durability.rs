@@ -8,8 +8,8 @@ use tokio::time::Instant;
 use super::acknowledge::Acknowledged;
 use super::batch::Caller;
 use super::connection::Connection;
-use super::lane::Lane;
 use super::operation::{GrantKey, Operation, Replication};
+use super::pipeline::Pipeline;
 use super::script::Outcome;
 use crate::failure::{Failure, FailureKind};
 
@@ -23,7 +23,7 @@ struct Unconfirmed {
     outcome: Outcome,
 }
 
-impl Lane {
+impl Pipeline {
     /// Answers each caller as soon as it is known how far its operation counts.
     pub(super) fn answer_when_durable(
         self: &Arc<Self>,
@@ -72,17 +72,21 @@ impl Lane {
         }
         for grants in [grants, permanent].into_iter().filter(|it| !it.is_empty()) {
             let acknowledged = self.acknowledgement(connection);
-            (self.home).start(self.clone().confirm_grants(grants, acknowledged));
+            (self.background).start(self.clone().confirm_grants(grants, acknowledged));
         }
         if !renewals.is_empty() {
             let acknowledged = self.acknowledgement(connection);
-            (self.home).start((self.clone()).confirm_renewals(renewals, acknowledged, patience));
+            (self.background).start((self.clone()).confirm_renewals(
+                renewals,
+                acknowledged,
+                patience,
+            ));
         }
         if !releases.is_empty() {
-            let (acknowledged, lane) = (self.acknowledgement(connection), self.clone());
-            self.home.start(async move {
+            let (acknowledged, pipeline) = (self.acknowledgement(connection), self.clone());
+            self.background.start(async move {
                 if acknowledged.await.is_err() {
-                    (releases.into_iter()).for_each(|it| lane.repeat_after_failover(it));
+                    (releases.into_iter()).for_each(|it| pipeline.repeat_after_failover(it));
                 }
             });
         }
@@ -140,7 +144,7 @@ impl Lane {
             _ => tokio::select! {
                 biased;
                 outcome = &mut acknowledged => Some(outcome),
-                _ = self.home.pause(patience) => None,
+                _ = self.background.pause(patience) => None,
             },
         };
         let replicas = early.clone().and_then(Result::ok).unwrap_or(0);
@@ -189,7 +193,7 @@ impl Lane {
 
     fn repeat_after_failover(&self, operation: Operation) {
         if let Some(router) = self.router.upgrade() {
-            router.repeat_after_failover((self.home.now(), self.primary.clone(), operation));
+            router.repeat_after_failover((self.background.now(), self.primary.clone(), operation));
         }
     }
 }

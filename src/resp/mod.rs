@@ -4,9 +4,9 @@
 //! here, so that no command is sent twice and no failover needs more than a new connection.
 
 mod acknowledge;
+mod all_primaries;
 mod batch;
 mod busy_poll;
-mod census;
 mod connection;
 mod dialer;
 mod discovery;
@@ -16,18 +16,18 @@ mod eviction;
 mod frames;
 mod informants;
 pub(crate) mod keys;
-mod lane;
 mod messages;
 mod one_server;
 mod operation;
-mod post;
+mod pipeline;
 mod primary;
+mod pub_sub;
 mod replicas;
 mod router;
 mod script;
 mod subscriber;
-mod survey;
 mod topology;
+mod topology_check;
 mod twemproxy;
 mod uptime;
 mod voters;
@@ -40,19 +40,19 @@ use connection::Connection;
 use dialer::Dialer;
 pub(crate) use errors::unreadable_reply;
 use futures_util::FutureExt;
-use lane::Lane;
 pub(crate) use operation::{GrantKey, Operation, Replication};
+use pipeline::Pipeline;
 use router::Router;
 pub(crate) use script::{Outcome, Script};
 use subscriber::{Subscriber, Subscription};
-use survey::Surveyor;
 use tokio::sync::oneshot;
 use topology::Layout;
+use topology_check::TopologyMonitor;
 
 use crate::config::{Deployment, PubSub, RedisTarget, Timing};
 use crate::failure::Failure;
-use crate::listeners::Ear;
-use crate::runtime::{Home, Recheck};
+use crate::listeners::Callback;
+use crate::runtime::{BackgroundRuntime, Recheck};
 
 /// One client's connections to one deployment.
 pub(crate) struct Redis {
@@ -67,20 +67,25 @@ impl Redis {
         target: RedisTarget,
         client_id: &str,
         timing: &Timing,
-        home: Home,
+        background: BackgroundRuntime,
         recheck: Recheck,
     ) -> Self {
         let dialer = Arc::new(Dialer::new(
             target,
             client_id,
             timing.response_timeout,
-            &home,
+            &background,
             recheck,
         ));
         let redis = Self {
-            router: Router::new(dialer.clone(), home.clone(), timing.watchdog_timeout),
-            subscriber: Subscriber::new(dialer.clone(), None, timing, home.clone()),
-            topics: Subscriber::new(dialer.clone(), Some(PubSub::Plain), timing, home.clone()),
+            router: Router::new(dialer.clone(), background.clone(), timing.watchdog_timeout),
+            subscriber: Subscriber::new(dialer.clone(), None, timing, background.clone()),
+            topics: Subscriber::new(
+                dialer.clone(),
+                Some(PubSub::Plain),
+                timing,
+                background.clone(),
+            ),
         };
         let (router, subscriber) = (redis.router.clone(), redis.subscriber.clone());
         let topics = redis.topics.clone();
@@ -92,11 +97,11 @@ impl Redis {
         };
         match &dialer.target.deployment {
             Deployment::Single(address) => follow(Layout::whole(address.clone())),
-            _ => home.spawn(Surveyor::new(dialer.clone()).run(follow)),
+            _ => background.spawn(TopologyMonitor::new(dialer.clone()).run(follow)),
         }
         let period = (timing.renewal_timeout() / 8)
             .clamp(Duration::from_millis(5), Duration::from_millis(100));
-        home.spawn(redis.router.clone().patrol(period));
+        background.spawn(redis.router.clone().enforce_timeouts(period));
         redis
     }
 
@@ -116,11 +121,11 @@ impl Redis {
 
     pub async fn ping(&self) -> Result<(), Failure> {
         if !self.router.has_layout() {
-            let survey = self.router.dialer.surveys.next();
+            let topology_check = self.router.dialer.topology_checks.next();
             tokio::select! {
                 biased;
-                surveyed = survey => surveyed?,
-                () = self.router.home.stopped() => return Err(Failure::stopped()),
+                checked = topology_check => checked?,
+                () = self.router.background.stopped() => return Err(Failure::stopped()),
             }
             // One dead shard is no reason not to connect.
             if self.is_cluster() {
@@ -141,22 +146,22 @@ impl Redis {
         Ok(info.await?.get("run_id").map(str::to_owned))
     }
 
-    /// For a request outside the lane's batches, which the patrol does not see.
+    /// For a request outside the pipeline's batches, which the timeout check does not see.
     async fn ask<T>(
         &self,
         key: &str,
         request: impl AsyncFnOnce(&Connection) -> Result<T, Failure>,
     ) -> Result<T, Failure> {
-        self.ask_on(&self.router.lane_for(key.as_bytes())?, request)
+        self.ask_on(&self.router.pipeline_for(key.as_bytes())?, request)
             .await
     }
 
     async fn ask_on<T>(
         &self,
-        lane: &Arc<Lane>,
+        pipeline: &Arc<Pipeline>,
         request: impl AsyncFnOnce(&Connection) -> Result<T, Failure>,
     ) -> Result<T, Failure> {
-        let (connection, limit) = (lane.connection(), self.router.dialer.timeout);
+        let (connection, limit) = (pipeline.connection(), self.router.dialer.timeout);
         let request = async {
             connection.opened().await?;
             request(&connection).await
@@ -164,19 +169,19 @@ impl Redis {
         tokio::select! {
             biased;
             reply = request => reply,
-            _ = self.router.home.pause(limit) => {
-                lane.hang_up(&Failure::timed_out(limit));
+            _ = self.router.background.pause(limit) => {
+                pipeline.hang_up(&Failure::timed_out(limit));
                 Err(Failure::timed_out(limit))
             }
         }
     }
 
-    pub fn subscribe(&self, channel: String, ear: Ear) -> Subscription {
-        self.subscriber.subscribe(channel, ear)
+    pub fn subscribe(&self, channel: String, callback: Callback) -> Subscription {
+        self.subscriber.subscribe(channel, callback)
     }
 
-    pub fn subscribe_to_topic(&self, channel: String, ear: Ear) -> Subscription {
-        self.topics.subscribe(channel, ear)
+    pub fn subscribe_to_topic(&self, channel: String, callback: Callback) -> Subscription {
+        self.topics.subscribe(channel, callback)
     }
 
     /// A number for the primary that has this key.

@@ -13,14 +13,14 @@ use tokio::time::Instant;
 use super::batch::{Batch, Caller};
 use super::dialer::Dialer;
 use super::errors;
-use super::lane::Lane;
 use super::operation::Operation;
+use super::pipeline::Pipeline;
 use super::primary::Primary;
 use super::topology::{Layout, Redirection};
 use super::voters::Voters;
 use crate::config::Address;
 use crate::failure::Failure;
-use crate::runtime::Home;
+use crate::runtime::BackgroundRuntime;
 
 const MOST_REDIRECTIONS: u8 = 5;
 /// How many releases that no replica has acknowledged are kept for a failover, and for how long. The
@@ -30,7 +30,7 @@ const LONGEST_DOUBT: Duration = Duration::from_secs(60);
 
 pub(super) struct Router {
     pub dialer: Arc<Dialer>,
-    pub home: Home,
+    pub background: BackgroundRuntime,
     pub voters: Arc<Voters>,
     watchdog_timeout: Duration,
     routes: RwLock<Routes>,
@@ -51,37 +51,41 @@ struct Node {
     primary: Arc<Primary>,
     /// One for each runtime that calls, so that a reply crosses no thread and a blocked runtime holds up
     /// only itself. The flag is for operations that follow an `ASK`.
-    lanes: Vec<((runtime::Id, bool), Arc<Lane>)>,
+    pipelines: Vec<((runtime::Id, bool), Arc<Pipeline>)>,
 }
 
 impl Node {
-    fn lane(&self, key: (runtime::Id, bool)) -> Option<Arc<Lane>> {
-        let entry = self.lanes.iter().find(|entry| entry.0 == key);
+    fn pipeline(&self, key: (runtime::Id, bool)) -> Option<Arc<Pipeline>> {
+        let entry = self.pipelines.iter().find(|entry| entry.0 == key);
         entry.map(|entry| entry.1.clone())
     }
 
     fn close(self, cause: &Failure) {
-        self.lanes
+        self.pipelines
             .iter()
-            .for_each(|(_, lane)| lane.close(cause.clone()));
+            .for_each(|(_, pipeline)| pipeline.close(cause.clone()));
     }
 }
 
 impl Router {
-    pub fn new(dialer: Arc<Dialer>, home: Home, watchdog_timeout: Duration) -> Arc<Self> {
+    pub fn new(
+        dialer: Arc<Dialer>,
+        background: BackgroundRuntime,
+        watchdog_timeout: Duration,
+    ) -> Arc<Self> {
         Arc::new(Self {
-            voters: Voters::new(dialer.clone(), home.clone()),
+            voters: Voters::new(dialer.clone(), background.clone()),
             watchdog_timeout,
             dialer,
-            home,
+            background,
             routes: RwLock::default(),
             doubtful: Mutex::default(),
         })
     }
 
     pub fn submit(self: &Arc<Self>, operation: Operation, caller: Caller) {
-        match self.lane_for(operation.main_key()) {
-            Ok(lane) => lane.submit(operation, caller),
+        match self.pipeline_for(operation.main_key()) {
+            Ok(pipeline) => pipeline.submit(operation, caller),
             Err(failure) => drop(caller.send(Err(failure))),
         }
     }
@@ -95,47 +99,53 @@ impl Router {
         hasher.hash_one(self.routes.read().layout.primary_of(key))
     }
 
-    pub fn lane_for(self: &Arc<Self>, key: &[u8]) -> Result<Arc<Lane>, Failure> {
-        let runtime = self.home.nearest_runtime().ok_or_else(Failure::stopped)?;
+    pub fn pipeline_for(self: &Arc<Self>, key: &[u8]) -> Result<Arc<Pipeline>, Failure> {
+        let runtime = self
+            .background
+            .nearest_runtime()
+            .ok_or_else(Failure::stopped)?;
         let routes = self.routes.read();
         let Some(address) = routes.layout.primary_of(key) else {
             drop(routes);
-            return Err(self.dialer.surveys.excuse());
+            return Err(self.dialer.topology_checks.excuse());
         };
-        if let Some(lane) = routes
+        if let Some(pipeline) = routes
             .nodes
             .get(address)
-            .and_then(|node| node.lane((runtime.id(), false)))
+            .and_then(|node| node.pipeline((runtime.id(), false)))
         {
-            return Ok(lane);
+            return Ok(pipeline);
         }
         drop(routes);
         // Looked up again, or a primary that was demoted meanwhile would come back, known to have no replica.
         let mut routes = self.routes.write();
         let address = routes.layout.primary_of(key).cloned();
         let address = address.ok_or_else(errors::demoted)?;
-        self.lane_to(&mut routes, &address, &runtime, false)
+        self.pipeline_to(&mut routes, &address, &runtime, false)
     }
 
     /// One for each primary.
-    pub fn all_lanes(self: &Arc<Self>) -> Result<Vec<Arc<Lane>>, Failure> {
-        let runtime = self.home.nearest_runtime().ok_or_else(Failure::stopped)?;
+    pub fn all_pipelines(self: &Arc<Self>) -> Result<Vec<Arc<Pipeline>>, Failure> {
+        let runtime = self
+            .background
+            .nearest_runtime()
+            .ok_or_else(Failure::stopped)?;
         if !self.has_layout() {
-            return Err(self.dialer.surveys.excuse());
+            return Err(self.dialer.topology_checks.excuse());
         }
         let mut routes = self.routes.write();
         let primaries: HashSet<Address> = routes.layout.primaries().cloned().collect();
-        let lane = |address| self.lane_to(&mut routes, address, &runtime, false);
-        primaries.iter().map(lane).collect()
+        let pipeline = |address| self.pipeline_to(&mut routes, address, &runtime, false);
+        primaries.iter().map(pipeline).collect()
     }
 
-    fn lane_to(
+    fn pipeline_to(
         self: &Arc<Self>,
         routes: &mut Routes,
         address: &Address,
         runtime: &Handle,
         asking: bool,
-    ) -> Result<Arc<Lane>, Failure> {
+    ) -> Result<Arc<Pipeline>, Failure> {
         if routes.closed {
             return Err(Failure::stopped());
         }
@@ -145,13 +155,13 @@ impl Router {
                 self.dialer.clone(),
                 self.watchdog_timeout,
             )),
-            lanes: Vec::new(),
+            pipelines: Vec::new(),
         });
         let key = (runtime.id(), asking);
-        Ok(node.lane(key).unwrap_or_else(|| {
-            let lane = Lane::new(self, node.primary.clone(), runtime.clone(), asking);
-            node.lanes.push((key, lane.clone()));
-            lane
+        Ok(node.pipeline(key).unwrap_or_else(|| {
+            let pipeline = Pipeline::new(self, node.primary.clone(), runtime.clone(), asking);
+            node.pipelines.push((key, pipeline.clone()));
+            pipeline
         }))
     }
 
@@ -161,10 +171,10 @@ impl Router {
         Redirection { to, asking }: &Redirection,
         runtime: &Handle,
     ) {
-        self.dialer.surveys.prod();
-        let lane = self.lane_to(&mut self.routes.write(), to, runtime, *asking);
-        let lane = match lane {
-            Ok(lane) => lane,
+        self.dialer.topology_checks.request_now();
+        let pipeline = self.pipeline_to(&mut self.routes.write(), to, runtime, *asking);
+        let pipeline = match pipeline {
+            Ok(pipeline) => pipeline,
             Err(failure) => return batch.fail(failure),
         };
         for (mut operation, caller) in batch.into_calls() {
@@ -174,7 +184,7 @@ impl Router {
                     "the cluster's nodes disagree on who has its slot",
                 )));
             } else {
-                lane.clone().submit(operation, caller);
+                pipeline.clone().submit(operation, caller);
             }
         }
     }
@@ -210,7 +220,7 @@ impl Router {
     }
 
     fn repeat_doubtful(self: &Arc<Self>, layout: &Layout) {
-        let now = self.home.now();
+        let now = self.background.now();
         let mut doubtful = self.doubtful.lock();
         let (moved, unmoved): (VecDeque<_>, _) = (doubtful.drain(..))
             .filter(|(since, ..)| now < *since + LONGEST_DOUBT)
@@ -223,7 +233,7 @@ impl Router {
         for doubt in moved {
             let (router, (caller, reply)) = (self.clone(), oneshot::channel());
             self.submit(doubt.2.clone(), caller);
-            self.home.spawn(async move {
+            self.background.spawn(async move {
                 if let Ok(Err(_)) = reply.await {
                     router.repeat_after_failover(doubt);
                 }
@@ -231,26 +241,26 @@ impl Router {
         }
     }
 
-    /// Drops connections whose reply is overdue, and forgets the lanes of runtimes that have ended. One
+    /// Drops connections whose reply is overdue, and forgets the pipelines of runtimes that have ended. One
     /// timer for all is cheaper than one for each request, and works while a caller's runtime is blocked.
-    pub async fn patrol(self: Arc<Self>, period: Duration) {
+    pub async fn enforce_timeouts(self: Arc<Self>, period: Duration) {
         loop {
             tokio::time::sleep(period).await;
-            for lane in self.lanes_in_use() {
-                lane.enforce_deadlines();
+            for pipeline in self.pipelines_in_use() {
+                pipeline.enforce_deadlines();
             }
         }
     }
 
-    fn lanes_in_use(&self) -> Vec<Arc<Lane>> {
+    fn pipelines_in_use(&self) -> Vec<Arc<Pipeline>> {
         let Routes { layout, nodes, .. } = &mut *self.routes.write();
         nodes.retain(|address, node| {
-            node.lanes
-                .retain(|(_, lane)| Arc::strong_count(lane) > 1 || lane.is_connected());
-            !node.lanes.is_empty() || layout.primaries().any(|primary| primary == address)
+            node.pipelines
+                .retain(|(_, pipeline)| Arc::strong_count(pipeline) > 1 || pipeline.is_connected());
+            !node.pipelines.is_empty() || layout.primaries().any(|primary| primary == address)
         });
-        let lanes = nodes.values().flat_map(|node| &node.lanes);
-        lanes.map(|(_, lane)| lane.clone()).collect()
+        let pipelines = nodes.values().flat_map(|node| &node.pipelines);
+        pipelines.map(|(_, pipeline)| pipeline.clone()).collect()
     }
 
     pub fn close(&self) {

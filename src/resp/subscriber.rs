@@ -9,12 +9,12 @@ use parking_lot::Mutex;
 use tokio::sync::{Notify, oneshot};
 
 use super::dialer::Dialer;
-use super::post::Post;
+use super::pub_sub::PubSubConnection;
 use super::topology::Layout;
 use crate::config::{Address, PubSub, Timing};
 use crate::failure::Failure;
-use crate::listeners::{Ear, Listeners, Signal};
-use crate::runtime::Home;
+use crate::listeners::{Callback, Listeners, Signal};
+use crate::runtime::BackgroundRuntime;
 
 pub(super) const DEFAULT_POLL: Duration = Duration::from_millis(100);
 
@@ -22,30 +22,30 @@ pub(super) struct Subscriber {
     pub dialer: Arc<Dialer>,
     /// How often a quiet connection is tested.
     pub heartbeat: Duration,
-    /// How often to ring where the server refuses subscriptions.
+    /// How often to wake where the server refuses subscriptions.
     pub poll: Duration,
     /// In place of the kind that carries wake-ups.
     channels: Option<PubSub>,
-    home: Home,
+    background: BackgroundRuntime,
     table: Mutex<Table>,
 }
 
 #[derive(Default)]
 struct Table {
-    bells: Listeners<Ear>,
+    callbacks: Listeners<Callback>,
     layout: Layout,
     /// Each with what ends its task when it is dropped.
-    posts: HashMap<Address, (Arc<Wishes>, oneshot::Receiver<()>)>,
+    pub_subs: HashMap<Address, (Arc<PendingSubscriptions>, oneshot::Receiver<()>)>,
 }
 
-/// The channels of one post that gained or lost a bell since its server was last told.
+/// Channels to subscribe to, or unsubscribe from, on the next flush.
 #[derive(Default)]
-pub(super) struct Wishes {
+pub(super) struct PendingSubscriptions {
     channels: Mutex<HashSet<String>>,
     pub changed: Notify,
 }
 
-impl Wishes {
+impl PendingSubscriptions {
     pub fn is_empty(&self) -> bool {
         self.channels.lock().is_empty()
     }
@@ -55,13 +55,13 @@ impl Wishes {
         self.changed.notify_one();
     }
 
-    /// For the post itself, which needs no waking.
+    /// For the pub/sub connection itself, which needs no waking.
     pub fn put_back(&self, channels: HashSet<String>) {
         self.channels.lock().extend(channels);
     }
 }
 
-/// What one post has to tell its server.
+/// What one pub/sub connection has to tell its server.
 #[derive(Default)]
 pub(super) struct Changes {
     pub wanted: Vec<String>,
@@ -79,9 +79,9 @@ pub(crate) struct Subscription {
 impl Drop for Subscription {
     fn drop(&mut self) {
         let mut table = self.subscriber.table.lock();
-        table.bells.remove(&self.channel, self.serial);
+        table.callbacks.remove(&self.channel, self.serial);
         self.subscriber
-            .tell_post(&mut table, mem::take(&mut self.channel));
+            .tell_pub_sub(&mut table, mem::take(&mut self.channel));
     }
 }
 
@@ -91,14 +91,14 @@ impl Subscriber {
         dialer: Arc<Dialer>,
         channels: Option<PubSub>,
         timing: &Timing,
-        home: Home,
+        background: BackgroundRuntime,
     ) -> Arc<Self> {
         Arc::new(Self {
             channels,
             dialer,
             heartbeat: timing.watchdog_timeout,
             poll: timing.poll_interval.unwrap_or(DEFAULT_POLL),
-            home,
+            background,
             table: Mutex::default(),
         })
     }
@@ -111,10 +111,10 @@ impl Subscriber {
         self.channels.unwrap_or_else(|| self.dialer.channels())
     }
 
-    pub fn subscribe(self: &Arc<Self>, channel: String, bell: Ear) -> Subscription {
+    pub fn subscribe(self: &Arc<Self>, channel: String, callback: Callback) -> Subscription {
         let mut table = self.table.lock();
-        let serial = table.bells.add(&channel, bell);
-        self.tell_post(&mut table, channel.clone());
+        let serial = table.callbacks.add(&channel, callback);
+        self.tell_pub_sub(&mut table, channel.clone());
         Subscription {
             subscriber: self.clone(),
             channel,
@@ -126,61 +126,76 @@ impl Subscriber {
     pub fn follow(self: &Arc<Self>, layout: Layout) {
         let mut table = self.table.lock();
         let has_moved = |it: &&String| table.layout.primary_of(it) != layout.primary_of(it);
-        let moved: Vec<String> = table.bells.topics().filter(has_moved).cloned().collect();
+        let moved: Vec<String> = table
+            .callbacks
+            .topics()
+            .filter(has_moved)
+            .cloned()
+            .collect();
         let former = mem::replace(&mut table.layout, layout.clone());
-        (table.posts).retain(|address, _| layout.primaries().any(|it| it == address));
-        let mut bells = Vec::new();
+        (table.pub_subs).retain(|address, _| layout.primaries().any(|it| it == address));
+        let mut callbacks = Vec::new();
         for channel in moved {
-            bells.extend(table.bells.of(&channel));
-            let former_post = (former.primary_of(&channel)).and_then(|it| table.posts.get(it));
-            if let Some((wishes, _)) = former_post {
-                wishes.add(channel.clone());
+            callbacks.extend(table.callbacks.of(&channel));
+            let former_pub_sub =
+                (former.primary_of(&channel)).and_then(|it| table.pub_subs.get(it));
+            if let Some((pending_subscriptions, _)) = former_pub_sub {
+                pending_subscriptions.add(channel.clone());
             }
-            self.tell_post(&mut table, channel);
+            self.tell_pub_sub(&mut table, channel);
         }
         drop(table);
         let cause = Failure::transient("the servers have changed");
-        bells.iter().for_each(|bell| bell(Signal::Gap(&cause)));
+        callbacks
+            .iter()
+            .for_each(|callback| callback(Signal::Gap(&cause)));
     }
 
     /// A plain channel is heard on any node, but only its slot's can count the listeners of a release.
-    fn tell_post(self: &Arc<Self>, Table { layout, posts, .. }: &mut Table, channel: String) {
+    fn tell_pub_sub(
+        self: &Arc<Self>,
+        Table {
+            layout, pub_subs, ..
+        }: &mut Table,
+        channel: String,
+    ) {
         let Some(address) = layout.primary_of(&channel) else {
             return;
         };
-        let (wishes, _) = posts.entry(address.clone()).or_insert_with(|| {
-            let (wishes, (wanted, keep)) = (Arc::<Wishes>::default(), oneshot::channel());
-            let post = Post {
+        let (pending_subscriptions, _) = pub_subs.entry(address.clone()).or_insert_with(|| {
+            let (pending_subscriptions, (wanted, keep)) =
+                (Arc::<PendingSubscriptions>::default(), oneshot::channel());
+            let pub_sub = PubSubConnection {
                 subscriber: self.clone(),
                 address: address.clone(),
-                wishes: wishes.clone(),
+                pending_subscriptions: pending_subscriptions.clone(),
             };
-            self.home.spawn(post.run(wanted));
-            (wishes, keep)
+            self.background.spawn(pub_sub.run(wanted));
+            (pending_subscriptions, keep)
         });
-        wishes.add(channel);
+        pending_subscriptions.add(channel);
     }
 
     /// Notes that a new connection has no channels. False if none are wanted.
-    pub fn start_afresh(&self, post: &Post) -> bool {
+    pub fn start_afresh(&self, pub_sub: &PubSubConnection) -> bool {
         let table = self.table.lock();
-        let mut channels = post.wishes.channels.lock();
-        *channels = table.channels_at(&post.address).cloned().collect();
+        let mut channels = pub_sub.pending_subscriptions.channels.lock();
+        *channels = table.channels_at(&pub_sub.address).cloned().collect();
         !channels.is_empty()
     }
 
     /// `None` if there are no changes and nobody listens at all.
-    pub fn take_wishes(&self, post: &Post) -> Option<Changes> {
+    pub fn take_pending_subscriptions(&self, pub_sub: &PubSubConnection) -> Option<Changes> {
         let table = self.table.lock();
-        let channels = mem::take(&mut *post.wishes.channels.lock());
-        if channels.is_empty() && table.bells.topics().len() == 0 {
+        let channels = mem::take(&mut *pub_sub.pending_subscriptions.channels.lock());
+        if channels.is_empty() && table.callbacks.topics().len() == 0 {
             return None;
         }
         let mut changes = Changes::default();
         for channel in channels {
-            if !table.is_at(&post.address, &channel) {
+            if !table.is_at(&pub_sub.address, &channel) {
                 changes.moved.push(channel);
-            } else if table.bells.has(&channel) {
+            } else if table.callbacks.has(&channel) {
                 changes.wanted.push(channel);
             } else {
                 changes.unwanted.push(channel);
@@ -190,25 +205,27 @@ impl Subscriber {
     }
 
     /// Ignores a channel's former server, or a message would arrive twice while its subscription moves.
-    pub fn ring(&self, from: &Address, channel: &str, signal: Signal<'_>) {
+    pub fn wake(&self, from: &Address, channel: &str, signal: Signal<'_>) {
         let table = self.table.lock();
         if table.is_at(from, channel) {
-            let bells = table.bells.of(channel);
+            let callbacks = table.callbacks.of(channel);
             drop(table);
-            bells.iter().for_each(|bell| bell(signal));
+            callbacks.iter().for_each(|callback| callback(signal));
         }
     }
 
     /// False if nobody listens there.
-    pub fn ring_all_at(&self, address: &Address, cause: &Failure) -> bool {
+    pub fn wake_all_at(&self, address: &Address, cause: &Failure) -> bool {
         let table = self.table.lock();
-        let bells: Vec<Ear> = table
+        let callbacks: Vec<Callback> = table
             .channels_at(address)
-            .flat_map(|it| table.bells.of(it))
+            .flat_map(|it| table.callbacks.of(it))
             .collect();
         drop(table);
-        bells.iter().for_each(|bell| bell(Signal::Gap(cause)));
-        !bells.is_empty()
+        callbacks
+            .iter()
+            .for_each(|callback| callback(Signal::Gap(cause)));
+        !callbacks.is_empty()
     }
 }
 
@@ -218,6 +235,6 @@ impl Table {
     }
 
     fn channels_at(&self, address: &Address) -> impl Iterator<Item = &String> {
-        (self.bells.topics()).filter(move |channel| self.is_at(address, channel))
+        (self.callbacks.topics()).filter(move |channel| self.is_at(address, channel))
     }
 }

@@ -16,7 +16,7 @@ use super::informants::InformantConnections;
 use super::votes::{self, Vote};
 use crate::config::{Address, Deployment};
 use crate::failure::{Failure, FailureKind};
-use crate::runtime::{Home, clock};
+use crate::runtime::{BackgroundRuntime, clock};
 
 /// How long the voters are asked after the last write that needed them.
 const IDLE_LIMIT: Duration = Duration::from_secs(15);
@@ -31,7 +31,7 @@ const RECENT: Duration = Duration::from_millis(2500);
 
 pub(super) struct Voters {
     dialer: Arc<Dialer>,
-    home: Home,
+    background: BackgroundRuntime,
     connections: InformantConnections,
     /// Has an entry for each voter that a task is asking.
     answers: watch::Sender<HashMap<Address, Answers>>,
@@ -45,12 +45,12 @@ struct Answers {
 }
 
 impl Voters {
-    pub fn new(dialer: Arc<Dialer>, home: Home) -> Arc<Self> {
+    pub fn new(dialer: Arc<Dialer>, background: BackgroundRuntime) -> Arc<Self> {
         Arc::new(Self {
             connections: InformantConnections::new(dialer.clone()),
             answers: watch::Sender::default(),
             dialer,
-            home,
+            background,
         })
     }
 
@@ -64,7 +64,7 @@ impl Voters {
         patience: Duration,
         needs_recent_contact: bool,
     ) -> Result<Option<Instant>, Failure> {
-        let peers = self.dialer.surveys.peers();
+        let peers = self.dialer.topology_checks.peers();
         if self.dialer.target.is_cluster() && peers.voters == std::slice::from_ref(primary) {
             return Ok(None);
         }
@@ -81,12 +81,12 @@ impl Voters {
         let is_enough = tokio::select! {
             biased;
             enough = enough => enough.is_ok(),
-            _ = self.home.pause(patience) => false,
+            _ = self.background.pause(patience) => false,
         };
         if is_enough {
             return Ok(time);
         }
-        self.dialer.surveys.prod();
+        self.dialer.topology_checks.request_now();
         Err(self.refusal(primary))
     }
 
@@ -123,7 +123,7 @@ impl Voters {
                     failure: None,
                 };
                 answers.insert(voter.clone(), none_yet);
-                self.home
+                self.background
                     .spawn(self.clone().ask_while_wanted(voter.clone()));
             }
             false
@@ -160,7 +160,7 @@ impl Voters {
             if let Deployment::Sentinel { service, .. } = &dialer.target.deployment {
                 return votes::ask_sentinel(&connection, service).await;
             }
-            votes::ask_cluster_node(&connection, &dialer.surveys.peers()).await
+            votes::ask_cluster_node(&connection, &dialer.topology_checks.peers()).await
         };
         self.connections.ask(voter, question).await
     }

@@ -8,7 +8,7 @@ use tokio::net::lookup_host;
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 
-use super::{Home, Recheck};
+use super::{BackgroundRuntime, Recheck};
 use crate::config::Address;
 use crate::failure::Failure;
 
@@ -30,7 +30,12 @@ pub(crate) struct HostName {
 
 impl HostName {
     /// `timeout` limits one lookup.
-    pub fn follow(address: Address, timeout: Duration, home: &Home, recheck: Recheck) -> Arc<Self> {
+    pub fn follow(
+        address: Address,
+        timeout: Duration,
+        background: &BackgroundRuntime,
+        recheck: Recheck,
+    ) -> Arc<Self> {
         let name = Arc::new(Self {
             address,
             in_use: watch::Sender::default(),
@@ -38,7 +43,7 @@ impl HostName {
             recheck,
         });
         if name.address.host.parse::<IpAddr>().is_err() {
-            home.spawn(name.clone().look_up_while_in_use());
+            background.spawn(name.clone().look_up_while_in_use());
         }
         name
     }

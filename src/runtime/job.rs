@@ -16,12 +16,12 @@ use parking_lot::Mutex;
 use tokio::runtime::Handle;
 use tokio::task::coop::{Unconstrained, unconstrained};
 
-use super::Home;
+use super::BackgroundRuntime;
 
 struct Job {
     /// Unconstrained, since it would otherwise spend the budget of whichever task polls it.
     future: Mutex<Option<Unconstrained<BoxFuture<'static, ()>>>>,
-    home: Home,
+    background: BackgroundRuntime,
 }
 
 thread_local! {
@@ -29,9 +29,9 @@ thread_local! {
     static READY: RefCell<VecDeque<Arc<Job>>> = const { RefCell::new(VecDeque::new()) };
 }
 
-pub(super) fn start(home: Home, future: BoxFuture<'static, ()>) {
+pub(super) fn start(background: BackgroundRuntime, future: BoxFuture<'static, ()>) {
     let future = Mutex::new(Some(unconstrained(future)));
-    if let Some(job) = Arc::new(Job { future, home }).queue_if_polling() {
+    if let Some(job) = Arc::new(Job { future, background }).queue_if_polling() {
         job.run();
     }
 }
@@ -86,7 +86,7 @@ impl Wake for Job {
         };
         let due = Due {
             job: Some(job),
-            at_home: false,
+            in_background: false,
         };
         if let Ok(runtime) = Handle::try_current() {
             runtime.spawn(async move { due.run() });
@@ -98,7 +98,7 @@ impl Wake for Job {
 /// stopped too, the job is polled on the spot, finds that out, and answers its caller.
 struct Due {
     job: Option<Arc<Job>>,
-    at_home: bool,
+    in_background: bool,
 }
 
 impl Due {
@@ -112,14 +112,14 @@ impl Due {
 impl Drop for Due {
     fn drop(&mut self) {
         let Some(job) = self.job.take() else { return };
-        if self.at_home {
+        if self.in_background {
             return job.queue_if_polling().into_iter().for_each(Job::run);
         }
-        let home = job.home.clone();
+        let background = job.background.clone();
         let due = Self {
             job: Some(job),
-            at_home: true,
+            in_background: true,
         };
-        home.spawn(async move { due.run() });
+        background.spawn(async move { due.run() });
     }
 }

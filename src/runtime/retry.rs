@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::Home;
+use super::BackgroundRuntime;
 use crate::failure::Failure;
 
 /// The pause before the next try, in an outage that has lasted this long.
@@ -15,7 +15,7 @@ pub(crate) fn backoff(outage: Duration) -> Duration {
 /// Repeats `attempt` while it fails in a way that may pass, until `deadline` or until `go_on`, which
 /// sees every failure, says no.
 pub(crate) async fn insist<T, F: Future<Output = Result<T, Failure>>>(
-    home: &Home,
+    background: &BackgroundRuntime,
     deadline: Instant,
     mut attempt: impl FnMut() -> F,
     mut go_on: impl FnMut(&Failure) -> bool,
@@ -26,9 +26,12 @@ pub(crate) async fn insist<T, F: Future<Output = Result<T, Failure>>>(
             Ok(value) => return Ok(value),
             Err(failure) => failure,
         };
-        let now = home.now();
+        let now = background.now();
         let pause = backoff(now - *failing_since.get_or_insert(now)).min(deadline - now);
-        if !(go_on(&failure) && failure.is_transient() && now < deadline && home.pause(pause).await)
+        if !(go_on(&failure)
+            && failure.is_transient()
+            && now < deadline
+            && background.pause(pause).await)
         {
             return Err(failure);
         }

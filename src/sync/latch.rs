@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::backend::{Command, Kind};
-use crate::engine::Anchor;
+use crate::engine::EngineHandle;
 use crate::engine::counter::Counter;
 use crate::error::Result;
 
@@ -24,8 +24,8 @@ use crate::error::Result;
 pub struct RCountDownLatch(Counter);
 
 impl RCountDownLatch {
-    pub(crate) fn new(anchor: &Anchor, name: &str) -> Self {
-        Self(Counter::new(anchor, Kind::Latch, name))
+    pub(crate) fn new(engine_handle: &EngineHandle, name: &str) -> Self {
+        Self(Counter::new(engine_handle, Kind::Latch, name))
     }
 
     /// The latch's name.

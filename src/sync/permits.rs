@@ -4,7 +4,7 @@ use std::fmt;
 use std::time::Duration;
 
 use crate::backend::{Command, Kind, PermitId, time_left};
-use crate::engine::Anchor;
+use crate::engine::EngineHandle;
 use crate::engine::counter::{Counter, Taken};
 use crate::error::{LossReason, Result};
 use crate::lock::Hold;
@@ -37,8 +37,8 @@ const MOST_AT_ONCE: u32 = 10_000;
 pub struct RPermitExpirableSemaphore(Counter);
 
 impl RPermitExpirableSemaphore {
-    pub(crate) fn new(anchor: &Anchor, name: &str) -> Self {
-        Self(Counter::new(anchor, Kind::Permits, name))
+    pub(crate) fn new(engine_handle: &EngineHandle, name: &str) -> Self {
+        Self(Counter::new(engine_handle, Kind::Permits, name))
     }
 
     /// The semaphore's name.
@@ -212,7 +212,7 @@ pub struct PermitGuard(Taken);
 
 impl PermitGuard {
     fn hold(&self) -> Hold {
-        Hold::of([self.0.tenant().clone()])
+        Hold::of([self.0.hold_ref().clone()])
     }
 
     /// Gives the permits back. It fails as [`LockGuard::unlock`](crate::LockGuard::unlock) does.

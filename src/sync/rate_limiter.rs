@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::backend::{Command, Kind, Rate, RateType};
 use crate::config::checked_term;
-use crate::engine::Anchor;
+use crate::engine::EngineHandle;
 use crate::engine::counter::Counter;
 use crate::error::Result;
 
@@ -42,8 +42,8 @@ pub struct RateLimiterConfig {
 }
 
 impl RRateLimiter {
-    pub(crate) fn new(anchor: &Anchor, name: &str) -> Self {
-        Self(Counter::new(anchor, Kind::RateLimiter, name))
+    pub(crate) fn new(engine_handle: &EngineHandle, name: &str) -> Self {
+        Self(Counter::new(engine_handle, Kind::RateLimiter, name))
     }
 
     /// The limiter's name.

@@ -4,8 +4,8 @@ use std::fmt;
 use std::time::Duration;
 
 use crate::backend::{Command, Kind};
-use crate::engine::Anchor;
-use crate::engine::counter::{Counter, Loan};
+use crate::engine::EngineHandle;
+use crate::engine::counter::{Counter, HeldPermits};
 use crate::error::Result;
 
 /// A number of permits that all processes share. Anyone may release one, and those of a process that dies
@@ -37,8 +37,8 @@ use crate::error::Result;
 pub struct RSemaphore(Counter);
 
 impl RSemaphore {
-    pub(crate) fn new(anchor: &Anchor, name: &str) -> Self {
-        Self(Counter::new(anchor, Kind::Semaphore, name))
+    pub(crate) fn new(engine_handle: &EngineHandle, name: &str) -> Self {
+        Self(Counter::new(engine_handle, Kind::Semaphore, name))
     }
 
     /// The semaphore's name.
@@ -59,7 +59,7 @@ impl RSemaphore {
         wait: Duration,
     ) -> Result<Option<SemaphoreGuard>> {
         let taken = self.try_acquire(permits, wait).await?;
-        Ok(taken.then(|| SemaphoreGuard(self.0.lend(permits))))
+        Ok(taken.then(|| SemaphoreGuard(self.0.hold_permits(permits))))
     }
 
     /// `acquire(permits)`: waits until there are as many, and takes them all at once. A client serves its
@@ -110,12 +110,12 @@ impl RSemaphore {
 
 /// Has permits of an [`RSemaphore`]. Dropping it gives them back in the background.
 #[must_use = "the permits are released when the guard is dropped"]
-pub struct SemaphoreGuard(Loan);
+pub struct SemaphoreGuard(HeldPermits);
 
 impl SemaphoreGuard {
     /// Gives the permits back, also if it is cancelled.
     pub async fn release(self) -> Result<()> {
-        self.0.repay().await
+        self.0.give_back().await
     }
 }
 

@@ -44,7 +44,7 @@ impl MemoryControl {
                 holder.revoke(lease.id);
             }
         }
-        self.0.with(|records, _| records.ring(name));
+        self.0.with(|records, _| records.wake(name));
         !lost.is_empty()
     }
 
@@ -52,7 +52,7 @@ impl MemoryControl {
     pub fn set_available(&self, available: bool) {
         self.0.with(|records, _| {
             records.unavailable = !available;
-            records.ring_all();
+            records.wake_all();
         });
     }
 }

@@ -60,7 +60,7 @@ impl Counter {
             }
             Command::SetRate(_) | Command::TrySetRate(_) | Command::Rate => return Vec::new(),
         };
-        records.ring(name);
+        records.wake(name);
         vec![answer]
     }
 }
@@ -93,7 +93,7 @@ impl Object for Counter {
                 Some(taken) => records.add(name, taken.permits.into()),
                 None => drop(records.permits.remove_hold(name, id)?),
             }
-            records.ring(name);
+            records.wake(name);
             Some(Released { listeners: 0 })
         })
     }

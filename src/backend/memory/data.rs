@@ -10,8 +10,8 @@ use super::store;
 use crate::backend::data::{Access, Answer, Data, Shape, When, Write};
 use crate::backend::{Reply, Watch};
 use crate::failure::{Failure, FailureKind};
-use crate::listeners::{Ear, Listeners, Signal};
-use crate::runtime::Home;
+use crate::listeners::{Callback, Listeners, Signal};
+use crate::runtime::BackgroundRuntime;
 
 #[derive(Default)]
 pub(super) struct Keyspace {
@@ -27,8 +27,8 @@ pub(super) struct Keyspace {
 #[derive(Clone)]
 struct Subscription {
     client_id: Arc<str>,
-    home: Home,
-    ear: Ear,
+    background: BackgroundRuntime,
+    callback: Callback,
 }
 
 impl Keyspace {
@@ -187,8 +187,8 @@ impl Data for store::Access {
             // As on Redis, where a client has one connection for its topics and closes it when it stops.
             let mut clients = HashSet::new();
             for subscription in records.data.subscriptions.of(topic) {
-                if !subscription.home.has_stopped() {
-                    (subscription.ear)(Signal::Message(message));
+                if !subscription.background.has_stopped() {
+                    (subscription.callback)(Signal::Message(message));
                     clients.insert(subscription.client_id);
                 }
             }
@@ -196,16 +196,16 @@ impl Data for store::Access {
         })
     }
 
-    fn subscribe(&self, topic: &str, ear: Ear) -> Watch {
+    fn subscribe(&self, topic: &str, callback: Callback) -> Watch {
         let subscription = Subscription {
             client_id: self.client_id.clone(),
-            home: self.home.clone(),
-            ear: ear.clone(),
+            background: self.background.clone(),
+            callback: callback.clone(),
         };
         let serial = self
             .store
             .with(|records, _| records.data.subscriptions.add(topic, subscription));
-        ear(Signal::Confirmed);
+        callback(Signal::Confirmed);
         self.until_dropped(topic, move |records, topic| {
             records.data.subscriptions.remove(topic, serial)
         })

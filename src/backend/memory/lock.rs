@@ -25,7 +25,7 @@ impl Records {
         if kind == Kind::Write {
             self.queues.admit_readers(name);
         }
-        self.ring(name)
+        self.wake(name)
     }
 }
 
@@ -89,7 +89,7 @@ impl Object for MemoryBackend {
                 .place
                 .is_some_and(|place| records.queues.leave(name, place))
             {
-                records.ring(name);
+                records.wake(name);
             }
             Attempt::Granted(self.grant(records, name, claim, now))
         })
@@ -129,7 +129,7 @@ impl Object for MemoryBackend {
         self.access.request(move |records, now| {
             self.holds(records).remove_hold(name, pass.from)?;
             if pass.wake {
-                records.ring(name);
+                records.wake(name);
             }
             Some(self.grant(records, name, pass.to, now))
         })
@@ -160,7 +160,7 @@ impl Object for MemoryBackend {
         self.access.store.with(join);
         Some(self.access.until_dropped(name, move |records, name| {
             if records.queues.leave(name, place) {
-                records.ring(name);
+                records.wake(name);
             }
         }))
     }

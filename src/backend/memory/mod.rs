@@ -19,7 +19,7 @@ use store::{Access, Store};
 
 use super::data::Data;
 use super::{Backend, HoldId, Kind, LockStatus, Reply, Support};
-use crate::runtime::Home;
+use crate::runtime::BackgroundRuntime;
 
 /// The backend, and each kind of lock.
 pub(super) struct MemoryBackend {
@@ -29,11 +29,11 @@ pub(super) struct MemoryBackend {
 
 impl MemoryBackend {
     /// Opens the store that is shared under `name`, or a private one.
-    pub fn open(name: Option<&str>, client_id: &str, home: Home) -> Self {
+    pub fn open(name: Option<&str>, client_id: &str, background: BackgroundRuntime) -> Self {
         let access = Access {
             store: name.map_or_else(Arc::default, Store::shared),
             client_id: client_id.into(),
-            home,
+            background,
         };
         let kind = Kind::Lock;
         Self { access, kind }

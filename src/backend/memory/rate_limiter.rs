@@ -73,7 +73,7 @@ impl Object for RateLimiter {
             let (_, window) = self.window(records, name, now).ok()?;
             let index = window.grants.iter().rposition(|grant| grant.1 == id)?;
             window.taken -= window.grants.remove(index)?.2;
-            records.ring(name);
+            records.wake(name);
             Some(Released { listeners: 0 })
         })
     }
@@ -106,7 +106,7 @@ impl Object for RateLimiter {
                 (Command::Delete, _) => records.limiters.remove(name).is_some(),
                 _ => return Ok(Vec::new()),
             };
-            records.ring(name);
+            records.wake(name);
             Ok(vec![changed.into()])
         })
     }

@@ -14,7 +14,7 @@ use super::rate_limiter::Limiter;
 use crate::backend::{Listener, Reply, Watch};
 use crate::failure::Failure;
 use crate::listeners::Listeners;
-use crate::runtime::Home;
+use crate::runtime::BackgroundRuntime;
 
 #[derive(Default)]
 pub(super) struct Store(Mutex<Records>);
@@ -35,8 +35,8 @@ pub(super) struct Records {
     pub limiters: HashMap<String, Limiter>,
     pub data: Keyspace,
     pub listeners: Listeners<Weak<dyn Listener>>,
-    /// Rung once the store is unlocked, since they call back into it.
-    to_ring: Vec<Weak<dyn Listener>>,
+    /// Woken once the store is unlocked, since they call back into it.
+    to_wake: Vec<Weak<dyn Listener>>,
 }
 
 impl Store {
@@ -52,12 +52,12 @@ impl Store {
         let now = Instant::now();
         records.sweep(now);
         let value = operation(&mut records, now);
-        let to_ring = mem::take(&mut records.to_ring);
+        let to_wake = mem::take(&mut records.to_wake);
         drop(records);
-        to_ring
+        to_wake
             .iter()
             .filter_map(Weak::upgrade)
-            .for_each(Listener::ring);
+            .for_each(Listener::wake);
         value
     }
 }
@@ -67,7 +67,7 @@ impl Store {
 pub(super) struct Access {
     pub store: Arc<Store>,
     pub client_id: Arc<str>,
-    pub home: Home,
+    pub background: BackgroundRuntime,
 }
 
 impl Access {
@@ -94,9 +94,9 @@ impl Access {
 
     pub fn watch(&self, name: &str, listener: Weak<dyn Listener>) -> Watch {
         let serial = self.store.0.lock().listeners.add(name, listener.clone());
-        self.home.spawn(async move {
+        self.background.spawn(async move {
             if let Some(listener) = listener.upgrade() {
-                listener.ring();
+                listener.wake();
             }
         });
         self.until_dropped(name, move |records, name| {
@@ -130,14 +130,14 @@ impl Records {
     }
 
     /// Returns how many listen.
-    pub fn ring(&mut self, name: &str) -> usize {
+    pub fn wake(&mut self, name: &str) -> usize {
         let listeners = self.listeners.of(name);
         let count = listeners.len();
-        self.to_ring.extend(listeners);
+        self.to_wake.extend(listeners);
         count
     }
 
-    pub fn ring_all(&mut self) {
-        self.to_ring.extend(self.listeners.all());
+    pub fn wake_all(&mut self) {
+        self.to_wake.extend(self.listeners.all());
     }
 }

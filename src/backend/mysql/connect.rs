@@ -8,7 +8,7 @@ use mysql_async::prelude::Queryable;
 use mysql_async::{Conn, Error, OptsBuilder};
 use tokio::time::timeout;
 
-use super::errors::{Trouble, failure, read_only};
+use super::errors::{ErrorClass, failure, read_only};
 use super::profile::Profile;
 use super::server::{CurrentServer, Server};
 use super::sql::Sql;
@@ -46,7 +46,7 @@ impl From<Failure> for Refusal {
 impl From<Error> for Refusal {
     fn from(error: Error) -> Self {
         Self {
-            crowded: Trouble::of(&error) == Trouble::Crowded,
+            crowded: ErrorClass::of(&error) == ErrorClass::Crowded,
             failure: failure(error),
         }
     }
@@ -139,14 +139,14 @@ fn is_unreachable(outcome: &Result<Connection, Refusal>) -> bool {
 /// Looks first, since even `CREATE TABLE IF NOT EXISTS` needs the privilege.
 async fn ensure_tables(conn: &mut Conn, sql: &Sql, profile: &Profile) -> Result<(), Failure> {
     let mut outcome = conn.query_drop(&sql.probe).await;
-    if matches!(&outcome, Err(error) if Trouble::of(error) == Trouble::NoTable) {
+    if matches!(&outcome, Err(error) if ErrorClass::of(error) == ErrorClass::NoTable) {
         if profile.is_read_only() {
             return Err(read_only());
         }
         outcome = conn.query_drop(sql.schema.trim_end()).await;
     }
-    outcome.map_err(|error| match Trouble::of(&error) {
-        Trouble::NoPrivilege => {
+    outcome.map_err(|error| match ErrorClass::of(&error) {
+        ErrorClass::NoPrivilege => {
             let advice = format!(
                 "{}. The user needs SELECT, INSERT, UPDATE and DELETE on these tables:\n{}",
                 failure(error),

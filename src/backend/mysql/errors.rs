@@ -5,7 +5,7 @@ use mysql_async::{DriverError, Error};
 use crate::failure::{Failure, FailureKind};
 
 #[derive(Clone, Copy, Eq, PartialEq)]
-pub(super) enum Trouble {
+pub(super) enum ErrorClass {
     /// The server undid the statement to let another go on.
     Deadlock,
     /// The statement gave up waiting for a row, a table or the right to commit, and was undone.
@@ -25,7 +25,7 @@ pub(super) enum Trouble {
     Unknown,
 }
 
-impl Trouble {
+impl ErrorClass {
     pub fn of(error: &Error) -> Self {
         match error {
             Error::Server(error) => match error.code {
@@ -72,9 +72,9 @@ pub(super) fn read_only() -> Failure {
 }
 
 pub(super) fn failure(error: Error) -> Failure {
-    let kind = match Trouble::of(&error) {
-        Trouble::ReadOnly => return read_only(),
-        Trouble::NoPrivilege | Trouble::Misfit => FailureKind::Config,
+    let kind = match ErrorClass::of(&error) {
+        ErrorClass::ReadOnly => return read_only(),
+        ErrorClass::NoPrivilege | ErrorClass::Misfit => FailureKind::Config,
         // That includes a missing table, which the next connection makes.
         _ => FailureKind::Transient,
     };

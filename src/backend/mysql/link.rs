@@ -11,7 +11,7 @@ use tokio::runtime::Handle;
 use tokio::time::{Instant, timeout_at};
 
 use super::connect::Connection;
-use super::errors::{Trouble, failure};
+use super::errors::{ErrorClass, failure};
 use super::pool::{Pool, Share};
 use super::server::Server;
 use super::sql::LONGEST_LOCK_WAIT;
@@ -66,8 +66,8 @@ impl Statement {
             changed: conn.affected_rows() > 0,
             insert_id: conn.last_insert_id().unwrap_or(0),
         });
-        let trouble = outcome.as_ref().err().map(Trouble::of);
-        let good = trouble.is_none_or(Trouble::is_harmless);
+        let class = outcome.as_ref().err().map(ErrorClass::of);
+        let good = class.is_none_or(ErrorClass::is_harmless);
         (good.then_some(conn), outcome)
     }
 }
@@ -125,26 +125,26 @@ impl Link {
             self.maybe_wrote = true;
             let statement = Statement::Prepared(text.to_owned(), params.clone());
             let outcome = self.send(statement).await;
-            let trouble = outcome
+            let class = outcome
                 .as_ref()
                 .err()
-                .map(|error| self.trouble_of_write(error));
+                .map(|error| self.class_of_write(error));
             let changed = outcome.as_ref().is_ok_and(|answer| answer.changed);
             self.maybe_wrote =
-                wrote_before || changed || trouble.is_some_and(|it| !it.changed_nothing());
-            if trouble != Some(Trouble::Deadlock) {
+                wrote_before || changed || class.is_some_and(|it| !it.changed_nothing());
+            if class != Some(ErrorClass::Deadlock) {
                 return outcome.map_err(failure);
             }
         }
     }
 
     /// A cluster's node also reports a deadlock for a write that it sent to its peers before it lost them.
-    fn trouble_of_write(&self, error: &Error) -> Trouble {
-        match Trouble::of(error) {
-            Trouble::Deadlock if self.server.profile.multi_writer_cluster().is_some() => {
-                Trouble::Unknown
+    fn class_of_write(&self, error: &Error) -> ErrorClass {
+        match ErrorClass::of(error) {
+            ErrorClass::Deadlock if self.server.profile.multi_writer_cluster().is_some() => {
+                ErrorClass::Unknown
             }
-            trouble => trouble,
+            class => class,
         }
     }
 
@@ -162,7 +162,7 @@ impl Link {
         let (conn, outcome) =
             finished.unwrap_or_else(|cause| (None, Err(Error::Other(cause.to_string().into()))));
         (self.conn, self.running) = (conn, None);
-        if matches!(&outcome, Err(error) if Trouble::of(error) == Trouble::Disconnected) {
+        if matches!(&outcome, Err(error) if ErrorClass::of(error) == ErrorClass::Disconnected) {
             self.pool.recheck.request();
         }
         outcome

@@ -40,7 +40,7 @@ use super::{
 };
 use crate::config::{MysqlTarget, Timing};
 use crate::failure::Failure;
-use crate::runtime::{Home, HostName, Recheck};
+use crate::runtime::{BackgroundRuntime, HostName, Recheck};
 
 pub(super) struct MysqlBackend(Arc<Shared>);
 
@@ -49,14 +49,14 @@ struct Shared {
     gates: Gates,
     watches: Watches,
     /// Keeps watchers, the sweep and the heartbeat to half of the connections for commands, and out of the queue for them.
-    background: Semaphore,
+    background_turns: Semaphore,
     /// Lets only so many attempts and queries at the connections, so that no renewal queues behind a crowd.
     intake: Semaphore,
     background_tasks: Once,
     sweep_period: Duration,
     client_id: String,
     response_timeout: Duration,
-    home: Home,
+    background: BackgroundRuntime,
 }
 
 impl MysqlBackend {
@@ -64,13 +64,13 @@ impl MysqlBackend {
         target: MysqlTarget,
         client_id: &str,
         timing: &Timing,
-        home: Home,
+        background: BackgroundRuntime,
         recheck: Recheck,
     ) -> Self {
         let name = HostName::follow(
             target.address.clone(),
             timing.response_timeout,
-            &home,
+            &background,
             recheck.clone(),
         );
         let current = CurrentServer::new(name, recheck.clone());
@@ -82,14 +82,14 @@ impl MysqlBackend {
             pool: Arc::new(Pool::new(connector, sql, limit, recheck)),
             gates: Gates::default(),
             watches: Watches::default(),
-            background: Semaphore::new(Purpose::Command.share_of(limit).div_ceil(2)),
+            background_turns: Semaphore::new(Purpose::Command.share_of(limit).div_ceil(2)),
             intake: Semaphore::new(Purpose::Command.share_of(limit)),
             background_tasks: Once::new(),
             // Sweeps also keep one connection from the server's `wait_timeout`.
             sweep_period: sweep_period.clamp(Duration::from_secs(1), Duration::from_secs(30)),
             client_id: client_id.to_owned(),
             response_timeout: timing.response_timeout,
-            home,
+            background,
         }))
     }
 
@@ -104,10 +104,12 @@ impl MysqlBackend {
             shared: self.0.clone(),
             name: name.into(),
             timeout,
-            deadline: self.0.home.now() + timeout,
+            deadline: self.0.background.now() + timeout,
         });
         let (answer, reply) = oneshot::channel();
-        self.0.home.spawn(async { drop(answer.send(work.await)) });
+        self.0
+            .background
+            .spawn(async { drop(answer.send(work.await)) });
         let stopped = |_| Err(Failure::stopped().with_unknown_outcome());
         Box::pin(async move { reply.await.unwrap_or_else(stopped) })
     }
@@ -211,8 +213,8 @@ impl Shared {
     /// They run from the client's first hold on.
     fn start_background_tasks(self: &Arc<Self>) {
         self.background_tasks.call_once(|| {
-            self.home.spawn(self.clone().sweep());
-            self.home.spawn(self.clone().heartbeat());
+            self.background.spawn(self.clone().sweep());
+            self.background.spawn(self.clone().heartbeat());
         });
     }
 
@@ -221,7 +223,7 @@ impl Shared {
         &self,
         work: impl AsyncFnOnce(&mut Link) -> Result<T, Failure>,
     ) -> Result<T, Failure> {
-        let _turn = self.background.acquire().await;
+        let _turn = self.background_turns.acquire().await;
         self.in_time(async { work(&mut self.pool.command(self.response_timeout).await?).await })
             .await
     }

@@ -49,7 +49,7 @@ impl Request {
         let _turn = self.turn().await?;
         let attempt = self
             .on_row(async |mut row| {
-                let sent = shared.home.now();
+                let sent = shared.background.now();
                 match row.take(&shared.holder(terms.id), terms.ttl).await? {
                     Some(left) => Ok(Attempt::Busy(left)),
                     None => self.grant(row, terms, sent).await.map(Attempt::Granted),
@@ -57,7 +57,8 @@ impl Request {
             })
             .await?;
         // After a grant that came too late, the gate may be a later hold's.
-        if matches!(&attempt, Attempt::Granted(grant) if grant.valid_until > shared.home.now()) {
+        if matches!(&attempt, Attempt::Granted(grant) if grant.valid_until > shared.background.now())
+        {
             shared.gates.shut(shared, name, terms.id, terms.ttl);
             shared.start_background_tasks();
         }
@@ -70,7 +71,7 @@ impl Request {
         let Renewal { id, ttl, .. } = renewal;
         let grant = self
             .on_row(async |mut row| {
-                let (holder, sent) = (shared.holder(id), shared.home.now());
+                let (holder, sent) = (shared.holder(id), shared.background.now());
                 let grant = |token| Grant::expiring(sent, ttl, token);
                 Ok(match row.prolong(&holder, ttl).await? {
                     true if renewal.fenced => row.draw_token(&holder).await?.map(Some).map(grant),
@@ -108,7 +109,7 @@ impl Request {
         let Self { shared, name, .. } = &self;
         self.on_row(async |mut row| {
             let (old, new) = (shared.holder(from), shared.holder(to.id));
-            let sent = shared.home.now();
+            let sent = shared.background.now();
             let Some(ttl) = row.pass(&old, &new, to.ttl).await? else {
                 shared.gates.open(name, from);
                 return Ok(None);

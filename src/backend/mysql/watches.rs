@@ -10,7 +10,7 @@ use tokio::sync::watch;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::Shared;
-use super::errors::Trouble;
+use super::errors::ErrorClass;
 use super::pool::Purpose;
 use super::records::Record;
 use super::sql::MOST_WAITERS;
@@ -66,10 +66,10 @@ impl Watches {
             gateless: None,
         });
         drop(table);
-        shared.home.spawn(async move {
+        shared.background.spawn(async move {
             // The attempt that follows nudges the watcher if it is refused, so nothing is missed from now on.
             if let Some(listener) = listener.upgrade() {
-                listener.ring();
+                listener.wake();
             }
             if let Some(watcher) = watcher {
                 watcher.run().await;
@@ -83,7 +83,7 @@ impl Watches {
         })
     }
 
-    /// This client has found the lock held, or has changed it. Its listeners are rung once it is free.
+    /// This client has found the lock held, or has changed it. Its listeners are woken once it is free.
     pub fn nudge(&self, name: &str) {
         if let Some(nudges) = self.0.lock().nudges.get(name) {
             nudges.send_replace(());
@@ -109,7 +109,7 @@ struct Watcher {
     shared: Arc<Shared>,
     name: Arc<str>,
     nudges: watch::Receiver<()>,
-    /// The gate of the record that was read last, unless there has been a ring since.
+    /// The gate of the record that was read last, unless the waiter has been woken since.
     following: Option<Vec<u8>>,
     /// The gate whose record counts this client as a waiter.
     counted_at: Option<Vec<u8>>,
@@ -128,7 +128,7 @@ enum Waited {
 impl Watcher {
     async fn run(mut self) {
         let mut failing_since = None;
-        // The first ring brings an attempt, and only a refusal of that is worth a look.
+        // The first wake-up brings an attempt, and only a refusal of that is worth a look.
         self.rest(POLL).await;
         let mut nudged = true;
         while self.shared.watches.keeps(&self.name) {
@@ -137,7 +137,7 @@ impl Watcher {
                 Ok(record) => record,
                 Err(_) => {
                     // The waiter's own attempt meets the outage, and decides how long to bear it.
-                    self.ring();
+                    self.wake();
                     let since = failing_since.get_or_insert_with(Instant::now);
                     sleep(backoff(since.elapsed())).await;
                     nudged = true;
@@ -148,7 +148,7 @@ impl Watcher {
             let gate = record.as_ref().map(|record| &record.gate);
             let ended = self.following.is_some() && self.following.as_ref() != gate;
             if ended || (mem::take(&mut nudged) && gate.is_none()) {
-                self.ring();
+                self.wake();
             }
             self.following = gate.cloned();
             nudged = match record {
@@ -164,7 +164,7 @@ impl Watcher {
     /// Reads the record, and tells another client's that one more waits for it.
     async fn look(&mut self) -> Result<Option<Record>, Failure> {
         let (shared, name) = (&self.shared, &self.name);
-        let _turn = shared.background.acquire().await;
+        let _turn = shared.background_turns.acquire().await;
         if !shared.watches.has(name) {
             return Ok(None);
         }
@@ -201,7 +201,7 @@ impl Watcher {
                 self.gateless = Some((record.gate, Instant::now()));
                 self.following = None;
                 self.nudges.mark_unchanged();
-                self.ring();
+                self.wake();
                 return self.rest(SLICE).await;
             }
             Waited::StillShut => {}
@@ -223,7 +223,10 @@ impl Watcher {
         match timeout(limit + self.shared.response_timeout, link.run(statement)).await {
             Ok(Ok(())) => Waited::Through,
             Ok(Err(error))
-                if matches!(Trouble::of(&error), Trouble::LockWait | Trouble::TimeLimit) =>
+                if matches!(
+                    ErrorClass::of(&error),
+                    ErrorClass::LockWait | ErrorClass::TimeLimit
+                ) =>
             {
                 Waited::StillShut
             }
@@ -236,9 +239,9 @@ impl Watcher {
         timeout(time, self.nudges.changed()).await.is_ok()
     }
 
-    fn ring(&self) {
+    fn wake(&self) {
         let listeners = self.shared.watches.0.lock().listeners.of(&self.name);
         let listeners = listeners.iter().filter_map(Weak::upgrade);
-        listeners.for_each(Listener::ring);
+        listeners.for_each(Listener::wake);
     }
 }

@@ -98,7 +98,7 @@ impl<T: Send + 'static> Ballot<'_, T> {
         self.votes[member.index] = None;
         let mut voter = Voter(member.index, Some(self.sender.clone()));
         let (member, request) = (member.begin_request(), request(member.clone()));
-        self.quorum.home.start(async move {
+        self.quorum.background.start(async move {
             let vote = request.await;
             if let Err(failure) = &vote {
                 member.0.failed(failure);
@@ -130,8 +130,11 @@ impl<T: Send + 'static> Ballot<'_, T> {
             decisive(ballot) || silent.all(|member| member.is_down())
         };
         if !enough(self) {
-            futures_util::future::select(pin!(self.until(enough)), pin!(quorum.home.pause(GRACE)))
-                .await;
+            futures_util::future::select(
+                pin!(self.until(enough)),
+                pin!(quorum.background.pause(GRACE)),
+            )
+            .await;
         }
     }
 

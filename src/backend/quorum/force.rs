@@ -14,7 +14,7 @@ type Removals<'a> = Ballot<'a, Option<bool>>;
 
 impl Quorum {
     pub(super) async fn force_all(&self, name: &str) -> Result<bool, Failure> {
-        // A holder that notices the first loss releases its other seats, perhaps before they are forced. So only
+        // A holder that notices the first loss releases its other member holds, perhaps before they are forced. So only
         // this look can tell it from a minority, and a slow member that decides it is waited for.
         let mut survey = self.survey(name, |_| false).await?;
         survey.until(|it| it.is_decided(Option::is_none)).await;

@@ -10,7 +10,7 @@ use tokio::time::Instant;
 
 use crate::backend::Backend;
 use crate::failure::Failure;
-use crate::runtime::{Home, Recheck, backoff};
+use crate::runtime::{BackgroundRuntime, Recheck, backoff};
 
 /// A member that owes more replies than this is given no new holds, which bounds what piles up for one
 /// that is frozen until its first timeout.
@@ -37,7 +37,7 @@ pub(super) struct Member {
     closed: AtomicBool,
     /// Notified when it goes down, comes back, or owes nothing.
     changed: Notify,
-    home: Home,
+    background: BackgroundRuntime,
 }
 
 /// Counts as one reply that a member owes.
@@ -52,7 +52,12 @@ impl Drop for Outstanding {
 }
 
 impl Member {
-    pub fn start(index: usize, setup: MemberSetup, home: Home, engine: Recheck) -> Arc<Self> {
+    pub fn start(
+        index: usize,
+        setup: MemberSetup,
+        background: BackgroundRuntime,
+        engine: Recheck,
+    ) -> Arc<Self> {
         let member = Arc::new(Self {
             index,
             url: setup.url,
@@ -63,11 +68,13 @@ impl Member {
             outstanding: AtomicUsize::new(0),
             closed: AtomicBool::new(false),
             changed: Notify::new(),
-            home,
+            background,
         });
         // A client that borrows its runtime has no connection to lose.
-        if !member.home.is_borrowed() {
-            member.home.spawn(member.clone().report_returns(engine));
+        if !member.background.is_borrowed() {
+            member
+                .background
+                .spawn(member.clone().report_returns(engine));
         }
         member
     }
@@ -94,7 +101,7 @@ impl Member {
                     self.failed(&failure);
                     self.recheck.request();
                 }
-                Err(_) => _ = self.home.pause(backoff(Duration::MAX)).await,
+                Err(_) => _ = self.background.pause(backoff(Duration::MAX)).await,
             }
         }
     }
@@ -125,12 +132,17 @@ impl Member {
         }
         tracing::warn!(member = self.url, cause = %failure, "quorum member is down");
         self.changed.notify_waiters();
-        self.home.start_in_background(self.clone().await_recovery());
+        self.background
+            .start_in_background(self.clone().await_recovery());
     }
 
     async fn await_recovery(self: Arc<Self>) {
-        let (since, mut was_away) = (self.home.now(), false);
-        while self.home.pause(backoff(self.home.now() - since)).await {
+        let (since, mut was_away) = (self.background.now(), false);
+        while self
+            .background
+            .pause(backoff(self.background.now() - since))
+            .await
+        {
             match self.backend.ping().await {
                 Ok(()) => break,
                 Err(failure) => (*self.outage.lock(), was_away) = (Some(failure), true),

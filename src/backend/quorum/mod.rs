@@ -8,11 +8,11 @@ mod check;
 mod contest;
 mod force;
 mod member;
+mod member_holds;
 mod query;
 mod release;
 mod renew;
 mod restarts;
-mod seats;
 mod status;
 mod take;
 
@@ -24,14 +24,14 @@ use contest::Contests;
 use futures_util::future::BoxFuture;
 use member::Member;
 pub(crate) use member::MemberSetup;
-use seats::Holds;
+use member_holds::Holds;
 
 use super::{
     Abilities, Attempt, Backend, Claim, Fencing, Grant, HoldId, Listener, LockStatus, Object, Pass,
     Queue, Released, Renewal, Reply, Watch,
 };
 use crate::config::Timing;
-use crate::runtime::{Home, Recheck};
+use crate::runtime::{BackgroundRuntime, Recheck};
 
 #[derive(Clone)]
 pub(crate) struct Quorum {
@@ -40,7 +40,7 @@ pub(crate) struct Quorum {
     contests: Arc<Contests>,
     response_timeout: Duration,
     watchdog_timeout: Duration,
-    home: Home,
+    background: BackgroundRuntime,
 }
 
 impl Quorum {
@@ -48,17 +48,18 @@ impl Quorum {
     pub fn new(
         members: impl Iterator<Item = MemberSetup>,
         timing: &Timing,
-        home: Home,
+        background: BackgroundRuntime,
         recheck: &Recheck,
     ) -> Self {
-        let member = |(index, setup)| Member::start(index, setup, home.clone(), recheck.clone());
+        let member =
+            |(index, setup)| Member::start(index, setup, background.clone(), recheck.clone());
         Self {
             members: members.enumerate().map(member).collect(),
             holds: Arc::default(),
             contests: Arc::default(),
             response_timeout: timing.response_timeout,
             watchdog_timeout: timing.watchdog_timeout,
-            home,
+            background,
         }
     }
 

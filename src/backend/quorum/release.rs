@@ -1,4 +1,4 @@
-//! Giving up the seats of a hold, or passing them on.
+//! Releasing a hold on each member, or handing it over there.
 
 use std::mem;
 use std::pin::pin;
@@ -9,18 +9,18 @@ use futures_util::future::select;
 use super::Quorum;
 use super::ballot::Ballot;
 use super::member::Member;
-use super::seats::Seats;
+use super::member_holds::MemberHolds;
 use super::take::Terms;
 use crate::backend::{Grant, HoldId, Pass, Released};
 use crate::failure::Failure;
-use crate::runtime::{Home, backoff};
+use crate::runtime::{BackgroundRuntime, backoff};
 
 impl Quorum {
     pub(super) async fn release_majority(&self, id: HoldId) -> Result<Option<Released>, Failure> {
-        let Some(seats) = self.holds.get(id) else {
+        let Some(member_holds) = self.holds.get(id) else {
             return Ok(None);
         };
-        let mut ballot = self.vacate(&seats);
+        let mut ballot = self.vacate(&member_holds);
         // The next attempt must find enough members free, which after a recent start may be all of them.
         ballot
             .briefly_until(|ballot| self.is_convinced(ballot, Option::is_some))
@@ -43,23 +43,30 @@ impl Quorum {
         }))
     }
 
-    /// Forgets a hold, and releases its seats in the background.
-    pub(super) fn abandon(&self, id: HoldId, seats: &Arc<Seats>) {
+    /// Forgets a hold, and releases its member holds in the background.
+    pub(super) fn abandon(&self, id: HoldId, member_holds: &Arc<MemberHolds>) {
         self.holds.remove(id);
-        self.vacate(seats);
+        self.vacate(member_holds);
     }
 
-    /// Releases every seat, also those whose grant was never confirmed.
-    pub(super) fn vacate(&self, seats: &Arc<Seats>) -> Ballot<'_, Option<Released>> {
-        seats.state().ended = true;
+    /// Releases every member hold, also those whose grant was never confirmed.
+    pub(super) fn vacate(&self, member_holds: &Arc<MemberHolds>) -> Ballot<'_, Option<Released>> {
+        member_holds.state().ended = true;
         self.ask_all(|member| {
-            let (seats, home) = (seats.clone(), self.home.clone());
+            let (member_holds, background) = (member_holds.clone(), self.background.clone());
             async move {
-                let outcome = release_seat(&member, &seats).await;
+                let outcome = release_member_hold(&member, &member_holds).await;
                 if outcome.is_err()
-                    && !mem::replace(&mut seats.state().seats[member.index].pursued, true)
+                    && !mem::replace(
+                        &mut member_holds.state().member_holds[member.index].pursued,
+                        true,
+                    )
                 {
-                    home.start_in_background(pursue(member, seats, home.clone()));
+                    background.start_in_background(pursue(
+                        member,
+                        member_holds,
+                        background.clone(),
+                    ));
                 }
                 outcome
             }
@@ -70,11 +77,14 @@ impl Quorum {
         let Some(from) = self.holds.get(pass.from) else {
             return Ok(None);
         };
-        let (to, sent) = (self.seats_for(&from.name, pass.to), self.home.now());
+        let (to, sent) = (
+            self.member_holds_for(&from.name, pass.to),
+            self.background.now(),
+        );
         let terms = self.terms(pass.to.ttl, pass.to.fenced);
         from.state().ended = true;
         let mut ballot = self.ask_all(|member| {
-            pass_seat(
+            pass_member_hold(
                 member,
                 from.clone(),
                 to.clone(),
@@ -105,36 +115,43 @@ impl Quorum {
     }
 }
 
-async fn release_seat(member: &Member, seats: &Seats) -> Result<Option<Released>, Failure> {
-    let _turn = seats.turns[member.index].lock().await;
-    let Some(id) = seats.get(member.index).id else {
+async fn release_member_hold(
+    member: &Member,
+    member_holds: &MemberHolds,
+) -> Result<Option<Released>, Failure> {
+    let _turn = member_holds.turns[member.index].lock().await;
+    let Some(id) = member_holds.get(member.index).id else {
         return Ok(None);
     };
-    let released = member.backend.release(&seats.name, id).await?;
-    seats.set(member.index, None, None);
+    let released = member.backend.release(&member_holds.name, id).await?;
+    member_holds.set(member.index, None, None);
     Ok(released)
 }
 
-/// Tries a release again whenever its member is up, until the seat has expired anyway.
-async fn pursue(member: Arc<Member>, seats: Arc<Seats>, home: Home) {
-    let since = home.now();
+/// Tries a release again whenever its member is up, until the member hold has expired anyway.
+async fn pursue(
+    member: Arc<Member>,
+    member_holds: Arc<MemberHolds>,
+    background: BackgroundRuntime,
+) {
+    let since = background.now();
     let retries = async {
-        while home.pause(backoff(home.now() - since)).await {
+        while background.pause(backoff(background.now() - since)).await {
             member.until_up().await;
-            match release_seat(&member, &seats).await {
+            match release_member_hold(&member, &member_holds).await {
                 Err(failure) if failure.is_transient() => member.failed(&failure),
                 _ => return,
             }
         }
     };
-    let left = seats.state().expired_by - since;
-    select(pin!(retries), pin!(home.pause(left))).await;
+    let left = member_holds.state().expired_by - since;
+    select(pin!(retries), pin!(background.pause(left))).await;
 }
 
-async fn pass_seat(
+async fn pass_member_hold(
     member: Arc<Member>,
-    from: Arc<Seats>,
-    to: Arc<Seats>,
+    from: Arc<MemberHolds>,
+    to: Arc<MemberHolds>,
     terms: Terms,
     wake: bool,
     has_holder: bool,

@@ -7,34 +7,39 @@ use tokio::time::Instant;
 
 use super::Quorum;
 use super::member::Member;
-use super::seats::Seats;
-use super::take::take_seat;
+use super::member_holds::MemberHolds;
+use super::take::take_member_hold;
 use crate::backend::{Attempt, Grant, Renewal};
 use crate::failure::Failure;
 
 impl Quorum {
     pub(super) async fn renew_majority(&self, renewal: Renewal) -> Result<Option<Grant>, Failure> {
-        let Some(seats) = self.holds.get(renewal.id) else {
+        let Some(member_holds) = self.holds.get(renewal.id) else {
             return Ok(None);
         };
-        let sent = self.home.now();
-        seats.prolong(sent + renewal.ttl + 2 * self.response_timeout);
+        let sent = self.background.now();
+        member_holds.prolong(sent + renewal.ttl + 2 * self.response_timeout);
         if let Some(count) = renewal.count {
-            seats.state().count = count;
+            member_holds.state().count = count;
         }
-        let mut ballot = self.ask_all(|member| renew_seat(member, seats.clone(), renewal));
+        let mut ballot =
+            self.ask_all(|member| renew_member_hold(member, member_holds.clone(), renewal));
         ballot
             .until(|ballot| ballot.is_decided(Option::is_some))
             .await;
         let grant = if ballot.has_majority(Option::is_some) {
             if !renewal.ttl.is_zero() {
-                self.retake(&seats, renewal, sent);
+                self.retake(&member_holds, renewal, sent);
             }
-            self.combine(&seats, sent, ballot.answers().flatten().copied().collect())
-                .await?
-        } else if seats
+            self.combine(
+                &member_holds,
+                sent,
+                ballot.answers().flatten().copied().collect(),
+            )
+            .await?
+        } else if member_holds
             .valid_until(self.majority())
-            .is_some_and(|end| self.home.now() < end)
+            .is_some_and(|end| self.background.now() < end)
         {
             // Members that did not answer still vouch for what they confirmed before.
             return Err(ballot.failure().with_unknown_outcome());
@@ -42,24 +47,24 @@ impl Quorum {
             None
         };
         // A hold that has ended meanwhile is in the hands of its release.
-        if grant.is_none() && !seats.state().ended {
-            self.abandon_lost(renewal.id, &seats);
+        if grant.is_none() && !member_holds.state().ended {
+            self.abandon_lost(renewal.id, &member_holds);
         }
         Ok(grant)
     }
 
     /// Only for a renewal that a majority has confirmed. Otherwise a holder that has lost the lock could
     /// get it back, and never know that another was inside.
-    fn retake(&self, seats: &Arc<Seats>, renewal: Renewal, sent: Instant) {
+    fn retake(&self, member_holds: &Arc<MemberHolds>, renewal: Renewal, sent: Instant) {
         let terms = self.terms(renewal.ttl, false);
         let mut ballot = self.ballot();
         // A forced unlock reaches the members one by one, and would fail if each were won back at once.
-        let is_due = |member: &Member| seats.may_retake(member, sent, renewal.ttl / 6);
+        let is_due = |member: &Member| member_holds.may_retake(member, sent, renewal.ttl / 6);
         for member in (self.members.iter()).filter(|member| !member.is_down() && is_due(member)) {
-            let seats = seats.clone();
+            let member_holds = member_holds.clone();
             ballot.ask(member, |member| async move {
-                let attempt = take_seat(member.clone(), seats.clone(), terms).await?;
-                let count = seats.state().count;
+                let attempt = take_member_hold(member.clone(), member_holds.clone(), terms).await?;
+                let count = member_holds.state().count;
                 if matches!(attempt, Attempt::Granted(_)) && count > 1 {
                     let recount = Renewal {
                         ttl: Duration::ZERO,
@@ -67,7 +72,7 @@ impl Quorum {
                         fenced: false,
                         ..renewal
                     };
-                    renew_seat(member, seats, recount).await?;
+                    renew_member_hold(member, member_holds, recount).await?;
                 }
                 Ok(())
             });
@@ -75,12 +80,12 @@ impl Quorum {
     }
 }
 
-async fn renew_seat(
+async fn renew_member_hold(
     member: Arc<Member>,
-    seats: Arc<Seats>,
+    member_holds: Arc<MemberHolds>,
     renewal: Renewal,
 ) -> Result<Option<Grant>, Failure> {
-    let turn = &seats.turns[member.index];
+    let turn = &member_holds.turns[member.index];
     let _turn = match turn.try_lock() {
         Ok(turn) => turn,
         // Renewals that queue for a silent member must not each wait for a timeout of their own.
@@ -89,13 +94,17 @@ async fn renew_seat(
             member.outage().map_or(Ok(turn), Err)?
         }
     };
-    let Some(id) = seats.get(member.index).id.filter(|_| !seats.state().ended) else {
+    let Some(id) = member_holds
+        .get(member.index)
+        .id
+        .filter(|_| !member_holds.state().ended)
+    else {
         return Ok(None);
     };
     let grant = member
         .backend
-        .renew(&seats.name, &Renewal { id, ..renewal })
+        .renew(&member_holds.name, &Renewal { id, ..renewal })
         .await?;
-    seats.set(member.index, grant.is_some().then_some(id), grant.as_ref());
+    member_holds.set(member.index, grant.is_some().then_some(id), grant.as_ref());
     Ok(grant)
 }

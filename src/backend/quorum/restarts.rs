@@ -10,7 +10,7 @@ use std::time::Duration;
 use super::Quorum;
 use super::ballot::Ballot;
 use super::member::Member;
-use super::seats::Seats;
+use super::member_holds::MemberHolds;
 use crate::backend::HoldId;
 use crate::failure::Failure;
 
@@ -18,7 +18,7 @@ impl Quorum {
     /// For how much longer a holder may count on a vote that this member has forgotten.
     fn doubted_for(&self, member: &Member) -> Option<Duration> {
         let end = member.started_at()? + self.watchdog_timeout;
-        Some(end - self.home.now()).filter(|left| !left.is_zero())
+        Some(end - self.background.now()).filter(|left| !left.is_zero())
     }
 
     pub(super) fn has_recent_start(&self) -> bool {
@@ -59,18 +59,18 @@ impl Quorum {
         ))
     }
 
-    /// Gives up a hold that has lost its majority. If a restart caused that, its other seats stay for as long as
+    /// Gives up a hold that has lost its majority. If a restart caused that, its other member holds stay for as long as
     /// they keep rivals out, since the holder's work may be running.
-    pub(super) fn abandon_lost(&self, id: HoldId, seats: &Arc<Seats>) {
-        let has_restarted = |member: &&Arc<Member>| member.started_at() > Some(seats.since);
+    pub(super) fn abandon_lost(&self, id: HoldId, member_holds: &Arc<MemberHolds>) {
+        let has_restarted = |member: &&Arc<Member>| member.started_at() > Some(member_holds.since);
         let restarted = self.members.iter().filter(has_restarted);
         let Some(left) = restarted.filter_map(|it| self.doubted_for(it)).max() else {
-            return self.abandon(id, seats);
+            return self.abandon(id, member_holds);
         };
-        let (quorum, seats) = (self.clone(), seats.clone());
-        self.home.start_in_background(async move {
-            if quorum.home.pause(left).await {
-                quorum.abandon(id, &seats);
+        let (quorum, member_holds) = (self.clone(), member_holds.clone());
+        self.background.start_in_background(async move {
+            if quorum.background.pause(left).await {
+                quorum.abandon(id, &member_holds);
             }
         });
     }

@@ -8,7 +8,7 @@ use tokio::time::Instant;
 use super::Quorum;
 use super::ballot::Ballot;
 use super::member::Member;
-use super::seats::{Seats, nth_latest};
+use super::member_holds::{MemberHolds, nth_latest};
 use crate::backend::{Attempt, Claim, Grant, HoldId};
 use crate::failure::Failure;
 
@@ -56,13 +56,13 @@ impl Quorum {
         }
     }
 
-    pub(super) fn seats_for(&self, name: &str, claim: &Claim) -> Arc<Seats> {
+    pub(super) fn member_holds_for(&self, name: &str, claim: &Claim) -> Arc<MemberHolds> {
         let lifetime = claim.ttl + self.response_timeout;
         self.holds.get_or_insert(
             claim.id,
             name,
             self.members.len(),
-            self.home.now(),
+            self.background.now(),
             lifetime,
         )
     }
@@ -74,29 +74,35 @@ impl Quorum {
     ) -> Result<Attempt, Failure> {
         if let Some(delay) = self.contests.delay(name) {
             if !delay.is_zero() {
-                self.home.pause(delay).await;
+                self.background.pause(delay).await;
             }
             if let Some(left) = self.time_to_wait(name).await? {
                 return Ok(Attempt::Busy(left));
             }
         }
-        let seats = self.seats_for(name, claim);
-        let began = self.home.now();
-        let outcome = self.vote(&seats, self.terms(claim.ttl, claim.fenced)).await;
+        let member_holds = self.member_holds_for(name, claim);
+        let began = self.background.now();
+        let outcome = self
+            .vote(&member_holds, self.terms(claim.ttl, claim.fenced))
+            .await;
         if outcome.as_ref().is_ok_and(is_granted) {
             self.contests.settle(name);
             return outcome;
         }
-        self.abandon(claim.id, &seats);
-        if seats.state().won_a_seat {
-            self.contests.split(name, self.home.now() - began);
+        self.abandon(claim.id, &member_holds);
+        if member_holds.state().won_a_member {
+            self.contests.split(name, self.background.now() - began);
         }
         outcome
     }
 
-    async fn vote(&self, seats: &Arc<Seats>, terms: Terms) -> Result<Attempt, Failure> {
-        let sent = self.home.now();
-        let ballot = self.collect_votes(seats, terms).await;
+    async fn vote(
+        &self,
+        member_holds: &Arc<MemberHolds>,
+        terms: Terms,
+    ) -> Result<Attempt, Failure> {
+        let sent = self.background.now();
+        let ballot = self.collect_votes(member_holds, terms).await;
         let (mut grants, mut busy) = (Vec::new(), Vec::new());
         for attempt in ballot.answers() {
             match attempt {
@@ -105,12 +111,15 @@ impl Quorum {
             }
         }
         if self.is_convinced(&ballot, is_granted) {
-            // The token is the highest only if the seats that drew it were held at the same time.
+            // The token is the highest only if the member holds that drew it were held at the same time.
             let together = nth_latest(
                 grants.iter().map(|grant| grant.valid_until),
                 self.majority(),
             );
-            let grant = self.combine(seats, sent, grants).await?.zip(together);
+            let grant = self
+                .combine(member_holds, sent, grants)
+                .await?
+                .zip(together);
             let (grant, together) = grant
                 .ok_or_else(|| Failure::transient("the grant ended before it was complete"))?;
             let valid_until = grant.valid_until.min(together);
@@ -130,15 +139,23 @@ impl Quorum {
         Ok(Attempt::Busy(left.min(RETRY_IN_DOUBT)))
     }
 
-    async fn collect_votes(&self, seats: &Arc<Seats>, terms: Terms) -> Ballot<'_, Attempt> {
-        let began = self.home.now();
+    async fn collect_votes(
+        &self,
+        member_holds: &Arc<MemberHolds>,
+        terms: Terms,
+    ) -> Ballot<'_, Attempt> {
+        let began = self.background.now();
         let request = |member, terms| {
-            let (seats, contests, home) = (seats.clone(), self.contests.clone(), self.home.clone());
+            let (member_holds, contests, background) = (
+                member_holds.clone(),
+                self.contests.clone(),
+                self.background.clone(),
+            );
             async move {
-                let attempt = take_seat(member, seats.clone(), terms).await?;
-                // A seat that is won after the attempt has been lost splits the vote too.
-                if is_granted(&attempt) && seats.is_first_seat_of_a_lost_attempt() {
-                    contests.split(&seats.name, home.now() - began);
+                let attempt = take_member_hold(member, member_holds.clone(), terms).await?;
+                // A member hold that is won after the attempt has been lost splits the vote too.
+                if is_granted(&attempt) && member_holds.is_first_vote_of_a_lost_attempt() {
+                    contests.split(&member_holds.name, background.now() - began);
                 }
                 Ok(attempt)
             }
@@ -157,7 +174,8 @@ impl Quorum {
         }
         // They may be back already. Both rounds together must end before the caller's own limit.
         let later_terms = || {
-            let left = (self.response_timeout * 3 / 4).saturating_sub(self.home.now() - began);
+            let left =
+                (self.response_timeout * 3 / 4).saturating_sub(self.background.now() - began);
             let timeout = terms.timeout.min(left);
             (!left.is_zero()).then_some(Terms { timeout, ..terms })
         };
@@ -176,7 +194,7 @@ impl Quorum {
         // Giving up too would leave a free lock to nobody.
         for pause in PAUSES_FOR_LOSERS {
             let is_opposed = ballot.has_majority(is_granted) && !is_decided(&ballot);
-            if !is_opposed || !self.home.pause(pause).await {
+            if !is_opposed || !self.background.pause(pause).await {
                 break;
             }
             let Some(terms) = later_terms() else { break };
@@ -198,7 +216,7 @@ impl Quorum {
     /// Makes one grant of those of a majority. `None` if no majority vouches for the hold any more.
     pub(super) async fn combine(
         &self,
-        seats: &Arc<Seats>,
+        member_holds: &Arc<MemberHolds>,
         sent: Instant,
         grants: Vec<Grant>,
     ) -> Result<Option<Grant>, Failure> {
@@ -210,27 +228,40 @@ impl Quorum {
                 .filter(|grant| grant.token == Some(token))
                 .count()
                 < self.majority()
-            && !self.spread_token(seats, token).await?
+            && !self.spread_token(member_holds, token).await?
         {
             return Ok(None);
         }
-        let valid_until = seats.valid_until(self.majority());
+        let valid_until = member_holds.valid_until(self.majority());
         Ok(valid_until.map(|valid_until| Grant {
             sent,
             valid_until,
-            confirm_at: seats.confirm_at(self.majority(), self.home.now(), self.response_timeout),
+            confirm_at: member_holds.confirm_at(
+                self.majority(),
+                self.background.now(),
+                self.response_timeout,
+            ),
             token,
         }))
     }
 
     /// False if the hold is gone.
-    async fn spread_token(&self, seats: &Arc<Seats>, token: u64) -> Result<bool, Failure> {
+    async fn spread_token(
+        &self,
+        member_holds: &Arc<MemberHolds>,
+        token: u64,
+    ) -> Result<bool, Failure> {
         let mut ballot = self.ask_all(|member| {
-            let seats = seats.clone();
+            let member_holds = member_holds.clone();
             async move {
-                let _turn = seats.turns[member.index].lock().await;
-                match seats.get(member.index).id {
-                    Some(id) => member.backend.raise_token(&seats.name, id, token).await,
+                let _turn = member_holds.turns[member.index].lock().await;
+                match member_holds.get(member.index).id {
+                    Some(id) => {
+                        member
+                            .backend
+                            .raise_token(&member_holds.name, id, token)
+                            .await
+                    }
                     None => Ok(false),
                 }
             }
@@ -245,21 +276,23 @@ impl Quorum {
     }
 }
 
-/// One attempt on one member, unless the hold has a seat there or has ended.
-pub(super) async fn take_seat(
+/// One attempt on one member, unless that has the hold already, or the hold has ended.
+pub(super) async fn take_member_hold(
     member: Arc<Member>,
-    seats: Arc<Seats>,
+    member_holds: Arc<MemberHolds>,
     terms: Terms,
 ) -> Result<Attempt, Failure> {
-    let _turn = seats.turns[member.index].lock().await;
-    if seats.state().ended || seats.get(member.index).id.is_some() {
+    let _turn = member_holds.turns[member.index].lock().await;
+    if member_holds.state().ended || member_holds.get(member.index).id.is_some() {
         return Ok(Attempt::Busy(Duration::ZERO));
     }
     let claim = terms.claim(HoldId::next());
-    let outcome = member.backend.take(&seats.name, &claim).await;
+    let outcome = member.backend.take(&member_holds.name, &claim).await;
     match &outcome {
-        Ok(Attempt::Granted(grant)) => seats.set(member.index, Some(claim.id), Some(grant)),
-        Err(failure) if failure.maybe_applied => seats.set(member.index, Some(claim.id), None),
+        Ok(Attempt::Granted(grant)) => member_holds.set(member.index, Some(claim.id), Some(grant)),
+        Err(failure) if failure.maybe_applied => {
+            member_holds.set(member.index, Some(claim.id), None)
+        }
         _ => {}
     }
     outcome

@@ -172,7 +172,7 @@ impl<'a> Call<'a> {
     /// Makes the grant for a request that leaves now, from its reply. That is 0, or else the TTL of a
     /// read hold, which lasts one watchdog timeout for certain: a Java reader cuts the hash's TTL to that.
     fn grant(&self, ttl: Duration) -> impl FnOnce(&[i64]) -> Grant + use<> {
-        let (sent, timing) = (self.session.home.now(), self.session.timing);
+        let (sent, timing) = (self.session.background.now(), self.session.timing);
         move |reply| match reply {
             // The TTL that it found may be one that no replica has.
             _ if ttl.is_zero() => Grant::expiring(sent, ttl, None),

@@ -10,7 +10,7 @@ use super::session::{Session, wrong_type};
 use crate::backend::data::{Access, Answer, Data, Shape, When, Write};
 use crate::backend::{Reply, Watch};
 use crate::failure::Failure;
-use crate::listeners::Ear;
+use crate::listeners::Callback;
 use crate::resp::{Operation, Outcome, Replication, Script, keys, unreadable_reply};
 
 static SCRIPT: LazyLock<Script> = script!["data/cell", "data/whole", "data/topic"];
@@ -88,8 +88,8 @@ impl Data for Session {
         Box::pin(published.map_ok(|answer| answer.number.try_into().unwrap_or(0)))
     }
 
-    fn subscribe(&self, topic: &str, ear: Ear) -> Watch {
-        Box::new(self.redis.subscribe_to_topic(topic.to_owned(), ear))
+    fn subscribe(&self, topic: &str, callback: Callback) -> Watch {
+        Box::new(self.redis.subscribe_to_topic(topic.to_owned(), callback))
     }
 }
 

@@ -141,7 +141,7 @@ impl Object for FairLock {
         if is_new {
             self.unlisted.insert(place);
         }
-        self.session.home.spawn(async move {
+        self.session.background.spawn(async move {
             tokio::select! {
                 biased;
                 () = wanted.closed() => {}

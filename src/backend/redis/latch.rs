@@ -30,7 +30,7 @@ impl Latch {
 
 impl Object for Latch {
     fn take<'a>(&'a self, name: &'a str, claim: &'a Claim) -> Reply<'a, Attempt> {
-        let grant = Grant::expiring(self.0.home.now(), claim.ttl, None);
+        let grant = Grant::expiring(self.0.background.now(), claim.ttl, None);
         let count = self.call("count", name).trusting_a_count().command();
         Box::pin(count.map_ok(move |count| match count[..] {
             [..=0] => Attempt::Granted(grant),

@@ -87,7 +87,7 @@ impl RedisBackend {
 
     /// Makes the grant for a request that leaves now, from its token. Tokens begin at 1, and 0 is none.
     fn grant(&self, ttl: Duration) -> impl FnOnce(i64) -> Grant + use<> {
-        let sent = self.session.home.now();
+        let sent = self.session.background.now();
         move |token| {
             Grant::expiring(
                 sent,

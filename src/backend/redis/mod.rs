@@ -36,7 +36,7 @@ use super::data::Data;
 use super::{Backend, HoldId, Kind, LockStatus, Reply, Support};
 use crate::config::{RedisTarget, Timing};
 use crate::resp::Redis;
-use crate::runtime::{Home, Recheck};
+use crate::runtime::{BackgroundRuntime, Recheck};
 
 pub(super) struct RedisBackend {
     session: Arc<Session>,
@@ -48,16 +48,16 @@ impl RedisBackend {
         target: RedisTarget,
         client_id: &str,
         timing: &Timing,
-        home: Home,
+        background: BackgroundRuntime,
         recheck: Recheck,
     ) -> Self {
         let session = Arc::new(Session {
             quarantine: target.settings.quarantine,
-            redis: Redis::new(target, client_id, timing, home.clone(), recheck),
+            redis: Redis::new(target, client_id, timing, background.clone(), recheck),
             client_id: client_id.to_owned(),
             requests: requests::Requests::new(timing.response_timeout),
             timing: *timing,
-            home,
+            background,
         });
         Self { session }
     }

@@ -10,7 +10,7 @@ use crate::config::Timing;
 use crate::failure::{Failure, FailureKind};
 use crate::listeners::Signal;
 use crate::resp::{GrantKey, Redis, Replication, keys};
-use crate::runtime::Home;
+use crate::runtime::BackgroundRuntime;
 
 /// The longest sleep of a waiter whose wake-up nobody is sure to send.
 pub(super) const RECHECK: Duration = Duration::from_secs(2);
@@ -21,7 +21,7 @@ pub(super) struct Session {
     pub requests: Requests,
     pub timing: Timing,
     pub quarantine: Option<Duration>,
-    pub home: Home,
+    pub background: BackgroundRuntime,
 }
 
 impl Session {
@@ -38,12 +38,15 @@ impl Session {
     }
 
     pub fn subscribe(&self, channel: impl Display, listener: Weak<dyn Listener>) -> Watch {
-        let bell = move |_: Signal<'_>| {
+        let callback = move |_: Signal<'_>| {
             if let Some(listener) = listener.upgrade() {
-                listener.ring();
+                listener.wake();
             }
         };
-        Box::new(self.redis.subscribe(channel.to_string(), Arc::new(bell)))
+        Box::new(
+            self.redis
+                .subscribe(channel.to_string(), Arc::new(callback)),
+        )
     }
 }
 

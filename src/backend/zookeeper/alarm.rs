@@ -1,4 +1,4 @@
-//! The server's watches, of which a clerk has one set at most.
+//! The server's watches, of which an actor has one set at most.
 
 use std::future::{pending, ready};
 use std::sync::Arc;
@@ -11,14 +11,14 @@ use super::connection::Connection;
 use super::errors::failure;
 use super::paths::LockPath;
 use super::pool::{Pool, has_room};
-use super::queue::{Cue, Queue};
+use super::queue::{Queue, WaitCondition};
 use crate::failure::Failure;
 
 /// Says whether what it was set for has come about. If not, it has to be set again.
 type Event = BoxFuture<'static, bool>;
 
 pub(super) struct Alarm {
-    pub cue: Cue,
+    pub condition: WaitCondition,
     event: Event,
 }
 
@@ -26,24 +26,31 @@ impl Alarm {
     pub async fn set(
         connection: &Arc<Connection>,
         queue: &mut Queue,
-        cue: Cue,
+        condition: WaitCondition,
     ) -> Result<Self, Failure> {
-        let event = match (&cue, &mut queue.pool) {
-            (Cue::Room(wanted), Some(pool)) => room(connection, pool, *wanted).await?,
-            (Cue::Room(_), None) => Box::pin(pending()),
-            (Cue::Held(node), _) => deletion(connection, &queue.seats().path, node).await?,
-            (Cue::Ahead(node), _) => deletion(connection, &queue.nodes.path, node).await?,
+        let event = match (&condition, &mut queue.pool) {
+            (WaitCondition::Room(wanted), Some(pool)) => room(connection, pool, *wanted).await?,
+            (WaitCondition::Room(_), None) => Box::pin(pending()),
+            (WaitCondition::Held(node), _) => {
+                deletion(connection, &queue.holder_nodes().path, node).await?
+            }
+            (WaitCondition::Ahead(node), _) => {
+                deletion(connection, &queue.nodes.path, node).await?
+            }
         };
-        Ok(Self { cue, event })
+        Ok(Self { condition, event })
     }
 
-    /// Waits for the alarm's event, and then removes it. Gives its cue if that has come about.
-    pub async fn sounded(alarm: &mut Option<Self>) -> Option<Cue> {
+    /// Waits for the alarm's event, and then removes it. Gives its condition if that has come about.
+    pub async fn sounded(alarm: &mut Option<Self>) -> Option<WaitCondition> {
         let Some(Self { event, .. }) = alarm else {
             return pending().await;
         };
         let came_about = event.await;
-        alarm.take().filter(|_| came_about).map(|alarm| alarm.cue)
+        alarm
+            .take()
+            .filter(|_| came_about)
+            .map(|alarm| alarm.condition)
     }
 }
 

@@ -9,7 +9,7 @@ use super::calls::{self, ROUNDS};
 use super::connection::Connection;
 use super::errors::failure;
 use super::order::permit_of;
-use super::pool::{Census, Pool};
+use super::pool::{Pool, Snapshot};
 use super::queue::Queue;
 use crate::backend::{Command, HoldId, PermitId};
 use crate::failure::{Failure, FailureKind};
@@ -19,7 +19,7 @@ fn unsupported(cause: &'static str) -> Failure {
     Failure::new(FailureKind::Unsupported, cause)
 }
 
-impl Census {
+impl Snapshot {
     fn lease(&self, permit: PermitId) -> Option<&String> {
         (self.leases.iter()).find(|node| permit_of(node) == Some(permit))
     }
@@ -45,17 +45,17 @@ impl Queue {
         if !command.is_query() && !matches!(command, Command::SetLease(..)) {
             let changed = pool.change(connection, command, request, until).await?;
             if changed && matches!(command, Command::Delete | Command::GiveBack(_)) {
-                let census = pool.census(connection).await?;
-                self.observe(&census.leases);
+                let snapshot = pool.snapshot(connection).await?;
+                self.observe(&snapshot.leases);
             }
             return Ok(vec![changed.into()]);
         }
 
-        let census = pool.census(connection).await?;
-        self.observe(&census.leases);
-        let in_use = census.leases.len() as i64;
+        let snapshot = pool.snapshot(connection).await?;
+        self.observe(&snapshot.leases);
+        let in_use = snapshot.leases.len() as i64;
         Ok(match command {
-            Command::Lease(permit) if census.lease(permit).is_none() => Vec::new(),
+            Command::Lease(permit) if snapshot.lease(permit).is_none() => Vec::new(),
             Command::Lease(permit) => {
                 let left = (self.holds.permit(permit)).map(|hold| hold.expiry - clock::now());
                 vec![
@@ -64,7 +64,7 @@ impl Queue {
                         .map_or(-1, |it| it as i64),
                 ]
             }
-            Command::SetLease(permit, _) if census.lease(permit).is_none() => vec![0],
+            Command::SetLease(permit, _) if snapshot.lease(permit).is_none() => vec![0],
             Command::SetLease(permit, _) if self.holds.permit(permit).is_none() => {
                 let cause = "on ZooKeeper, only the client that took a permit can change its lease";
                 return Err(unsupported(cause));
@@ -73,7 +73,7 @@ impl Queue {
                 self.holds.set_lease(permit, lease, request);
                 vec![1]
             }
-            _ => vec![census.permits() - in_use, in_use],
+            _ => vec![snapshot.permits() - in_use, in_use],
         })
     }
 }
@@ -90,12 +90,12 @@ impl Pool {
         let mut rounds_without_parent = 0;
         // Each further round follows a change by someone else.
         while !self.receipts.has_run(connection, request).await? {
-            let census = self.census(connection).await?;
-            let Some(change) = self.plan(connection, command, &census)? else {
+            let snapshot = self.snapshot(connection).await?;
+            let Some(change) = self.plan(connection, command, &snapshot)? else {
                 return Ok(false);
             };
             let mut refusal = None;
-            if census.limit.is_none() && census.leases.is_empty() {
+            if snapshot.limit.is_none() && snapshot.leases.is_empty() {
                 refusal = calls::make_parents(connection, &self.receipts.path).await;
                 rounds_without_parent += 1;
             }
@@ -109,20 +109,20 @@ impl Pool {
         }
         if matches!(command, Command::Delete) {
             // Only with the maximum gone is no further lease granted.
-            let census = self.census(connection).await?;
-            if census.limit.is_none() {
-                calls::delete(connection, &self.leases.path, &census.leases).await?;
+            let snapshot = self.snapshot(connection).await?;
+            if snapshot.limit.is_none() {
+                calls::delete(connection, &self.leases.path, &snapshot.leases).await?;
             }
         }
         Ok(true)
     }
 
-    /// The transaction that carries a command out, provided that the `census` is still true.
+    /// The transaction that carries a command out, provided that the `snapshot` is still true.
     fn plan<'a>(
         &self,
         connection: &'a Connection,
         command: Command,
-        census: &Census,
+        snapshot: &Snapshot,
     ) -> Result<Option<MultiWriter<'a>>, Failure> {
         let path = self.limit.path().unwrap_or_default();
         let mut multi = connection.client.new_multi_writer();
@@ -133,17 +133,17 @@ impl Pool {
                 Failure::new(FailureKind::BadArgument, cause)
             })?;
             let persistent = CreateMode::Persistent.with_acls(connection.acls);
-            Ok(match census.limit {
+            Ok(match snapshot.limit {
                 Some(old) => multi.add_set_data(path, &bytes, Some(old.version)),
                 None => multi.add_create(path, &bytes, &persistent),
             })
         };
-        let added = match (command, census.limit) {
+        let added = match (command, snapshot.limit) {
             (Command::TrySet(_), Some(_)) | (Command::Delete, None) => return Ok(None),
             (Command::TrySet(permits) | Command::SetTotal(permits), _) => store(permits.into())?,
-            (Command::Add(more), _) => store(census.permits().saturating_add(more))?,
+            (Command::Add(more), _) => store(snapshot.permits().saturating_add(more))?,
             (Command::Delete, Some(_)) => multi.add_delete(path, None),
-            (Command::GiveBack(permit), _) => match census.lease(permit) {
+            (Command::GiveBack(permit), _) => match snapshot.lease(permit) {
                 Some(lease) => multi.add_delete(&self.leases.path.child(lease), None),
                 None => return Ok(None),
             },

@@ -34,7 +34,13 @@ impl Queue {
         let Some(old) = (self.holds.of(claim.id).next()).map(|hold| hold.node.name.clone()) else {
             return Ok(false);
         };
-        let moved = move_to_new_session(session, &connection.host, self.seats(), &old, claim.ttl);
+        let moved = move_to_new_session(
+            session,
+            &connection.host,
+            self.holder_nodes(),
+            &old,
+            claim.ttl,
+        );
         let moved = timeout(claim.timeout, moved).await;
         let Some(new) = moved.map_err(|_| Failure::timed_out(claim.timeout))?? else {
             self.revoke(|hold| hold.id == claim.id);

@@ -1,11 +1,11 @@
 //! `zookeeper://`: ephemeral sequential nodes, in the layouts of Curator's recipes.
 //!
 //! Everything runs on the client's own thread: one task keeps the [session], and each object in use has a
-//! [clerk]. The two sides of a read/write lock have one each.
+//! [actor]. The two sides of a read/write lock have one each.
 
+mod actor;
 mod alarm;
 mod calls;
-mod clerk;
 mod commands;
 mod connection;
 mod cool_down;
@@ -25,13 +25,13 @@ use std::collections::HashMap;
 use std::sync::{Arc, Once, Weak};
 use std::time::Duration;
 
-use clerk::{Answer, Clerk, Message, Request};
+use actor::{Answer, Message, ObjectActor, Request};
 use connection::Connection;
 use futures_util::TryFutureExt;
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
 use queue::Note;
-use session::{Farewell, Session};
+use session::{Session, SessionEnd};
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::timeout;
 
@@ -41,7 +41,7 @@ use super::{
 };
 use crate::config::{Timing, ZooKeeperTarget};
 use crate::failure::Failure;
-use crate::runtime::{Home, Recheck};
+use crate::runtime::{BackgroundRuntime, Recheck};
 
 /// The backend, and each kind of object.
 pub(super) struct ZooKeeperBackend {
@@ -50,43 +50,43 @@ pub(super) struct ZooKeeperBackend {
     response_timeout: Duration,
 }
 
-type Clerks = HashMap<Arc<str>, mpsc::UnboundedSender<Message>>;
+type ObjectActors = HashMap<Arc<str>, mpsc::UnboundedSender<Message>>;
 
 struct Shared {
     root: String,
     session: Arc<Session>,
     started: Once,
-    clerks: [Mutex<Clerks>; Kind::ALL.len()],
+    actors: [Mutex<ObjectActors>; Kind::ALL.len()],
     request_life: Duration,
-    home: Home,
+    background: BackgroundRuntime,
 }
 
 impl Shared {
     fn start(&self) {
         self.started
-            .call_once(|| self.home.spawn(self.session.clone().run()));
+            .call_once(|| self.background.spawn(self.session.clone().run()));
     }
 
     fn post(self: &Arc<Self>, kind: Kind, name: &str, message: Message) {
-        let mut clerks = self.clerks[kind as usize].lock();
-        if let Some(clerk) = clerks.get(name) {
+        let mut actors = self.actors[kind as usize].lock();
+        if let Some(actor) = actors.get(name) {
             // This fails only once the client has stopped.
-            let _ = clerk.send(message);
+            let _ = actor.send(message);
             return;
         }
-        let (name, (clerk, inbox)) = (Arc::<str>::from(name), mpsc::unbounded_channel());
-        let _ = clerk.send(message);
-        clerks.insert(name.clone(), clerk);
-        drop(clerks);
+        let (name, (actor, inbox)) = (Arc::<str>::from(name), mpsc::unbounded_channel());
+        let _ = actor.send(message);
+        actors.insert(name.clone(), actor);
+        drop(actors);
         self.start();
-        let clerk = Clerk::new(self.clone(), kind, &name);
-        self.home.spawn(clerk.run(name, inbox));
+        let actor = ObjectActor::new(self.clone(), kind, &name);
+        self.background.spawn(actor.run(name, inbox));
     }
 
-    /// Lets a clerk go, unless it has mail.
+    /// Lets an actor end, unless it has requests waiting.
     fn retire(&self, kind: Kind, name: &str, inbox: &mpsc::UnboundedReceiver<Message>) -> bool {
-        let mut clerks = self.clerks[kind as usize].lock();
-        inbox.is_empty() && clerks.remove(name).is_some()
+        let mut actors = self.actors[kind as usize].lock();
+        inbox.is_empty() && actors.remove(name).is_some()
     }
 }
 
@@ -107,15 +107,20 @@ impl Drop for Token {
 }
 
 impl ZooKeeperBackend {
-    pub fn new(target: ZooKeeperTarget, timing: &Timing, home: Home, recheck: Recheck) -> Self {
+    pub fn new(
+        target: ZooKeeperTarget,
+        timing: &Timing,
+        background: BackgroundRuntime,
+        recheck: Recheck,
+    ) -> Self {
         Self {
             shared: Arc::new(Shared {
                 session: Arc::new(Session::new(&target, timing, recheck)),
                 root: target.root,
                 started: Once::new(),
-                clerks: Default::default(),
+                actors: Default::default(),
                 request_life: timing.request_life(),
-                home,
+                background,
             }),
             kind: Kind::Lock,
             response_timeout: timing.response_timeout,
@@ -145,7 +150,7 @@ impl ZooKeeperBackend {
         })
     }
 
-    /// For a request that needs no clerk.
+    /// For a request that needs no actor.
     fn on_connection<T: Send + 'static, F: Future<Output = Result<T, Failure>> + Send>(
         &self,
         work: impl FnOnce(Arc<Connection>) -> F + Send + 'static,
@@ -166,7 +171,7 @@ impl ZooKeeperBackend {
         work: impl Future<Output = Result<T, Failure>> + Send + 'static,
     ) -> Reply<'static, T> {
         let (reply, replied) = oneshot::channel();
-        self.shared.home.spawn(async move {
+        self.shared.background.spawn(async move {
             let overdue = |_| Err(Failure::timed_out(limit).with_unknown_outcome());
             let _ = reply.send(timeout(limit, work).await.unwrap_or_else(overdue));
         });
@@ -290,8 +295,8 @@ impl Backend for ZooKeeperBackend {
     fn drain(&self) -> BoxFuture<'_, ()> {
         Box::pin(async {
             let mut drains = Vec::new();
-            for (kind, clerks) in Kind::ALL.into_iter().zip(&self.shared.clerks) {
-                let names: Vec<_> = clerks.lock().keys().cloned().collect();
+            for (kind, actors) in Kind::ALL.into_iter().zip(&self.shared.actors) {
+                let names: Vec<_> = actors.lock().keys().cloned().collect();
                 let object = self.of_kind(kind);
                 let drain =
                     |name: &Arc<str>| object.ask(name, self.response_timeout, Request::Drain);
@@ -302,13 +307,13 @@ impl Backend for ZooKeeperBackend {
                 holds |= drained.await.unwrap_or(true);
             }
             if !holds && self.shared.started.is_completed() {
-                self.shared.session.end(Farewell::Close);
+                self.shared.session.end(SessionEnd::Close);
                 self.shared.session.ended().await;
             }
         })
     }
 
     fn close(&self) {
-        self.shared.session.end(Farewell::HangUp);
+        self.shared.session.end(SessionEnd::HangUp);
     }
 }

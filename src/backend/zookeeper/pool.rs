@@ -35,7 +35,7 @@ pub(super) struct Count {
     pub version: i32,
 }
 
-pub(super) struct Census {
+pub(super) struct Snapshot {
     pub leases: Vec<String>,
     pub limit: Option<Count>,
 }
@@ -102,19 +102,19 @@ impl Pool {
     }
 
     /// The leases and the maximum, as the leader knows them.
-    pub async fn census(&mut self, connection: &Connection) -> Result<Census, Failure> {
+    pub async fn snapshot(&mut self, connection: &Connection) -> Result<Snapshot, Failure> {
         let path = &self.leases.path;
         let look = || try_join(calls::list(connection, path), self.limit.read(connection));
         let (children, limit) = calls::caught_up(connection, look).await?;
         let leases = self.leases.rank(connection, children).await?;
-        Ok(Census { leases, limit })
+        Ok(Snapshot { leases, limit })
     }
 
     /// Gives all the leases of a claim, or none. Those that it has made in vain are left waiting.
     pub async fn draw(
         &mut self,
         connection: &Connection,
-        before: &Census,
+        before: &Snapshot,
         claim: &Claim,
     ) -> Result<Vec<(PermitId, Node)>, Failure> {
         if !has_room(before.leases.len(), claim.permits, before.limit) {

@@ -25,7 +25,7 @@ pub(super) enum Note {
 
 /// What a waiter can wait for.
 #[derive(Clone, PartialEq)]
-pub(super) enum Cue {
+pub(super) enum WaitCondition {
     /// The end of this node in the queue.
     Ahead(String),
     /// The end of this client's hold.
@@ -46,10 +46,10 @@ pub(super) struct Queue {
     pub served: Vec<HoldId>,
     pub holds: Holds,
     /// What the first waiter waits for. For a quorum that is the holder.
-    pub blocker: Option<Cue>,
+    pub blocker: Option<WaitCondition>,
     /// False for a quorum's member, whose waiters have no places.
     pub has_line: bool,
-    /// Whether there was cause to ring while nobody listened.
+    /// Whether there was cause to wake while nobody listened.
     pub unheard: bool,
     listeners: Vec<(HoldId, Weak<dyn Listener>)>,
 }
@@ -80,7 +80,7 @@ impl Queue {
     }
 
     /// Where the nodes of the holds are.
-    pub fn seats(&mut self) -> &mut Nodes {
+    pub fn holder_nodes(&mut self) -> &mut Nodes {
         match &mut self.pool {
             Some(pool) => &mut pool.leases,
             None => &mut self.nodes,
@@ -128,7 +128,7 @@ impl Queue {
             Note::Watch(id, listener) => {
                 self.listeners.push((id, listener));
                 if self.unheard || !self.has_line {
-                    self.ring();
+                    self.wake();
                 }
             }
             Note::Unwatch(id) => self.listeners.retain(|entry| entry.0 != id),
@@ -145,15 +145,15 @@ impl Queue {
         Some(index)
     }
 
-    pub fn ring(&mut self) {
+    pub fn wake(&mut self) {
         self.unheard = !self.is_watched();
         let listeners = self.listeners.iter().filter_map(|entry| entry.1.upgrade());
-        listeners.for_each(Listener::ring);
+        listeners.for_each(Listener::wake);
     }
 
     pub fn unblock(&mut self) {
         self.blocker = None;
-        self.ring();
+        self.wake();
     }
 
     /// Learns from a list of the contenders among which the holds should be.
@@ -163,10 +163,11 @@ impl Queue {
             self.revoke(|hold| !present.contains(&hold.node.name));
         }
         if !self.has_line {
-            if matches!(&self.blocker, Some(Cue::Ahead(node)) if !contenders.contains(node)) {
-                self.ring();
+            if matches!(&self.blocker, Some(WaitCondition::Ahead(node)) if !contenders.contains(node))
+            {
+                self.wake();
             }
-            self.blocker = contenders.first().cloned().map(Cue::Ahead);
+            self.blocker = contenders.first().cloned().map(WaitCondition::Ahead);
         }
     }
 
@@ -183,7 +184,7 @@ impl Queue {
         }
         let mut told = None;
         for hold in gone {
-            self.seats().discard(hold.node.name);
+            self.holder_nodes().discard(hold.node.name);
             if told.replace(hold.id) != Some(hold.id)
                 && let Some(holder) = hold.holder.upgrade()
             {
@@ -197,14 +198,14 @@ impl Queue {
     pub fn start_anew(&mut self) {
         self.revoke(|_| true);
         self.nodes.forget_all();
-        self.seats().forget_all();
+        self.holder_nodes().forget_all();
     }
 
     /// The server knows nothing of leases, so they end here.
     pub fn expire(&mut self) {
         let (now, mut any) = (clock::now(), false);
         while let Some(hold) = self.holds.pop_expired(now) {
-            self.seats().discard(hold.node.name);
+            self.holder_nodes().discard(hold.node.name);
             any = true;
         }
         if any {

@@ -7,7 +7,7 @@ use tokio::time::Instant;
 
 use super::connection::Connection;
 use super::holds::Hold;
-use super::queue::{Cue, Queue};
+use super::queue::{Queue, WaitCondition};
 use super::{calls, errors, order};
 use crate::backend::{Attempt, Claim, Grant, HoldId, PermitId, Renewal};
 use crate::failure::Failure;
@@ -100,7 +100,7 @@ impl Queue {
             !self.excludes_itself() && self.nodes.fill_if_unopposed(connection, wanted).await?;
         if !unopposed && let Some(blocker) = self.find_blocker(connection, wanted).await? {
             if claim.place.is_some() {
-                self.blocker = Some(Cue::Ahead(blocker));
+                self.blocker = Some(WaitCondition::Ahead(blocker));
             }
             return Ok(BUSY);
         }
@@ -108,7 +108,7 @@ impl Queue {
             let attempt = self.lease(connection, claim).await?;
             match attempt {
                 Attempt::Granted(_) => drop(self.leave(place)),
-                Attempt::Busy(_) => self.blocker = Some(Cue::Room(claim.permits)),
+                Attempt::Busy(_) => self.blocker = Some(WaitCondition::Room(claim.permits)),
             }
             return Ok(attempt);
         }
@@ -159,9 +159,9 @@ impl Queue {
         let Some(pool) = &mut self.pool else {
             return Ok(BUSY);
         };
-        let census = pool.census(connection).await?;
-        let leases = pool.draw(connection, &census, claim).await?;
-        self.observe(&census.leases);
+        let snapshot = pool.snapshot(connection).await?;
+        let leases = pool.draw(connection, &snapshot, claim).await?;
+        self.observe(&snapshot.leases);
         for (permit, node) in leases {
             self.holds.insert(permit, claim, node, sent);
         }
@@ -218,7 +218,7 @@ impl Queue {
         connection: &Connection,
         id: HoldId,
     ) -> Result<Option<Instant>, Failure> {
-        let parent = self.seats().path.clone();
+        let parent = self.holder_nodes().path.clone();
         let nodes: Vec<&str> = self.holds.of(id).map(|hold| &*hold.node.name).collect();
         if nodes.is_empty() {
             return Ok(None);
@@ -232,16 +232,16 @@ impl Queue {
 
     pub async fn force_unlock(&mut self, connection: &Connection) -> Result<bool, Failure> {
         let contenders = self.survey(connection).await?;
-        let seats = self.seats();
-        let holders = seats.role.forced(&contenders);
-        let mut found = calls::delete(connection, &seats.path, &holders).await?;
+        let holder_nodes = self.holder_nodes();
+        let holders = holder_nodes.role.forced(&contenders);
+        let mut found = calls::delete(connection, &holder_nodes.path, &holders).await?;
         if found.contains(&false) {
             // A cool-down may have replaced a node by another with the same number.
             let numbers: HashSet<_> = holders.iter().map(|node| order::number(node)).collect();
-            let contenders = seats.survey(connection).await?;
-            let mut replacements = seats.role.forced(&contenders);
+            let contenders = holder_nodes.survey(connection).await?;
+            let mut replacements = holder_nodes.role.forced(&contenders);
             replacements.retain(|node| numbers.contains(&order::number(node)));
-            found.extend(calls::delete(connection, &seats.path, &replacements).await?);
+            found.extend(calls::delete(connection, &holder_nodes.path, &replacements).await?);
         }
         if !holders.is_empty() {
             self.observe_deletion(&holders);
@@ -251,7 +251,7 @@ impl Queue {
 
     pub async fn inspect(&mut self, connection: &Connection) -> Result<Option<Duration>, Failure> {
         let contenders = self.survey(connection).await?;
-        let holders = self.seats().role.holders(&contenders);
+        let holders = self.holder_nodes().role.holders(&contenders);
         let own: HashSet<&String> = self.holds.iter().map(|hold| &hold.node.name).collect();
         if holders.iter().any(|node| !own.contains(node)) {
             return Ok(Some(Duration::MAX));
@@ -263,7 +263,7 @@ impl Queue {
     /// The contenders among which the holders are.
     pub async fn survey(&mut self, connection: &Connection) -> Result<Vec<String>, Failure> {
         self.tidy(connection).await?;
-        let contenders = self.seats().survey(connection).await?;
+        let contenders = self.holder_nodes().survey(connection).await?;
         self.observe(&contenders);
         Ok(contenders)
     }

@@ -24,7 +24,7 @@ pub(super) enum Link {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Farewell {
+pub(super) enum SessionEnd {
     /// Ends the session, and with it all its nodes.
     Close,
     /// Leaves the session to expire.
@@ -37,7 +37,7 @@ pub(super) struct Session {
     acls: Acls<'static>,
     connection_timeout: Duration,
     link: watch::Sender<Link>,
-    farewell: SetOnce<Farewell>,
+    session_end: SetOnce<SessionEnd>,
     ended: SetOnce<()>,
     recheck: Recheck,
 }
@@ -67,7 +67,7 @@ impl Session {
             },
             connection_timeout,
             link: watch::Sender::new(Link::Connecting),
-            farewell: SetOnce::new(),
+            session_end: SetOnce::new(),
             ended: SetOnce::new(),
             recheck,
         }
@@ -106,8 +106,8 @@ impl Session {
     }
 
     /// Only the first call counts.
-    pub fn end(&self, farewell: Farewell) {
-        let _ = self.farewell.set(farewell);
+    pub fn end(&self, session_end: SessionEnd) {
+        let _ = self.session_end.set(session_end);
     }
 
     pub async fn ended(&self) {
@@ -116,13 +116,13 @@ impl Session {
 
     pub async fn run(self: Arc<Self>) {
         let mut driver = None;
-        let farewell = tokio::select! {
+        let session_end = tokio::select! {
             biased;
-            farewell = self.farewell.wait() => *farewell,
+            session_end = self.session_end.wait() => *session_end,
             never = self.stay_connected(&mut driver) => match never {},
         };
         self.link.send_replace(Link::Closed);
-        if let Some(mut driver) = driver.filter(|_| farewell == Farewell::Close) {
+        if let Some(mut driver) = driver.filter(|_| session_end == SessionEnd::Close) {
             // It closes the session once everyone has let go of the connection.
             driver.run_until_broken().await;
         }

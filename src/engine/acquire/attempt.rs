@@ -5,21 +5,21 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use crate::backend::{Attempt, Claim, Grant, Kind, Queue};
-use crate::engine::family::Seat;
+use crate::engine::family::ChildKey;
 use crate::engine::held::level::LevelHandle;
-use crate::engine::held::renewal::Upkeep;
-use crate::engine::meter::Stay;
-use crate::engine::release::Parting;
+use crate::engine::held::renewal::RenewalState;
+use crate::engine::meter::Timed;
+use crate::engine::release::PendingRelease;
 use crate::engine::slot::{Step, Via};
-use crate::engine::state::line::{Ticket, Waiter};
-use crate::engine::state::tenancy::{Stage, Tenancy};
+use crate::engine::state::hold_state::{HoldState, Stage};
+use crate::engine::state::queue::{Ticket, Waiter};
 use crate::error::{Error, LossReason};
 use crate::failure::Failure;
 
 pub(crate) enum Recipient {
     First(Ticket),
-    /// A caller that asks past the line, once.
-    Hurried(Waiter),
+    /// A caller that goes to the server once, without queueing.
+    Unqueued(Waiter),
 }
 
 impl Step<'_> {
@@ -50,15 +50,15 @@ impl Step<'_> {
         };
         let decisive = match &outcome {
             Ok(attempt) => {
-                self.state.line.backend_answered();
+                self.state.queue.backend_answered();
                 matches!(attempt, Attempt::Granted(_))
             }
             Err(failure) => !failure.is_transient(),
         };
-        // A hurried attempt says little about the line, which may have seen a later state.
+        // An unqueued attempt says little about the queue, which may have seen a later state.
         let (waiter, ticket) = match recipient {
-            Recipient::First(ticket) => (self.state.line.served(ticket, decisive), Some(ticket)),
-            Recipient::Hurried(waiter) => (Some(waiter), None),
+            Recipient::First(ticket) => (self.state.queue.served(ticket, decisive), Some(ticket)),
+            Recipient::Unqueued(waiter) => (Some(waiter), None),
         };
         let refusal = match outcome {
             Ok(Attempt::Granted(grant)) => return self.granted(claim, grant, waiter, ticket),
@@ -75,9 +75,9 @@ impl Step<'_> {
                 }
                 if let Some(ticket) = ticket.filter(|_| failure.is_transient()) {
                     self.ride_outage(asked, &failure);
-                    // A lease that is too short for the backend's delay would hold up the whole line.
+                    // A lease that is too short for the backend's delay would hold up the whole queue.
                     if self.now - asked >= claim.ttl / 2 {
-                        let hopeless = self.state.line.give_way(ticket);
+                        let hopeless = self.state.queue.give_way(ticket);
                         self.dismiss(hopeless);
                     }
                 }
@@ -92,8 +92,8 @@ impl Step<'_> {
     /// A lock that expires sends no message, and one that never expires may still be deleted.
     fn wait_for_holder(&mut self, left: Duration) {
         let sleep = left.min(self.engine.timing.longest_sleep()) + Duration::from_millis(1);
-        self.state.line.try_at(self.now + sleep);
-        self.state.line.turns.refused();
+        self.state.queue.try_at(self.now + sleep);
+        self.state.queue.turns.refused();
         let lock = &*self.slot.name;
         self.defer(move || tracing::debug!(lock, holder_ttl = ?left, "waiting for the lock"));
     }
@@ -107,30 +107,32 @@ impl Step<'_> {
     ) {
         let slot = self.slot;
         if let Some(ticket) = ticket {
-            self.state.line.unlist(ticket);
+            self.state.queue.unlist(ticket);
         }
         if !slot.kind.is_shared() {
-            self.state.line.turns.granted(self.now);
+            self.state.queue.turns.granted(self.now);
             return self.admit(claim, &grant, waiter);
         }
-        let seat = slot.seat(match &waiter {
-            Some(waiter) if slot.kind == Kind::Read => Seat::Reader(waiter.request.caller.owner),
-            _ => Seat::Permits(claim.id),
+        let child_slot = slot.child_slot(match &waiter {
+            Some(waiter) if slot.kind == Kind::Read => {
+                ChildKey::Reader(waiter.request.caller.owner)
+            }
+            _ => ChildKey::Permits(claim.id),
         });
         let claim = claim.clone();
         self.defer(move || {
-            seat.update(|step| {
-                // Only a call that was cancelled can have taken the same owner's seat meanwhile.
-                if step.state.tenancy.is_some() {
+            child_slot.update(|step| {
+                // Only a call that was cancelled can have taken the same owner's child slot meanwhile.
+                if step.state.hold_state.is_some() {
                     step.dismiss(waiter);
                     return step.undo(claim.id, claim.ttl);
                 }
                 step.admit(&claim, &grant, waiter);
             });
         });
-        // The others ask all at once, past the line.
+        // The others all ask at once, without queueing.
         if ticket.is_some() && slot.kind.admits_all() && slot.abilities().queue == Queue::Local {
-            let others = self.state.line.remove_all(|_| true);
+            let others = self.state.queue.remove_all(|_| true);
             self.dismiss(others);
         }
     }
@@ -140,7 +142,7 @@ impl Step<'_> {
         // one cannot be told, so the old one is cleared away and the new one is checked.
         let displaced = self
             .state
-            .tenancy
+            .hold_state
             .as_ref()
             .map(|old| (old.id(), old.longest_ttl));
         if let Some((id, ttl)) = displaced {
@@ -156,29 +158,29 @@ impl Step<'_> {
             None => return self.undo(claim.id, claim.ttl),
         };
         let request = &waiter.request;
-        let mut upkeep = Upkeep::new(grant.sent);
-        upkeep.granted(grant, grant.sent + claim.ttl);
+        let mut renewal_state = RenewalState::new(grant.sent);
+        renewal_state.granted(grant, grant.sent + claim.ttl);
         if request.lease.is_none() {
-            upkeep.renewed(self.engine, claim.ttl, grant);
+            renewal_state.renewed(self.engine, claim.ttl, grant);
         }
         // A check of all holds misses one whose grant was still on its way.
         if displaced.is_some() || self.engine.recheck.was_requested_since(grant.sent) {
-            upkeep.confirm_at(self.now);
+            renewal_state.confirm_at(self.now);
         }
-        let mut tenancy = Tenancy::new(claim.id, claim.ttl, grant, upkeep);
+        let mut hold_state = HoldState::new(claim.id, claim.ttl, grant, renewal_state);
         let kind = self.slot.kind;
-        tenancy.shared = kind.is_shared();
+        hold_state.shared = kind.is_shared();
         if kind.is_lock() || kind == Kind::Permits && request.lease.is_none() {
-            tenancy.stay = Some(Stay::holding(kind.noun()));
+            hold_state.timed = Some(Timed::holding(kind.noun()));
         }
-        let serial = tenancy.push(
+        let serial = hold_state.push(
             request.caller.owner,
             request.lease.is_none(),
             request.plain,
             self.offered(),
         );
-        let level = LevelHandle::new(self.slot, &tenancy, serial);
-        self.state.tenancy = Some(tenancy);
+        let level = LevelHandle::new(self.slot, &hold_state, serial);
+        self.state.hold_state = Some(hold_state);
         self.answer(waiter, Ok(Some(level)));
     }
 
@@ -192,11 +194,11 @@ impl Step<'_> {
         let stale = |stage| matches!(stage, Stage::Offered(until) if until <= now || closing);
         if self
             .state
-            .tenancy
+            .hold_state
             .as_mut()
-            .is_some_and(|tenancy| tenancy.remove(|level| stale(level.stage)))
+            .is_some_and(|hold_state| hold_state.remove(|level| stale(level.stage)))
         {
-            self.settle(Parting::unattended());
+            self.settle(PendingRelease::unattended());
         }
     }
 }

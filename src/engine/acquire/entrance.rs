@@ -1,4 +1,4 @@
-//! The slot's side of an acquisition: whether it re-enters, queues, or asks past the line.
+//! The slot's side of an acquisition: whether it re-enters, queues, or goes straight to the server.
 
 use tokio::time::Instant;
 
@@ -8,17 +8,17 @@ use crate::engine::acquire::request::Request;
 use crate::engine::held::level::LevelHandle;
 use crate::engine::held::renewal::{Term, Write, confirm};
 use crate::engine::slot::{Step, Via};
-use crate::engine::state::line::{Answer, Patience, Ticket, Waiter};
-use crate::engine::state::tenancy::{Stage, Standing};
+use crate::engine::state::hold_state::{Stage, Standing};
+use crate::engine::state::queue::{Patience, Ticket, Waiter, WaiterReply};
 use crate::error::{Error, Result};
 use crate::failure::Failure;
 use crate::runtime::insist;
 
-/// When a caller may ask past the line.
+/// When a caller may go to the server without queueing behind local waiters.
 #[derive(Clone, Copy, Eq, PartialEq)]
-pub(crate) enum Haste {
+pub(crate) enum QueueSkipping {
     /// It has no time to wait.
-    Hurried,
+    Unqueued,
     /// If holders do not exclude each other, and it overtakes nobody by that.
     Eager,
     /// It has just done so in vain.
@@ -45,24 +45,24 @@ pub(crate) enum Path {
 }
 
 impl Step<'_> {
-    /// With no `haste` it only re-enters.
+    /// With no `skipping` it only re-enters.
     pub fn enter(
         &mut self,
         request: Request,
-        answer: Answer,
+        answer: WaiterReply,
         deadline: Option<Instant>,
-        haste: Option<Haste>,
+        skipping: Option<QueueSkipping>,
     ) -> Result<Path> {
         if self.engine.is_closing() {
             return Err(Error::closed(self.slot));
         }
-        self.check_lapses(&request.caller)?;
+        self.check_lost_holds(&request.caller)?;
         let outage_until = self.now + self.engine.timing.outage_timeout;
         let standing = self
             .state
-            .tenancy
+            .hold_state
             .as_ref()
-            .map(|tenancy| tenancy.standing(&request.caller));
+            .map(|hold_state| hold_state.standing(&request.caller));
         let patience = deadline.map_or(Patience::Untimed { outage_until }, |_| Patience::Timed);
         let waiter = Waiter {
             request,
@@ -71,7 +71,7 @@ impl Step<'_> {
             reservation: None,
             listed: false,
         };
-        Ok(match (standing, haste) {
+        Ok(match (standing, skipping) {
             (Some(Standing::Lent | Standing::MayEnter), _) if !waiter.request.reentrant => {
                 let name = &self.slot.name;
                 let message = format!("non-reentrant lock {name:?} is held by this owner already");
@@ -80,33 +80,35 @@ impl Step<'_> {
             (Some(Standing::Lent), _) => Path::Lent,
             (Some(Standing::MayEnter), _) => self.reenter(waiter, deadline.unwrap_or(outage_until)),
             (_, None) => Path::Astray,
-            (_, Some(Haste::Hurried)) => {
-                self.ask_past_line(waiter);
+            (_, Some(QueueSkipping::Unqueued)) => {
+                self.ask_past_queue(waiter);
                 Path::Asked
             }
-            (_, Some(haste)) if self.may_skip_line(&waiter.request, haste) => {
+            (_, Some(skipping)) if self.may_skip_queue(&waiter.request, skipping) => {
                 let under_write_hold = waiter.request.under.is_some();
-                self.ask_past_line(waiter);
+                self.ask_past_queue(waiter);
                 Path::Tried { under_write_hold }
             }
             _ => {
-                let ticket = self.join_line(waiter);
-                let waits = !self.state.line.is_serving(ticket);
+                let ticket = self.join_queue(waiter);
+                let waits = !self.state.queue.is_serving(ticket);
                 Path::Queued { ticket, waits }
             }
         })
     }
 
-    fn may_skip_line(&self, request: &Request, haste: Haste) -> bool {
+    fn may_skip_queue(&self, request: &Request, skipping: QueueSkipping) -> bool {
         let kind = self.slot.kind;
         let overtakes = self.slot.abilities().queue != Queue::Local
-            || !(kind.admits_all() || self.state.line.is_empty());
-        kind.is_shared() && haste == Haste::Eager && (request.under.is_some() || !overtakes)
+            || !(kind.admits_all() || self.state.queue.is_empty());
+        kind.is_shared()
+            && skipping == QueueSkipping::Eager
+            && (request.under.is_some() || !overtakes)
     }
 
-    fn ask_past_line(&mut self, waiter: Waiter) {
+    fn ask_past_queue(&mut self, waiter: Waiter) {
         let claim = waiter.request.claim(self.slot, self.now);
-        self.attempt(Via::Caller, claim, Recipient::Hurried(waiter));
+        self.attempt(Via::Caller, claim, Recipient::Unqueued(waiter));
     }
 
     fn reenter(
@@ -116,17 +118,17 @@ impl Step<'_> {
         }: Waiter,
         deadline: Instant,
     ) -> Path {
-        let Some(tenancy) = &mut self.state.tenancy else {
+        let Some(hold_state) = &mut self.state.hold_state else {
             return Path::Astray;
         };
-        let serial = tenancy.push(
+        let serial = hold_state.push(
             request.caller.owner,
             request.lease.is_none(),
             request.plain,
             Stage::Asked,
         );
-        let level = LevelHandle::new(self.slot, tenancy, serial);
-        let callers_share = LevelHandle::new(self.slot, tenancy, serial);
+        let level = LevelHandle::new(self.slot, hold_state, serial);
+        let callers_share = LevelHandle::new(self.slot, hold_state, serial);
         let write = Write {
             term: request.lease.map_or(Term::Watchdog, Term::AtLeast),
             count: true,
@@ -136,16 +138,16 @@ impl Step<'_> {
         self.start(Via::Caller, move |slot| async move {
             let wanted = |_: &Failure| !answer.is_closed() && !slot.engine.is_closing();
             let written = insist(
-                &slot.engine.home,
+                &slot.engine.background,
                 deadline,
-                || confirm(level.tenant(), write),
+                || confirm(level.hold_ref(), write),
                 wanted,
             )
             .await;
             // If the hold was lost or the client closes, the caller finds that out by starting over.
             match written {
                 Ok(()) if level.offer() => drop(answer.send(Ok(Some(level)))),
-                Err(failure) if level.tenant().is_held() && !slot.engine.is_closing() => {
+                Err(failure) if level.hold_ref().is_held() && !slot.engine.is_closing() => {
                     drop(level);
                     drop(answer.send(Err(failure.to_error(&*slot))));
                 }

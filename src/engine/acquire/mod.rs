@@ -18,13 +18,13 @@ use futures_util::future::Either;
 use tokio::sync::oneshot;
 use tokio::time::{Instant, timeout};
 
-use crate::engine::acquire::entrance::{Haste, Path};
+use crate::engine::acquire::entrance::{Path, QueueSkipping};
 use crate::engine::acquire::request::Request;
 use crate::engine::acquire::sides::Route;
 use crate::engine::held::level::LevelHandle;
 use crate::engine::limits;
 use crate::engine::slot::Slot;
-use crate::engine::state::line::{Answer, Ticket};
+use crate::engine::state::queue::{Ticket, WaiterReply};
 use crate::error::{Error, Result};
 use crate::failure::Failure;
 use crate::owner::Owner;
@@ -54,7 +54,7 @@ pub(crate) async fn obtain(
         ticket: None,
     };
     let timed = wait <= limits::LONGEST_WAIT;
-    let deadline = timed.then(|| slot.engine.home.now() + wait);
+    let deadline = timed.then(|| slot.engine.background.now() + wait);
     let limit = slot.engine.timing.response_timeout;
     let pursuit = pin!(call.pursue(request, deadline));
     let outcome = within(timed.then(|| wait + limit), pursuit).await;
@@ -107,7 +107,7 @@ impl Drop for Acquiring<'_> {
     }
 }
 
-/// An acquisition, which leaves the line however it ends.
+/// An acquisition, which leaves the queue however it ends.
 struct Call<'a> {
     slot: &'a Arc<Slot>,
     collect: bool,
@@ -121,19 +121,19 @@ impl Call<'_> {
         deadline: Option<Instant>,
     ) -> Result<Option<LevelHandle>> {
         let slot = self.slot;
-        let time_left = || deadline.map(|deadline| deadline - slot.engine.home.now());
+        let time_left = || deadline.map(|deadline| deadline - slot.engine.background.now());
         let is_late = || time_left() == Some(Duration::ZERO);
-        let mut next_haste = Haste::Eager;
+        let mut next_skipping = QueueSkipping::Eager;
         loop {
-            let mut haste = std::mem::replace(&mut next_haste, Haste::Eager);
+            let mut skipping = std::mem::replace(&mut next_skipping, QueueSkipping::Eager);
             if is_late() {
-                haste = Haste::Hurried;
+                skipping = QueueSkipping::Unqueued;
                 slot.after_releases().await;
             }
             let changed = slot.root().changed.notified();
             let (answer, mut answered) = oneshot::channel();
-            let outcome = match self.enter(request.clone(), answer, deadline, haste)? {
-                Path::Lent if haste == Haste::Hurried => return Ok(None),
+            let outcome = match self.enter(request.clone(), answer, deadline, skipping)? {
+                Path::Lent if skipping == QueueSkipping::Unqueued => return Ok(None),
                 Path::Lent => {
                     within(time_left(), pin!(changed)).await;
                     continue;
@@ -151,12 +151,12 @@ impl Call<'_> {
                         (outcome.as_ref()).map_or_else(Error::may_pass, Option::is_none)
                     });
                     if in_vain && under_write_hold && matches!(outcome, Ok(Err(_))) {
-                        // In the line it would be behind readers that wait for its own owner.
+                        // In the queue it would be behind readers that wait for its own owner.
                         if Box::pin(self.sit_out(request, time_left())).await {
                             continue;
                         }
                     } else if in_vain && !is_late() {
-                        next_haste = Haste::Refused;
+                        next_skipping = QueueSkipping::Refused;
                         continue;
                     }
                     outcome
@@ -170,7 +170,7 @@ impl Call<'_> {
                         Some(outcome) => outcome,
                         None => {
                             // Whether the lock is busy or the backend is away, only an attempt can tell.
-                            drop(slot.update(|step| step.state.line.time_out(ticket)));
+                            drop(slot.update(|step| step.state.queue.time_out(ticket)));
                             answered.await
                         }
                     };
@@ -189,35 +189,42 @@ impl Call<'_> {
     /// Pauses after a failure that may pass. False if the call should give up instead.
     async fn sit_out(&self, request: &Request, time_left: Option<Duration>) -> bool {
         let engine = &self.slot.engine;
-        let outage = engine.home.now() - request.began;
+        let outage = engine.background.now() - request.began;
         let left = time_left.unwrap_or(engine.timing.outage_timeout.saturating_sub(outage));
-        !left.is_zero() && engine.home.pause(backoff(outage).min(left)).await
+        !left.is_zero() && engine.background.pause(backoff(outage).min(left)).await
     }
 
     fn enter(
         &self,
         mut request: Request,
-        answer: Answer,
+        answer: WaiterReply,
         deadline: Option<Instant>,
-        haste: Haste,
+        skipping: QueueSkipping,
     ) -> Result<Path> {
-        let seat = match self.slot.route(&request.caller)? {
+        let child_slot = match self.slot.route(&request.caller)? {
             Route::Lent => return limits::check_open(self.slot).map(|()| Path::Lent),
-            Route::Reader(seat) => Some(seat),
+            Route::Reader(child_slot) => Some(child_slot),
             Route::Direct { under } => {
                 request.under = under;
                 None
             }
         };
-        let slot = seat.as_ref().unwrap_or(self.slot);
-        slot.update(|step| step.enter(request, answer, deadline, seat.is_none().then_some(haste)))
+        let slot = child_slot.as_ref().unwrap_or(self.slot);
+        slot.update(|step| {
+            step.enter(
+                request,
+                answer,
+                deadline,
+                child_slot.is_none().then_some(skipping),
+            )
+        })
     }
 }
 
 impl Drop for Call<'_> {
     fn drop(&mut self) {
         if let Some(ticket) = self.ticket {
-            drop(self.slot.update(|step| step.state.line.leave(ticket)));
+            drop(self.slot.update(|step| step.state.queue.leave(ticket)));
         }
     }
 }

@@ -18,7 +18,7 @@ use crate::engine::held::level::Levels;
 use crate::engine::held::renewal::{Write, confirm};
 use crate::engine::limits::{self, LONGEST_WAIT};
 use crate::engine::member::Member;
-use crate::engine::release::Manner;
+use crate::engine::release::ReleaseMode;
 use crate::error::{Error, LossReason, Result};
 
 /// How long a caller that holds some members waits for another, in milliseconds.
@@ -39,7 +39,7 @@ impl Group {
         let place = |it: &Member| {
             (
                 it.slot.key.clone(),
-                it.anchor.site.store.clone(),
+                it.engine_handle.site.store.clone(),
                 it.slot.kind,
             )
         };
@@ -97,7 +97,7 @@ impl Group {
                 Round::Complete => {
                     levels.0.rotate_right(first);
                     let mut parts = levels.0.iter().zip(&self.members).zip(&requests);
-                    let intact = levels.tenants().try_for_each(|it| it.ensure_not_lost());
+                    let intact = levels.hold_refs().try_for_each(|it| it.ensure_not_lost());
                     match intact {
                         Ok(())
                             if parts
@@ -118,7 +118,7 @@ impl Group {
             };
             // After an outage, waiting for the releases too could overrun the deadline.
             if error.is_none() {
-                let _ = levels.release(Manner::Brief).await;
+                let _ = levels.release(ReleaseMode::Brief).await;
             }
             drop(levels);
             if losses == LOSSES || self.time_left(deadline).is_zero() {
@@ -138,7 +138,7 @@ impl Group {
         let periods = self
             .members
             .iter()
-            .map(|it| it.anchor.timing.renewal_period());
+            .map(|it| it.engine_handle.timing.renewal_period());
         // Neither an offer nor a lease may end meanwhile.
         let brief = (periods.chain(lease).map(|time| time / 2)).fold(
             Duration::from_millis(fastrand::u64(BRIEF_WAIT)),
@@ -165,7 +165,7 @@ impl Group {
             && self.now() - since > lease / 20
         {
             let write = Write::at_least(lease);
-            join_all(levels.tenants().map(|tenant| confirm(tenant, write))).await;
+            join_all(levels.hold_refs().map(|hold_ref| confirm(hold_ref, write))).await;
         }
         Ok(Round::Complete)
     }
@@ -173,7 +173,7 @@ impl Group {
     /// The caller has lost nothing, unless it held the member before this call.
     fn spent(&self, loss: Error, levels: &Levels) -> Error {
         let mut re_entries = levels.0.iter().filter(|level| level.is_re_entry());
-        if let Err(lost) = re_entries.try_for_each(|level| level.tenant().ensure_not_lost()) {
+        if let Err(lost) = re_entries.try_for_each(|level| level.hold_ref().ensure_not_lost()) {
             return lost;
         }
         let subject = format!("multi-lock {:?}", self.name);
@@ -190,7 +190,7 @@ impl Group {
     }
 
     fn now(&self) -> Instant {
-        self.members[0].anchor.home.now()
+        self.members[0].engine_handle.background.now()
     }
 
     fn time_left(&self, deadline: Option<Instant>) -> Duration {
@@ -205,5 +205,5 @@ enum Round {
 }
 
 fn is_same_key(one: &Member, other: &Member) -> bool {
-    one.slot.key == other.slot.key && one.anchor.site.store == other.anchor.site.store
+    one.slot.key == other.slot.key && one.engine_handle.site.store == other.engine_handle.site.store
 }

@@ -18,7 +18,7 @@ pub(crate) struct Request {
     pub reentrant: bool,
     pub permits: u32,
     pub began: Instant,
-    /// Names it once it is in the line.
+    /// Names it once it is in the queue.
     pub place: Option<HoldId>,
     /// For a reader, the write hold that its owner has.
     pub under: Option<HoldId>,
@@ -33,7 +33,7 @@ impl Request {
             plain: false,
             reentrant: true,
             permits: 1,
-            began: slot.engine.home.now(),
+            began: slot.engine.background.now(),
             place: None,
             under: None,
         }

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use crate::backend::{HoldId, Kind};
-use crate::engine::family::Seat;
+use crate::engine::family::ChildKey;
 use crate::engine::scope::Caller;
 use crate::engine::slot::{Slot, Step};
-use crate::engine::state::tenancy::{Standing, Tenancy};
+use crate::engine::state::hold_state::{HoldState, Standing};
 use crate::error::{Error, Result};
 use crate::owner::Owner;
 
@@ -35,30 +35,32 @@ impl Slot {
             Some((Standing::MayEnter, id)) => Some(id),
             _ => None,
         };
-        for seat in self.seats_of(caller) {
-            seat.update(|step| step.check_lapses(caller))?;
-            if let Some((Standing::MayEnter, _)) = seat.standing(caller) {
-                return Ok(Route::Reader(seat));
+        for child_slot in self.seats_of(caller) {
+            child_slot.update(|step| step.check_lost_holds(caller))?;
+            if let Some((Standing::MayEnter, _)) = child_slot.standing(caller) {
+                return Ok(Route::Reader(child_slot));
             }
         }
-        // Its own seat may have nothing but a level that a scope has yet to collect.
-        let own = self.child(Seat::Reader(caller.owner));
-        if own.is_some_and(|seat| seat.standing(caller).is_some()) {
+        // Its own child slot may have nothing but a level that a scope has yet to collect.
+        let own = self.child(ChildKey::Reader(caller.owner));
+        if own.is_some_and(|child_slot| child_slot.standing(caller).is_some()) {
             return Ok(Route::Lent);
         }
         if let Some((id, writer)) = under.zip(self.parent()) {
-            writer.update(|step| step.tenancy(id).map(|it| it.has_had_reader = true));
+            writer.update(|step| step.hold_state(id).map(|it| it.has_had_reader = true));
         }
         Ok(Route::Direct { under })
     }
 
     fn route_writer(&self, caller: &Caller) -> Result<Route> {
-        let Some(readers) = self.child(Seat::ReadSide) else {
+        let Some(readers) = self.child(ChildKey::ReadSide) else {
             return Ok(Route::Direct { under: None });
         };
         match self.standing(caller) {
             Some((Standing::MayEnter, _)) if self.is_crowded(caller) => Ok(Route::Lent),
-            Some((Standing::Stranger, _)) | None if readers.seat_held_by(caller).is_some() => {
+            Some((Standing::Stranger, _)) | None
+                if readers.child_slot_held_by(caller).is_some() =>
+            {
                 Err(Error::WouldDeadlock {
                     message: format!(
                         "{self}: this owner holds the read lock, which cannot be upgraded: \
@@ -78,33 +80,33 @@ impl Slot {
         match (self.kind, self.root().standing(caller)) {
             (Kind::Read, Some((Standing::Lent, _))) => true,
             (Kind::Write, Some((Standing::MayEnter, _))) => {
-                let readers = self.child(Seat::ReadSide);
-                let seats = readers.map(|readers| readers.with_descendants());
-                let is_foreign = |tenancy: &Tenancy| {
-                    let mut levels = tenancy.held_levels();
+                let readers = self.child(ChildKey::ReadSide);
+                let reader_slots = readers.map(|readers| readers.with_descendants());
+                let is_foreign = |hold_state: &HoldState| {
+                    let mut levels = hold_state.held_levels();
                     levels.find(|it| !caller.inherits_from(it.owner)).map(drop)
                 };
-                let mut seats = seats.iter().flatten();
-                seats.any(|seat| seat.valid_tenancy(is_foreign).is_some())
+                let mut reader_slots = reader_slots.iter().flatten();
+                reader_slots.any(|child_slot| child_slot.valid_hold_state(is_foreign).is_some())
             }
             _ => false,
         }
     }
 
     fn standing(&self, caller: &Caller) -> Option<(Standing, HoldId)> {
-        self.valid_tenancy(|tenancy| Some((tenancy.standing(caller), tenancy.id())))
+        self.valid_hold_state(|hold_state| Some((hold_state.standing(caller), hold_state.id())))
     }
 
     /// The slots in which the caller can have levels.
     fn seats_of<'a>(&'a self, caller: &'a Caller) -> impl Iterator<Item = Arc<Self>> + 'a {
         let lineage = caller.lineage();
-        lineage.filter_map(|owner| self.child(Seat::Reader(owner)))
+        lineage.filter_map(|owner| self.child(ChildKey::Reader(owner)))
     }
 
     /// The slot of the hold that the caller is in.
-    pub fn seat_held_by(self: &Arc<Self>, caller: &Caller) -> Option<Arc<Self>> {
+    pub fn child_slot_held_by(self: &Arc<Self>, caller: &Caller) -> Option<Arc<Self>> {
         let is_held = |slot: &Arc<Self>| {
-            let count = slot.valid_tenancy(|tenancy| Some(tenancy.hold_count(caller)));
+            let count = slot.valid_hold_state(|hold_state| Some(hold_state.hold_count(caller)));
             count.is_some_and(|count| count > 0)
         };
         match self.kind {
@@ -114,15 +116,16 @@ impl Slot {
     }
 
     /// The slot in which the caller's `unlock()` finds a level, or else learns why not.
-    pub fn seat_to_unlock(self: &Arc<Self>, caller: &Caller) -> Arc<Self> {
+    pub fn child_slot_to_unlock(self: &Arc<Self>, caller: &Caller) -> Arc<Self> {
         if self.kind != Kind::Read {
             return self.clone();
         }
         let owner = caller.owner;
-        let holds = |slot: &Arc<Self>| slot.valid_tenancy(|it| it.latest_plain(owner)).is_some();
-        let lost = |slot: &Arc<Self>| slot.update(|step| step.has_lapsed(owner));
-        let seat = self.seats_of(caller).find(holds);
-        seat.or_else(|| self.seats_of(caller).find(lost))
+        let holds = |slot: &Arc<Self>| slot.valid_hold_state(|it| it.latest_plain(owner)).is_some();
+        let lost = |slot: &Arc<Self>| slot.update(|step| step.has_lost_hold(owner));
+        let child_slot = self.seats_of(caller).find(holds);
+        child_slot
+            .or_else(|| self.seats_of(caller).find(lost))
             .unwrap_or_else(|| self.clone())
     }
 }
@@ -131,8 +134,8 @@ impl Step<'_> {
     /// Scopes that queued beside a plain call can now borrow from its owner, which may wait for them.
     pub fn dismiss_heirs(&mut self, owner: Owner) {
         let dismiss = move |step: &mut Step<'_>| {
-            let line = &mut step.state.line;
-            let heirs = line.remove_all(|waiter| waiter.request.caller.inherits_from(owner));
+            let queue = &mut step.state.queue;
+            let heirs = queue.remove_all(|waiter| waiter.request.caller.inherits_from(owner));
             step.dismiss(heirs);
         };
         dismiss(self);
@@ -140,7 +143,7 @@ impl Step<'_> {
         if slot.family.is_some() {
             self.defer(move || {
                 let above = std::iter::successors(slot.parent(), |slot| slot.parent());
-                for relative in above.chain(&slot.child(Seat::ReadSide)) {
+                for relative in above.chain(&slot.child(ChildKey::ReadSide)) {
                     relative.update(dismiss);
                 }
             });

@@ -1,4 +1,4 @@
-//! Owning what one acquisition has added to a tenancy.
+//! Owning what one acquisition has added to a hold.
 
 use std::sync::Arc;
 
@@ -6,30 +6,30 @@ use futures_util::future::BoxFuture;
 use smallvec::SmallVec;
 
 use crate::engine::acquire::request::Request;
-use crate::engine::held::tenant::Tenant;
-use crate::engine::release::{Departure, Manner, Parting};
+use crate::engine::held::hold_ref::HoldRef;
+use crate::engine::release::{PendingRelease, ReleaseMode, ReleaseOutcome};
 use crate::engine::slot::{Slot, Step};
-use crate::engine::state::tenancy::{Level, Stage, Tenancy};
+use crate::engine::state::hold_state::{HoldState, Level, Stage};
 use crate::error::Result;
 
 /// Owns one level, and releases it in the background when dropped. A grant travels to its caller in
 /// this form, so none is left behind wherever that caller is cancelled.
 pub(crate) struct LevelHandle {
-    tenant: Tenant,
+    hold_ref: HoldRef,
     /// `None` once someone else answers for the level.
     serial: Option<u64>,
 }
 
 impl LevelHandle {
-    pub fn new(slot: &Arc<Slot>, tenancy: &Tenancy, serial: u64) -> Self {
+    pub fn new(slot: &Arc<Slot>, hold_state: &HoldState, serial: u64) -> Self {
         Self {
-            tenant: Tenant::new(slot, tenancy),
+            hold_ref: HoldRef::new(slot, hold_state),
             serial: Some(serial),
         }
     }
 
-    pub fn tenant(&self) -> &Tenant {
-        &self.tenant
+    pub fn hold_ref(&self) -> &HoldRef {
+        &self.hold_ref
     }
 
     pub fn is_re_entry(&self) -> bool {
@@ -37,12 +37,13 @@ impl LevelHandle {
     }
 
     fn level<'a>(&self, step: &'a mut Step<'_>) -> Option<&'a mut Level> {
-        step.tenancy(self.tenant.receipt.id)?.level(self.serial?)
+        step.hold_state(self.hold_ref.receipt.id)?
+            .level(self.serial?)
     }
 
     /// False if the level is gone.
     pub fn offer(&self) -> bool {
-        self.tenant.slot.update(|step| {
+        self.hold_ref.slot.update(|step| {
             let stage = step.offered();
             self.level(step).map(|level| level.stage = stage).is_some()
         })
@@ -54,7 +55,7 @@ impl LevelHandle {
         if called.is_crowded(caller) {
             return false;
         }
-        self.tenant.slot.update(|step| {
+        self.hold_ref.slot.update(|step| {
             let closing = step.engine.is_closing();
             let Some(level) = self.level(step).filter(|_| !closing) else {
                 return false;
@@ -77,37 +78,39 @@ impl LevelHandle {
     /// Leaves what was granted to the backend, and keeps no record of it.
     pub fn forget(mut self) {
         self.serial = None;
-        self.tenant.slot.update(|step| {
-            let id = self.tenant.receipt.id;
-            step.changed = step.state.tenancy.take_if(|it| it.id() == id).is_some();
+        self.hold_ref.slot.update(|step| {
+            let id = self.hold_ref.receipt.id;
+            step.changed = step.state.hold_state.take_if(|it| it.id() == id).is_some();
         });
-        self.tenant.slot.object().forget(self.tenant.receipt.id);
+        self.hold_ref.slot.object().forget(self.hold_ref.receipt.id);
     }
 
     /// The release is under way when this returns.
-    pub fn release(&mut self, manner: Manner) -> Departure {
-        let (parting, departure) = Parting::attended(&self.tenant.slot, manner);
-        self.leave(parting);
-        departure
+    pub fn release(&mut self, mode: ReleaseMode) -> ReleaseOutcome {
+        let (pending_release, outcome) = PendingRelease::attended(&self.hold_ref.slot, mode);
+        self.leave(pending_release);
+        outcome
     }
 
-    fn leave(&mut self, mut parting: Parting) {
+    fn leave(&mut self, mut pending_release: PendingRelease) {
         let is_re_entry = self.is_re_entry();
         let Some(serial) = self.serial.take() else {
             return;
         };
-        let Tenant { slot, receipt } = &self.tenant;
+        let HoldRef { slot, receipt } = &self.hold_ref;
         slot.update(|step| {
-            let tenancy = step.tenancy(receipt.id);
-            if tenancy.is_some_and(|tenancy| tenancy.remove(|level| level.serial == serial)) {
-                step.settle(parting);
+            let hold_state = step.hold_state(receipt.id);
+            if hold_state
+                .is_some_and(|hold_state| hold_state.remove(|level| level.serial == serial))
+            {
+                step.settle(pending_release);
             } else if let Some(&reason) = receipt.loss.get() {
                 // Only the first level is sure to have no lender that is still at work.
                 if !is_re_entry {
                     step.clear_remains(receipt.id, reason);
                 }
                 let error = slot.lost_error(reason);
-                step.defer(move || parting.report(Err(error)));
+                step.defer(move || pending_release.report(Err(error)));
             }
         });
     }
@@ -115,7 +118,7 @@ impl LevelHandle {
 
 impl Drop for LevelHandle {
     fn drop(&mut self) {
-        self.leave(Parting::unattended());
+        self.leave(PendingRelease::unattended());
     }
 }
 
@@ -124,8 +127,8 @@ impl Drop for LevelHandle {
 pub(crate) struct Levels(pub SmallVec<[LevelHandle; 1]>);
 
 impl Levels {
-    pub fn tenants(&self) -> impl Iterator<Item = &Tenant> {
-        self.0.iter().map(LevelHandle::tenant)
+    pub fn hold_refs(&self) -> impl Iterator<Item = &HoldRef> {
+        self.0.iter().map(LevelHandle::hold_ref)
     }
 
     pub fn detach(self) {
@@ -133,8 +136,8 @@ impl Levels {
     }
 
     /// The releases are under way when this returns.
-    pub fn release(&mut self, manner: Manner) -> BoxFuture<'static, Result<()>> {
-        let departures = self.0.iter_mut().map(|level| Ok(level.release(manner)));
-        Departure::of_all(departures.collect())
+    pub fn release(&mut self, mode: ReleaseMode) -> BoxFuture<'static, Result<()>> {
+        let outcomes = self.0.iter_mut().map(|level| Ok(level.release(mode)));
+        ReleaseOutcome::of_all(outcomes.collect())
     }
 }

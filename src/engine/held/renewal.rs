@@ -1,4 +1,4 @@
-//! Keeping a tenancy alive, and every other write to one that goes on.
+//! Keeping a hold alive, and every other write to one that goes on.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -8,10 +8,10 @@ use tokio::time::{Instant, sleep};
 use crate::backend::{Grant, Renewal};
 use crate::config::{SHORTEST, whole_millis};
 use crate::engine::Engine;
-use crate::engine::held::tenant::Tenant;
+use crate::engine::held::hold_ref::HoldRef;
 use crate::engine::meter;
 use crate::engine::slot::{Step, Via};
-use crate::engine::state::tenancy::Tenancy;
+use crate::engine::state::hold_state::HoldState;
 use crate::error::LossReason;
 use crate::failure::Failure;
 use crate::runtime::backoff;
@@ -22,8 +22,8 @@ const SUSPICIOUS_AGE: Duration = Duration::from_secs(10 * 60);
 /// Connections often end together, and one check of all holds should serve for them all.
 const RECHECK_PAUSE: Duration = Duration::from_millis(100);
 
-/// The watchdog's record of one tenancy.
-pub(crate) struct Upkeep {
+/// The watchdog's record of one hold.
+pub(crate) struct RenewalState {
     since: Instant,
     /// When the next renewal is due, while a level needs one.
     renew_at: Option<Instant>,
@@ -40,7 +40,7 @@ pub(crate) struct Upkeep {
     pub latest_term: Duration,
 }
 
-impl Upkeep {
+impl RenewalState {
     pub fn new(since: Instant) -> Self {
         Self {
             since,
@@ -78,7 +78,7 @@ impl Upkeep {
         let period = engine.timing.renewal_period();
         self.last_term = ttl < engine.timing.watchdog_timeout;
         // Renewals that fall due together leave in one batch.
-        self.renew_at = Some(engine.timetable.round_down(grant.sent + period, period / 8));
+        self.renew_at = Some(engine.timers.round_down(grant.sent + period, period / 8));
     }
 }
 
@@ -89,8 +89,8 @@ impl Engine {
             self.recheck.requested().await;
             for slot in self.slots() {
                 slot.update(|step| {
-                    if let Some(tenancy) = &mut step.state.tenancy {
-                        tenancy.upkeep.confirm_at(step.now);
+                    if let Some(hold_state) = &mut step.state.hold_state {
+                        hold_state.renewal_state.confirm_at(step.now);
                     }
                 });
             }
@@ -108,22 +108,22 @@ impl Engine {
     }
 }
 
-impl Tenancy {
+impl HoldState {
     pub fn next_renewal(&self) -> Option<Instant> {
-        let upkeep = &self.upkeep;
-        let regular = upkeep.renew_at.filter(|_| self.is_renewed());
+        let renewal_state = &self.renewal_state;
+        let regular = renewal_state.renew_at.filter(|_| self.is_renewed());
         regular
             .into_iter()
-            .chain(upkeep.confirm_at)
+            .chain(renewal_state.confirm_at)
             .min()
-            .filter(|_| !upkeep.under_way)
+            .filter(|_| !renewal_state.under_way)
     }
 
     pub fn reason_for_expiry(&self) -> LossReason {
         match self.is_renewed() {
-            _ if self.upkeep.unconfirmed_end.is_some() => LossReason::Unconfirmed,
+            _ if self.renewal_state.unconfirmed_end.is_some() => LossReason::Unconfirmed,
             false => LossReason::Expired,
-            true if self.upkeep.last_term => LossReason::MaxHoldTime,
+            true if self.renewal_state.last_term => LossReason::MaxHoldTime,
             true => LossReason::Unconfirmed,
         }
     }
@@ -164,8 +164,8 @@ impl Write {
 }
 
 /// Makes one attempt at `write`. `Ok` also if the hold is gone, which its receipt then says.
-pub(crate) async fn confirm(hold: &Tenant, write: Write) -> Result<(), Failure> {
-    let Tenant { slot, receipt } = hold;
+pub(crate) async fn confirm(hold: &HoldRef, write: Write) -> Result<(), Failure> {
+    let HoldRef { slot, receipt } = hold;
     let engine = &slot.engine;
     let _in_order = if write.count {
         Some(receipt.counting.get_or_init(Box::default).lock().await)
@@ -174,20 +174,20 @@ pub(crate) async fn confirm(hold: &Tenant, write: Write) -> Result<(), Failure> 
     };
     let renewal = slot.update(|step| {
         let now = step.now;
-        let tenancy = step.tenancy(receipt.id)?;
+        let hold_state = step.hold_state(receipt.id)?;
         let ttl = match write.term {
-            Term::Watchdog => engine.watchdog_term(now - tenancy.upkeep.since),
+            Term::Watchdog => engine.watchdog_term(now - hold_state.renewal_state.since),
             Term::AtLeast(ttl) => ttl,
         };
-        let end = (tenancy.upkeep.unconfirmed_end).filter(|_| write.completes_term);
+        let end = (hold_state.renewal_state.unconfirmed_end).filter(|_| write.completes_term);
         let ttl = ttl.max(whole_millis(end.unwrap_or(now) - now));
-        tenancy.longest_ttl = tenancy.longest_ttl.max(ttl);
+        hold_state.longest_ttl = hold_state.longest_ttl.max(ttl);
         let renewal = Renewal {
             id: receipt.id,
             ttl,
-            count: write.count.then_some(tenancy.levels.len()),
+            count: write.count.then_some(hold_state.levels.len()),
             fenced: write.fenced && receipt.token.get().is_none(),
-            validity_left: tenancy.valid_until - now,
+            validity_left: hold_state.valid_until - now,
             timeout: write.timeout.unwrap_or(engine.timing.response_timeout),
         };
         Some((renewal, now + ttl))
@@ -196,15 +196,17 @@ pub(crate) async fn confirm(hold: &Tenant, write: Write) -> Result<(), Failure> 
         return Ok(());
     };
     let grant = slot.object().renew(&slot.key, &renewal).await?;
-    slot.update(|step| match (grant, step.tenancy(receipt.id)) {
-        (Some(grant), Some(tenancy)) => {
-            tenancy.valid_until = tenancy.valid_until.max(grant.valid_until);
+    slot.update(|step| match (grant, step.hold_state(receipt.id)) {
+        (Some(grant), Some(hold_state)) => {
+            hold_state.valid_until = hold_state.valid_until.max(grant.valid_until);
             if let Some(token) = grant.token {
                 let _ = receipt.token.set(token);
             }
-            tenancy.upkeep.granted(&grant, end);
+            hold_state.renewal_state.granted(&grant, end);
             if let Term::Watchdog = write.term {
-                tenancy.upkeep.renewed(engine, renewal.ttl, &grant);
+                hold_state
+                    .renewal_state
+                    .renewed(engine, renewal.ttl, &grant);
             }
         }
         _ => step.lose(receipt.id, LossReason::Removed),
@@ -216,14 +218,14 @@ impl Step<'_> {
     /// Starts a renewal if one is due.
     pub fn renew_if_due(&mut self) {
         let (now, slot) = (self.now, self.slot);
-        let Some(tenancy) = &mut self.state.tenancy else {
+        let Some(hold_state) = &mut self.state.hold_state else {
             return;
         };
-        if tenancy.next_renewal().is_none_or(|time| time > now) {
+        if hold_state.next_renewal().is_none_or(|time| time > now) {
             return;
         }
         let write = Write {
-            term: if tenancy.is_renewed() {
+            term: if hold_state.is_renewed() {
                 Term::Watchdog
             } else {
                 Write::CHECK.term
@@ -232,14 +234,18 @@ impl Step<'_> {
             timeout: Some(self.engine.timing.renewal_timeout()),
             ..Write::CHECK
         };
-        let age = now - tenancy.upkeep.since;
+        let age = now - hold_state.renewal_state.since;
         let forgotten = age >= SUSPICIOUS_AGE
-            && tenancy
+            && hold_state
                 .held_levels()
                 .any(|level| level.plain && level.renewed);
-        let report = forgotten && !std::mem::replace(&mut tenancy.upkeep.reported_old, true);
-        (tenancy.upkeep.under_way, tenancy.upkeep.confirm_at) = (true, None);
-        let hold = Tenant::new(slot, tenancy);
+        let report =
+            forgotten && !std::mem::replace(&mut hold_state.renewal_state.reported_old, true);
+        (
+            hold_state.renewal_state.under_way,
+            hold_state.renewal_state.confirm_at,
+        ) = (true, None);
+        let hold = HoldRef::new(slot, hold_state);
         self.start(Via::Background, move |slot| async move {
             if report {
                 tracing::warn!(
@@ -261,19 +267,19 @@ impl Step<'_> {
         });
     }
 
-    fn end_renewal(&mut self, hold: &Tenant, answered: bool) {
+    fn end_renewal(&mut self, hold: &HoldRef, answered: bool) {
         let (now, period) = (self.now, self.engine.timing.renewal_period());
-        let Some(Tenancy { upkeep, .. }) = self.tenancy(hold.receipt.id) else {
+        let Some(HoldState { renewal_state, .. }) = self.hold_state(hold.receipt.id) else {
             return;
         };
-        upkeep.under_way = false;
+        renewal_state.under_way = false;
         if answered {
-            upkeep.failing_since = None;
+            renewal_state.failing_since = None;
         } else {
-            let outage = now - *upkeep.failing_since.get_or_insert(now);
+            let outage = now - *renewal_state.failing_since.get_or_insert(now);
             let retry = now + backoff(outage).min(period / 4);
-            upkeep.renew_at = upkeep.renew_at.map(|regular| regular.max(retry));
-            upkeep.confirm_at = Some(retry);
+            renewal_state.renew_at = renewal_state.renew_at.map(|regular| regular.max(retry));
+            renewal_state.confirm_at = Some(retry);
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Giving up levels: a lower count, a release, or a hand-over to the next local waiter.
 
-mod ending;
+mod job;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -11,19 +11,19 @@ use tokio::sync::oneshot;
 use tokio::time::{Instant, timeout};
 
 use crate::backend::HoldId;
+use crate::engine::held::hold_ref::HoldRef;
 use crate::engine::held::renewal::{Write, confirm};
-use crate::engine::held::tenant::Tenant;
 use crate::engine::limits;
-use crate::engine::release::ending::Ending;
+use crate::engine::release::job::ReleaseJob;
 use crate::engine::scope::Caller;
-use crate::engine::shutdown::Errand;
+use crate::engine::shutdown::InFlight;
 use crate::engine::slot::{Slot, Step, Via};
 use crate::error::{Error, Result};
 use crate::failure::Failure;
 use crate::runtime::insist;
 
 #[derive(Clone, Copy, Eq, PartialEq)]
-pub(crate) enum Manner {
+pub(crate) enum ReleaseMode {
     /// The caller waits through an outage.
     Patient,
     /// The caller waits for one attempt.
@@ -33,31 +33,31 @@ pub(crate) enum Manner {
 }
 
 /// The releasing side of a call. Whoever waits, a release is retried for as long as it can matter.
-pub(crate) struct Parting {
-    pub manner: Manner,
+pub(crate) struct PendingRelease {
+    pub mode: ReleaseMode,
     pub caller: Option<oneshot::Sender<Result<()>>>,
 }
 
 /// The caller's side.
-pub(crate) struct Departure {
+pub(crate) struct ReleaseOutcome {
     slot: Arc<Slot>,
     outcome: oneshot::Receiver<Result<()>>,
 }
 
-impl Departure {
-    pub async fn outcome(self) -> Result<()> {
+impl ReleaseOutcome {
+    pub async fn wait(self) -> Result<()> {
         self.outcome
             .await
             .unwrap_or_else(|_| Err(Error::closed(&self.slot)))
     }
 
     /// Waits for each, and reports a loss before any other error.
-    pub fn of_all(departures: SmallVec<[Result<Self>; 1]>) -> BoxFuture<'static, Result<()>> {
+    pub fn of_all(outcomes: SmallVec<[Result<Self>; 1]>) -> BoxFuture<'static, Result<()>> {
         Box::pin(async move {
             let mut worst = Ok(());
-            for departure in departures {
-                let outcome = match departure {
-                    Ok(departure) => departure.outcome().await,
+            for outcome in outcomes {
+                let outcome = match outcome {
+                    Ok(outcome) => outcome.wait().await,
                     Err(error) => Err(error),
                 };
                 if worst.is_ok() || matches!(outcome, Err(Error::Lost { .. })) {
@@ -69,16 +69,16 @@ impl Departure {
     }
 }
 
-impl Parting {
-    pub fn attended(slot: &Arc<Slot>, manner: Manner) -> (Self, Departure) {
+impl PendingRelease {
+    pub fn attended(slot: &Arc<Slot>, mode: ReleaseMode) -> (Self, ReleaseOutcome) {
         let (caller, outcome) = oneshot::channel();
         let (caller, slot) = (Some(caller), slot.clone());
-        (Self { manner, caller }, Departure { slot, outcome })
+        (Self { mode, caller }, ReleaseOutcome { slot, outcome })
     }
 
     pub fn unattended() -> Self {
         Self {
-            manner: Manner::Brief,
+            mode: ReleaseMode::Brief,
             caller: None,
         }
     }
@@ -100,7 +100,7 @@ impl Parting {
 
     /// Lets the caller go unless it waits through an outage, until `patience` at most.
     pub fn failed(&mut self, slot: &Slot, failure: &Failure, patience: Instant) {
-        if self.manner == Manner::Brief || slot.engine.home.now() >= patience {
+        if self.mode == ReleaseMode::Brief || slot.engine.background.now() >= patience {
             self.report(Err(failure.to_error(slot)));
         }
     }
@@ -165,15 +165,15 @@ impl Slot {
 
 impl Step<'_> {
     /// Releases the caller's latest plain level.
-    pub fn unlock(&mut self, caller: &Caller, parting: Parting) -> Result<()> {
-        let released = self.state.tenancy.as_mut().is_some_and(|tenancy| {
-            let latest = tenancy.latest_plain(caller.owner);
-            latest.is_some_and(|serial| tenancy.remove(|level| level.serial == serial))
+    pub fn unlock(&mut self, caller: &Caller, pending_release: PendingRelease) -> Result<()> {
+        let released = self.state.hold_state.as_mut().is_some_and(|hold_state| {
+            let latest = hold_state.latest_plain(caller.owner);
+            latest.is_some_and(|serial| hold_state.remove(|level| level.serial == serial))
         });
         let outcome = if released {
-            self.settle(parting);
+            self.settle(pending_release);
             Ok(())
-        } else if let Some(reason) = self.unlock_lapsed(caller.owner) {
+        } else if let Some(reason) = self.unlock_lost_hold(caller.owner) {
             Err(self.slot.lost_error(reason))
         } else if self.engine.is_closing() {
             Err(Error::closed(self.slot))
@@ -186,64 +186,79 @@ impl Step<'_> {
         outcome
     }
 
-    /// Tells the backend that levels have been removed from the tenancy.
-    pub fn settle(&mut self, parting: Parting) {
+    /// Tells the backend that levels have been removed from the hold.
+    pub fn settle(&mut self, pending_release: PendingRelease) {
         self.changed = true;
-        let Some(tenancy) = &self.state.tenancy else {
+        let Some(hold_state) = &self.state.hold_state else {
             return;
         };
         let outage_until = self.now + self.engine.timing.outage_timeout;
-        let (hold, ttl) = (Tenant::new(self.slot, tenancy), tenancy.longest_ttl);
-        if !tenancy.levels.is_empty() {
-            return self.start(parting.via(), move |slot| {
-                recount(slot, hold, parting, outage_until)
+        let (hold, ttl) = (HoldRef::new(self.slot, hold_state), hold_state.longest_ttl);
+        if !hold_state.levels.is_empty() {
+            return self.start(pending_release.via(), move |slot| {
+                recount(slot, hold, pending_release, outage_until)
             });
         }
-        let mut ending = Ending::new(hold.receipt.id, ttl, self.now, parting);
-        ending.holder = Some((hold.receipt, tenancy.valid_until));
-        ending.patience = outage_until.min(tenancy.valid_until);
-        self.state.tenancy = None;
+        let mut job = ReleaseJob::new(hold.receipt.id, ttl, self.now, pending_release);
+        job.holder = Some((hold.receipt, hold_state.valid_until));
+        job.patience = outage_until.min(hold_state.valid_until);
+        self.state.hold_state = None;
 
-        let line = &mut self.state.line;
+        let queue = &mut self.state.queue;
         let hands_over = self.slot.abilities().hands_over
-            && !matches!(ending.parting.manner, Manner::CoolDown(_))
-            && line.turns.may_hand_over(self.now)
+            && !matches!(job.pending_release.mode, ReleaseMode::CoolDown(_))
+            && queue.turns.may_hand_over(self.now)
             && !self.engine.is_closing();
-        let first = if hands_over { line.serve_first() } else { None };
+        let first = if hands_over {
+            queue.serve_first()
+        } else {
+            None
+        };
         let successor = first.map(|(ticket, it)| (ticket, it.claim(self.slot, self.now)));
-        self.begin_release(&mut ending);
+        self.begin_release(&mut job);
         match successor {
-            Some((ticket, claim)) => self.start(ending.parting.via(), move |slot| {
-                ending.hand_over(slot, ticket, claim)
+            Some((ticket, claim)) => self.start(job.pending_release.via(), move |slot| {
+                job.hand_over(slot, ticket, claim)
             }),
-            None => self.start(ending.parting.via(), |slot| ending.release(slot)),
+            None => self.start(job.pending_release.via(), |slot| job.release(slot)),
         }
     }
 
     /// Releases an id that nobody holds, but that the backend may keep for `ttl`.
     pub fn undo(&mut self, id: HoldId, ttl: Duration) {
-        let mut ending = Ending::new(id, ttl, self.now, Parting::unattended());
-        self.begin_release(&mut ending);
-        self.start(Via::Background, |slot| ending.release(slot));
+        let mut job = ReleaseJob::new(id, ttl, self.now, PendingRelease::unattended());
+        self.begin_release(&mut job);
+        self.start(Via::Background, |slot| job.release(slot));
     }
 
-    fn begin_release(&mut self, ending: &mut Ending) {
+    fn begin_release(&mut self, job: &mut ReleaseJob) {
         self.state.releases.begun += 1;
-        ending.in_family = self.slot.count_release();
+        job.in_family = self.slot.count_release();
     }
 }
 
-async fn recount(slot: Errand, hold: Tenant, mut parting: Parting, patience: Instant) {
+async fn recount(
+    slot: InFlight,
+    hold: HoldRef,
+    mut pending_release: PendingRelease,
+    patience: Instant,
+) {
     let write = Write {
         count: true,
         ..Write::CHECK
     };
     let go_on = |failure: &Failure| {
-        parting.failed(&slot, failure, patience);
+        pending_release.failed(&slot, failure, patience);
         true
     };
-    let written = insist(&slot.engine.home, patience, || confirm(&hold, write), go_on).await;
-    parting.report(
+    let written = insist(
+        &slot.engine.background,
+        patience,
+        || confirm(&hold, write),
+        go_on,
+    )
+    .await;
+    pending_release.report(
         hold.ensure_not_lost()
             .and(written.map_err(|failure| failure.to_error(&*slot))),
     );

@@ -1,5 +1,5 @@
 //! What a slot knows: who holds it, who waits, and whose turn it is.
 
-pub(crate) mod line;
-pub(crate) mod tenancy;
+pub(crate) mod hold_state;
+pub(crate) mod queue;
 pub(crate) mod turns;

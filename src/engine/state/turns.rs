@@ -81,7 +81,7 @@ impl Turns {
         }
     }
 
-    pub fn rung(&mut self, now: Instant) {
+    pub fn woken(&mut self, now: Instant) {
         if std::mem::take(&mut self.yielding) {
             self.not_before = Some(now + FOR_LISTENERS);
         }
@@ -127,7 +127,7 @@ mod tests {
             assert_eq!(turns.not_before(), Some(now + FOR_LISTENERS));
             turns.refused();
             now += LONGEST_RUN;
-            turns.rung(now);
+            turns.woken(now);
         }
         assert!(turns.not_before() < Some(now));
     }

@@ -14,7 +14,7 @@ use tokio::time::{Instant, timeout};
 use crate::engine::Engine;
 use crate::engine::slot::Slot;
 
-pub(crate) struct Timetable {
+pub(crate) struct Timers {
     epoch: Instant,
     table: Mutex<Table>,
     earlier: Notify,
@@ -39,7 +39,7 @@ pub(crate) struct TimerCall {
     start_on: Option<Id>,
 }
 
-impl Timetable {
+impl Timers {
     pub fn new(epoch: Instant) -> Self {
         Self {
             epoch,
@@ -66,8 +66,8 @@ impl Engine {
         old: Option<Instant>,
         new: Option<Instant>,
     ) -> Option<TimerCall> {
-        let (address, runtime) = (Arc::as_ptr(slot).addr(), self.home.runtime_id());
-        let Table { alarms, timers } = &mut *self.timetable.table.lock();
+        let (address, runtime) = (Arc::as_ptr(slot).addr(), self.background.runtime_id());
+        let Table { alarms, timers } = &mut *self.timers.table.lock();
         if let Some(old) = old {
             alarms.remove(&(old, address));
         }
@@ -88,10 +88,10 @@ impl Engine {
 
     pub(crate) fn call_timer(self: &Arc<Self>, call: TimerCall) {
         if call.wake {
-            self.timetable.earlier.notify_waiters();
+            self.timers.earlier.notify_waiters();
         }
         if let Some(runtime) = call.start_on {
-            self.home.spawn(
+            self.background.spawn(
                 TimerTask {
                     engine: self.clone(),
                     runtime,
@@ -109,16 +109,16 @@ struct TimerTask {
 
 impl TimerTask {
     async fn run(self) {
-        let timetable = &self.engine.timetable;
+        let timers = &self.engine.timers;
         loop {
             consume_budget().await;
-            let earlier = timetable.earlier.notified();
+            let earlier = timers.earlier.notified();
             match self.next_alarm() {
                 Ok((time, slot)) => slot.update(|step| {
                     step.state.alarm.take_if(|alarm| *alarm == time);
                     step.renew_if_due();
                 }),
-                Err(next) => drop(timeout(self.engine.home.next_sleep(next), earlier).await),
+                Err(next) => drop(timeout(self.engine.background.next_sleep(next), earlier).await),
             }
         }
     }
@@ -126,12 +126,12 @@ impl TimerTask {
     /// An alarm that is due, or else the time to sleep until.
     fn next_alarm(&self) -> Result<(Instant, Arc<Slot>), Instant> {
         let Engine {
-            timetable,
-            home,
+            timers,
+            background,
             timing,
             ..
         } = &*self.engine;
-        let (now, mut table) = (home.now(), timetable.table.lock());
+        let (now, mut table) = (background.now(), timers.table.lock());
         let next = match table.alarms.first_entry() {
             Some(first) if first.key().0 <= now => Ok((first.key().0, first.remove())),
             Some(first) => Err(first.key().0),
@@ -151,7 +151,7 @@ impl TimerTask {
 
 impl Drop for TimerTask {
     fn drop(&mut self) {
-        let timers = &mut self.engine.timetable.table.lock().timers;
+        let timers = &mut self.engine.timers.table.lock().timers;
         timers.retain(|timer| timer.runtime != self.runtime);
     }
 }

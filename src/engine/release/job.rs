@@ -10,21 +10,21 @@ use crate::backend::{Attempt, Claim, HoldId, Kind, Pass, Released};
 use crate::config::whole_millis;
 use crate::engine::acquire::attempt::Recipient;
 use crate::engine::limits::SHORTEST_LEASE;
-use crate::engine::release::{FirstTry, Manner, Parting};
-use crate::engine::shutdown::Errand;
+use crate::engine::release::{FirstTry, PendingRelease, ReleaseMode};
+use crate::engine::shutdown::InFlight;
 use crate::engine::slot::{Deferred, Slot, Step};
-use crate::engine::state::line::Ticket;
-use crate::engine::state::tenancy::Receipt;
+use crate::engine::state::hold_state::Receipt;
+use crate::engine::state::queue::Ticket;
 use crate::error::{LossReason, Result};
 use crate::failure::Failure;
 use crate::runtime::insist;
 
-pub(crate) struct Ending {
+pub(crate) struct ReleaseJob {
     id: HoldId,
     /// How long the backend may keep the id. After that there is nothing to retry for.
     ttl: Duration,
     began: Instant,
-    pub parting: Parting,
+    pub pending_release: PendingRelease,
     /// Whom to tell if the hold proves to be gone, and until when it should have been there.
     pub holder: Option<(Arc<Receipt>, Instant)>,
     /// When a patient caller gives up.
@@ -35,13 +35,13 @@ pub(crate) struct Ending {
     maybe_applied: bool,
 }
 
-impl Ending {
-    pub fn new(id: HoldId, ttl: Duration, now: Instant, parting: Parting) -> Self {
+impl ReleaseJob {
+    pub fn new(id: HoldId, ttl: Duration, now: Instant, pending_release: PendingRelease) -> Self {
         Self {
             id,
             ttl,
             began: now,
-            parting,
+            pending_release,
             holder: None,
             patience: now,
             tried: false,
@@ -50,8 +50,8 @@ impl Ending {
         }
     }
 
-    pub async fn release(mut self, slot: Errand) {
-        if let Manner::CoolDown(delay) = self.parting.manner {
+    pub async fn release(mut self, slot: InFlight) {
+        if let ReleaseMode::CoolDown(delay) = self.pending_release.mode {
             return Box::pin(self.cool_down(&slot, delay)).await;
         }
         // The first try is apart from the retries, so that their size is not paid for every time.
@@ -78,7 +78,7 @@ impl Ending {
     async fn cool_down(&mut self, slot: &Arc<Slot>, delay: Duration) {
         let (from, began, id) = (self.id, self.began, HoldId::next());
         let attempt = || async move {
-            let spent = whole_millis(slot.engine.home.now() - began);
+            let spent = whole_millis(slot.engine.background.now() - began);
             let ttl = delay.saturating_sub(spent).max(SHORTEST_LEASE);
             let to = &Claim::new(id, ttl, slot.engine.timing.response_timeout);
             let passed = slot
@@ -98,7 +98,7 @@ impl Ending {
         self.see_through(slot, attempt).await;
     }
 
-    pub async fn hand_over(mut self, slot: Errand, ticket: Ticket, claim: Claim) {
+    pub async fn hand_over(mut self, slot: InFlight, ticket: Ticket, claim: Claim) {
         let pass = Pass {
             from: self.id,
             to: &claim,
@@ -116,7 +116,7 @@ impl Ending {
                 None
             }
             not_passed => {
-                let out_of_time = step.state.line.served(ticket, false);
+                let out_of_time = step.state.queue.served(ticket, false);
                 step.dismiss(out_of_time);
                 not_passed.map(|_| self.finish(step, None)).err()
             }
@@ -130,7 +130,7 @@ impl Ending {
         self.maybe_applied = failure.maybe_applied;
         // Any other failure may be the successor's alone.
         if failure.is_transient() {
-            self.parting.failed(slot, &failure, self.patience);
+            self.pending_release.failed(slot, &failure, self.patience);
         }
         let id = self.id;
         self.see_through(slot, || slot.object().release(&slot.key, id))
@@ -156,21 +156,21 @@ impl Ending {
                 tracing::warn!(lock = &*slot.name, cause = %failure, "release failed");
                 slot.update(|step| self.end_first_try(step));
             }
-            self.parting.failed(slot, failure, self.patience);
+            self.pending_release.failed(slot, failure, self.patience);
             true
         };
-        match insist(&slot.engine.home, futile_from, attempt, go_on).await {
+        match insist(&slot.engine.background, futile_from, attempt, go_on).await {
             Ok(released) => slot.update(|step| self.finish(step, released)),
-            Err(failure) => self.parting.report(Err(failure.to_error(slot))),
+            Err(failure) => self.pending_release.report(Err(failure.to_error(slot))),
         }
     }
 
     fn finish(&mut self, step: &mut Step<'_>, released: Option<Released>) {
         self.end_first_try(step);
-        step.state.line.try_soon();
+        step.state.queue.try_soon();
         let mut outcome = Ok(());
         match (released, self.holder.take()) {
-            (Some(Released { listeners }), _) => step.state.line.released(step.now, listeners),
+            (Some(Released { listeners }), _) => step.state.queue.released(step.now, listeners),
             // Neither this release nor expiry explains its absence.
             (None, Some((receipt, valid_until)))
                 if !self.maybe_applied && step.now < valid_until =>
@@ -184,7 +184,7 @@ impl Ending {
     }
 
     fn report(&mut self, step: &mut Step<'_>, outcome: Result<()>) {
-        match (self.parting.caller.take(), outcome) {
+        match (self.pending_release.caller.take(), outcome) {
             (Some(caller), Ok(())) => step.deferred.push(Deferred::Unlocked(caller)),
             (Some(caller), error) => step.defer(move || drop(caller.send(error))),
             (None, _) => {}

@@ -10,15 +10,15 @@ use crate::backend::{HoldId, Kind};
 use crate::engine::meter;
 use crate::engine::scope::Caller;
 use crate::engine::slot::{Slot, Step};
-use crate::engine::state::tenancy::{Level, Receipt};
+use crate::engine::state::hold_state::{Level, Receipt};
 use crate::error::{LossReason, Result};
 use crate::owner::Owner;
 
 /// How many lost holds a client remembers. Leases that are never unlocked would pile up otherwise.
 const REMEMBERED: usize = 1024;
 
-/// The plain levels of a lost tenancy that have not been unlocked.
-pub(crate) struct Lapse {
+/// The plain levels of a lost hold that have not been unlocked.
+pub(crate) struct LostHold {
     id: HoldId,
     reason: LossReason,
     levels: Vec<Level>,
@@ -26,11 +26,11 @@ pub(crate) struct Lapse {
     reported: bool,
 }
 
-/// Keeps the slots that have lapses, oldest hold first.
+/// Keeps the slots that have lost holds, oldest hold first.
 #[derive(Default)]
-pub(crate) struct LapseIndex(Mutex<BTreeMap<HoldId, Arc<Slot>>>);
+pub(crate) struct LostHoldIndex(Mutex<BTreeMap<HoldId, Arc<Slot>>>);
 
-impl LapseIndex {
+impl LostHoldIndex {
     /// Returns the entry that had to make room.
     fn insert(&self, id: HoldId, slot: Arc<Slot>) -> Option<(HoldId, Arc<Slot>)> {
         let mut index = self.0.lock();
@@ -51,30 +51,34 @@ impl LapseIndex {
 impl Step<'_> {
     /// Runs before every change, so that a reply that comes late never revives a hold.
     pub fn notice_expiry(&mut self) {
-        if let Some(tenancy) = &self.state.tenancy
-            && tenancy.valid_until <= self.now
+        if let Some(hold_state) = &self.state.hold_state
+            && hold_state.valid_until <= self.now
         {
-            self.lose(tenancy.id(), tenancy.reason_for_expiry());
+            self.lose(hold_state.id(), hold_state.reason_for_expiry());
         }
     }
 
-    /// Ends the tenancy, if it is still this one.
+    /// Ends the hold, if it is still this one.
     pub fn lose(&mut self, id: HoldId, reason: LossReason) {
-        let Some(tenancy) = self.state.tenancy.take_if(|tenancy| tenancy.id() == id) else {
+        let Some(hold_state) = self
+            .state
+            .hold_state
+            .take_if(|hold_state| hold_state.id() == id)
+        else {
             return;
         };
         self.changed = true;
-        self.state.line.try_soon();
+        self.state.queue.try_soon();
         // A plain lease is often meant to run out.
         let expected =
-            reason == LossReason::Expired && tenancy.levels.iter().all(|level| level.plain);
-        self.announce_loss(tenancy.receipt.clone(), reason, expected);
+            reason == LossReason::Expired && hold_state.levels.iter().all(|level| level.plain);
+        self.announce_loss(hold_state.receipt.clone(), reason, expected);
 
-        if reason == LossReason::Expired && tenancy.has_had_reader {
+        if reason == LossReason::Expired && hold_state.has_had_reader {
             self.clear_remains(id, reason);
         }
 
-        let levels: Vec<Level> = tenancy
+        let levels: Vec<Level> = hold_state
             .held_levels()
             .filter(|level| level.plain)
             .copied()
@@ -82,14 +86,16 @@ impl Step<'_> {
         if levels.is_empty() {
             return;
         }
-        self.state.lapses.push(Lapse {
+        self.state.lost_holds.push(LostHold {
             id,
             reason,
             levels,
             reported: false,
         });
-        if let Some((oldest, slot)) = self.engine.lapses.insert(id, self.slot.clone()) {
-            self.defer(move || slot.peek(|state| state.lapses.retain(|lapse| lapse.id != oldest)));
+        if let Some((oldest, slot)) = self.engine.lost_holds.insert(id, self.slot.clone()) {
+            self.defer(move || {
+                slot.peek(|state| state.lost_holds.retain(|lost_hold| lost_hold.id != oldest))
+            });
         }
     }
 
@@ -109,18 +115,18 @@ impl Step<'_> {
 
     /// Fails, once, for a caller that has reason to believe that it holds the lock. A lease that ran its
     /// course is simply over.
-    pub fn check_lapses(&mut self, caller: &Caller) -> Result<()> {
-        for lapse in &mut self.state.lapses {
-            let cut_short = lapse.reason == LossReason::Unconfirmed;
-            let believed = lapse
+    pub fn check_lost_holds(&mut self, caller: &Caller) -> Result<()> {
+        for lost_hold in &mut self.state.lost_holds {
+            let cut_short = lost_hold.reason == LossReason::Unconfirmed;
+            let believed = lost_hold
                 .levels
                 .iter()
                 .any(|level| (level.renewed || cut_short) && caller.inherits_from(level.owner));
-            if believed && !mem::replace(&mut lapse.reported, true) {
-                return Err(self.slot.lost_error(lapse.reason));
+            if believed && !mem::replace(&mut lost_hold.reported, true) {
+                return Err(self.slot.lost_error(lost_hold.reason));
             }
         }
-        self.edit_lapses(|levels| {
+        self.edit_lost_holds(|levels| {
             if !levels.iter().any(|level| level.renewed) {
                 levels.retain(|level| level.owner != caller.owner);
             }
@@ -129,41 +135,50 @@ impl Step<'_> {
     }
 
     /// Takes one lost level of `owner`, if it has any.
-    pub fn unlock_lapsed(&mut self, owner: Owner) -> Option<LossReason> {
-        let (id, reason) = self.state.lapses.iter_mut().rev().find_map(|lapse| {
-            let level = lapse
-                .levels
-                .iter()
-                .rposition(|level| level.owner == owner)?;
-            lapse.levels.remove(level);
-            Some((lapse.id, lapse.reason))
-        })?;
-        if self.edit_lapses(|_| ()) {
+    pub fn unlock_lost_hold(&mut self, owner: Owner) -> Option<LossReason> {
+        let (id, reason) = self
+            .state
+            .lost_holds
+            .iter_mut()
+            .rev()
+            .find_map(|lost_hold| {
+                let level = lost_hold
+                    .levels
+                    .iter()
+                    .rposition(|level| level.owner == owner)?;
+                lost_hold.levels.remove(level);
+                Some((lost_hold.id, lost_hold.reason))
+            })?;
+        if self.edit_lost_holds(|_| ()) {
             self.clear_remains(id, reason);
         }
         Some(reason)
     }
 
-    pub fn has_lapsed(&self, owner: Owner) -> bool {
-        let mut levels = self.state.lapses.iter().flat_map(|lapse| &lapse.levels);
+    pub fn has_lost_hold(&self, owner: Owner) -> bool {
+        let mut levels = self
+            .state
+            .lost_holds
+            .iter()
+            .flat_map(|lost_hold| &lost_hold.levels);
         levels.any(|level| level.owner == owner)
     }
 
-    pub fn forget_lapses(&mut self, owner: Owner) {
-        self.edit_lapses(|levels| levels.retain(|level| level.owner != owner));
+    pub fn forget_lost_holds(&mut self, owner: Owner) {
+        self.edit_lost_holds(|levels| levels.retain(|level| level.owner != owner));
     }
 
-    /// Drops the lapses that `edit` leaves empty, and says whether there were any.
-    fn edit_lapses(&mut self, edit: impl Fn(&mut Vec<Level>)) -> bool {
-        let before = self.state.lapses.len();
-        self.state.lapses.retain_mut(|lapse| {
-            edit(&mut lapse.levels);
-            if lapse.levels.is_empty() {
-                self.engine.lapses.0.lock().remove(&lapse.id);
+    /// Drops the lost holds that `edit` leaves empty, and says whether there were any.
+    fn edit_lost_holds(&mut self, edit: impl Fn(&mut Vec<Level>)) -> bool {
+        let before = self.state.lost_holds.len();
+        self.state.lost_holds.retain_mut(|lost_hold| {
+            edit(&mut lost_hold.levels);
+            if lost_hold.levels.is_empty() {
+                self.engine.lost_holds.0.lock().remove(&lost_hold.id);
             }
-            !lapse.levels.is_empty()
+            !lost_hold.levels.is_empty()
         });
-        self.state.lapses.len() < before
+        self.state.lost_holds.len() < before
     }
 
     /// For a lost hold whose work has ended. The backend keeps a hold a little longer than its holder

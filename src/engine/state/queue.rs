@@ -24,7 +24,7 @@ const LINGER: Duration = Duration::from_millis(250);
 const WARM_AFTER: u64 = 16;
 
 /// Carries a grant, `None` for busy, or an error. Dropping it tells the caller to start over.
-pub(crate) type Answer = oneshot::Sender<Result<Option<LevelHandle>>>;
+pub(crate) type WaiterReply = oneshot::Sender<Result<Option<LevelHandle>>>;
 
 #[derive(Clone, Copy, Default, Eq, Ord, PartialEq, PartialOrd)]
 pub(crate) struct Ticket(u64);
@@ -33,7 +33,7 @@ pub(crate) struct Waiter {
     pub request: Request,
     /// Keeps the request's place in the server's queue. It is dropped before the caller hears anything.
     pub reservation: Option<Watch>,
-    pub answer: Answer,
+    pub answer: WaiterReply,
     pub patience: Patience,
     /// Whether the server may have an entry for it, which must be removed if it leaves with no grant.
     pub listed: bool,
@@ -50,7 +50,7 @@ pub(crate) enum Patience {
 }
 
 #[derive(Default)]
-pub(crate) struct Line {
+pub(crate) struct WaitQueue {
     waiters: VecDeque<(Ticket, Waiter)>,
     last_ticket: Ticket,
     /// The waiter for which a request is under way.
@@ -60,17 +60,17 @@ pub(crate) struct Line {
     /// When to ask again if no wake-up comes. `None` is at once.
     next_try: Option<Instant>,
     /// Whether a wake-up has come since the last request left.
-    rung: bool,
+    woken: bool,
     failing_since: Option<Instant>,
     watch: Option<Watch>,
     linger_until: Option<Instant>,
     last_joined: Option<Instant>,
-    /// While a name is taken again and again, its alarm and the room of its line stay until this time.
+    /// Keeps a hot name's timer entry and queue capacity until then, so that each cycle need not allocate them again.
     warm_until: Option<Instant>,
     pub turns: Turns,
 }
 
-impl Line {
+impl WaitQueue {
     fn join(&mut self, waiter: Waiter) -> Ticket {
         if self.waiters.is_empty() {
             self.waiters.reserve_exact(1);
@@ -88,7 +88,7 @@ impl Line {
             .ok()?;
         let (_, waiter) = self.waiters.remove(index)?;
         let wants_fewer = |next: &(Ticket, Waiter)| next.1.request.permits < waiter.request.permits;
-        self.rung |= index == 0 && self.waiters.front().is_some_and(wants_fewer);
+        self.woken |= index == 0 && self.waiters.front().is_some_and(wants_fewer);
         if let Some(place) = waiter.request.place.filter(|_| waiter.listed) {
             self.abandoned.push((ticket, place));
         }
@@ -131,7 +131,7 @@ impl Line {
     /// Picks the first waiter for a request, unless one is under way.
     pub fn serve_first(&mut self) -> Option<(Ticket, &Request)> {
         let (ticket, waiter) = self.waiters.front().filter(|_| self.serving.is_none())?;
-        (self.serving, self.next_try, self.rung) = (Some(*ticket), None, false);
+        (self.serving, self.next_try, self.woken) = (Some(*ticket), None, false);
         Some((*ticket, &waiter.request))
     }
 
@@ -159,9 +159,9 @@ impl Line {
         self.next_try = Some(time);
     }
 
-    pub fn ring(&mut self, now: Instant) {
-        self.rung = true;
-        self.turns.rung(now);
+    pub fn wake(&mut self, now: Instant) {
+        self.woken = true;
+        self.turns.woken(now);
     }
 
     pub fn backend_answered(&mut self) {
@@ -174,7 +174,7 @@ impl Line {
     }
 
     fn due_at(&self, now: Instant) -> Instant {
-        let next_try = self.next_try.filter(|_| !self.rung);
+        let next_try = self.next_try.filter(|_| !self.woken);
         next_try
             .into_iter()
             .chain(self.turns.not_before())
@@ -183,21 +183,21 @@ impl Line {
 }
 
 impl Step<'_> {
-    pub fn join_line(&mut self, mut waiter: Waiter) -> Ticket {
+    pub fn join_queue(&mut self, mut waiter: Waiter) -> Ticket {
         let place = HoldId::next();
         let queue = self.slot.abilities().queue;
         waiter.request.place = Some(place);
         if queue == Queue::Reserved {
             waiter.reservation = self.slot.object().reserve(&self.slot.key, place);
         }
-        let is_first = self.state.line.is_empty();
-        let ticket = self.state.line.join(waiter);
+        let is_first = self.state.queue.is_empty();
+        let ticket = self.state.queue.join(waiter);
         self.keep_warm();
         // A request from this thread could overtake the entry of an earlier waiter.
         if is_first || queue != Queue::Listed {
             self.ask_for_first(Via::Caller);
         }
-        if !self.state.line.is_serving(ticket) {
+        if !self.state.queue.is_serving(ticket) {
             self.attend(ticket, true);
         }
         ticket
@@ -205,20 +205,20 @@ impl Step<'_> {
 
     /// Setting and clearing an alarm for each hold is dear, and one that is too early does no harm.
     fn keep_warm(&mut self) {
-        let (now, line) = (self.now, &mut self.state.line);
-        let previous = line.last_joined.replace(now);
-        if line.warm_until.is_none()
-            && line.last_ticket.0 > WARM_AFTER
+        let (now, queue) = (self.now, &mut self.state.queue);
+        let previous = queue.last_joined.replace(now);
+        if queue.warm_until.is_none()
+            && queue.last_ticket.0 > WARM_AFTER
             && previous.is_some_and(|previous| now < previous + LINGER / 4)
         {
             // On a grid, so that the timer wakes once for all names.
-            line.warm_until = Some(self.engine.timetable.round_down(now + LINGER, LINGER / 2));
+            queue.warm_until = Some(self.engine.timers.round_down(now + LINGER, LINGER / 2));
         }
     }
 
     /// For the first or the last waiter, which has to wait.
     pub fn attend(&mut self, ticket: Ticket, is_new: bool) {
-        let (slot, waiters) = (self.slot, &mut self.state.line.waiters);
+        let (slot, waiters) = (self.slot, &mut self.state.queue.waiters);
         let entry = if is_new {
             waiters.back_mut()
         } else {
@@ -236,10 +236,10 @@ impl Step<'_> {
 
     /// An entry is removed only after the request that may make it.
     fn remove_abandoned(&mut self) {
-        let line = &mut self.state.line;
-        let (later, now): (Vec<_>, _) = (mem::take(&mut line.abandoned).into_iter())
-            .partition(|entry| line.serving == Some(entry.0));
-        line.abandoned = later;
+        let queue = &mut self.state.queue;
+        let (later, now): (Vec<_>, _) = (mem::take(&mut queue.abandoned).into_iter())
+            .partition(|entry| queue.serving == Some(entry.0));
+        queue.abandoned = later;
         for (_, place) in now {
             self.undo(place, self.engine.timing.watchdog_timeout);
         }
@@ -268,34 +268,34 @@ impl Step<'_> {
     }
 
     /// Runs after every change.
-    pub fn serve_line(&mut self) {
+    pub fn serve_queue(&mut self) {
         if self.engine.is_closing() {
-            for waiter in self.state.line.remove_all(|_| true) {
+            for waiter in self.state.queue.remove_all(|_| true) {
                 self.answer(waiter, Err(Error::closed(self.slot)));
             }
         }
-        if !self.state.line.abandoned.is_empty() {
+        if !self.state.queue.abandoned.is_empty() {
             self.remove_abandoned();
         }
         let is_over = |until: &mut Instant| *until <= self.now || self.engine.is_closing();
-        self.state.line.warm_until.take_if(is_over);
-        if self.state.line.waiters.is_empty() {
+        self.state.queue.warm_until.take_if(is_over);
+        if self.state.queue.waiters.is_empty() {
             return self.linger();
         }
-        self.state.line.linger_until = None;
-        if self.ask_for_first(Via::Background) || self.is_line_busy() {
+        self.state.queue.linger_until = None;
+        if self.ask_for_first(Via::Background) || self.is_queue_busy() {
             return;
         }
         let state = &mut *self.state;
         // While this client holds the lock, a wake-up may mean that it was forced open.
-        if let Some(tenancy) = &mut state.tenancy
-            && mem::take(&mut state.line.rung)
+        if let Some(hold_state) = &mut state.hold_state
+            && mem::take(&mut state.queue.woken)
         {
-            tenancy.upkeep.confirm_at(self.now);
+            hold_state.renewal_state.confirm_at(self.now);
         }
-        if state.line.watch.is_none() {
+        if state.queue.watch.is_none() {
             let listener: Weak<Slot> = Arc::downgrade(self.slot);
-            state.line.watch = Some(self.slot.object().watch(&self.slot.key, listener));
+            state.queue.watch = Some(self.slot.object().watch(&self.slot.key, listener));
         }
     }
 
@@ -304,11 +304,11 @@ impl Step<'_> {
         if self.next_attempt().is_none_or(|time| time > self.now) {
             return false;
         }
-        let line = &mut self.state.line;
-        if let Some((_, first)) = line.waiters.front_mut() {
+        let queue = &mut self.state.queue;
+        if let Some((_, first)) = queue.waiters.front_mut() {
             first.listed = self.slot.abilities().queue == Queue::Listed;
         }
-        let Some((ticket, request)) = line.serve_first() else {
+        let Some((ticket, request)) = queue.serve_first() else {
             return false;
         };
         let claim = request.claim(self.slot, self.now);
@@ -316,53 +316,53 @@ impl Step<'_> {
         true
     }
 
-    /// Whether a request is under way whose end will serve the line.
-    fn is_line_busy(&self) -> bool {
-        self.state.line.serving.is_some() || self.state.releases.under_way()
+    /// Whether a request is under way whose end will serve the queue.
+    fn is_queue_busy(&self) -> bool {
+        self.state.queue.serving.is_some() || self.state.releases.under_way()
     }
 
     fn next_attempt(&self) -> Option<Instant> {
-        let idle = self.state.line.waiters.is_empty()
-            || self.state.tenancy.is_some()
-            || self.is_line_busy();
-        (!idle).then(|| self.state.line.due_at(self.now))
+        let idle = self.state.queue.waiters.is_empty()
+            || self.state.hold_state.is_some()
+            || self.is_queue_busy();
+        (!idle).then(|| self.state.queue.due_at(self.now))
     }
 
-    pub fn next_line_event(&self) -> Option<Instant> {
-        let line = &self.state.line;
-        let next = self.next_attempt().or(line.linger_until);
-        next.into_iter().chain(line.warm_until).min()
+    pub fn next_queue_event(&self) -> Option<Instant> {
+        let queue = &self.state.queue;
+        let next = self.next_attempt().or(queue.linger_until);
+        next.into_iter().chain(queue.warm_until).min()
     }
 
     fn linger(&mut self) {
-        let vacant = self.state.tenancy.is_none() && !self.is_line_busy();
-        let line = &mut self.state.line;
-        line.failing_since = None;
-        if line.warm_until.is_none() {
-            line.waiters = VecDeque::new();
+        let vacant = self.state.hold_state.is_none() && !self.is_queue_busy();
+        let queue = &mut self.state.queue;
+        queue.failing_since = None;
+        if queue.warm_until.is_none() {
+            queue.waiters = VecDeque::new();
         }
-        if line.watch.is_none() && !(vacant && line.turns.is_active()) {
-            line.linger_until = None;
-        } else if *line.linger_until.get_or_insert(self.now + LINGER) <= self.now
+        if queue.watch.is_none() && !(vacant && queue.turns.is_active()) {
+            queue.linger_until = None;
+        } else if *queue.linger_until.get_or_insert(self.now + LINGER) <= self.now
             || self.engine.is_closing()
         {
-            (line.linger_until, line.watch) = (None, None);
+            (queue.linger_until, queue.watch) = (None, None);
             if vacant {
-                line.turns = Turns::default();
+                queue.turns = Turns::default();
             }
         }
     }
 
     /// An attempt that began at `asked` has failed in a way that may pass. It stands for all waiters.
     pub fn ride_outage(&mut self, asked: Instant, failure: &Failure) {
-        let (now, line) = (self.now, &mut self.state.line);
-        let since = *line.failing_since.get_or_insert(asked);
+        let (now, queue) = (self.now, &mut self.state.queue);
+        let since = *queue.failing_since.get_or_insert(asked);
         let limit = since + self.engine.timing.outage_timeout;
         let retry = now + backoff(now - since);
-        line.try_at(if now < limit { retry.min(limit) } else { retry });
+        queue.try_at(if now < limit { retry.min(limit) } else { retry });
         let overdue = |waiter: &Waiter| matches!(waiter.patience, Patience::Untimed { outage_until } if outage_until <= now);
         if limit <= now {
-            for waiter in line.remove_all(overdue) {
+            for waiter in queue.remove_all(overdue) {
                 self.answer(waiter, Err(failure.to_error(self.slot)));
             }
         }

@@ -16,9 +16,9 @@ use super::dialer::Purpose;
 use super::errors;
 use super::frames::{items, number};
 use super::messages::{self, Delivery};
-use super::subscriber::{Changes, DEFAULT_POLL, Subscriber, Wishes};
-use super::survey::CLUSTER_PERIOD;
+use super::subscriber::{Changes, DEFAULT_POLL, PendingSubscriptions, Subscriber};
 use super::topology::Redirection;
+use super::topology_check::CLUSTER_PERIOD;
 use crate::config::{Address, PubSub};
 use crate::failure::{Failure, FailureKind};
 use crate::listeners::Signal;
@@ -27,13 +27,13 @@ use crate::runtime::backoff;
 /// How many channels one command names.
 const CHUNK: usize = 512;
 
-pub(super) struct Post {
+pub(super) struct PubSubConnection {
     pub subscriber: Arc<Subscriber>,
     pub address: Address,
-    pub wishes: Arc<Wishes>,
+    pub pending_subscriptions: Arc<PendingSubscriptions>,
 }
 
-impl Post {
+impl PubSubConnection {
     pub async fn run(self, mut wanted: oneshot::Sender<()>) {
         tokio::select! {
             biased;
@@ -47,30 +47,30 @@ impl Post {
         loop {
             while !subscriber.start_afresh(self) {
                 failing_since = None;
-                self.wishes.changed.notified().await;
+                self.pending_subscriptions.changed.notified().await;
             }
             let dialer = &subscriber.dialer;
             let connection =
                 CloseOnDrop(dialer.dial(&self.address, Purpose::WakeUps, &Handle::current()));
             let failure = tokio::select! {
                 biased;
-                Err(failure) = self.follow_wishes(&connection.0, &mut failing_since) => failure,
+                Err(failure) = self.follow_pending_subscriptions(&connection.0, &mut failing_since) => failure,
                 failure = connection.0.closed() => failure,
             };
             drop(connection);
             tracing::debug!(cause = %failure, "not subscribed; waiters poll meanwhile");
-            dialer.surveys.prod();
+            dialer.topology_checks.request_now();
             let since = *failing_since.get_or_insert_with(Instant::now);
             if failure.is_transient() {
-                subscriber.ring_all_at(&self.address, &failure);
+                subscriber.wake_all_at(&self.address, &failure);
                 sleep(backoff(since.elapsed())).await;
             } else {
                 // A refusal is not worth a new connection for each poll.
                 let until = Instant::now() + subscriber.heartbeat;
-                while subscriber.ring_all_at(&self.address, &failure) && Instant::now() < until {
+                while subscriber.wake_all_at(&self.address, &failure) && Instant::now() < until {
                     sleep(subscriber.poll).await;
                     // Topics cannot poll, and a stream that was refused has gone by now.
-                    if subscriber.is_for_topics() && !self.wishes.is_empty() {
+                    if subscriber.is_for_topics() && !self.pending_subscriptions.is_empty() {
                         break;
                     }
                 }
@@ -81,18 +81,18 @@ impl Post {
     async fn listen(&self, connection: &Connection) -> Delivery {
         let (subscriber, address) = (self.subscriber.clone(), self.address.clone());
         let on_message = move |channel: &str, content: &[u8]| {
-            subscriber.ring(&address, channel, Signal::Message(content));
+            subscriber.wake(&address, channel, Signal::Message(content));
         };
         let (subscriber, address) = (self.subscriber.clone(), self.address.clone());
         let on_loss = move || {
             let cause = Failure::transient("messages came faster than they were read");
-            subscriber.ring_all_at(&address, &cause);
+            subscriber.wake_all_at(&address, &cause);
         };
         messages::deliver(connection.driver().await, on_message, on_loss)
     }
 
     /// Keeps the server's subscriptions as they are wanted, until the connection fails.
-    async fn follow_wishes(
+    async fn follow_pending_subscriptions(
         &self,
         connection: &Connection,
         failing_since: &mut Option<Instant>,
@@ -100,40 +100,41 @@ impl Post {
         let (subscriber, limit) = (&self.subscriber, self.subscriber.dialer.timeout);
         let dialer = &subscriber.dialer;
         let may_drop = dialer.target.is_cluster() && subscriber.channels() != PubSub::Plain;
-        let mut roll = may_drop.then(Roll::default);
-        let heartbeat = match roll {
+        let mut subscribed = may_drop.then(SubscribedChannels::default);
+        let heartbeat = match subscribed {
             Some(_) => subscriber.heartbeat.min(CLUSTER_PERIOD),
             None => subscriber.heartbeat,
         };
         let mut delivery = None;
         loop {
             let mut missing = HashSet::new();
-            if let Some(changes) = subscriber.take_wishes(self) {
+            if let Some(changes) = subscriber.take_pending_subscriptions(self) {
                 let telling = async {
                     connection.opened().await?;
                     if delivery.is_none() {
                         delivery = Some(self.listen(connection).await);
                     }
-                    self.tell_server(connection, &changes, roll.as_mut()).await
+                    self.tell_server(connection, &changes, subscribed.as_mut())
+                        .await
                 };
                 let told = timeout(limit, telling).await;
                 missing = told.map_err(|_| Failure::timed_out(limit))??;
                 *failing_since = None;
                 for channel in changes.wanted.iter().filter(|&it| !missing.contains(it)) {
-                    subscriber.ring(&self.address, channel, Signal::Confirmed);
+                    subscriber.wake(&self.address, channel, Signal::Confirmed);
                 }
             }
             let mut pause = heartbeat;
             if !missing.is_empty() {
                 let cause = Failure::transient("the node has dropped a subscription");
                 for channel in &missing {
-                    subscriber.ring(&self.address, channel, Signal::Gap(&cause));
+                    subscriber.wake(&self.address, channel, Signal::Gap(&cause));
                 }
-                dialer.surveys.prod();
-                self.wishes.put_back(missing);
+                dialer.topology_checks.request_now();
+                self.pending_subscriptions.put_back(missing);
                 pause = DEFAULT_POLL;
             }
-            let _ = timeout(pause, self.wishes.changed.notified()).await;
+            let _ = timeout(pause, self.pending_subscriptions.changed.notified()).await;
         }
     }
 
@@ -142,19 +143,19 @@ impl Post {
         &self,
         connection: &Connection,
         changes: &Changes,
-        mut roll: Option<&mut Roll>,
+        mut subscribed: Option<&mut SubscribedChannels>,
     ) -> Result<HashSet<String>, Failure> {
         let (channels, mut missing) = (self.subscriber.channels(), HashSet::new());
         if channels != PubSub::Plain {
-            missing = change_sharded(connection, changes, roll.as_deref_mut()).await?;
+            missing = change_sharded(connection, changes, subscribed.as_deref_mut()).await?;
         }
         if channels != PubSub::Sharded {
             change_plain(connection, changes).await?;
         }
         if changes.wanted.is_empty() {
             let pong = connection.query("PING", Vec::new()).await?;
-            if let (Some(roll), []) = (roll, items(&pong)) {
-                missing.extend(roll.take_if_more_than(0));
+            if let (Some(subscribed), []) = (subscribed, items(&pong)) {
+                missing.extend(subscribed.take_if_more_than(0));
             }
         }
         Ok(missing)
@@ -191,9 +192,9 @@ async fn change_plain(connection: &Connection, changes: &Changes) -> Result<(), 
 async fn change_sharded(
     connection: &Connection,
     changes: &Changes,
-    roll: Option<&mut Roll>,
+    subscribed: Option<&mut SubscribedChannels>,
 ) -> Result<HashSet<String>, Failure> {
-    let in_cluster = roll.is_some();
+    let in_cluster = subscribed.is_some();
     // One command cannot name channels of several slots.
     let join = |channel| join_sharded(connection, channel, in_cluster);
     let asked = || changes.wanted.iter().chain(&changes.moved);
@@ -204,16 +205,16 @@ async fn change_sharded(
     let still_served = (changes.moved.iter().zip(moved)).filter(|it| it.1.is_some());
     let leaving = Vec::from_iter(changes.unwanted.iter().chain(still_served.map(|it| it.0)));
 
-    if let Some(roll) = roll {
+    if let Some(subscribed) = subscribed {
         for (channel, reply) in asked().zip(&replies) {
-            roll.set(channel, reply.is_some());
+            subscribed.set(channel, reply.is_some());
         }
         let counts = (replies.iter().flatten()).filter_map(|it| number(items(it).last()?));
         if let Some(count) = counts.max() {
-            missing.extend(roll.take_if_more_than(count));
+            missing.extend(subscribed.take_if_more_than(count));
         }
         for &channel in &leaving {
-            roll.set(channel, false);
+            subscribed.set(channel, false);
             missing.remove(channel);
         }
     }
@@ -249,12 +250,12 @@ async fn join_sharded(
 
 /// The sharded channels that a connection should have.
 ///
-/// A node drops those of a slot that it loses, even for a moment between two surveys, and the driver hides
+/// A node drops those of a slot that it loses, even for a moment between two topology checks, and the driver hides
 /// its notice of that.
 #[derive(Default)]
-struct Roll(HashSet<String>);
+struct SubscribedChannels(HashSet<String>);
 
-impl Roll {
+impl SubscribedChannels {
     fn set(&mut self, channel: &str, is_subscribed: bool) {
         if is_subscribed {
             self.0.insert(channel.to_owned());

@@ -27,14 +27,14 @@ const HEAD_START: Duration = Duration::from_millis(200);
 /// How long an epoch discredits lower ones. Sentinels that are set up anew count from zero.
 const EPOCH_LIFE: Duration = Duration::from_secs(60);
 
-/// The rest of the client's side of the surveys.
-pub(super) struct Surveys {
+/// What the rest of the client shares with the topology monitor.
+pub(super) struct TopologyChecks {
     wanted: Notify,
     latest: watch::Sender<Result<(), Failure>>,
     peers: Mutex<Arc<Peers>>,
 }
 
-impl Default for Surveys {
+impl Default for TopologyChecks {
     fn default() -> Self {
         Self {
             wanted: Notify::new(),
@@ -44,9 +44,9 @@ impl Default for Surveys {
     }
 }
 
-impl Surveys {
+impl TopologyChecks {
     /// For when something suggests that the layout has changed.
-    pub fn prod(&self) {
+    pub fn request_now(&self) {
         self.wanted.notify_one();
     }
 
@@ -56,20 +56,20 @@ impl Surveys {
 
     pub async fn next(&self) -> Result<(), Failure> {
         let mut latest = self.latest.subscribe();
-        self.prod();
+        self.request_now();
         latest.changed().await.map_err(|_| Failure::stopped())?;
         latest.borrow().clone()
     }
 
     /// Why the layout has no primary for a key.
     pub fn excuse(&self) -> Failure {
-        self.prod();
+        self.request_now();
         let failure = self.latest.borrow().clone().err();
         failure.unwrap_or_else(|| Failure::transient("no primary is known for its key"))
     }
 }
 
-pub(super) struct Surveyor {
+pub(super) struct TopologyMonitor {
     dialer: Arc<Dialer>,
     /// In the order in which to ask them.
     informants: Vec<Address>,
@@ -77,7 +77,7 @@ pub(super) struct Surveyor {
     epoch: Option<(i64, Instant)>,
 }
 
-impl Surveyor {
+impl TopologyMonitor {
     pub fn new(dialer: Arc<Dialer>) -> Self {
         Self {
             informants: dialer.target.seeds().to_vec(),
@@ -88,16 +88,21 @@ impl Surveyor {
     }
 
     pub async fn run(mut self, found: impl Fn(Layout)) {
-        let (surveys, is_cluster) = (self.dialer.surveys.clone(), self.dialer.target.is_cluster());
+        let (topology_checks, is_cluster) = (
+            self.dialer.topology_checks.clone(),
+            self.dialer.target.is_cluster(),
+        );
         let period = if is_cluster {
             CLUSTER_PERIOD
         } else {
             SENTINEL_PERIOD
         };
         loop {
-            let prodded = timeout(period, surveys.wanted.notified()).await.is_ok();
+            let requested = timeout(period, topology_checks.wanted.notified())
+                .await
+                .is_ok();
             // An informant that is cut off from the others goes on telling of the old layout.
-            if prodded || !is_cluster {
+            if requested || !is_cluster {
                 self.informants.rotate_left(1);
             }
             let outcome = if let Deployment::Replicated(nodes) = &self.dialer.target.deployment {
@@ -110,7 +115,7 @@ impl Surveyor {
                     unrivalled
                 })
             } else {
-                self.survey().await.map(|(informant, report)| {
+                self.topology_check().await.map(|(informant, report)| {
                     self.learn(informant, &report);
                     found(report.layout);
                 })
@@ -118,12 +123,12 @@ impl Surveyor {
             if let Err(cause) = &outcome {
                 tracing::debug!(%cause, "the primaries could not be looked up");
             }
-            drop(surveys.latest.send_replace(outcome));
+            drop(topology_checks.latest.send_replace(outcome));
             sleep(SHORTEST_PERIOD).await;
         }
     }
 
-    async fn survey(&self) -> Result<(Address, Report), Failure> {
+    async fn topology_check(&self) -> Result<(Address, Report), Failure> {
         let limit = self.dialer.timeout;
         let deadline = Instant::now() + limit;
         let (mut unasked, mut asked) = (self.informants.iter(), FuturesUnordered::new());
@@ -212,7 +217,7 @@ impl Surveyor {
         if !is_cluster {
             peers.voters.clone_from(&self.informants);
         }
-        *self.dialer.surveys.peers.lock() = Arc::new(peers);
+        *self.dialer.topology_checks.peers.lock() = Arc::new(peers);
     }
 }
 

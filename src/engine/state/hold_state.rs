@@ -8,13 +8,13 @@ use tokio::sync::Notify;
 use tokio::time::Instant;
 
 use crate::backend::{Grant, HoldId};
-use crate::engine::held::renewal::Upkeep;
-use crate::engine::meter::Stay;
+use crate::engine::held::renewal::RenewalState;
+use crate::engine::meter::Timed;
 use crate::engine::scope::Caller;
 use crate::error::LossReason;
 use crate::owner::Owner;
 
-/// The part of a tenancy that its holders keep, and that outlasts it.
+/// The part of a hold that its holders keep, and that outlasts it.
 pub(crate) struct Receipt {
     pub id: HoldId,
     pub token: OnceLock<u64>,
@@ -24,20 +24,20 @@ pub(crate) struct Receipt {
     pub counting: OnceLock<Box<tokio::sync::Mutex<()>>>,
 }
 
-pub(crate) struct Tenancy {
+pub(crate) struct HoldState {
     pub receipt: Arc<Receipt>,
     /// Oldest first, and never empty. The last one's owner is inside; those before it have lent it.
     pub levels: SmallVec<[Level; 1]>,
     pub valid_until: Instant,
     /// The longest TTL ever asked for, which bounds how long the backend may keep the hold.
     pub longest_ttl: Duration,
-    pub upkeep: Upkeep,
+    pub renewal_state: RenewalState,
     /// Whether its levels exclude nobody, so that nothing is lent.
     pub shared: bool,
     /// For a write hold, whether its owner has asked for the read lock, whose TTL it may then have got.
     pub has_had_reader: bool,
     /// Unless the client forgets it at once.
-    pub stay: Option<Stay>,
+    pub timed: Option<Timed>,
     levels_made: u64,
 }
 
@@ -70,8 +70,8 @@ pub(crate) enum Standing {
     Lent,
 }
 
-impl Tenancy {
-    pub fn new(id: HoldId, ttl: Duration, grant: &Grant, upkeep: Upkeep) -> Self {
+impl HoldState {
+    pub fn new(id: HoldId, ttl: Duration, grant: &Grant, renewal_state: RenewalState) -> Self {
         Self {
             receipt: Arc::new(Receipt {
                 id,
@@ -83,10 +83,10 @@ impl Tenancy {
             levels: SmallVec::new(),
             valid_until: grant.valid_until,
             longest_ttl: ttl,
-            upkeep,
+            renewal_state,
             shared: false,
             has_had_reader: false,
-            stay: None,
+            timed: None,
             levels_made: 0,
         }
     }

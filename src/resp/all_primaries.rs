@@ -6,7 +6,7 @@ use fred::types::{Resp3Frame, Value};
 use futures_util::future::try_join_all;
 
 use super::frames::{items, number, text};
-use super::lane::Lane;
+use super::pipeline::Pipeline;
 use super::{Redis, errors};
 use crate::config::PubSub;
 use crate::failure::Failure;
@@ -16,16 +16,19 @@ impl Redis {
     pub async fn hashes(&self, prefix: &str) -> Result<Vec<String>, Failure> {
         let escaped = prefix.chars().flat_map(|character| ['\\', character]);
         let pattern: String = escaped.chain(['*']).collect();
-        let lanes = self.router.all_lanes()?;
-        let scans: Vec<_> = lanes.iter().map(|lane| self.scan(lane, &pattern)).collect();
+        let pipelines = self.router.all_pipelines()?;
+        let scans: Vec<_> = pipelines
+            .iter()
+            .map(|pipeline| self.scan(pipeline, &pattern))
+            .collect();
         Ok(try_join_all(scans).await?.concat())
     }
 
-    async fn scan(&self, lane: &Arc<Lane>, pattern: &str) -> Result<Vec<String>, Failure> {
+    async fn scan(&self, pipeline: &Arc<Pipeline>, pattern: &str) -> Result<Vec<String>, Failure> {
         let (mut keys, mut cursor) = (Vec::new(), "0".to_owned());
         loop {
             let words = [&cursor, "MATCH", pattern, "COUNT", "1000", "TYPE", "hash"];
-            let reply = self.query(lane, "SCAN", &words).await?;
+            let reply = self.query(pipeline, "SCAN", &words).await?;
             let [next, page] = items(&reply) else {
                 return Err(errors::unreadable_reply());
             };
@@ -54,9 +57,9 @@ impl Redis {
 
     /// Each node knows only its own subscribers.
     async fn subscribers(&self, question: &str, channel: &str) -> Result<usize, Failure> {
-        let (lanes, words) = (self.router.all_lanes()?, [question, channel]);
-        let questions: Vec<_> = (lanes.iter())
-            .map(|lane| self.query(lane, "PUBSUB", &words))
+        let (pipelines, words) = (self.router.all_pipelines()?, [question, channel]);
+        let questions: Vec<_> = (pipelines.iter())
+            .map(|pipeline| self.query(pipeline, "PUBSUB", &words))
             .collect();
         let count = |reply: &Resp3Frame| usize::try_from(number(items(reply).get(1)?)?).ok();
         let counts: Option<Vec<usize>> = try_join_all(questions).await?.iter().map(count).collect();
@@ -66,12 +69,12 @@ impl Redis {
 
     async fn query(
         &self,
-        lane: &Arc<Lane>,
+        pipeline: &Arc<Pipeline>,
         command: &'static str,
         words: &[&str],
     ) -> Result<Resp3Frame, Failure> {
         let arguments: Vec<Value> = words.iter().copied().map(Value::from).collect();
-        self.ask_on(lane, async |connection| {
+        self.ask_on(pipeline, async |connection| {
             connection.query(command, arguments).await
         })
         .await

@@ -15,7 +15,7 @@ use parking_lot::Mutex;
 use tokio::runtime::Handle;
 use tokio::time::Instant;
 
-use super::acknowledge::Debt;
+use super::acknowledge::UnreplicatedWrite;
 use super::batch::{Batch, Caller};
 use super::busy_poll::BusyPoll;
 use super::connection::Connection;
@@ -27,18 +27,18 @@ use super::router::Router;
 use super::script::{self, BatchReply, By, Outcome, decode};
 use super::topology::{Redirection, hash_slot};
 use crate::failure::Failure;
-use crate::runtime::Home;
+use crate::runtime::BackgroundRuntime;
 
 /// How many batches may be under way.
-const FLIGHTS: usize = 8;
+const MOST_PENDING_REPLIES: usize = 8;
 /// Bounds how long one script call keeps the server from its other clients.
 const BATCH_LIMIT: usize = 64;
 
-pub(super) struct Lane {
+pub(super) struct Pipeline {
     pub primary: Arc<Primary>,
     pub router: Weak<Router>,
     pub dialer: Arc<Dialer>,
-    pub home: Home,
+    pub background: BackgroundRuntime,
     pub state: Mutex<State>,
     runtime: Handle,
     /// Whether it is for operations that were redirected by `ASK`. No other may follow an `ASKING`.
@@ -49,15 +49,15 @@ pub(super) struct Lane {
 #[derive(Default)]
 pub(super) struct State {
     queue: VecDeque<(Operation, Caller)>,
-    pub flights: [Option<Flight>; FLIGHTS],
-    /// How many operations the flights have.
+    pub pending_replies: [Option<PendingReply>; MOST_PENDING_REPLIES],
+    /// How many operations have been sent and not yet answered.
     under_way: usize,
     /// How many batches are sent again with their script's text. A new one could overtake the next.
     repeats: usize,
     /// The first takes the batches. The second is in a `WAIT`, or idle.
     pub connections: [Option<Arc<Connection>>; 2],
-    pub debts: Vec<Debt>,
-    pub waiting: Option<Flight>,
+    pub unreplicated_writes: Vec<UnreplicatedWrite>,
+    pub waiting: Option<PendingReply>,
     /// Whether the server refuses keys of several hash slots in one call, as a cluster and its proxy do.
     checks_slots: bool,
     closed: Option<Failure>,
@@ -72,13 +72,13 @@ impl State {
 }
 
 /// A reply that is awaited.
-pub(super) struct Flight {
+pub(super) struct PendingReply {
     pub connection: Arc<Connection>,
     pub since: Instant,
     pub limit: Duration,
 }
 
-struct Departure {
+struct ReadyBatch {
     batch: Batch,
     connection: Arc<Connection>,
     /// Whether it can leave as it is, in one script call and with no other command.
@@ -90,7 +90,7 @@ struct Departure {
 /// A look at the primary that follows a batch at once. The batch's callers are answered only after it.
 type Inspection<'a> = Shared<BoxFuture<'a, Result<(), Failure>>>;
 
-impl Lane {
+impl Pipeline {
     pub fn new(
         router: &Arc<Router>,
         primary: Arc<Primary>,
@@ -105,7 +105,7 @@ impl Lane {
                 ..State::default()
             }),
             router: Arc::downgrade(router),
-            home: router.home.clone(),
+            background: router.background.clone(),
             primary,
             dialer,
             runtime,
@@ -124,17 +124,19 @@ impl Lane {
         if !state.is_batch_ready() {
             return;
         }
-        let Some(flight) = state.flights.iter().position(Option::is_none) else {
+        let Some(pending_reply) = state.pending_replies.iter().position(Option::is_none) else {
             return;
         };
-        let first = self.depart(&mut state, flight);
+        let first = self.next_batch(&mut state, pending_reply);
         drop(state);
-        self.home.clone().start(self.fly(flight, first));
+        self.background
+            .clone()
+            .start(self.send_batches(pending_reply, first));
     }
 
-    /// Gives a flight its next batch, or frees it.
-    fn depart(&self, state: &mut State, flight: usize) -> Option<Departure> {
-        state.flights[flight] = None;
+    /// Takes the next batch from the queue, and notes at this index that its reply is awaited.
+    fn next_batch(&self, state: &mut State, pending_reply: usize) -> Option<ReadyBatch> {
+        state.pending_replies[pending_reply] = None;
         if !state.is_batch_ready() {
             return None;
         }
@@ -147,8 +149,8 @@ impl Lane {
             .min()?;
         state.under_way += size;
         let alone = state.under_way == 1;
-        let (connection, since) = (self.connect(state), self.home.now());
-        state.flights[flight] = Some(Flight {
+        let (connection, since) = (self.connect(state), self.background.now());
+        state.pending_replies[pending_reply] = Some(PendingReply {
             connection: connection.clone(),
             since,
             limit,
@@ -165,7 +167,7 @@ impl Lane {
             && self.primary.is_inspection_due(since)
             // A new connection begins with one.
             && connection.has_opened();
-        Some(Departure {
+        Some(ReadyBatch {
             is_simple: fits_one_call && !needs_inspection,
             needs_inspection,
             batch,
@@ -183,8 +185,8 @@ impl Lane {
     }
 
     /// Sends batches until the queue is empty.
-    async fn fly(self: Arc<Self>, flight: usize, mut next: Option<Departure>) {
-        while let Some(Departure {
+    async fn send_batches(self: Arc<Self>, pending_reply: usize, mut next: Option<ReadyBatch>) {
+        while let Some(ReadyBatch {
             batch,
             connection,
             is_simple,
@@ -206,20 +208,23 @@ impl Lane {
             } else if let Some(refused) = self.try_send(&connection, batch, None).await {
                 self.send_parts(&connection, refused.singles(), None).await;
             }
-            let in_debt;
-            (next, in_debt) = self.land(flight, size);
-            if in_debt {
-                self.collect_debts();
+            let has_unreplicated_writes;
+            (next, has_unreplicated_writes) = self.finish_batch(pending_reply, size);
+            if has_unreplicated_writes {
+                self.start_wait();
             }
         }
     }
 
-    fn land(&self, flight: usize, size: usize) -> (Option<Departure>, bool) {
+    fn finish_batch(&self, pending_reply: usize, size: usize) -> (Option<ReadyBatch>, bool) {
         let mut state = self.state.lock();
         state.under_way -= size;
         // The next batch must leave a connection alone that is about to wait.
         state.make_way_for_wait();
-        (self.depart(&mut state, flight), !state.debts.is_empty())
+        (
+            self.next_batch(&mut state, pending_reply),
+            !state.unreplicated_writes.is_empty(),
+        )
     }
 
     fn take_queue(&self) -> Batch {
@@ -266,7 +271,7 @@ impl Lane {
         let parts = batch.split_by(|it| (it.script, it.main_key().to_vec()));
         if let (None, [first, _, ..]) = (has_one_server, &parts[..]) {
             let (connection, name) = (connection.clone(), first.operations[0].name().into_owned());
-            (self.home).start(async move { drop(connection.prove_one_server(&name).await) });
+            (self.background).start(async move { drop(connection.prove_one_server(&name).await) });
         }
         parts
     }
@@ -382,14 +387,21 @@ impl Lane {
     /// Replies come in order, so nothing more can be expected from a connection that owes one. What
     /// silenced it has probably hit the other one too.
     pub fn enforce_deadlines(&self) {
-        let (now, mut state) = (self.home.now(), self.state.lock());
+        let (now, mut state) = (self.background.now(), self.state.lock());
         // A renewal in the queue cannot wait for as long as the batches before it could.
         let queued = state.queue.iter().map(|call| call.0.timeout).min();
-        let batches = state.flights.iter().flatten();
+        let batches = state.pending_replies.iter().flatten();
         let overdue = batches
-            .map(|flight| (flight, flight.limit.min(queued.unwrap_or(Duration::MAX))))
+            .map(|pending_reply| {
+                (
+                    pending_reply,
+                    pending_reply.limit.min(queued.unwrap_or(Duration::MAX)),
+                )
+            })
             .chain(state.waiting.iter().map(|wait| (wait, wait.limit)))
-            .find(|(flight, limit)| now > flight.since + *limit && !flight.connection.is_closed());
+            .find(|(pending_reply, limit)| {
+                now > pending_reply.since + *limit && !pending_reply.connection.is_closed()
+            });
         if let Some(failure) = overdue.map(|(_, limit)| Failure::timed_out(limit)) {
             let queued: Batch = state.queue.drain(..).collect();
             drop(state);

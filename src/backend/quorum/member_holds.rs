@@ -11,9 +11,9 @@ use tokio::time::Instant;
 use super::member::Member;
 use crate::backend::{Grant, HoldId};
 
-pub(super) struct Seats {
+pub(super) struct MemberHolds {
     pub name: String,
-    /// When the first seat was asked for.
+    /// When the first member hold was asked for.
     pub since: Instant,
     /// One for each member. Held during a request, so that a release never overtakes its grant.
     pub turns: Box<[tokio::sync::Mutex<()>]>,
@@ -21,42 +21,43 @@ pub(super) struct Seats {
 }
 
 pub(super) struct State {
-    pub seats: Box<[Seat]>,
+    pub member_holds: Box<[MemberHold]>,
     pub count: usize,
-    /// Whether the hold is being given up, so that no seat may be taken for it.
+    /// Whether the hold is being given up, so that no member hold may be taken for it.
     pub ended: bool,
-    pub won_a_seat: bool,
+    pub won_a_member: bool,
     /// When no member can have it any more.
     pub expired_by: Instant,
 }
 
 #[derive(Clone, Copy, Default)]
-pub(super) struct Seat {
-    /// The id under which the member has the hold, or may have it. Each seat has its own, so a server
+pub(super) struct MemberHold {
+    /// The id under which the member has the hold, or may have it. Each member hold has its own, so a server
     /// that stands in the quorum twice refuses its second vote.
     pub id: Option<HoldId>,
     pub valid_until: Option<Instant>,
     pub confirm_at: Option<Instant>,
     /// Whether a release that failed is being retried.
     pub pursued: bool,
-    /// When a renewal last asked for this seat.
+    /// When a renewal last asked for this member hold.
     sought: Option<Instant>,
 }
 
-impl Seats {
+impl MemberHolds {
     pub fn state(&self) -> MutexGuard<'_, State> {
         self.state.lock()
     }
 
-    pub fn get(&self, member: usize) -> Seat {
-        self.state().seats[member]
+    pub fn get(&self, member: usize) -> MemberHold {
+        self.state().member_holds[member]
     }
 
     pub fn set(&self, member: usize, id: Option<HoldId>, grant: Option<&Grant>) {
-        let seat = &mut self.state().seats[member];
-        let earlier = seat.valid_until.filter(|_| seat.id == id);
-        (seat.id, seat.valid_until) = (id, earlier.max(grant.map(|grant| grant.valid_until)));
-        seat.confirm_at = grant.and_then(|grant| grant.confirm_at);
+        let member_hold = &mut self.state().member_holds[member];
+        let earlier = member_hold.valid_until.filter(|_| member_hold.id == id);
+        (member_hold.id, member_hold.valid_until) =
+            (id, earlier.max(grant.map(|grant| grant.valid_until)));
+        member_hold.confirm_at = grant.and_then(|grant| grant.confirm_at);
     }
 
     /// Notes that members may be told to keep the hold until `time`.
@@ -67,28 +68,28 @@ impl Seats {
 
     /// True at most once in `interval`, and once after each interruption of the member.
     pub fn may_retake(&self, member: &Member, now: Instant, interval: Duration) -> bool {
-        let seat = &mut self.state().seats[member.index];
-        let sought = seat.sought.unwrap_or(self.since);
+        let member_hold = &mut self.state().member_holds[member.index];
+        let sought = member_hold.sought.unwrap_or(self.since);
         let due = now >= sought + interval || member.was_interrupted_since(sought);
         if due {
-            seat.sought = Some(now);
+            member_hold.sought = Some(now);
         }
         due
     }
 
-    /// Notes that a seat was granted.
-    pub fn is_first_seat_of_a_lost_attempt(&self) -> bool {
+    /// Notes that a member hold was granted.
+    pub fn is_first_vote_of_a_lost_attempt(&self) -> bool {
         let mut state = self.state();
-        !mem::replace(&mut state.won_a_seat, true) && state.ended
+        !mem::replace(&mut state.won_a_member, true) && state.ended
     }
 
     /// Until when `majority` members vouch for the hold.
     pub fn valid_until(&self, majority: usize) -> Option<Instant> {
         nth_latest(
             self.state()
-                .seats
+                .member_holds
                 .iter()
-                .filter_map(|seat| seat.valid_until),
+                .filter_map(|member_hold| member_hold.valid_until),
             majority,
         )
     }
@@ -99,15 +100,15 @@ impl Seats {
         let valid_until = self.valid_until(majority)?;
         let state = self.state();
         let asked = state
-            .seats
+            .member_holds
             .iter()
-            .filter_map(|seat| seat.confirm_at)
+            .filter_map(|member_hold| member_hold.confirm_at)
             .min()?;
         let whole = state
-            .seats
+            .member_holds
             .iter()
-            .filter(|seat| seat.confirm_at.is_none())
-            .filter_map(|seat| seat.valid_until);
+            .filter(|member_hold| member_hold.confirm_at.is_none())
+            .filter_map(|member_hold| member_hold.valid_until);
         let ends = nth_latest(whole.clone(), majority).zip(whole.max());
         let is_whole = ends.is_some_and(|(of_majority, latest)| of_majority + slack >= latest);
         // That member may be down, and its time long past.
@@ -128,13 +129,13 @@ pub(super) struct Holds(Mutex<Table>);
 
 #[derive(Default)]
 struct Table {
-    holds: HashMap<HoldId, Arc<Seats>>,
+    holds: HashMap<HoldId, Arc<MemberHolds>>,
     /// Holds that expire are never released, so they are swept out, at a constant cost for each new one.
     inserts_until_sweep: usize,
 }
 
 impl Holds {
-    pub fn get(&self, id: HoldId) -> Option<Arc<Seats>> {
+    pub fn get(&self, id: HoldId) -> Option<Arc<MemberHolds>> {
         self.0.lock().holds.get(&id).cloned()
     }
 
@@ -145,26 +146,26 @@ impl Holds {
         members: usize,
         now: Instant,
         lifetime: Duration,
-    ) -> Arc<Seats> {
+    ) -> Arc<MemberHolds> {
         let table = &mut *self.0.lock();
         if table.inserts_until_sweep == 0 {
             table
                 .holds
-                .retain(|_, seats| now < seats.state().expired_by);
+                .retain(|_, member_holds| now < member_holds.state().expired_by);
             table.inserts_until_sweep = table.holds.len().max(64);
             table.holds.shrink_to(2 * table.inserts_until_sweep);
         }
         table.inserts_until_sweep -= 1;
         let new = || {
-            Arc::new(Seats {
+            Arc::new(MemberHolds {
                 name: name.to_owned(),
                 since: now,
                 turns: (0..members).map(|_| tokio::sync::Mutex::new(())).collect(),
                 state: Mutex::new(State {
-                    seats: vec![Seat::default(); members].into(),
+                    member_holds: vec![MemberHold::default(); members].into(),
                     count: 1,
                     ended: false,
-                    won_a_seat: false,
+                    won_a_member: false,
                     expired_by: now + lifetime,
                 }),
             })

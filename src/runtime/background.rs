@@ -17,7 +17,7 @@ use crate::failure::Failure;
 
 /// Runs what no caller waits for: renewals, timers, background releases.
 #[derive(Clone)]
-pub(crate) struct Home(Arc<Inner>);
+pub(crate) struct BackgroundRuntime(Arc<Inner>);
 
 struct Inner {
     place: Place,
@@ -31,7 +31,7 @@ enum Place {
     Borrowed(Mutex<Option<Handle>>),
 }
 
-impl Home {
+impl BackgroundRuntime {
     pub fn on_own_thread() -> Result<Self> {
         Self::start_thread()
             .map_err(|error| Failure::transient(error).to_error("the client's thread"))
@@ -105,12 +105,12 @@ impl Home {
         matches!(self.0.place, Place::Thread(_, id) if id != thread::current().id())
     }
 
-    /// Whether [`Home::runtime_id`] depends on who asks.
+    /// Whether [`BackgroundRuntime::runtime_id`] depends on who asks.
     pub fn is_borrowed(&self) -> bool {
         matches!(self.0.place, Place::Borrowed(_))
     }
 
-    /// The runtime that [`Home::spawn`] would use.
+    /// The runtime that [`BackgroundRuntime::spawn`] would use.
     pub fn runtime_id(&self) -> Option<Id> {
         match &self.0.place {
             Place::Thread(handle, _) => Some(handle.id()),
@@ -140,7 +140,7 @@ impl Home {
     }
 
     /// Starts work that a caller waits for, at once and on this thread. It runs to its end whether or
-    /// not that caller is polled again. It must not use timers other than [`Home::pause`].
+    /// not that caller is polled again. It must not use timers other than [`BackgroundRuntime::pause`].
     pub fn start(&self, work: impl Future<Output = ()> + Send + 'static) {
         self.start_boxed(Box::pin(work));
     }
@@ -149,7 +149,7 @@ impl Home {
         job::start(self.clone(), work);
     }
 
-    /// Like [`Home::start`], for work that must not depend on the present runtime.
+    /// Like [`BackgroundRuntime::start`], for work that must not depend on the present runtime.
     pub fn start_in_background(&self, work: impl Future<Output = ()> + Send + 'static) {
         match self.0.place {
             Place::Thread(..) => self.spawn(work),

@@ -13,7 +13,7 @@ use super::Shared;
 use super::alarm::Alarm;
 use super::connection::Connection;
 use super::paths::LockPath;
-use super::queue::{Cue, Note, Queue};
+use super::queue::{Note, Queue, WaitCondition};
 use super::session::Link;
 use crate::backend::{Attempt, Claim, Command, Grant, HoldId, Kind, Released, Renewal};
 use crate::failure::Failure;
@@ -47,7 +47,7 @@ pub(super) enum Request {
     Drain(Answer<bool>),
 }
 
-pub(super) struct Clerk {
+pub(super) struct ObjectActor {
     shared: Arc<Shared>,
     queue: Queue,
     link: watch::Receiver<Link>,
@@ -61,8 +61,8 @@ pub(super) struct Clerk {
 
 /// Answers a request with `$work`, which is not begun if the request is overdue by then.
 macro_rules! answer {
-    ($clerk:ident, $answer:ident, |$connection:ident| $work:expr) => {
-        match $clerk.connect_for(&$answer).await {
+    ($actor:ident, $answer:ident, |$connection:ident| $work:expr) => {
+        match $actor.connect_for(&$answer).await {
             None => {}
             Some(Ok($connection)) => drop($answer.send($connection.guard($work).await)),
             Some(Err(failure)) => drop($answer.send(Err(failure))),
@@ -70,7 +70,7 @@ macro_rules! answer {
     };
 }
 
-impl Clerk {
+impl ObjectActor {
     pub fn new(shared: Arc<Shared>, kind: Kind, name: &str) -> Self {
         Self {
             queue: Queue::new(kind, LockPath::new(&shared.root, name)),
@@ -111,9 +111,9 @@ impl Clerk {
             }
             tokio::select! {
                 biased;
-                cue = Alarm::sounded(&mut self.alarm) => match cue {
-                    Some(Cue::Ahead(node) | Cue::Held(node)) => self.queue.observe_deletion(&[node]),
-                    Some(Cue::Room(_)) => self.queue.unblock(),
+                condition = Alarm::sounded(&mut self.alarm) => match condition {
+                    Some(WaitCondition::Ahead(node) | WaitCondition::Held(node)) => self.queue.observe_deletion(&[node]),
+                    Some(WaitCondition::Room(_)) => self.queue.unblock(),
                     None => {}
                 },
                 () = ready(()), if !requests.is_empty() => {}
@@ -159,7 +159,7 @@ impl Clerk {
             }
         }
         // Also when it breaks: that is how a waiter learns of an outage.
-        self.queue.ring();
+        self.queue.wake();
         current
     }
 
@@ -289,7 +289,7 @@ impl Clerk {
         let holds = self.queue.holds.remove(id).into_iter();
         let nodes: Vec<String> = holds.map(|hold| hold.node.name).collect();
         for node in &nodes {
-            self.queue.seats().discard(node.clone());
+            self.queue.holder_nodes().discard(node.clone());
         }
         let session = self.session;
         let missing = self.tidy().await.map_err(Failure::with_unknown_outcome)?;
@@ -313,23 +313,23 @@ impl Clerk {
         self.queue.expire();
         let now = clock::now();
         self.chores_paused_until.take_if(|until| *until <= now);
-        let (watched, watch_from) = self.cue(now);
+        let (watched, watch_from) = self.condition(now);
         self.alarm
-            .take_if(|alarm| Some(&alarm.cue) != watched.as_ref());
+            .take_if(|alarm| Some(&alarm.condition) != watched.as_ref());
         if let Some(connection) = connection.filter(|_| self.chores_paused_until.is_none()) {
             let chores = async {
                 let queue = &mut self.queue;
                 queue.tidy(&connection).await?;
                 queue.nodes.fill(&connection, queue.places.len()).await?;
-                if let Some(cue) = watched.filter(|_| self.alarm.is_none()) {
-                    self.alarm = Some(Alarm::set(&connection, queue, cue).await?);
+                if let Some(condition) = watched.filter(|_| self.alarm.is_none()) {
+                    self.alarm = Some(Alarm::set(&connection, queue, condition).await?);
                 }
                 Ok(())
             };
             if connection.guard(chores).await.is_err() {
                 self.chores_paused_until = Some(clock::now() + CHORE_PAUSE);
                 // The waiter's own request will meet the failure, and report it.
-                self.queue.ring();
+                self.queue.wake();
             }
         }
         let times = [
@@ -341,14 +341,14 @@ impl Clerk {
     }
 
     /// What to watch for, or else when there will be something.
-    fn cue(&self, now: Instant) -> (Option<Cue>, Option<Instant>) {
+    fn condition(&self, now: Instant) -> (Option<WaitCondition>, Option<Instant>) {
         let sole_hold = (self.queue.holds.iter().next()).filter(|_| !self.queue.kind.is_shared());
         match sole_hold {
             _ if !self.queue.is_watched() => (None, None),
             Some(hold) if now < hold.since + OWN_WATCH_AFTER => {
                 (None, Some(hold.since + OWN_WATCH_AFTER))
             }
-            Some(hold) => (Some(Cue::Held(hold.node.name.clone())), None),
+            Some(hold) => (Some(WaitCondition::Held(hold.node.name.clone())), None),
             None => (self.queue.blocker.clone(), None),
         }
     }

@@ -1,4 +1,4 @@
-//! A holder's view of its tenancy.
+//! A holder's view of its hold.
 
 use std::sync::Arc;
 
@@ -6,20 +6,20 @@ use tokio::time::{Instant, timeout};
 
 use crate::engine::held::validity::Validity;
 use crate::engine::slot::Slot;
-use crate::engine::state::tenancy::{Receipt, Tenancy};
+use crate::engine::state::hold_state::{HoldState, Receipt};
 use crate::error::{LossReason, Result};
 
 #[derive(Clone)]
-pub(crate) struct Tenant {
+pub(crate) struct HoldRef {
     pub slot: Arc<Slot>,
     pub receipt: Arc<Receipt>,
 }
 
-impl Tenant {
-    pub fn new(slot: &Arc<Slot>, tenancy: &Tenancy) -> Self {
+impl HoldRef {
+    pub fn new(slot: &Arc<Slot>, hold_state: &HoldState) -> Self {
         Self {
             slot: slot.clone(),
-            receipt: tenancy.receipt.clone(),
+            receipt: hold_state.receipt.clone(),
         }
     }
 
@@ -28,10 +28,10 @@ impl Tenant {
     }
 
     pub fn validity(&self) -> Option<Validity> {
-        self.slot.valid_tenancy(|tenancy| {
-            (tenancy.id() == self.receipt.id).then(|| Validity {
-                remaining: tenancy.valid_until - self.slot.engine.home.now(),
-                term: tenancy.upkeep.latest_term,
+        self.slot.valid_hold_state(|hold_state| {
+            (hold_state.id() == self.receipt.id).then(|| Validity {
+                remaining: hold_state.valid_until - self.slot.engine.background.now(),
+                term: hold_state.renewal_state.latest_term,
             })
         })
     }
@@ -48,15 +48,15 @@ impl Tenant {
             }
             // A timer of its own keeps the warning on time if the client's thread is behind.
             match valid_until {
-                Some(end) => drop(timeout(end - self.slot.engine.home.now(), noticed).await),
+                Some(end) => drop(timeout(end - self.slot.engine.background.now(), noticed).await),
                 None => noticed.await,
             }
         }
     }
 
     fn valid_until(&self) -> Option<Instant> {
-        self.slot.valid_tenancy(|tenancy| {
-            (tenancy.id() == self.receipt.id).then_some(tenancy.valid_until)
+        self.slot.valid_hold_state(|hold_state| {
+            (hold_state.id() == self.receipt.id).then_some(hold_state.valid_until)
         })
     }
 
