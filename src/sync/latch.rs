@@ -3,8 +3,9 @@
 use std::time::Duration;
 
 use crate::backend::{Command, Kind};
+use crate::engine::EngineHandle;
+use crate::engine::counter::Counter;
 use crate::error::Result;
-use crate::lock::{Anchor, Counter};
 
 /// Lets processes wait until others have counted down to zero. A latch that does not exist is open.
 ///
@@ -23,8 +24,8 @@ use crate::lock::{Anchor, Counter};
 pub struct RCountDownLatch(Counter);
 
 impl RCountDownLatch {
-    pub(crate) fn new(anchor: &Anchor, name: &str) -> Self {
-        Self(Counter::new(anchor, Kind::Latch, name))
+    pub(crate) fn new(engine_handle: &EngineHandle, name: &str) -> Self {
+        Self(Counter::new(engine_handle, Kind::Latch, name))
     }
 
     /// The latch's name.

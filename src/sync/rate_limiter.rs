@@ -4,8 +4,9 @@ use std::time::Duration;
 
 use crate::backend::{Command, Kind, Rate, RateType};
 use crate::config::checked_term;
+use crate::engine::EngineHandle;
+use crate::engine::counter::Counter;
 use crate::error::Result;
-use crate::lock::{Anchor, Counter};
 
 /// Gives out at most so many permits in any interval of a set length, in all processes or in each client.
 ///
@@ -41,8 +42,8 @@ pub struct RateLimiterConfig {
 }
 
 impl RRateLimiter {
-    pub(crate) fn new(anchor: &Anchor, name: &str) -> Self {
-        Self(Counter::new(anchor, Kind::RateLimiter, name))
+    pub(crate) fn new(engine_handle: &EngineHandle, name: &str) -> Self {
+        Self(Counter::new(engine_handle, Kind::RateLimiter, name))
     }
 
     /// The limiter's name.

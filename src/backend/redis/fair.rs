@@ -13,7 +13,7 @@ use crate::backend::{
     Abilities, Attempt, Claim, Grant, HoldId, Listener, Object, Pass, Queue, Released, Renewal,
     Reply, Watch,
 };
-use crate::redis::{Script, keys};
+use crate::resp::{Script, keys};
 
 /// A third of the allowance in `lua/fair/queue.lua`.
 const REFRESH: Duration = Duration::from_secs(20);
@@ -141,7 +141,7 @@ impl Object for FairLock {
         if is_new {
             self.unlisted.insert(place);
         }
-        self.session.home.spawn(async move {
+        self.session.background.spawn(async move {
             tokio::select! {
                 biased;
                 () = wanted.closed() => {}

@@ -12,7 +12,7 @@ use crate::backend::{
     Abilities, Attempt, Claim, Fencing, Grant, HoldId, Listener, Object, Pass, Queue, Released,
     Renewal, Reply, Watch, time_left,
 };
-use crate::redis::{GrantKey, Operation, Outcome, Replication, Script, keys, unreadable_reply};
+use crate::resp::{GrantKey, Operation, Outcome, Replication, Script, keys, unreadable_reply};
 
 static LOCK_SCRIPT: LazyLock<Script> = LazyLock::new(|| {
     Script::packed(&[
@@ -87,7 +87,7 @@ impl RedisBackend {
 
     /// Makes the grant for a request that leaves now, from its token. Tokens begin at 1, and 0 is none.
     fn grant(&self, ttl: Duration) -> impl FnOnce(i64) -> Grant + use<> {
-        let sent = self.session.home.now();
+        let sent = self.session.background.now();
         move |token| {
             Grant::expiring(
                 sent,

@@ -1,0 +1,298 @@
+//! What the connections of one client have in common, and how one is begun.
+
+use std::collections::HashMap;
+use std::convert::Infallible;
+use std::future::pending;
+use std::net::IpAddr;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
+use std::thread;
+use std::time::Duration;
+
+use fred::prelude::{Client, Config, ConnectionConfig, ServerConfig, TcpConfig};
+use fred::types::ConnectHandle;
+use fred::types::config::Server;
+use tokio::runtime::Handle;
+use tokio::sync::Notify;
+use tokio::time::timeout;
+
+use super::connection::{CloseOnDrop, Connection};
+use super::primary::Primary;
+use super::topology_check::TopologyChecks;
+use super::uptime::Uptime;
+use super::{errors, twemproxy};
+use crate::config::{Address, Deployment, Login, PubSub, RedisTarget};
+use crate::failure::{Failure, FailureKind};
+use crate::runtime::{BackgroundRuntime, HostName, Recheck};
+
+pub(super) struct Dialer {
+    pub target: RedisTarget,
+    pub timeout: Duration,
+    pub topology_checks: Arc<TopologyChecks>,
+    pub uptime: Uptime,
+    pub recheck: Recheck,
+    /// The addresses that may come to lead to another server. Sentinels and clusters announce such a change.
+    host_names: HashMap<Address, Arc<HostName>>,
+    connection_name: String,
+    /// Chosen by the time that there is a layout.
+    channels: OnceLock<PubSub>,
+    /// Ends all connections to a single address, which may lead to a new primary by now.
+    demoted: Notify,
+    /// Whether a server has accepted a login from the credentials callback.
+    token_accepted: AtomicBool,
+    /// Whether a server has accepted the driver's greeting, and so is no twemproxy.
+    greeting_accepted: AtomicBool,
+}
+
+pub(super) enum Purpose {
+    Commands(Arc<Primary>),
+    WakeUps,
+    Sentinel { logs_in: bool },
+    Other,
+}
+
+/// Ends with its connection, also when the runtime does.
+struct Life {
+    connection: CloseOnDrop,
+    dialer: Arc<Dialer>,
+    purpose: Purpose,
+}
+
+impl Drop for Life {
+    fn drop(&mut self) {
+        if let Purpose::Commands(_) = self.purpose {
+            self.dialer.topology_checks.request_now();
+            if self.connection.0.has_opened() {
+                self.dialer.recheck.request();
+            }
+        }
+    }
+}
+
+impl Dialer {
+    pub fn new(
+        target: RedisTarget,
+        client_id: &str,
+        timeout: Duration,
+        background: &BackgroundRuntime,
+        recheck: Recheck,
+    ) -> Self {
+        let follow = |it: &Address| {
+            let name = HostName::follow(it.clone(), timeout, background, recheck.clone());
+            (it.clone(), name)
+        };
+        let host_names = match target.deployment {
+            Deployment::Sentinel { .. } | Deployment::Cluster(_) => HashMap::new(),
+            _ => target.seeds().iter().map(follow).collect(),
+        };
+        let channels = match target.settings.pub_sub {
+            PubSub::Auto if target.is_cluster() => OnceLock::new(),
+            PubSub::Auto => PubSub::Plain.into(),
+            chosen => chosen.into(),
+        };
+        Self {
+            target,
+            timeout,
+            topology_checks: Arc::default(),
+            recheck,
+            host_names,
+            uptime: Uptime::default(),
+            connection_name: format!("ferrisson:{client_id}"),
+            channels,
+            demoted: Notify::new(),
+            token_accepted: AtomicBool::new(false),
+            greeting_accepted: AtomicBool::new(false),
+        }
+    }
+
+    /// Never `Auto`.
+    pub fn channels(&self) -> PubSub {
+        self.channels.get().copied().unwrap_or(PubSub::Plain)
+    }
+
+    /// By the same question as Redisson, so that both come to the same answer.
+    pub async fn choose_channels(&self, node: &Connection) -> Result<(), Failure> {
+        if self.channels.get().is_none() {
+            let reply = node.query_if_allowed("PUBSUB", vec!["SHARDNUMSUB".into()]);
+            let kind = reply.await?.map_or(PubSub::Plain, |_| PubSub::Sharded);
+            let _ = self.channels.set(kind);
+        }
+        Ok(())
+    }
+
+    /// How long to poll for a reply. On one core that would only keep the server from running.
+    pub fn busy_poll(&self, Address { host, .. }: &Address) -> Duration {
+        let is_local = host
+            .parse()
+            .map_or(host == "localhost", |ip: IpAddr| ip.is_loopback());
+        let has_cores = thread::available_parallelism().is_ok_and(|cores| cores.get() > 1);
+        if is_local && has_cores {
+            self.target.settings.busy_poll
+        } else {
+            Duration::ZERO
+        }
+    }
+
+    /// Starts to connect. The connection does its I/O on `runtime`, and closes if that ends.
+    pub fn dial(
+        self: &Arc<Self>,
+        address: &Address,
+        purpose: Purpose,
+        runtime: &Handle,
+    ) -> Arc<Connection> {
+        let connection = Arc::new(Connection::new(address.clone()));
+        let life = Life {
+            connection: CloseOnDrop(connection.clone()),
+            dialer: self.clone(),
+            purpose,
+        };
+        runtime.spawn(async move {
+            let life = life;
+            let (connection, dialer) = (&life.connection.0, &life.dialer);
+            let end = tokio::select! {
+                biased;
+                never = dialer.close_at_demotion(connection) => match never {},
+                end = dialer.serve(connection, &life.purpose) => end,
+            };
+            connection.close(end);
+            if dialer.target.is_single() && connection.met_demotion() {
+                dialer.demoted.notify_waiters();
+            }
+        });
+        connection
+    }
+
+    async fn serve(&self, connection: &Connection, purpose: &Purpose) -> Failure {
+        let has_token = self.target.settings.credentials.is_some()
+            && !matches!(purpose, Purpose::Sentinel { .. });
+        let greeting = async {
+            self.greeting_accepted.store(true, Ordering::Relaxed);
+            self.token_accepted.fetch_or(has_token, Ordering::Relaxed);
+            self.greet(connection, purpose).await
+        };
+        let mut end = match self.connect(connection, purpose).await {
+            Ok((router, None)) => connection.live(router, greeting).await,
+            Ok((router, Some((name, ip)))) => tokio::select! {
+                biased;
+                end = connection.live(router, greeting) => end,
+                moved = name.moved_from(ip) => moved,
+            },
+            Err(failure) => failure,
+        };
+        // The token may have rotated since the callback gave it.
+        if has_token
+            && self.token_accepted.load(Ordering::Relaxed)
+            && end.to_string().contains("WRONGPASS")
+        {
+            end.kind = FailureKind::Transient;
+        }
+        end
+    }
+
+    /// Returns the driver's task and, for a name that is followed, which of its addresses has answered.
+    async fn connect(
+        &self,
+        connection: &Connection,
+        purpose: &Purpose,
+    ) -> Result<(ConnectHandle, Option<(&HostName, IpAddr)>), Failure> {
+        let (address, login) = (&connection.address, self.login(purpose).await?);
+        let connect = |ip| {
+            let server = self.server(address, ip);
+            let driver = self.driver(server, login.clone(), purpose);
+            connection.connect(driver, &self.connection_name, self.timeout)
+        };
+        let Some(name) = self.host_names.get(address) else {
+            return Ok((connect(None).await.map_err(errors::from_driver)?, None));
+        };
+        let mut failure = Failure::stopped();
+        for socket in name.resolve().await? {
+            let error = match connect(Some(socket.ip())).await {
+                Ok(router) => return Ok((router, Some((name, socket.ip())))),
+                Err(error) => error,
+            };
+            if !self.target.secure && !self.greeting_accepted.load(Ordering::Relaxed) {
+                twemproxy::rule_out(socket, &error, self.timeout).await?;
+            }
+            failure = errors::from_driver(error);
+            if !failure.is_transient() {
+                break;
+            }
+        }
+        Err(failure)
+    }
+
+    async fn close_at_demotion(&self, connection: &Connection) -> Infallible {
+        self.demoted.notified().await;
+        connection.close(errors::demoted());
+        pending().await
+    }
+
+    async fn login(&self, purpose: &Purpose) -> Result<Login, Failure> {
+        let settings = &self.target.settings;
+        match (purpose, &settings.credentials) {
+            (Purpose::Sentinel { logs_in: true }, _) => Ok(settings.sentinel_login.clone()),
+            (Purpose::Sentinel { logs_in: false }, _) => Ok(Login::default()),
+            (_, None) => Ok(self.target.login.clone()),
+            (_, Some(provide)) => {
+                let late = |_| Err(format!("no answer within {:?}", self.timeout).into());
+                let login = timeout(self.timeout, provide()).await.unwrap_or_else(late);
+                login.map_err(|cause| {
+                    Failure::transient(format!("the credentials callback failed: {cause}"))
+                })
+            }
+        }
+    }
+
+    async fn greet(&self, connection: &Connection, purpose: &Purpose) -> Result<(), Failure> {
+        match purpose {
+            Purpose::Commands(primary) => primary.examine(connection).await,
+            Purpose::WakeUps if self.target.is_single() => {
+                connection.check_role(&connection.info(Some("replication")).await?)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn driver(&self, server: Server, login: Login, purpose: &Purpose) -> Client {
+        let has_data = !matches!(purpose, Purpose::Sentinel { .. });
+        let config = Config {
+            server: ServerConfig::Centralized { server },
+            database: Some(self.target.database).filter(|&database| database != 0 && has_data),
+            username: login.username,
+            password: login.password,
+            #[cfg(feature = "tls")]
+            tls: self.target.tls.as_deref().cloned().map(Into::into),
+            ..Config::default()
+        };
+        let connection = ConnectionConfig {
+            connection_timeout: self.timeout,
+            internal_command_timeout: self.timeout,
+            max_command_attempts: 1,
+            tcp: TcpConfig {
+                nodelay: Some(true),
+                ..TcpConfig::default()
+            },
+            ..ConnectionConfig::default()
+        };
+        Client::new(config, None, Some(connection), None)
+    }
+
+    fn server(&self, address: &Address, ip: Option<IpAddr>) -> Server {
+        let host = ip.map_or_else(|| address.host.clone(), |ip| ip.to_string());
+        #[cfg(not(feature = "tls"))]
+        return Server::new(host, address.port);
+        #[cfg(feature = "tls")]
+        Server::new_with_tls(host, address.port, Some(self.certified_name(address)))
+    }
+
+    /// Managed clusters announce bare IP addresses, and have certificates for the name in their URL.
+    #[cfg(feature = "tls")]
+    fn certified_name(&self, address: &Address) -> String {
+        let is_ip = |address: &Address| address.host.parse::<IpAddr>().is_ok();
+        let seeds = self.target.seeds();
+        let named = seeds
+            .first()
+            .filter(|&seed| !is_ip(seed) && is_ip(address) && !seeds.contains(address));
+        named.unwrap_or(address).host.clone()
+    }
+}

@@ -1,0 +1,199 @@
+//! Deciding how far a write counts, on a primary that could lose it to eviction or in a failover.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use super::acknowledge::Acknowledged;
+use super::batch::Caller;
+use super::connection::Connection;
+use super::operation::{GrantKey, Operation, Replication};
+use super::pipeline::Pipeline;
+use super::script::Outcome;
+use crate::failure::{Failure, FailureKind};
+
+/// An operation that has run, with its caller and its reply.
+pub(super) type Completed = ((Operation, Caller), Result<Outcome, Failure>);
+
+/// A grant or a renewal whose reply is held back.
+struct Unconfirmed {
+    operation: Operation,
+    caller: Caller,
+    outcome: Outcome,
+}
+
+impl Pipeline {
+    /// Answers each caller as soon as it is known how far its operation counts.
+    pub(super) fn answer_when_durable(
+        self: &Arc<Self>,
+        connection: &Arc<Connection>,
+        calls: impl Iterator<Item = Completed>,
+    ) {
+        let (target, mut patience) = (&self.dialer.target, Duration::MAX);
+        let (mut grants, mut renewals, mut releases) = (Vec::new(), Vec::new(), Vec::new());
+        let mut permanent = Vec::new();
+        let has_replicas = self.primary.required_replicas() > 0;
+        for ((operation, caller), reply) in calls {
+            let reply = reply.and_then(|outcome| self.check_eviction(&operation, outcome));
+            let is_done = matches!(reply, Ok(Outcome::Done(_) | Outcome::List(_)));
+            match (operation.replication, reply) {
+                (
+                    Replication::Required | Replication::Permanent | Replication::Wanted(_),
+                    Ok(outcome),
+                ) if is_done => {
+                    let list = match operation.replication {
+                        // A count that is set holds for renewals too.
+                        Replication::Wanted(time) if target.settings.acknowledgements.is_none() => {
+                            patience = patience.min(time);
+                            &mut renewals
+                        }
+                        Replication::Permanent => &mut permanent,
+                        _ => &mut grants,
+                    };
+                    list.push(Unconfirmed {
+                        operation,
+                        caller,
+                        outcome,
+                    });
+                }
+                // Behind one address, a failover cannot be seen.
+                (Replication::Repeated, Ok(outcome)) if has_replicas && !target.is_single() => {
+                    let _ = caller.send(Ok(outcome));
+                    if is_done {
+                        releases.push(operation);
+                    } else {
+                        // An earlier try may have done it, and no `WAIT` here vouches for that.
+                        self.repeat_after_failover(operation);
+                    }
+                }
+                (_, reply) => drop(caller.send(reply)),
+            }
+        }
+        for grants in [grants, permanent].into_iter().filter(|it| !it.is_empty()) {
+            let acknowledged = self.acknowledgement(connection);
+            (self.background).start(self.clone().confirm_grants(grants, acknowledged));
+        }
+        if !renewals.is_empty() {
+            let acknowledged = self.acknowledgement(connection);
+            (self.background).start((self.clone()).confirm_renewals(
+                renewals,
+                acknowledged,
+                patience,
+            ));
+        }
+        if !releases.is_empty() {
+            let (acknowledged, pipeline) = (self.acknowledgement(connection), self.clone());
+            self.background.start(async move {
+                if acknowledged.await.is_err() {
+                    (releases.into_iter()).for_each(|it| pipeline.repeat_after_failover(it));
+                }
+            });
+        }
+    }
+
+    fn check_eviction(&self, operation: &Operation, outcome: Outcome) -> Result<Outcome, Failure> {
+        let key = match (operation.grant_key, &outcome) {
+            (Some(GrantKey::Permanent), Outcome::List(values)) if values.len() == 2 => {
+                GrantKey::Expiring(Duration::from_millis(values[1].unsigned_abs()))
+            }
+            (Some(key), Outcome::Done(_) | Outcome::List(_)) => key,
+            _ => return Ok(outcome),
+        };
+        (self.primary.check_eviction(key)).map_err(Failure::with_unknown_outcome)?;
+        Ok(outcome)
+    }
+
+    async fn confirm_grants(
+        self: Arc<Self>,
+        grants: Vec<Unconfirmed>,
+        acknowledged: impl Future<Output = Acknowledged>,
+    ) {
+        let settings = &self.dialer.target.settings;
+        let is_lenient = !settings.checks_replicas && settings.acknowledgements.is_none();
+        let acknowledged = acknowledged.await;
+        // A repeat or an undo relies on the record of its request. Without that it would make or lose permits.
+        let may_lose_records = grants[0].operation.replication == Replication::Permanent
+            && (self
+                .primary
+                .check_eviction(GrantKey::Expiring(Duration::ZERO)))
+            .is_err();
+        let count = match acknowledged {
+            Err(failure)
+                if (is_lenient || may_lose_records)
+                    && failure.kind == FailureKind::Unreplicated =>
+            {
+                Ok(0)
+            }
+            count => count,
+        };
+        self.answer(grants, count).await;
+    }
+
+    /// A slow replica must cost no holder its lock, so it is waited for only briefly.
+    async fn confirm_renewals(
+        self: Arc<Self>,
+        renewals: Vec<Unconfirmed>,
+        acknowledged: impl Future<Output = Acknowledged>,
+        patience: Duration,
+    ) {
+        let (lock, count) = (renewals[0].operation.name().into_owned(), renewals.len());
+        let mut acknowledged = std::pin::pin!(acknowledged);
+        let early = match self.primary.possible_successors() {
+            0 => None,
+            _ => tokio::select! {
+                biased;
+                outcome = &mut acknowledged => Some(outcome),
+                _ = self.background.pause(patience) => None,
+            },
+        };
+        let replicas = early.clone().and_then(Result::ok).unwrap_or(0);
+        self.answer(renewals, Ok(replicas)).await;
+        let outcome = match early {
+            Some(outcome) => outcome,
+            None => acknowledged.await,
+        };
+        if let Err(cause) = outcome {
+            let server = &self.primary.address;
+            tracing::warn!(%server, lock, count, %cause, "renewal was not replicated");
+        }
+    }
+
+    async fn answer(&self, writes: Vec<Unconfirmed>, replicas: Acknowledged) {
+        let limit = match replicas {
+            Ok(count) if count >= self.primary.possible_successors() => Ok(None),
+            Ok(_) => {
+                let timeouts = writes.iter().map(|write| write.operation.timeout);
+                let patience = timeouts.min().unwrap_or_default() / 2;
+                let is_permanent = writes[0].operation.replication == Replication::Permanent;
+                self.earliest_failover(patience, is_permanent).await
+            }
+            Err(failure) => Err(failure),
+        };
+        for write in writes {
+            let _ = write.caller.send(match &limit {
+                Ok(None) => Ok(write.outcome),
+                Ok(Some(limit)) => Ok(Outcome::Unreplicated(Box::new(write.outcome), *limit)),
+                Err(failure) => Err(failure.clone().with_unknown_outcome()),
+            });
+        }
+    }
+
+    async fn earliest_failover(
+        &self,
+        patience: Duration,
+        is_permanent: bool,
+    ) -> Result<Option<Instant>, Failure> {
+        let router = self.router.upgrade().ok_or_else(Failure::stopped)?;
+        let time = (router.voters).earliest_failover(&self.primary.address, patience, is_permanent);
+        let time = time.await?;
+        self.primary.is_in_good_standing();
+        Ok(time)
+    }
+
+    fn repeat_after_failover(&self, operation: Operation) {
+        if let Some(router) = self.router.upgrade() {
+            router.repeat_after_failover((self.background.now(), self.primary.clone(), operation));
+        }
+    }
+}

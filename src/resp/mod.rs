@@ -1,0 +1,199 @@
+//! Talking to Redis. No other module names the driver.
+//!
+//! The driver is only ever given one server, and never reconnects. Sentinels and clusters are followed
+//! here, so that no command is sent twice and no failover needs more than a new connection.
+
+mod acknowledge;
+mod all_primaries;
+mod batch;
+mod busy_poll;
+mod connection;
+mod dialer;
+mod discovery;
+mod durability;
+mod errors;
+mod eviction;
+mod frames;
+mod informants;
+pub(crate) mod keys;
+mod messages;
+mod one_server;
+mod operation;
+mod pipeline;
+mod primary;
+mod pub_sub;
+mod replicas;
+mod router;
+mod script;
+mod subscriber;
+mod topology;
+mod topology_check;
+mod twemproxy;
+mod uptime;
+mod voters;
+mod votes;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use connection::Connection;
+use dialer::Dialer;
+pub(crate) use errors::unreadable_reply;
+use futures_util::FutureExt;
+pub(crate) use operation::{GrantKey, Operation, Replication};
+use pipeline::Pipeline;
+use router::Router;
+pub(crate) use script::{Outcome, Script};
+use subscriber::{Subscriber, Subscription};
+use tokio::sync::oneshot;
+use topology::Layout;
+use topology_check::TopologyMonitor;
+
+use crate::config::{Deployment, PubSub, RedisTarget, Timing};
+use crate::failure::Failure;
+use crate::listeners::Callback;
+use crate::runtime::{BackgroundRuntime, Recheck};
+
+/// One client's connections to one deployment.
+pub(crate) struct Redis {
+    router: Arc<Router>,
+    subscriber: Arc<Subscriber>,
+    /// Topics have a connection of their own, so that their traffic delays no wake-up.
+    topics: Arc<Subscriber>,
+}
+
+impl Redis {
+    pub fn new(
+        target: RedisTarget,
+        client_id: &str,
+        timing: &Timing,
+        background: BackgroundRuntime,
+        recheck: Recheck,
+    ) -> Self {
+        let dialer = Arc::new(Dialer::new(
+            target,
+            client_id,
+            timing.response_timeout,
+            &background,
+            recheck,
+        ));
+        let redis = Self {
+            router: Router::new(dialer.clone(), background.clone(), timing.watchdog_timeout),
+            subscriber: Subscriber::new(dialer.clone(), None, timing, background.clone()),
+            topics: Subscriber::new(
+                dialer.clone(),
+                Some(PubSub::Plain),
+                timing,
+                background.clone(),
+            ),
+        };
+        let (router, subscriber) = (redis.router.clone(), redis.subscriber.clone());
+        let topics = redis.topics.clone();
+        let follow = move |layout: Layout| {
+            if router.follow(&layout) {
+                topics.follow(layout.clone());
+                subscriber.follow(layout);
+            }
+        };
+        match &dialer.target.deployment {
+            Deployment::Single(address) => follow(Layout::whole(address.clone())),
+            _ => background.spawn(TopologyMonitor::new(dialer.clone()).run(follow)),
+        }
+        let period = (timing.renewal_timeout() / 8)
+            .clamp(Duration::from_millis(5), Duration::from_millis(100));
+        background.spawn(redis.router.clone().enforce_timeouts(period));
+        redis
+    }
+
+    /// The operation is on its way when this returns.
+    pub fn run(
+        &self,
+        operation: Operation,
+    ) -> impl Future<Output = Result<Outcome, Failure>> + use<> {
+        let (caller, reply) = oneshot::channel();
+        if self.is_cluster() && !keys::shares_slot_with_companions(&operation.name()) {
+            let _ = caller.send(Err(errors::split_name()));
+        } else {
+            self.router.submit(operation, caller);
+        }
+        reply.map(|reply| reply.unwrap_or_else(|_| Err(Failure::stopped().with_unknown_outcome())))
+    }
+
+    pub async fn ping(&self) -> Result<(), Failure> {
+        if !self.router.has_layout() {
+            let topology_check = self.router.dialer.topology_checks.next();
+            tokio::select! {
+                biased;
+                checked = topology_check => checked?,
+                () = self.router.background.stopped() => return Err(Failure::stopped()),
+            }
+            // One dead shard is no reason not to connect.
+            if self.is_cluster() {
+                return Ok(());
+            }
+        }
+        let any_key = fastrand::u16(..).to_string();
+        self.ask(&any_key, async |connection| connection.ping().await)
+            .await
+    }
+
+    /// The random id of the primary's process, if there is only one and it tells.
+    pub async fn run_id(&self) -> Result<Option<String>, Failure> {
+        if self.is_cluster() {
+            return Ok(None);
+        }
+        let info = self.ask("", async |connection| connection.info(Some("server")).await);
+        Ok(info.await?.get("run_id").map(str::to_owned))
+    }
+
+    /// For a request outside the pipeline's batches, which the timeout check does not see.
+    async fn ask<T>(
+        &self,
+        key: &str,
+        request: impl AsyncFnOnce(&Connection) -> Result<T, Failure>,
+    ) -> Result<T, Failure> {
+        self.ask_on(&self.router.pipeline_for(key.as_bytes())?, request)
+            .await
+    }
+
+    async fn ask_on<T>(
+        &self,
+        pipeline: &Arc<Pipeline>,
+        request: impl AsyncFnOnce(&Connection) -> Result<T, Failure>,
+    ) -> Result<T, Failure> {
+        let (connection, limit) = (pipeline.connection(), self.router.dialer.timeout);
+        let request = async {
+            connection.opened().await?;
+            request(&connection).await
+        };
+        tokio::select! {
+            biased;
+            reply = request => reply,
+            _ = self.router.background.pause(limit) => {
+                pipeline.hang_up(&Failure::timed_out(limit));
+                Err(Failure::timed_out(limit))
+            }
+        }
+    }
+
+    pub fn subscribe(&self, channel: String, callback: Callback) -> Subscription {
+        self.subscriber.subscribe(channel, callback)
+    }
+
+    pub fn subscribe_to_topic(&self, channel: String, callback: Callback) -> Subscription {
+        self.topics.subscribe(channel, callback)
+    }
+
+    /// A number for the primary that has this key.
+    pub fn server_of(&self, key: &str) -> u64 {
+        self.router.server_of(key.as_bytes())
+    }
+
+    pub fn close(&self) {
+        self.router.close();
+    }
+
+    fn is_cluster(&self) -> bool {
+        self.router.dialer.target.is_cluster()
+    }
+}

@@ -1,0 +1,425 @@
+//! The way from one runtime to one primary, and the coalescing of operations into batches.
+//!
+//! An operation leaves at once if little else is under way. Otherwise it joins the next batch, so batches
+//! grow with the load and no timer is involved.
+
+use std::collections::VecDeque;
+use std::iter;
+use std::mem::take;
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use futures_util::future::{BoxFuture, Shared, join, join_all};
+use parking_lot::Mutex;
+use tokio::runtime::Handle;
+use tokio::time::Instant;
+
+use super::acknowledge::UnreplicatedWrite;
+use super::batch::{Batch, Caller};
+use super::busy_poll::BusyPoll;
+use super::connection::Connection;
+use super::dialer::{Dialer, Purpose};
+use super::errors;
+use super::operation::Operation;
+use super::primary::Primary;
+use super::router::Router;
+use super::script::{self, BatchReply, By, Outcome, decode};
+use super::topology::{Redirection, hash_slot};
+use crate::failure::Failure;
+use crate::runtime::BackgroundRuntime;
+
+/// How many batches may be under way.
+const MOST_PENDING_REPLIES: usize = 8;
+/// Bounds how long one script call keeps the server from its other clients.
+const BATCH_LIMIT: usize = 64;
+
+pub(super) struct Pipeline {
+    pub primary: Arc<Primary>,
+    pub router: Weak<Router>,
+    pub dialer: Arc<Dialer>,
+    pub background: BackgroundRuntime,
+    pub state: Mutex<State>,
+    runtime: Handle,
+    /// Whether it is for operations that were redirected by `ASK`. No other may follow an `ASKING`.
+    asking: bool,
+    busy_poll: Arc<BusyPoll>,
+}
+
+#[derive(Default)]
+pub(super) struct State {
+    queue: VecDeque<(Operation, Caller)>,
+    pub pending_replies: [Option<PendingReply>; MOST_PENDING_REPLIES],
+    /// How many operations have been sent and not yet answered.
+    under_way: usize,
+    /// How many batches are sent again with their script's text. A new one could overtake the next.
+    repeats: usize,
+    /// The first takes the batches. The second is in a `WAIT`, or idle.
+    pub connections: [Option<Arc<Connection>>; 2],
+    pub unreplicated_writes: Vec<UnreplicatedWrite>,
+    pub waiting: Option<PendingReply>,
+    /// Whether the server refuses keys of several hash slots in one call, as a cluster and its proxy do.
+    checks_slots: bool,
+    closed: Option<Failure>,
+}
+
+impl State {
+    /// A batch leaves beside others once it is as large as they are. A load thus splits in two: the server
+    /// works on one part while the client prepares the other.
+    fn is_batch_ready(&self) -> bool {
+        self.repeats == 0 && self.queue.len() >= self.under_way.clamp(1, BATCH_LIMIT)
+    }
+}
+
+/// A reply that is awaited.
+pub(super) struct PendingReply {
+    pub connection: Arc<Connection>,
+    pub since: Instant,
+    pub limit: Duration,
+}
+
+struct ReadyBatch {
+    batch: Batch,
+    connection: Arc<Connection>,
+    /// Whether it can leave as it is, in one script call and with no other command.
+    is_simple: bool,
+    needs_inspection: bool,
+    alone: bool,
+}
+
+/// A look at the primary that follows a batch at once. The batch's callers are answered only after it.
+type Inspection<'a> = Shared<BoxFuture<'a, Result<(), Failure>>>;
+
+impl Pipeline {
+    pub fn new(
+        router: &Arc<Router>,
+        primary: Arc<Primary>,
+        runtime: Handle,
+        asking: bool,
+    ) -> Arc<Self> {
+        let dialer = router.dialer.clone();
+        Arc::new(Self {
+            busy_poll: BusyPoll::new(dialer.busy_poll(&primary.address)),
+            state: Mutex::new(State {
+                checks_slots: dialer.target.is_cluster(),
+                ..State::default()
+            }),
+            router: Arc::downgrade(router),
+            background: router.background.clone(),
+            primary,
+            dialer,
+            runtime,
+            asking,
+        })
+    }
+
+    pub fn submit(self: Arc<Self>, operation: Operation, caller: Caller) {
+        if let Some(key) = operation.grant_key.filter(|_| self.primary.needs_checks())
+            && let Err(failure) = self.primary.check_recent_eviction(key)
+        {
+            return drop(caller.send(Err(failure)));
+        }
+        let mut state = self.state.lock();
+        state.queue.push_back((operation, caller));
+        if !state.is_batch_ready() {
+            return;
+        }
+        let Some(pending_reply) = state.pending_replies.iter().position(Option::is_none) else {
+            return;
+        };
+        let first = self.next_batch(&mut state, pending_reply);
+        drop(state);
+        self.background
+            .clone()
+            .start(self.send_batches(pending_reply, first));
+    }
+
+    /// Takes the next batch from the queue, and notes at this index that its reply is awaited.
+    fn next_batch(&self, state: &mut State, pending_reply: usize) -> Option<ReadyBatch> {
+        state.pending_replies[pending_reply] = None;
+        if !state.is_batch_ready() {
+            return None;
+        }
+        let size = state.queue.len().min(BATCH_LIMIT);
+        let batch: Batch = state.queue.drain(..size).collect();
+        let limit = batch
+            .operations
+            .iter()
+            .map(|operation| operation.timeout)
+            .min()?;
+        state.under_way += size;
+        let alone = state.under_way == 1;
+        let (connection, since) = (self.connect(state), self.background.now());
+        state.pending_replies[pending_reply] = Some(PendingReply {
+            connection: connection.clone(),
+            since,
+            limit,
+        });
+        let differ = |pair: &[Operation]| pair[0].script != pair[1].script;
+        let fits_one_call = match &batch.operations[..] {
+            all if self.has_one_server(&connection) == Some(true) && !state.checks_slots => {
+                !all.windows(2).any(differ)
+            }
+            [only] => !only.has_keys_in_several_slots(),
+            _ => false,
+        };
+        let needs_inspection = batch.operations.iter().any(Operation::depends_on_primary)
+            && self.primary.is_inspection_due(since)
+            // A new connection begins with one.
+            && connection.has_opened();
+        Some(ReadyBatch {
+            is_simple: fits_one_call && !needs_inspection,
+            needs_inspection,
+            batch,
+            connection,
+            alone,
+        })
+    }
+
+    /// `None` until it has been looked into.
+    fn has_one_server(&self, connection: &Connection) -> Option<bool> {
+        let target = &self.dialer.target;
+        (target.has_failover_votes().then_some(true))
+            .or(target.settings.single_server)
+            .or_else(|| connection.has_one_server.get().copied())
+    }
+
+    /// Sends batches until the queue is empty.
+    async fn send_batches(self: Arc<Self>, pending_reply: usize, mut next: Option<ReadyBatch>) {
+        while let Some(ReadyBatch {
+            batch,
+            connection,
+            is_simple,
+            needs_inspection,
+            alone,
+        }) = next
+        {
+            let size = batch.operations.len();
+            self.busy_poll.sent(alone, &self.runtime);
+            // The rare paths are boxed, since a lone caller pays for the size of this future.
+            if !connection.is_open()
+                && let Err(failure) = Box::pin(connection.opened()).await
+            {
+                // Those that queued meanwhile would only wait for the same failure again.
+                batch.fail(failure.clone());
+                self.take_queue().fail(failure);
+            } else if !is_simple {
+                Box::pin(self.split_and_send(&connection, batch, needs_inspection)).await;
+            } else if let Some(refused) = self.try_send(&connection, batch, None).await {
+                self.send_parts(&connection, refused.singles(), None).await;
+            }
+            let has_unreplicated_writes;
+            (next, has_unreplicated_writes) = self.finish_batch(pending_reply, size);
+            if has_unreplicated_writes {
+                self.start_wait();
+            }
+        }
+    }
+
+    fn finish_batch(&self, pending_reply: usize, size: usize) -> (Option<ReadyBatch>, bool) {
+        let mut state = self.state.lock();
+        state.under_way -= size;
+        // The next batch must leave a connection alone that is about to wait.
+        state.make_way_for_wait();
+        (
+            self.next_batch(&mut state, pending_reply),
+            !state.unreplicated_writes.is_empty(),
+        )
+    }
+
+    fn take_queue(&self) -> Batch {
+        self.state.lock().queue.drain(..).collect()
+    }
+
+    async fn split_and_send(
+        self: &Arc<Self>,
+        connection: &Arc<Connection>,
+        batch: Batch,
+        needs_inspection: bool,
+    ) {
+        let parts = self.split(connection, batch).await;
+        if needs_inspection {
+            let inspection = self.primary.inspect(connection).boxed().shared();
+            let sending = self.send_parts(connection, parts, Some(inspection.clone()));
+            let _ = join(sending, inspection).await;
+        } else {
+            self.send_parts(connection, parts, None).await;
+        }
+    }
+
+    /// Makes parts that one script call can take each.
+    async fn split(&self, connection: &Arc<Connection>, mut batch: Batch) -> Vec<Batch> {
+        let mut has_one_server = self.has_one_server(connection);
+        if has_one_server != Some(true) {
+            let mut split_names = batch.extract(Operation::has_keys_in_several_slots);
+            if let (None, Some(first)) = (has_one_server, split_names.operations.first()) {
+                match connection.prove_one_server(&first.name()).await {
+                    Ok(finding) => has_one_server = Some(finding),
+                    Err(failure) => take(&mut split_names).fail(failure.with_known_outcome()),
+                }
+            }
+            if has_one_server == Some(true) {
+                batch = batch.into_calls().chain(split_names.into_calls()).collect();
+            } else {
+                split_names.fail(errors::split_name_behind_proxy());
+            }
+        }
+        if has_one_server == Some(true) {
+            let by_slot = self.state.lock().checks_slots;
+            return batch.split_by(|it| (it.script, by_slot.then(|| hash_slot(it.main_key()))));
+        }
+        let parts = batch.split_by(|it| (it.script, it.main_key().to_vec()));
+        if let (None, [first, _, ..]) = (has_one_server, &parts[..]) {
+            let (connection, name) = (connection.clone(), first.operations[0].name().into_owned());
+            (self.background).start(async move { drop(connection.prove_one_server(&name).await) });
+        }
+        parts
+    }
+
+    /// A part that is refused whole is sent again one by one, so that a bad key fails only its own.
+    fn send_parts<'a>(
+        self: &'a Arc<Self>,
+        connection: &'a Arc<Connection>,
+        parts: Vec<Batch>,
+        inspection: Option<Inspection<'a>>,
+    ) -> BoxFuture<'a, ()> {
+        Box::pin(async move {
+            let inspection = &inspection;
+            let send = |part| async move {
+                if let Some(refused) = self.try_send(connection, part, inspection.as_ref()).await {
+                    let singles = refused.singles();
+                    self.send_parts(connection, singles, inspection.clone())
+                        .await;
+                }
+            };
+            join_all(parts.into_iter().map(send)).await;
+        })
+    }
+
+    /// Answers or redirects the callers, unless it gives back a refused batch of several.
+    async fn try_send(
+        self: &Arc<Self>,
+        connection: &Arc<Connection>,
+        batch: Batch,
+        inspection: Option<&Inspection<'_>>,
+    ) -> Option<Batch> {
+        let channels = self.dialer.channels();
+        let run = |by| script::run(connection, &batch.operations, by, channels, self.asking);
+        let mut reply = run(By::Digest).await;
+        if let Ok(BatchReply::NoScript) = reply {
+            self.state.lock().repeats += 1;
+            reply = Box::pin(run(By::Text)).await;
+            self.state.lock().repeats -= 1;
+        }
+        match reply {
+            Ok(BatchReply::Ran(replies)) => {
+                let inspected = match inspection {
+                    Some(inspection) => inspection.clone().await,
+                    None => Ok(()),
+                };
+                let replies = replies.iter().map(|reply| match decode(connection, reply) {
+                    Ok(outcome) if self.asking => Ok(outcome.unheard()),
+                    reply => reply,
+                });
+                let zeros = iter::repeat_with(|| Ok(Outcome::Done(0)));
+                let calls = batch.into_calls().zip(replies.chain(zeros));
+                let calls = calls.map(|(call, reply)| match &inspected {
+                    Err(failure) if call.0.depends_on_primary() => {
+                        (call, Err(failure.clone().with_unknown_outcome()))
+                    }
+                    _ => (call, reply),
+                });
+                if self.primary.needs_checks() {
+                    self.answer_when_durable(connection, calls);
+                } else {
+                    calls.for_each(|((_, caller), reply)| drop(caller.send(reply)));
+                }
+            }
+            Ok(BatchReply::Refused(message)) => {
+                let redirection = Redirection::parse(&message, &self.primary.address);
+                match redirection.zip(self.router.upgrade()) {
+                    Some((redirection, router)) if self.dialer.target.is_cluster() => {
+                        router.redirect(batch, &redirection, &self.runtime);
+                    }
+                    _ if batch.operations.len() > 1 => {
+                        self.state.lock().checks_slots |= errors::is_about_slots(&message);
+                        return Some(batch);
+                    }
+                    _ => batch.fail(connection.refusal(&message)),
+                }
+            }
+            Ok(BatchReply::NoScript) => batch.fail(errors::unreadable_reply()),
+            Err(failure) => batch.fail(failure),
+        }
+        None
+    }
+
+    /// The connection for commands, which is a new one if the last has closed.
+    pub fn connection(&self) -> Arc<Connection> {
+        self.connect(&mut self.state.lock())
+    }
+
+    fn connect(&self, state: &mut State) -> Arc<Connection> {
+        if let Some(connection) = state.connections[0].as_ref().filter(|it| !it.is_closed()) {
+            return connection.clone();
+        }
+        let address = &self.primary.address;
+        let connection = match &state.closed {
+            Some(cause) => Connection::failed(address.clone(), cause.clone()),
+            None => self.dialer.dial(
+                address,
+                Purpose::Commands(self.primary.clone()),
+                &self.runtime,
+            ),
+        };
+        state.connections[0].insert(connection).clone()
+    }
+
+    pub fn is_connected(&self) -> bool {
+        let state = self.state.lock();
+        state
+            .connections
+            .iter()
+            .flatten()
+            .any(|connection| !connection.is_closed())
+    }
+
+    /// Replies come in order, so nothing more can be expected from a connection that owes one. What
+    /// silenced it has probably hit the other one too.
+    pub fn enforce_deadlines(&self) {
+        let (now, mut state) = (self.background.now(), self.state.lock());
+        // A renewal in the queue cannot wait for as long as the batches before it could.
+        let queued = state.queue.iter().map(|call| call.0.timeout).min();
+        let batches = state.pending_replies.iter().flatten();
+        let overdue = batches
+            .map(|pending_reply| {
+                (
+                    pending_reply,
+                    pending_reply.limit.min(queued.unwrap_or(Duration::MAX)),
+                )
+            })
+            .chain(state.waiting.iter().map(|wait| (wait, wait.limit)))
+            .find(|(pending_reply, limit)| {
+                now > pending_reply.since + *limit && !pending_reply.connection.is_closed()
+            });
+        if let Some(failure) = overdue.map(|(_, limit)| Failure::timed_out(limit)) {
+            let queued: Batch = state.queue.drain(..).collect();
+            drop(state);
+            self.hang_up(&failure);
+            queued.fail(failure);
+        }
+    }
+
+    pub fn close(&self, cause: Failure) {
+        self.state.lock().closed = Some(cause.clone());
+        self.hang_up(&cause);
+    }
+
+    pub fn hang_up(&self, cause: &Failure) {
+        let connections = take(&mut self.state.lock().connections);
+        connections
+            .iter()
+            .flatten()
+            .for_each(|connection| connection.close(cause.clone()));
+    }
+}

@@ -1,0 +1,275 @@
+//! Sending each operation to the primary that has its key.
+
+use std::collections::{BTreeMap, HashSet, VecDeque};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::{Mutex, RwLock};
+use tokio::runtime::{self, Handle};
+use tokio::sync::oneshot;
+use tokio::time::Instant;
+
+use super::batch::{Batch, Caller};
+use super::dialer::Dialer;
+use super::errors;
+use super::operation::Operation;
+use super::pipeline::Pipeline;
+use super::primary::Primary;
+use super::topology::{Layout, Redirection};
+use super::voters::Voters;
+use crate::config::Address;
+use crate::failure::Failure;
+use crate::runtime::BackgroundRuntime;
+
+const MOST_REDIRECTIONS: u8 = 5;
+/// How many releases that no replica has acknowledged are kept for a failover, and for how long. The
+/// others' locks would end with their TTL.
+const MOST_DOUBTFUL: usize = 4096;
+const LONGEST_DOUBT: Duration = Duration::from_secs(60);
+
+pub(super) struct Router {
+    pub dialer: Arc<Dialer>,
+    pub background: BackgroundRuntime,
+    pub voters: Arc<Voters>,
+    watchdog_timeout: Duration,
+    routes: RwLock<Routes>,
+    doubtful: Mutex<VecDeque<Doubt>>,
+}
+
+/// A release, with when and where it was done.
+type Doubt = (Instant, Arc<Primary>, Operation);
+
+#[derive(Default)]
+struct Routes {
+    layout: Layout,
+    nodes: BTreeMap<Address, Node>,
+    closed: bool,
+}
+
+struct Node {
+    primary: Arc<Primary>,
+    /// One for each runtime that calls, so that a reply crosses no thread and a blocked runtime holds up
+    /// only itself. The flag is for operations that follow an `ASK`.
+    pipelines: Vec<((runtime::Id, bool), Arc<Pipeline>)>,
+}
+
+impl Node {
+    fn pipeline(&self, key: (runtime::Id, bool)) -> Option<Arc<Pipeline>> {
+        let entry = self.pipelines.iter().find(|entry| entry.0 == key);
+        entry.map(|entry| entry.1.clone())
+    }
+
+    fn close(self, cause: &Failure) {
+        self.pipelines
+            .iter()
+            .for_each(|(_, pipeline)| pipeline.close(cause.clone()));
+    }
+}
+
+impl Router {
+    pub fn new(
+        dialer: Arc<Dialer>,
+        background: BackgroundRuntime,
+        watchdog_timeout: Duration,
+    ) -> Arc<Self> {
+        Arc::new(Self {
+            voters: Voters::new(dialer.clone(), background.clone()),
+            watchdog_timeout,
+            dialer,
+            background,
+            routes: RwLock::default(),
+            doubtful: Mutex::default(),
+        })
+    }
+
+    pub fn submit(self: &Arc<Self>, operation: Operation, caller: Caller) {
+        match self.pipeline_for(operation.main_key()) {
+            Ok(pipeline) => pipeline.submit(operation, caller),
+            Err(failure) => drop(caller.send(Err(failure))),
+        }
+    }
+
+    pub fn has_layout(&self) -> bool {
+        self.routes.read().layout.primaries().len() > 0
+    }
+
+    pub fn server_of(&self, key: &[u8]) -> u64 {
+        let hasher = BuildHasherDefault::<DefaultHasher>::default();
+        hasher.hash_one(self.routes.read().layout.primary_of(key))
+    }
+
+    pub fn pipeline_for(self: &Arc<Self>, key: &[u8]) -> Result<Arc<Pipeline>, Failure> {
+        let runtime = self
+            .background
+            .nearest_runtime()
+            .ok_or_else(Failure::stopped)?;
+        let routes = self.routes.read();
+        let Some(address) = routes.layout.primary_of(key) else {
+            drop(routes);
+            return Err(self.dialer.topology_checks.excuse());
+        };
+        if let Some(pipeline) = routes
+            .nodes
+            .get(address)
+            .and_then(|node| node.pipeline((runtime.id(), false)))
+        {
+            return Ok(pipeline);
+        }
+        drop(routes);
+        // Looked up again, or a primary that was demoted meanwhile would come back, known to have no replica.
+        let mut routes = self.routes.write();
+        let address = routes.layout.primary_of(key).cloned();
+        let address = address.ok_or_else(errors::demoted)?;
+        self.pipeline_to(&mut routes, &address, &runtime, false)
+    }
+
+    /// One for each primary.
+    pub fn all_pipelines(self: &Arc<Self>) -> Result<Vec<Arc<Pipeline>>, Failure> {
+        let runtime = self
+            .background
+            .nearest_runtime()
+            .ok_or_else(Failure::stopped)?;
+        if !self.has_layout() {
+            return Err(self.dialer.topology_checks.excuse());
+        }
+        let mut routes = self.routes.write();
+        let primaries: HashSet<Address> = routes.layout.primaries().cloned().collect();
+        let pipeline = |address| self.pipeline_to(&mut routes, address, &runtime, false);
+        primaries.iter().map(pipeline).collect()
+    }
+
+    fn pipeline_to(
+        self: &Arc<Self>,
+        routes: &mut Routes,
+        address: &Address,
+        runtime: &Handle,
+        asking: bool,
+    ) -> Result<Arc<Pipeline>, Failure> {
+        if routes.closed {
+            return Err(Failure::stopped());
+        }
+        let node = routes.nodes.entry(address.clone()).or_insert_with(|| Node {
+            primary: Arc::new(Primary::new(
+                address.clone(),
+                self.dialer.clone(),
+                self.watchdog_timeout,
+            )),
+            pipelines: Vec::new(),
+        });
+        let key = (runtime.id(), asking);
+        Ok(node.pipeline(key).unwrap_or_else(|| {
+            let pipeline = Pipeline::new(self, node.primary.clone(), runtime.clone(), asking);
+            node.pipelines.push((key, pipeline.clone()));
+            pipeline
+        }))
+    }
+
+    pub fn redirect(
+        self: &Arc<Self>,
+        batch: Batch,
+        Redirection { to, asking }: &Redirection,
+        runtime: &Handle,
+    ) {
+        self.dialer.topology_checks.request_now();
+        let pipeline = self.pipeline_to(&mut self.routes.write(), to, runtime, *asking);
+        let pipeline = match pipeline {
+            Ok(pipeline) => pipeline,
+            Err(failure) => return batch.fail(failure),
+        };
+        for (mut operation, caller) in batch.into_calls() {
+            operation.redirections += 1;
+            if operation.redirections > MOST_REDIRECTIONS {
+                let _ = caller.send(Err(Failure::transient(
+                    "the cluster's nodes disagree on who has its slot",
+                )));
+            } else {
+                pipeline.clone().submit(operation, caller);
+            }
+        }
+    }
+
+    /// Adopts a layout, and says whether it is a new one.
+    pub fn follow(self: &Arc<Self>, layout: &Layout) -> bool {
+        let mut routes = self.routes.write();
+        let (changed, mut demoted) = (routes.layout != *layout, Vec::new());
+        if changed {
+            let old = std::mem::replace(&mut routes.layout, layout.clone());
+            let gone = old
+                .primaries()
+                .filter(|&old| layout.primaries().all(|new| new != old));
+            demoted.extend(gone.filter_map(|address| routes.nodes.remove(address)));
+        }
+        drop(routes);
+        for node in demoted {
+            node.close(&errors::demoted());
+            // Its connections would ask for this only once their runtimes run.
+            self.dialer.recheck.request();
+        }
+        self.repeat_doubtful(layout);
+        changed
+    }
+
+    /// Keeps a release that the replicas may lack, for the case that one of them takes over.
+    pub fn repeat_after_failover(&self, doubt: Doubt) {
+        let mut doubtful = self.doubtful.lock();
+        if doubtful.len() == MOST_DOUBTFUL {
+            doubtful.pop_front();
+        }
+        doubtful.push_back(doubt);
+    }
+
+    fn repeat_doubtful(self: &Arc<Self>, layout: &Layout) {
+        let now = self.background.now();
+        let mut doubtful = self.doubtful.lock();
+        let (moved, unmoved): (VecDeque<_>, _) = (doubtful.drain(..))
+            .filter(|(since, ..)| now < *since + LONGEST_DOUBT)
+            .partition(|(_, sent_to, operation)| {
+                let primary = layout.primary_of(operation.main_key());
+                primary.is_some_and(|primary| *primary != sent_to.address)
+            });
+        *doubtful = unmoved;
+        drop(doubtful);
+        for doubt in moved {
+            let (router, (caller, reply)) = (self.clone(), oneshot::channel());
+            self.submit(doubt.2.clone(), caller);
+            self.background.spawn(async move {
+                if let Ok(Err(_)) = reply.await {
+                    router.repeat_after_failover(doubt);
+                }
+            });
+        }
+    }
+
+    /// Drops connections whose reply is overdue, and forgets the pipelines of runtimes that have ended. One
+    /// timer for all is cheaper than one for each request, and works while a caller's runtime is blocked.
+    pub async fn enforce_timeouts(self: Arc<Self>, period: Duration) {
+        loop {
+            tokio::time::sleep(period).await;
+            for pipeline in self.pipelines_in_use() {
+                pipeline.enforce_deadlines();
+            }
+        }
+    }
+
+    fn pipelines_in_use(&self) -> Vec<Arc<Pipeline>> {
+        let Routes { layout, nodes, .. } = &mut *self.routes.write();
+        nodes.retain(|address, node| {
+            node.pipelines
+                .retain(|(_, pipeline)| Arc::strong_count(pipeline) > 1 || pipeline.is_connected());
+            !node.pipelines.is_empty() || layout.primaries().any(|primary| primary == address)
+        });
+        let pipelines = nodes.values().flat_map(|node| &node.pipelines);
+        pipelines.map(|(_, pipeline)| pipeline.clone()).collect()
+    }
+
+    pub fn close(&self) {
+        let mut routes = self.routes.write();
+        routes.closed = true;
+        let nodes = std::mem::take(&mut routes.nodes);
+        drop(routes);
+        nodes
+            .into_values()
+            .for_each(|node| node.close(&Failure::stopped()));
+    }
+}

@@ -1,0 +1,240 @@
+//! Who listens to which channel, and at which primary.
+
+use std::collections::{HashMap, HashSet};
+use std::mem;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::sync::{Notify, oneshot};
+
+use super::dialer::Dialer;
+use super::pub_sub::PubSubConnection;
+use super::topology::Layout;
+use crate::config::{Address, PubSub, Timing};
+use crate::failure::Failure;
+use crate::listeners::{Callback, Listeners, Signal};
+use crate::runtime::BackgroundRuntime;
+
+pub(super) const DEFAULT_POLL: Duration = Duration::from_millis(100);
+
+pub(super) struct Subscriber {
+    pub dialer: Arc<Dialer>,
+    /// How often a quiet connection is tested.
+    pub heartbeat: Duration,
+    /// How often to wake where the server refuses subscriptions.
+    pub poll: Duration,
+    /// In place of the kind that carries wake-ups.
+    channels: Option<PubSub>,
+    background: BackgroundRuntime,
+    table: Mutex<Table>,
+}
+
+#[derive(Default)]
+struct Table {
+    callbacks: Listeners<Callback>,
+    layout: Layout,
+    /// Each with what ends its task when it is dropped.
+    pub_subs: HashMap<Address, (Arc<PendingSubscriptions>, oneshot::Receiver<()>)>,
+}
+
+/// Channels to subscribe to, or unsubscribe from, on the next flush.
+#[derive(Default)]
+pub(super) struct PendingSubscriptions {
+    channels: Mutex<HashSet<String>>,
+    pub changed: Notify,
+}
+
+impl PendingSubscriptions {
+    pub fn is_empty(&self) -> bool {
+        self.channels.lock().is_empty()
+    }
+
+    fn add(&self, channel: String) {
+        self.channels.lock().insert(channel);
+        self.changed.notify_one();
+    }
+
+    /// For the pub/sub connection itself, which needs no waking.
+    pub fn put_back(&self, channels: HashSet<String>) {
+        self.channels.lock().extend(channels);
+    }
+}
+
+/// What one pub/sub connection has to tell its server.
+#[derive(Default)]
+pub(super) struct Changes {
+    pub wanted: Vec<String>,
+    pub unwanted: Vec<String>,
+    /// Channels whose slot is no longer at this server.
+    pub moved: Vec<String>,
+}
+
+pub(crate) struct Subscription {
+    subscriber: Arc<Subscriber>,
+    channel: String,
+    serial: u64,
+}
+
+impl Drop for Subscription {
+    fn drop(&mut self) {
+        let mut table = self.subscriber.table.lock();
+        table.callbacks.remove(&self.channel, self.serial);
+        self.subscriber
+            .tell_pub_sub(&mut table, mem::take(&mut self.channel));
+    }
+}
+
+impl Subscriber {
+    /// Connects at the first subscription.
+    pub fn new(
+        dialer: Arc<Dialer>,
+        channels: Option<PubSub>,
+        timing: &Timing,
+        background: BackgroundRuntime,
+    ) -> Arc<Self> {
+        Arc::new(Self {
+            channels,
+            dialer,
+            heartbeat: timing.watchdog_timeout,
+            poll: timing.poll_interval.unwrap_or(DEFAULT_POLL),
+            background,
+            table: Mutex::default(),
+        })
+    }
+
+    pub fn is_for_topics(&self) -> bool {
+        self.channels.is_some()
+    }
+
+    pub fn channels(&self) -> PubSub {
+        self.channels.unwrap_or_else(|| self.dialer.channels())
+    }
+
+    pub fn subscribe(self: &Arc<Self>, channel: String, callback: Callback) -> Subscription {
+        let mut table = self.table.lock();
+        let serial = table.callbacks.add(&channel, callback);
+        self.tell_pub_sub(&mut table, channel.clone());
+        Subscription {
+            subscriber: self.clone(),
+            channel,
+            serial,
+        }
+    }
+
+    /// Moves the subscriptions whose slot has a new primary, and leaves the others alone.
+    pub fn follow(self: &Arc<Self>, layout: Layout) {
+        let mut table = self.table.lock();
+        let has_moved = |it: &&String| table.layout.primary_of(it) != layout.primary_of(it);
+        let moved: Vec<String> = table
+            .callbacks
+            .topics()
+            .filter(has_moved)
+            .cloned()
+            .collect();
+        let former = mem::replace(&mut table.layout, layout.clone());
+        (table.pub_subs).retain(|address, _| layout.primaries().any(|it| it == address));
+        let mut callbacks = Vec::new();
+        for channel in moved {
+            callbacks.extend(table.callbacks.of(&channel));
+            let former_pub_sub =
+                (former.primary_of(&channel)).and_then(|it| table.pub_subs.get(it));
+            if let Some((pending_subscriptions, _)) = former_pub_sub {
+                pending_subscriptions.add(channel.clone());
+            }
+            self.tell_pub_sub(&mut table, channel);
+        }
+        drop(table);
+        let cause = Failure::transient("the servers have changed");
+        callbacks
+            .iter()
+            .for_each(|callback| callback(Signal::Gap(&cause)));
+    }
+
+    /// A plain channel is heard on any node, but only its slot's can count the listeners of a release.
+    fn tell_pub_sub(
+        self: &Arc<Self>,
+        Table {
+            layout, pub_subs, ..
+        }: &mut Table,
+        channel: String,
+    ) {
+        let Some(address) = layout.primary_of(&channel) else {
+            return;
+        };
+        let (pending_subscriptions, _) = pub_subs.entry(address.clone()).or_insert_with(|| {
+            let (pending_subscriptions, (wanted, keep)) =
+                (Arc::<PendingSubscriptions>::default(), oneshot::channel());
+            let pub_sub = PubSubConnection {
+                subscriber: self.clone(),
+                address: address.clone(),
+                pending_subscriptions: pending_subscriptions.clone(),
+            };
+            self.background.spawn(pub_sub.run(wanted));
+            (pending_subscriptions, keep)
+        });
+        pending_subscriptions.add(channel);
+    }
+
+    /// Notes that a new connection has no channels. False if none are wanted.
+    pub fn start_afresh(&self, pub_sub: &PubSubConnection) -> bool {
+        let table = self.table.lock();
+        let mut channels = pub_sub.pending_subscriptions.channels.lock();
+        *channels = table.channels_at(&pub_sub.address).cloned().collect();
+        !channels.is_empty()
+    }
+
+    /// `None` if there are no changes and nobody listens at all.
+    pub fn take_pending_subscriptions(&self, pub_sub: &PubSubConnection) -> Option<Changes> {
+        let table = self.table.lock();
+        let channels = mem::take(&mut *pub_sub.pending_subscriptions.channels.lock());
+        if channels.is_empty() && table.callbacks.topics().len() == 0 {
+            return None;
+        }
+        let mut changes = Changes::default();
+        for channel in channels {
+            if !table.is_at(&pub_sub.address, &channel) {
+                changes.moved.push(channel);
+            } else if table.callbacks.has(&channel) {
+                changes.wanted.push(channel);
+            } else {
+                changes.unwanted.push(channel);
+            }
+        }
+        Some(changes)
+    }
+
+    /// Ignores a channel's former server, or a message would arrive twice while its subscription moves.
+    pub fn wake(&self, from: &Address, channel: &str, signal: Signal<'_>) {
+        let table = self.table.lock();
+        if table.is_at(from, channel) {
+            let callbacks = table.callbacks.of(channel);
+            drop(table);
+            callbacks.iter().for_each(|callback| callback(signal));
+        }
+    }
+
+    /// False if nobody listens there.
+    pub fn wake_all_at(&self, address: &Address, cause: &Failure) -> bool {
+        let table = self.table.lock();
+        let callbacks: Vec<Callback> = table
+            .channels_at(address)
+            .flat_map(|it| table.callbacks.of(it))
+            .collect();
+        drop(table);
+        callbacks
+            .iter()
+            .for_each(|callback| callback(Signal::Gap(cause)));
+        !callbacks.is_empty()
+    }
+}
+
+impl Table {
+    fn is_at(&self, address: &Address, channel: &str) -> bool {
+        self.layout.primary_of(channel) == Some(address)
+    }
+
+    fn channels_at(&self, address: &Address) -> impl Iterator<Item = &String> {
+        (self.callbacks.topics()).filter(move |channel| self.is_at(address, channel))
+    }
+}
