@@ -223,7 +223,7 @@ async fn run(
     }
     match (answer, outcome) {
         (Some(answer), outcome) => drop(answer.send(outcome.map_err(|it| slot.error(&it)))),
-        (None, Err(cause)) => tracing::warn!(lock = &*slot.name, %cause, "release failed"),
+        (None, Err(cause)) => tracing::warn!(lock = &*slot.name, %cause, "release given up"),
         (None, Ok(_)) => {}
     }
 }

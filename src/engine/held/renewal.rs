@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tokio::time::{Instant, sleep};
 
-use crate::backend::{Grant, Renewal};
+use crate::backend::{Grant, Kind, Renewal};
 use crate::config::{SHORTEST, whole_millis};
 use crate::engine::Engine;
 use crate::engine::held::hold_ref::HoldRef;
@@ -222,6 +222,12 @@ impl Step<'_> {
             return;
         };
         if hold_state.next_renewal().is_none_or(|time| time > now) {
+            return;
+        }
+        // The grant of a plain semaphore, a latch or a limiter only waits to be collected. No request confirms it.
+        if !(slot.kind.is_lock() || slot.kind == Kind::Permits) {
+            let renewal_state = &mut hold_state.renewal_state;
+            (renewal_state.renew_at, renewal_state.confirm_at) = (None, None);
             return;
         }
         let write = Write {

@@ -161,7 +161,12 @@ impl ReleaseJob {
         };
         match insist(&slot.engine.background, futile_from, attempt, go_on).await {
             Ok(released) => slot.update(|step| self.finish(step, released)),
-            Err(failure) => self.pending_release.report(Err(failure.to_error(slot))),
+            Err(failure) => {
+                if slot.kind == Kind::Semaphore {
+                    tracing::warn!(lock = &*slot.name, cause = %failure, "release given up");
+                }
+                self.pending_release.report(Err(failure.to_error(slot)));
+            }
         }
     }
 
