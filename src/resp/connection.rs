@@ -1,6 +1,9 @@
 //! One connection, from dialling to its end.
 //!
 //! Each has a driver client of its own that never reconnects, since one that does sends commands twice.
+//!
+//! Opening one takes several round trips. Each step has its own timeout, and no caller's timeout ends it. Otherwise a
+//! slow link or a starved client would start over for ever.
 
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
@@ -9,14 +12,16 @@ use fred::error::{Error as DriverError, ErrorKind};
 use fred::prelude::{Client, ClientLike};
 use fred::types::{ClusterHash, ConnectHandle, CustomCommand, Resp3Frame, Value};
 use futures_util::future::try_join;
+use parking_lot::Mutex;
 use tokio::sync::{OnceCell, SetOnce};
 use tokio::task::AbortHandle;
-use tokio::time::sleep;
+use tokio::time::{Instant, sleep};
 
 use super::errors;
 use super::frames::{Info, bytes};
 use crate::config::Address;
 use crate::failure::Failure;
+use crate::runtime::clock;
 
 pub(super) struct Connection {
     pub address: Address,
@@ -26,6 +31,7 @@ pub(super) struct Connection {
     /// The driver's task, which owns the socket.
     router: OnceLock<AbortHandle>,
     opened: SetOnce<()>,
+    last_reply: Mutex<Option<Instant>>,
     /// Set before the driver's task is ended, and so before `closed`.
     cause: OnceLock<Failure>,
     closed: SetOnce<Failure>,
@@ -48,6 +54,7 @@ impl Connection {
             driver: SetOnce::new(),
             router: OnceLock::new(),
             opened: SetOnce::new(),
+            last_reply: Mutex::default(),
             cause: OnceLock::new(),
             closed: SetOnce::new(),
         }
@@ -101,6 +108,23 @@ impl Connection {
                 Ok(Err(error)) => errors::from_driver(error),
                 _ => Failure::transient("the connection was closed"),
             },
+        }
+    }
+
+    /// From when the server has owed an answer to a request that was made at `asked`. Replies come in order, so it
+    /// owed none while it was answering others.
+    pub fn silent_since(&self, asked: Instant) -> Instant {
+        self.last_reply.lock().map_or(asked, |time| time.max(asked))
+    }
+
+    /// Completes when the server has sent no reply for `limit`.
+    pub async fn silence(&self, limit: Duration) -> Failure {
+        let asked = clock::now();
+        loop {
+            match self.silent_since(asked) + limit - clock::now() {
+                Duration::ZERO => return Failure::timed_out(limit),
+                left => sleep(left).await,
+            }
         }
     }
 
@@ -184,7 +208,10 @@ impl Connection {
         let failure = tokio::select! {
             biased;
             reply = call => match reply {
-                Ok(value) => return Ok(value),
+                Ok(value) => {
+                    *self.last_reply.lock() = Some(clock::now());
+                    return Ok(value);
+                }
                 // After a close, all that the driver knows is that its task is gone.
                 Err(_) if self.cause.get().is_some() => self.closed().await,
                 Err(error) => errors::from_driver(error),

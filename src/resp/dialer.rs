@@ -168,7 +168,11 @@ impl Dialer {
         let greeting = async {
             self.greeting_accepted.store(true, Ordering::Relaxed);
             self.token_accepted.fetch_or(has_token, Ordering::Relaxed);
-            self.greet(connection, purpose).await
+            tokio::select! {
+                biased;
+                greeted = self.greet(connection, purpose) => greeted,
+                silence = connection.silence(self.timeout) => Err(silence),
+            }
         };
         let mut end = match self.connect(connection, purpose).await {
             Ok((router, None)) => connection.live(router, greeting).await,

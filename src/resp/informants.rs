@@ -22,7 +22,7 @@ impl InformantConnections {
         Self { dialer, idle }
     }
 
-    /// The connection ends if this fails or is dropped.
+    /// The connection ends if this fails, or is dropped while it waits for the answer.
     pub async fn ask<T, F: Future<Output = Result<T, Failure>>>(
         &self,
         informant: &Address,
@@ -47,13 +47,23 @@ impl InformantConnections {
         purpose: Purpose,
         question: &impl Fn(Arc<Connection>) -> F,
     ) -> Result<T, Failure> {
-        let idle = (self.idle.lock().remove(informant)).filter(|idle| idle.0.is_open());
-        let dial = || CloseOnDrop(self.dialer.dial(informant, purpose, &Handle::current()));
-        let connection = idle.unwrap_or_else(dial);
-        connection.0.opened().await?;
-        let answer = question(connection.0.clone()).await?;
-        self.idle.lock().insert(informant.clone(), connection);
+        let connection = self.connection_to(informant, purpose);
+        connection.opened().await?;
+        let in_use = self.idle.lock().remove_entry(informant);
+        let answer = question(connection).await?;
+        self.idle.lock().extend(in_use);
         Ok(answer)
+    }
+
+    /// It may still be opening for an earlier question.
+    fn connection_to(&self, informant: &Address, purpose: Purpose) -> Arc<Connection> {
+        let mut idle = self.idle.lock();
+        if let Some(kept) = idle.get(informant).filter(|kept| !kept.0.is_closed()) {
+            return kept.0.clone();
+        }
+        let connection = self.dialer.dial(informant, purpose, &Handle::current());
+        idle.insert(informant.clone(), CloseOnDrop(connection.clone()));
+        connection
     }
 
     pub fn retain(&self, keep: impl Fn(&Address) -> bool) {

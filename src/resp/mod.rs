@@ -162,13 +162,10 @@ impl Redis {
         request: impl AsyncFnOnce(&Connection) -> Result<T, Failure>,
     ) -> Result<T, Failure> {
         let (connection, limit) = (pipeline.connection(), self.router.dialer.timeout);
-        let request = async {
-            connection.opened().await?;
-            request(&connection).await
-        };
+        connection.opened().await?;
         tokio::select! {
             biased;
-            reply = request => reply,
+            reply = request(&connection) => reply,
             _ = self.router.background.pause(limit) => {
                 pipeline.hang_up(&Failure::timed_out(limit));
                 Err(Failure::timed_out(limit))

@@ -81,6 +81,7 @@ pub(super) struct PendingReply {
 struct ReadyBatch {
     batch: Batch,
     connection: Arc<Connection>,
+    limit: Duration,
     /// Whether it can leave as it is, in one script call and with no other command.
     is_simple: bool,
     needs_inspection: bool,
@@ -172,6 +173,7 @@ impl Pipeline {
             needs_inspection,
             batch,
             connection,
+            limit,
             alone,
         })
     }
@@ -189,6 +191,7 @@ impl Pipeline {
         while let Some(ReadyBatch {
             batch,
             connection,
+            limit,
             is_simple,
             needs_inspection,
             alone,
@@ -198,7 +201,7 @@ impl Pipeline {
             self.busy_poll.sent(alone, &self.runtime);
             // The rare paths are boxed, since a lone caller pays for the size of this future.
             if !connection.is_open()
-                && let Err(failure) = Box::pin(connection.opened()).await
+                && let Err(failure) = Box::pin(self.await_opening(&connection, limit)).await
             {
                 // Those that queued meanwhile would only wait for the same failure again.
                 batch.fail(failure.clone());
@@ -213,6 +216,15 @@ impl Pipeline {
             if has_unreplicated_writes {
                 self.start_wait();
             }
+        }
+    }
+
+    /// The connection goes on opening after `limit`, for the next try.
+    async fn await_opening(&self, connection: &Connection, limit: Duration) -> Result<(), Failure> {
+        tokio::select! {
+            biased;
+            opened = connection.opened() => opened,
+            _ = self.background.pause(limit) => Err(Failure::timed_out(limit)),
         }
     }
 
@@ -399,15 +411,20 @@ impl Pipeline {
                 )
             })
             .chain(state.waiting.iter().map(|wait| (wait, wait.limit)))
-            .find(|(pending_reply, limit)| {
-                now > pending_reply.since + *limit && !pending_reply.connection.is_closed()
+            .find(|(pending, limit)| {
+                let connection = &pending.connection;
+                now > connection.silent_since(pending.since) + *limit && !connection.is_closed()
             });
-        if let Some(failure) = overdue.map(|(_, limit)| Failure::timed_out(limit)) {
-            let queued: Batch = state.queue.drain(..).collect();
-            drop(state);
+        let Some((pending, limit)) = overdue else {
+            return;
+        };
+        let (was_open, failure) = (pending.connection.has_opened(), Failure::timed_out(limit));
+        let queued: Batch = state.queue.drain(..).collect();
+        drop(state);
+        if was_open {
             self.hang_up(&failure);
-            queued.fail(failure);
         }
+        queued.fail(failure);
     }
 
     pub fn close(&self, cause: Failure) {

@@ -109,14 +109,11 @@ impl PubSubConnection {
         loop {
             let mut missing = HashSet::new();
             if let Some(changes) = subscriber.take_pending_subscriptions(self) {
-                let telling = async {
-                    connection.opened().await?;
-                    if delivery.is_none() {
-                        delivery = Some(self.listen(connection).await);
-                    }
-                    self.tell_server(connection, &changes, subscribed.as_mut())
-                        .await
-                };
+                connection.opened().await?;
+                if delivery.is_none() {
+                    delivery = Some(self.listen(connection).await);
+                }
+                let telling = self.tell_server(connection, &changes, subscribed.as_mut());
                 let told = timeout(limit, telling).await;
                 missing = told.map_err(|_| Failure::timed_out(limit))??;
                 *failing_since = None;

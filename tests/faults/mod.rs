@@ -6,6 +6,7 @@ mod network;
 mod processes;
 mod renewals;
 mod runtimes;
+mod slow_link;
 mod subscriptions;
 #[cfg(target_os = "linux")]
 mod suspension;

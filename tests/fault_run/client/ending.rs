@@ -91,14 +91,13 @@ impl Ending<'_> {
         let names = fair
             .flat_map(|crew| crew.numbers.clone())
             .map(|it| Object::Fair.name(it));
-        join_all(names.map(async |name| {
-            self.client
-                .get_fair_lock(name)
-                .try_acquire(PATIENCE)
-                .await
-                .map(drop)
-        }))
-        .await;
+        let pass = async |name| self.client.get_fair_lock(name).try_acquire(PATIENCE).await;
+        for outcome in join_all(names.map(pass)).await {
+            match outcome {
+                Ok(_) | Err(Error::Unsupported { .. }) => {}
+                Err(error) => return Err(error),
+            }
+        }
         let limiters = crews.iter().filter(|crew| crew.object == Object::Limiter);
         for number in limiters.flat_map(|crew| crew.numbers.clone()) {
             match self
