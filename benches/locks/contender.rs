@@ -33,7 +33,7 @@ pub const BACKENDS: &[Backend] = &[
             Contender::REDISSON,
             Contender::redisson_async(Setup::Redis),
             Contender::rslock(Setup::Redis),
-            Contender::new("no-busy-poll", "no-busy-poll", "tasks", Setup::Redis),
+            Contender::new("busy-poll", "busy-poll", "tasks", Setup::Redis),
         ],
     },
     Backend {

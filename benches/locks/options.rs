@@ -190,7 +190,7 @@ These run once on one Redis, whatever the backends and contenders:
 Backends:
 {backends}
 The shared workloads are for ferrisson and Redisson on the backend redis.
-no-busy-poll is ferrisson with that setting off. MySQL and ZooKeeper need their features.
+busy-poll is ferrisson with that setting at 300 µs. MySQL and ZooKeeper need their features.
 Redisson needs Maven and a JDK; FERRISSON_REDISSON_VERSION picks its version."
     )
 }

@@ -73,9 +73,9 @@ impl Lock for NoLock {
 #[tokio::main]
 pub async fn serve(library: &str, urls: &[&str]) -> Result<()> {
     match library {
-        "ferrisson" | "no-busy-poll" => {
+        "ferrisson" | "busy-poll" => {
             let config = |url| match library {
-                "no-busy-poll" => Config::new(url).busy_poll(Duration::ZERO),
+                "busy-poll" => Config::new(url).busy_poll(Duration::from_micros(300)),
                 _ => Config::new(url),
             };
             let client = match urls {

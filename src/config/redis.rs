@@ -77,7 +77,7 @@ impl Default for RedisSettings {
     fn default() -> Self {
         Self {
             quarantine: None,
-            busy_poll: Duration::from_micros(300),
+            busy_poll: Duration::ZERO,
             acknowledgements: None,
             checks_replicas: true,
             allows_eviction: false,
@@ -174,10 +174,10 @@ impl Config {
         self
     }
 
-    /// With Redis on a loopback address, and while single requests follow each other within this time, the
-    /// caller's runtime may poll for each reply instead of sleeping. That spends processor time to shorten a
-    /// loop of locks, or the hand-overs of a hot one, and is done only while the client finds it faster. The
-    /// default is 300 µs, the most 10 ms, and zero turns it off.
+    /// Lets the caller's runtime poll for replies from a Redis on a loopback address, instead of sleeping.
+    ///
+    /// It polls only while single requests follow each other within `window`, and only while that proves faster. It
+    /// can keep two cores busy. The default is zero, which turns it off. A good value is 300 µs, and the most is 10 ms.
     pub fn busy_poll(mut self, window: Duration) -> Self {
         self.redis.busy_poll = window;
         self

@@ -116,7 +116,19 @@ async fn nothing_is_sent_after_shutdown(env: Env<Redis>) -> Outcome {
     Ok(())
 }
 
+async fn a_client_that_polls_for_replies_works_alike(env: Env<Redis>) -> Outcome {
+    let lock = env.lock(|c| c.busy_poll(Duration::from_millis(10))).await;
+    // Enough for the client to try both ways.
+    for _ in 0..200 {
+        passes_through(&lock).await?;
+    }
+    let guard = lock.acquire().await?;
+    assert!(!is_free(&env.lock(usual).await).await?);
+    Ok(guard.unlock().await?)
+}
+
 on_redis!(
+    a_client_that_polls_for_replies_works_alike,
     a_lone_cycle_is_two_commands_and_no_subscription,
     a_zero_wait_is_one_attempt,
     waiters_do_not_poll_and_only_the_first_asks,
