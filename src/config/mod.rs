@@ -99,7 +99,8 @@ impl Config {
         self
     }
 
-    /// How long to wait for a reply, and for each step of connecting. The default is 3 s.
+    /// How long to wait for a reply, and for each step of connecting. The default is 3 s. One step of connecting to Redis
+    /// takes up to four round trips.
     pub fn response_timeout(mut self, timeout: Duration) -> Self {
         self.timing.response_timeout = timeout;
         self

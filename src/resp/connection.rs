@@ -15,7 +15,7 @@ use futures_util::future::try_join;
 use parking_lot::Mutex;
 use tokio::sync::{OnceCell, SetOnce};
 use tokio::task::AbortHandle;
-use tokio::time::{Instant, sleep};
+use tokio::time::{Instant, sleep, timeout};
 
 use super::errors;
 use super::frames::{Info, bytes};
@@ -73,15 +73,18 @@ impl Connection {
         name: &str,
         limit: Duration,
     ) -> Result<ConnectHandle, DriverError> {
-        // Not cancelled by a close: that would leave the driver's task running, out of reach.
-        let mut router = driver.init().await?;
+        let timed_out = || DriverError::new(ErrorKind::Timeout, "Request timed out.");
+        // Not cancelled by a close: that would leave the driver's task running, out of reach. That task limits each
+        // of its three steps, so this timeout is only for one that has panicked.
+        let init = timeout(4 * limit, driver.init()).await;
+        let mut router = init.map_err(|_| timed_out())??;
         // The name is a courtesy, which a proxy or an ACL may refuse. But only this shows that the server has hung up
         // on the driver's own greeting, whose errors the driver ignores.
         let command = CustomCommand::new_static("CLIENT", ClusterHash::FirstKey, false);
         let named = tokio::select! {
             reply = driver.custom_raw(command, vec!["SETNAME", name]) => reply.map(drop),
             _ = &mut router => Err(DriverError::new(ErrorKind::IO, "Connection closed.")),
-            () = sleep(limit) => Err(DriverError::new(ErrorKind::Timeout, "Request timed out.")),
+            () = sleep(limit) => Err(timed_out()),
         };
         named.inspect_err(|_| router.abort())?;
         let _ = self.driver.set(driver);

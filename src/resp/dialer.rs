@@ -21,13 +21,16 @@ use super::primary::Primary;
 use super::topology_check::TopologyChecks;
 use super::uptime::Uptime;
 use super::{errors, twemproxy};
-use crate::config::{Address, Deployment, Login, PubSub, RedisTarget};
+use crate::config::{Address, Deployment, Login, PubSub, RedisTarget, Timing};
 use crate::failure::{Failure, FailureKind};
 use crate::runtime::{BackgroundRuntime, HostName, Recheck};
+
+const SHORTEST_STEP: Duration = Duration::from_millis(250);
 
 pub(super) struct Dialer {
     pub target: RedisTarget,
     pub timeout: Duration,
+    renewal_timeout: Duration,
     pub topology_checks: Arc<TopologyChecks>,
     pub uptime: Uptime,
     pub recheck: Recheck,
@@ -45,9 +48,15 @@ pub(super) struct Dialer {
 }
 
 pub(super) enum Purpose {
-    Commands(Arc<Primary>),
+    Commands {
+        primary: Arc<Primary>,
+        /// Whether it is on the client's own runtime, which sends the renewals.
+        renews: bool,
+    },
     WakeUps,
-    Sentinel { logs_in: bool },
+    Sentinel {
+        logs_in: bool,
+    },
     Other,
 }
 
@@ -60,7 +69,7 @@ struct Life {
 
 impl Drop for Life {
     fn drop(&mut self) {
-        if let Purpose::Commands(_) = self.purpose {
+        if let Purpose::Commands { .. } = self.purpose {
             self.dialer.topology_checks.request_now();
             if self.connection.0.has_opened() {
                 self.dialer.recheck.request();
@@ -73,10 +82,11 @@ impl Dialer {
     pub fn new(
         target: RedisTarget,
         client_id: &str,
-        timeout: Duration,
+        timing: &Timing,
         background: &BackgroundRuntime,
         recheck: Recheck,
     ) -> Self {
+        let timeout = timing.response_timeout;
         let follow = |it: &Address| {
             let name = HostName::follow(it.clone(), timeout, background, recheck.clone());
             (it.clone(), name)
@@ -93,6 +103,7 @@ impl Dialer {
         Self {
             target,
             timeout,
+            renewal_timeout: timing.renewal_timeout(),
             topology_checks: Arc::default(),
             recheck,
             host_names,
@@ -162,6 +173,17 @@ impl Dialer {
         connection
     }
 
+    /// How long each step of opening may take. Under a short watchdog timeout, a silent server must be given up while
+    /// there is still time to renew over a new connection.
+    fn step_timeout(&self, purpose: &Purpose) -> Duration {
+        match purpose {
+            Purpose::Commands { renews: true, .. } => {
+                (self.renewal_timeout.max(SHORTEST_STEP)).min(self.timeout)
+            }
+            _ => self.timeout,
+        }
+    }
+
     async fn serve(&self, connection: &Connection, purpose: &Purpose) -> Failure {
         let has_token = self.target.settings.credentials.is_some()
             && !matches!(purpose, Purpose::Sentinel { .. });
@@ -171,7 +193,7 @@ impl Dialer {
             tokio::select! {
                 biased;
                 greeted = self.greet(connection, purpose) => greeted,
-                silence = connection.silence(self.timeout) => Err(silence),
+                silence = connection.silence(self.step_timeout(purpose)) => Err(silence),
             }
         };
         let mut end = match self.connect(connection, purpose).await {
@@ -203,7 +225,7 @@ impl Dialer {
         let connect = |ip| {
             let server = self.server(address, ip);
             let driver = self.driver(server, login.clone(), purpose);
-            connection.connect(driver, &self.connection_name, self.timeout)
+            connection.connect(driver, &self.connection_name, self.step_timeout(purpose))
         };
         let Some(name) = self.host_names.get(address) else {
             return Ok((connect(None).await.map_err(errors::from_driver)?, None));
@@ -249,7 +271,7 @@ impl Dialer {
 
     async fn greet(&self, connection: &Connection, purpose: &Purpose) -> Result<(), Failure> {
         match purpose {
-            Purpose::Commands(primary) => primary.examine(connection).await,
+            Purpose::Commands { primary, .. } => primary.examine(connection).await,
             Purpose::WakeUps if self.target.is_single() => {
                 connection.check_role(&connection.info(Some("replication")).await?)
             }
@@ -269,8 +291,8 @@ impl Dialer {
             ..Config::default()
         };
         let connection = ConnectionConfig {
-            connection_timeout: self.timeout,
-            internal_command_timeout: self.timeout,
+            connection_timeout: self.step_timeout(purpose),
+            internal_command_timeout: self.step_timeout(purpose),
             max_command_attempts: 1,
             tcp: TcpConfig {
                 nodelay: Some(true),

@@ -70,13 +70,7 @@ impl Redis {
         background: BackgroundRuntime,
         recheck: Recheck,
     ) -> Self {
-        let dialer = Arc::new(Dialer::new(
-            target,
-            client_id,
-            timing.response_timeout,
-            &background,
-            recheck,
-        ));
+        let dialer = Arc::new(Dialer::new(target, client_id, timing, &background, recheck));
         let redis = Self {
             router: Router::new(dialer.clone(), background.clone(), timing.watchdog_timeout),
             subscriber: Subscriber::new(dialer.clone(), None, timing, background.clone()),

@@ -82,9 +82,7 @@ struct ReadyBatch {
     batch: Batch,
     connection: Arc<Connection>,
     limit: Duration,
-    /// Whether it can leave as it is, in one script call and with no other command.
-    is_simple: bool,
-    needs_inspection: bool,
+    fits_one_call: bool,
     alone: bool,
 }
 
@@ -164,13 +162,8 @@ impl Pipeline {
             [only] => !only.has_keys_in_several_slots(),
             _ => false,
         };
-        let needs_inspection = batch.operations.iter().any(Operation::depends_on_primary)
-            && self.primary.is_inspection_due(since)
-            // A new connection begins with one.
-            && connection.has_opened();
         Some(ReadyBatch {
-            is_simple: fits_one_call && !needs_inspection,
-            needs_inspection,
+            fits_one_call,
             batch,
             connection,
             limit,
@@ -192,8 +185,7 @@ impl Pipeline {
             batch,
             connection,
             limit,
-            is_simple,
-            needs_inspection,
+            fits_one_call,
             alone,
         }) = next
         {
@@ -206,8 +198,8 @@ impl Pipeline {
                 // Those that queued meanwhile would only wait for the same failure again.
                 batch.fail(failure.clone());
                 self.take_queue().fail(failure);
-            } else if !is_simple {
-                Box::pin(self.split_and_send(&connection, batch, needs_inspection)).await;
+            } else if !fits_one_call || self.needs_inspection(&batch) {
+                Box::pin(self.split_and_send(&connection, batch)).await;
             } else if let Some(refused) = self.try_send(&connection, batch, None).await {
                 self.send_parts(&connection, refused.singles(), None).await;
             }
@@ -243,14 +235,15 @@ impl Pipeline {
         self.state.lock().queue.drain(..).collect()
     }
 
-    async fn split_and_send(
-        self: &Arc<Self>,
-        connection: &Arc<Connection>,
-        batch: Batch,
-        needs_inspection: bool,
-    ) {
+    /// Is asked just before a batch leaves, since its connection may have taken long to open.
+    fn needs_inspection(&self, batch: &Batch) -> bool {
+        batch.operations.iter().any(Operation::depends_on_primary)
+            && self.primary.is_inspection_due(self.background.now())
+    }
+
+    async fn split_and_send(self: &Arc<Self>, connection: &Arc<Connection>, batch: Batch) {
         let parts = self.split(connection, batch).await;
-        if needs_inspection {
+        if parts.iter().any(|part| self.needs_inspection(part)) {
             let inspection = self.primary.inspect(connection).boxed().shared();
             let sending = self.send_parts(connection, parts, Some(inspection.clone()));
             let _ = join(sending, inspection).await;
@@ -378,11 +371,12 @@ impl Pipeline {
         let address = &self.primary.address;
         let connection = match &state.closed {
             Some(cause) => Connection::failed(address.clone(), cause.clone()),
-            None => self.dialer.dial(
-                address,
-                Purpose::Commands(self.primary.clone()),
-                &self.runtime,
-            ),
+            None => {
+                let primary = self.primary.clone();
+                let renews = self.background.runtime_id() == Some(self.runtime.id());
+                let purpose = Purpose::Commands { primary, renews };
+                self.dialer.dial(address, purpose, &self.runtime)
+            }
         };
         state.connections[0].insert(connection).clone()
     }
