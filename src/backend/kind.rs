@@ -9,9 +9,9 @@ pub(crate) enum Kind {
     NonReentrant,
     Write,
     Read,
-    Semaphore,
     /// The semaphore whose permits expire.
     Permits,
+    Semaphore,
     Latch,
     RateLimiter,
 }
@@ -24,14 +24,19 @@ impl Kind {
         Self::NonReentrant,
         Self::Write,
         Self::Read,
-        Self::Semaphore,
         Self::Permits,
+        Self::Semaphore,
         Self::Latch,
         Self::RateLimiter,
     ];
 
     pub fn is_lock(self) -> bool {
         self <= Self::Read
+    }
+
+    /// Whether a grant is kept and renewed. The other kinds are only counts.
+    pub fn has_holds(self) -> bool {
+        self <= Self::Permits
     }
 
     /// Whether several owners may be inside at once.

@@ -10,8 +10,8 @@ use std::thread::{self, Thread};
 use tokio::runtime::Handle;
 use tokio::task::coop::unconstrained;
 
-use crate::engine::scope::OpenScope;
 use crate::error::Result;
+use crate::owner::OpenScope;
 use crate::runtime::BackgroundRuntime;
 
 /// Has the timers and connections of all blocking calls. The caller's own runtime is not running meanwhile.

@@ -13,7 +13,7 @@ use crate::backend::{self, Kind, LockStatus, MemoryControl};
 use crate::config::Config;
 use crate::data::codec::Codec;
 use crate::data::{RAtomicLong, RBucket, RMap, RTopic};
-use crate::engine::{Engine, EngineHandle, Site};
+use crate::engine::{Context, EngineHandle, Site};
 use crate::error::{Error, Result};
 use crate::lock::{RLock, RReadWriteLock};
 use crate::runtime::Recheck;
@@ -29,7 +29,7 @@ use crate::sync::{RCountDownLatch, RPermitExpirableSemaphore, RRateLimiter, RSem
 /// `static` is never dropped, and needs `shutdown`.
 #[derive(Clone)]
 pub struct Client {
-    engine_handle: EngineHandle,
+    engine: EngineHandle,
     about: Arc<About>,
 }
 
@@ -61,39 +61,23 @@ impl Client {
         let background = backend::background_for([&target])?;
         let recheck = Recheck::new();
         let (backend, memory) = backend::open(target, &id, &timing, &background, &recheck);
-        let client = Self::new(
-            Engine::start(
-                backend,
-                Site { url, store },
-                timing,
-                config.names,
-                background,
-                recheck,
-            ),
-            id,
-            memory,
-        );
+        let site = Site { url, store };
+        let context = Context::new(backend, site, timing, config.names, background, recheck);
+        let client = Self::new(EngineHandle::start(context), id, memory);
         client.ping().await?;
         Ok(client)
     }
 
-    pub(crate) fn new(
-        engine_handle: EngineHandle,
-        id: String,
-        memory: Option<MemoryControl>,
-    ) -> Self {
+    pub(crate) fn new(engine: EngineHandle, id: String, memory: Option<MemoryControl>) -> Self {
         let about = Arc::new(About { id, memory });
-        Self {
-            engine_handle,
-            about,
-        }
+        Self { engine, about }
     }
 
     /// The reentrant lock of this name, which is Redisson's `getLock(name)`.
     ///
     /// A name is any text of 1 to 2,048 bytes. A bad one fails at the lock's first call.
     pub fn get_lock(&self, name: impl AsRef<str>) -> RLock {
-        RLock::new(&self.engine_handle, Kind::Lock, name.as_ref())
+        RLock::new(&self.engine, Kind::Lock, name.as_ref())
     }
 
     /// The same lock as [`get_lock`](Self::get_lock), but each hold gets a
@@ -101,24 +85,24 @@ impl Client {
     /// `getFencedLock(name)`. The counter is stored for good. On Redis, tokens follow the server's
     /// clock in microseconds, so they need 64 bits.
     pub fn get_fenced_lock(&self, name: impl AsRef<str>) -> RLock {
-        RLock::fenced(&self.engine_handle, name.as_ref())
+        RLock::fenced(&self.engine, name.as_ref())
     }
 
     /// `getFairLock(name)`: a reentrant lock that serves its waiters in the order of their arrival, in all
     /// processes. On Redis, `memory://` and ZooKeeper.
     pub fn get_fair_lock(&self, name: impl AsRef<str>) -> RLock {
-        RLock::new(&self.engine_handle, Kind::Fair, name.as_ref())
+        RLock::new(&self.engine, Kind::Fair, name.as_ref())
     }
 
     /// `getNonReentrantLock(name)`: a lock whose holder gets [`Error::WouldDeadlock`] if it asks again. On
     /// Redis, `memory://`, MySQL and ZooKeeper.
     pub fn get_non_reentrant_lock(&self, name: impl AsRef<str>) -> RLock {
-        RLock::new(&self.engine_handle, Kind::NonReentrant, name.as_ref())
+        RLock::new(&self.engine, Kind::NonReentrant, name.as_ref())
     }
 
     /// `getReadWriteLock(name)`. On Redis, `memory://` and ZooKeeper.
     pub fn get_read_write_lock(&self, name: impl AsRef<str>) -> RReadWriteLock {
-        RReadWriteLock::new(&self.engine_handle, name.as_ref())
+        RReadWriteLock::new(&self.engine, name.as_ref())
     }
 
     /// `getMultiLock(locks...)`: a lock that takes all of `locks` or none. They may be of any kind, client
@@ -142,7 +126,7 @@ impl Client {
 
     /// `getSemaphore(name)`. On Redis and `memory://`.
     pub fn get_semaphore(&self, name: impl AsRef<str>) -> RSemaphore {
-        RSemaphore::new(&self.engine_handle, name.as_ref())
+        RSemaphore::new(&self.engine, name.as_ref())
     }
 
     /// `getPermitExpirableSemaphore(name)`. On Redis, `memory://` and ZooKeeper.
@@ -150,27 +134,27 @@ impl Client {
         &self,
         name: impl AsRef<str>,
     ) -> RPermitExpirableSemaphore {
-        RPermitExpirableSemaphore::new(&self.engine_handle, name.as_ref())
+        RPermitExpirableSemaphore::new(&self.engine, name.as_ref())
     }
 
     /// `getCountDownLatch(name)`. On Redis and `memory://`.
     pub fn get_count_down_latch(&self, name: impl AsRef<str>) -> RCountDownLatch {
-        RCountDownLatch::new(&self.engine_handle, name.as_ref())
+        RCountDownLatch::new(&self.engine, name.as_ref())
     }
 
     /// `getRateLimiter(name)`. On Redis and `memory://`.
     pub fn get_rate_limiter(&self, name: impl AsRef<str>) -> RRateLimiter {
-        RRateLimiter::new(&self.engine_handle, name.as_ref())
+        RRateLimiter::new(&self.engine, name.as_ref())
     }
 
     /// `getBucket(name, codec)`. On Redis and `memory://`, as are the other data objects.
     pub fn get_bucket<C: Codec>(&self, name: impl AsRef<str>, codec: C) -> RBucket<C> {
-        RBucket::new(&self.engine_handle, name.as_ref(), codec)
+        RBucket::new(&self.engine, name.as_ref(), codec)
     }
 
     /// `getAtomicLong(name)`.
     pub fn get_atomic_long(&self, name: impl AsRef<str>) -> RAtomicLong {
-        RAtomicLong::new(&self.engine_handle, name.as_ref())
+        RAtomicLong::new(&self.engine, name.as_ref())
     }
 
     /// `getMap(name, new CompositeCodec(keys, values))`.
@@ -180,12 +164,12 @@ impl Client {
         keys: K,
         values: V,
     ) -> RMap<K, V> {
-        RMap::new(&self.engine_handle, name.as_ref(), keys, values)
+        RMap::new(&self.engine, name.as_ref(), keys, values)
     }
 
     /// `getTopic(name, codec)`.
     pub fn get_topic<C: Codec>(&self, name: impl AsRef<str>, codec: C) -> RTopic<C> {
-        RTopic::new(&self.engine_handle, name.as_ref(), codec)
+        RTopic::new(&self.engine, name.as_ref(), codec)
     }
 
     /// The random UUID under which this client holds its locks.
@@ -199,16 +183,16 @@ impl Client {
     ///
     /// [`Error::Unavailable`], [`Error::Config`] or [`Error::Closed`].
     pub async fn ping(&self) -> Result<()> {
-        if self.engine_handle.is_closing() {
-            return Err(Error::closed(&self.engine_handle.site.url));
+        if self.engine.is_closing() {
+            return Err(Error::closed(&self.engine.site.url));
         }
-        let reply = self.engine_handle.backend.ping().await;
-        reply.map_err(|failure| failure.to_error(&self.engine_handle.site.url))
+        let reply = self.engine.backend.ping().await;
+        reply.map_err(|failure| failure.to_error(&self.engine.site.url))
     }
 
     /// The names of the locks that this client holds now, sorted. It does no I/O.
     pub fn held_locks(&self) -> Vec<String> {
-        self.engine_handle.held_locks()
+        self.engine.held_locks()
     }
 
     /// Who holds the lock of this name, for how long, and how many wait: for a lock of any kind, Java's too.
@@ -217,7 +201,7 @@ impl Client {
     ///
     /// [`Error::WrongType`] if the name is in use for other data, or else as for [`RLock::is_locked`].
     pub async fn lock_status(&self, name: impl AsRef<str>) -> Result<LockStatus> {
-        self.engine_handle.lock_status(name.as_ref()).await
+        self.engine.lock_status(name.as_ref()).await
     }
 
     /// The locks that anyone holds and whose [keys](RLock::key) match `pattern`, sorted by key.
@@ -230,7 +214,7 @@ impl Client {
     ///
     /// [`Error::InvalidArgument`] for a malformed pattern, or else as for [`ping`](Self::ping).
     pub async fn list_locks(&self, pattern: impl AsRef<str>) -> Result<Vec<LockStatus>> {
-        self.engine_handle.list_locks(pattern.as_ref()).await
+        self.engine.list_locks(pattern.as_ref()).await
     }
 
     /// The faults that a test can cause, if the backend is `memory://`.
@@ -249,7 +233,7 @@ impl Client {
     ///
     /// Once polled, it runs to its end. It may be called again.
     pub async fn shutdown(&self) {
-        self.engine_handle.shutdown().await;
+        self.engine.shutdown().await;
     }
 }
 
@@ -257,8 +241,8 @@ impl fmt::Debug for Client {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Client")
             .field("id", &self.about.id)
-            .field("url", &self.engine_handle.site.url)
-            .field("names", &self.engine_handle.names_in_use())
+            .field("url", &self.engine.site.url)
+            .field("names", &self.engine.names_in_use())
             .finish_non_exhaustive()
     }
 }

@@ -8,7 +8,7 @@ use uuid::Uuid;
 use crate::backend::{self, MemberSetup, Quorum};
 use crate::client::Client;
 use crate::config::{Config, NameMapper, Target, Timing};
-use crate::engine::{Engine, Site};
+use crate::engine::{Context, EngineHandle, Site};
 use crate::error::{Error, Result};
 use crate::runtime::Recheck;
 
@@ -72,17 +72,12 @@ impl RedLock {
         let (members, recheck) = (members.into_iter().zip(configs).map(open), Recheck::new());
         let quorum = Quorum::new(members, &timing, background.clone(), &recheck);
         let (url, store) = (quorum.to_string(), stores.join(" "));
+        let (backend, site) = (Box::new(quorum.clone()), Site { url, store });
+        let context = Context::new(backend, site, timing, names, background, recheck);
         // Started first, so that the members are closed if the check fails or is cancelled.
-        let engine_handle = Engine::start(
-            Box::new(quorum.clone()),
-            Site { url, store },
-            timing,
-            names,
-            background,
-            recheck,
-        );
+        let engine = EngineHandle::start(context);
         quorum.check_members().await?;
-        Ok(Client::new(engine_handle, id, None))
+        Ok(Client::new(engine, id, None))
     }
 }
 

@@ -2,35 +2,40 @@
 
 use std::time::Duration;
 
-use crate::backend::Fencing;
-use crate::config::{LONGEST, SHORTEST, checked_term};
-use crate::engine::acquire::request::Request;
-use crate::engine::slot::Slot;
+use super::slot::Slot;
+use super::state::waiter::AcquireRequest;
+use crate::backend::{Fencing, Support};
+use crate::config::{LONGEST, checked_term};
 use crate::error::{Error, Result};
 
 const LONGEST_NAME: usize = 2048;
-pub(crate) const SHORTEST_LEASE: Duration = SHORTEST;
 /// A longer wait has no limit.
 pub(crate) const LONGEST_WAIT: Duration = LONGEST.saturating_mul(30);
 
 /// Whether the backend can have such an object under such a name.
-pub(crate) fn check_object(slot: &Slot) -> Result<()> {
-    if !slot.engine.supports(slot.kind) {
-        return Err(slot.engine.site.lacks(slot));
+pub(crate) fn check_object<M>(slot: &Slot<M>) -> Result<()> {
+    if matches!(slot.table.support, Support::None) {
+        return Err(slot.context().site.lacks(slot));
     }
-    check_names(slot.kind.noun(), &slot.name, &slot.key)
+    check_names(slot.kind().noun(), &slot.name, &slot.key)
 }
 
-pub(crate) fn check_open(slot: &Slot) -> Result<()> {
+pub(crate) fn check_open<M>(slot: &Slot<M>) -> Result<()> {
     check_object(slot)?;
-    if slot.engine.is_closing() {
+    if slot.context().is_closing() {
         return Err(Error::closed(slot));
     }
     Ok(())
 }
 
+/// Lets a query see the effect of the guards that were dropped before it.
+pub(crate) async fn prepare_query<M>(slot: &Slot<M>) -> Result<()> {
+    slot.after_releases().await;
+    check_open(slot)
+}
+
 /// Also rounds the lease.
-pub(crate) fn check_request(slot: &Slot, request: &mut Request) -> Result<()> {
+pub(crate) fn check_request<M>(slot: &Slot<M>, request: &mut AcquireRequest) -> Result<()> {
     check_object(slot)?;
     if let Some(lease) = &mut request.lease {
         *lease = checked_lease(slot, *lease)?;
@@ -60,8 +65,11 @@ fn check_name(kind: &str, name: &str) -> Result<()> {
     Err(Error::InvalidArgument { message })
 }
 
-pub(crate) fn checked_lease(slot: &Slot, lease: Duration) -> Result<Duration> {
-    let problem = match (checked_term("a lease", lease), slot.abilities().longest_ttl) {
+pub(crate) fn checked_lease<M>(slot: &Slot<M>, lease: Duration) -> Result<Duration> {
+    let problem = match (
+        checked_term("a lease", lease),
+        slot.table.rules.abilities.longest_ttl,
+    ) {
         (Err(problem), _) => problem,
         (_, Some(quarantine)) if lease > quarantine => {
             format!("a lease of {lease:?} would outlast the restart quarantine of {quarantine:?}")
@@ -71,8 +79,8 @@ pub(crate) fn checked_lease(slot: &Slot, lease: Duration) -> Result<Duration> {
     Err(Error::invalid(slot, problem))
 }
 
-fn check_fencing(slot: &Slot) -> Result<()> {
-    if slot.abilities().fencing != Fencing::None {
+fn check_fencing<M>(slot: &Slot<M>) -> Result<()> {
+    if slot.table.rules.abilities.fencing != Fencing::None {
         return Ok(());
     }
     let problem = "a quorum has fencing tokens only if all its members are Redis or memory://";

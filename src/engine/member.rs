@@ -5,51 +5,56 @@ use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 
+use super::acquire::sides::{slot_held_by, slot_to_unlock};
+use super::held::renewal::confirm;
+use super::limits;
+use super::lock_slot::{HoldRef, LockSlot};
+use super::release::call::ReleaseOutcome;
+use super::release::scopes;
+use super::shutdown::EngineHandle;
+use super::state::lock_action::ReleaseMode;
+use super::state::renewal::HoldWrite;
+use super::state::waiter::AcquireRequest;
 use crate::backend::Kind;
-use crate::engine::EngineHandle;
-use crate::engine::acquire::request::Request;
-use crate::engine::held::hold_ref::HoldRef;
-use crate::engine::held::renewal::{Write, confirm};
-use crate::engine::limits;
-use crate::engine::release::{PendingRelease, ReleaseMode, ReleaseOutcome};
-use crate::engine::scope::Caller;
-use crate::engine::slot::Slot;
-use crate::engine::state::hold_state::HoldState;
-use crate::error::{LossReason, Result};
+use crate::error::{Error, LossReason, Result};
 use crate::failure::Failure;
-use crate::owner::Owner;
+use crate::owner::{Caller, LockKey, Owner};
 
 #[derive(Clone)]
 pub(crate) struct Member {
-    pub slot: Arc<Slot>,
+    pub slot: Arc<LockSlot>,
     /// Set by [`RLock::owned_by`](crate::RLock::owned_by).
     pub owner: Option<Owner>,
     pub fenced: bool,
     pub reentrant: bool,
-    pub engine_handle: EngineHandle,
+    pub engine: EngineHandle,
 }
 
 impl Member {
-    pub fn new(engine_handle: EngineHandle, kind: Kind, name: &str, fenced: bool) -> Self {
+    pub fn new(engine: &EngineHandle, kind: Kind, name: &str, fenced: bool) -> Self {
         Self {
-            slot: engine_handle.slot(kind, name),
+            slot: engine.lock_slot(kind, name),
             owner: None,
             fenced,
             reentrant: kind != Kind::NonReentrant,
-            engine_handle,
+            engine: engine.clone(),
         }
     }
 
-    pub fn caller(&self) -> Caller {
-        Caller::of(&self.slot, self.owner)
+    pub fn key(&self) -> LockKey {
+        LockKey::of(self.slot.root())
     }
 
-    pub fn request(&self, caller: Caller, plain: bool, lease: Option<Duration>) -> Request {
-        Request {
+    pub fn caller(&self) -> Caller {
+        Caller::of(self.key(), self.owner)
+    }
+
+    pub fn request(&self, caller: Caller, plain: bool, lease: Option<Duration>) -> AcquireRequest {
+        AcquireRequest {
             fenced: self.fenced,
             reentrant: self.reentrant,
             plain,
-            ..Request::new(&self.slot, caller, lease)
+            ..AcquireRequest::new(caller, lease, self.slot.now())
         }
     }
 
@@ -57,33 +62,41 @@ impl Member {
     pub fn unlock(&self) -> Result<ReleaseOutcome> {
         limits::check_object(&self.slot)?;
         let caller = self.caller();
-        let child_slot = self.slot.child_slot_to_unlock(&caller);
-        let (pending_release, outcome) =
-            PendingRelease::attended(&child_slot, ReleaseMode::Patient);
-        child_slot.update(|step| step.unlock(&caller, pending_release))?;
-        Ok(outcome)
+        let slot = slot_to_unlock(&self.slot, &caller);
+        let (releaser, outcome) = ReleaseOutcome::new(&slot, ReleaseMode::Patient);
+        let unlocked = slot.update(|state, step| {
+            let unlocked = state.unlock(step, caller.owner, releaser);
+            scopes::inform(&slot, state, &caller);
+            unlocked
+        });
+        match unlocked {
+            Ok(()) => Ok(outcome),
+            Err(Some(reason)) => Err(slot.lost_error(reason)),
+            Err(None) if self.engine.is_closing() => Err(Error::closed(&slot)),
+            Err(None) => Err(Error::NotHeld {
+                name: slot.name.to_string(),
+            }),
+        }
     }
 
     pub fn force_unlock(&self) -> BoxFuture<'_, Result<bool>> {
         Box::pin(async move {
             let (slot, caller) = (&self.slot, self.caller());
-            slot.prepare_query().await?;
-            let with_id = |child_slot: Arc<Slot>| {
-                let id = child_slot.peek(|state| state.hold_state.as_ref().map(HoldState::id));
-                (child_slot, id)
-            };
+            limits::prepare_query(slot).await?;
+            let with_id =
+                |it: Arc<LockSlot>| (it.peek(|state| Some(state.hold.as_ref()?.id())), it);
             let local: Vec<_> = slot.with_descendants().into_iter().map(with_id).collect();
             let forced = self.answer(slot.object().force_unlock(&slot.key).await)?;
             // Read holds stay unless this side was in charge.
             let concerned = if forced { local.len() } else { 1 };
-            for (child_slot, id) in local.into_iter().take(concerned) {
-                child_slot.update(|step| {
+            for (id, slot) in local.into_iter().take(concerned) {
+                slot.update(|state, step| {
                     if let Some(id) = id {
-                        step.lose(id, LossReason::Removed);
+                        state.lose(step, id, LossReason::Removed);
                     }
-                    step.forget_lost_holds(caller.owner);
-                    step.entrust_to_scope(&caller);
-                    step.state.queue.wake(step.now);
+                    state.lost_holds.forget_levels_of(caller.owner);
+                    scopes::inform(&slot, state, &caller);
+                    state.queue.wake(step.now);
                 });
             }
             Ok(forced)
@@ -92,7 +105,7 @@ impl Member {
 
     pub fn time_to_live(&self) -> BoxFuture<'_, Result<Option<Duration>>> {
         Box::pin(async move {
-            self.slot.prepare_query().await?;
+            limits::prepare_query(&self.slot).await?;
             self.answer(self.slot.object().inspect(&self.slot.key).await)
         })
     }
@@ -101,19 +114,18 @@ impl Member {
         Box::pin(async move {
             let caller = self.caller();
             // A holder may ask during a shutdown's grace, to see whether it should unlock.
-            let Some(hold_ref) = self.hold_ref(&caller) else {
+            let Some(hold) = self.hold_ref(&caller) else {
                 return limits::check_open(&self.slot).map(|()| 0);
             };
-            self.answer(confirm(&hold_ref, Write::CHECK).await)?;
-            let count = |hold_state: &HoldState| Some(hold_state.hold_count(&caller));
-            Ok(hold_ref.slot.valid_hold_state(count).unwrap_or(0))
+            self.answer(confirm(&hold, HoldWrite::CHECK).await)?;
+            Ok((hold.slot.valid_hold(|it| Some(it.hold_count(&caller)))).unwrap_or(0))
         })
     }
 
     pub fn hold_ref(&self, caller: &Caller) -> Option<HoldRef> {
-        let child_slot = self.slot.child_slot_held_by(caller)?;
-        child_slot.valid_hold_state(|hold_state| {
-            (hold_state.hold_count(caller) > 0).then(|| HoldRef::new(&child_slot, hold_state))
+        let slot = slot_held_by(&self.slot, caller)?;
+        slot.valid_hold(|it| {
+            (it.hold_count(caller) > 0).then(|| HoldRef::new(&slot, it.receipt.clone()))
         })
     }
 

@@ -1,152 +1,101 @@
-//! Stopping a client.
+//! Keeping a client running, and stopping it.
 
+use std::mem;
 use std::ops::Deref;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::Ordering;
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
-use futures_util::future::BoxFuture;
-use tokio::sync::Notify;
 use tokio::time::timeout;
 
-use crate::engine::Engine;
-use crate::engine::slot::{Slot, Via};
-use crate::engine::state::hold_state::HoldState;
+use super::context::Context;
+use super::tables::Engine;
 use crate::error::LossReason;
 
 /// How long the last handle waits for what a backend does after it has answered, such as a quorum's slowest member.
 const LONGEST_DRAIN: Duration = Duration::from_millis(100);
 
-/// Counts the requests that are under way.
-#[derive(Default)]
-pub(crate) struct InFlightRequests {
-    all: Count,
-    /// Those that need no runtime but the client's own.
-    in_background: Count,
-}
+/// Keeps a client running. Its own tasks refer to the engine directly, so they do not.
+#[derive(Clone)]
+pub(crate) struct EngineHandle(Arc<CloseOnDrop>);
 
-#[derive(Default)]
-struct Count {
-    value: AtomicUsize,
-    none_left: Notify,
-}
+impl Deref for EngineHandle {
+    type Target = Arc<Engine>;
 
-impl Count {
-    fn add(&self) {
-        self.value.fetch_add(1, Ordering::SeqCst);
-    }
-
-    fn remove(&self, engine: &Engine) {
-        if self.value.fetch_sub(1, Ordering::SeqCst) == 1 && engine.is_closing() {
-            self.none_left.notify_one();
-        }
-    }
-
-    fn is_zero(&self) -> bool {
-        self.value.load(Ordering::SeqCst) == 0
-    }
-
-    /// For a client that is closing.
-    async fn until_zero(&self) {
-        while !self.is_zero() {
-            self.none_left.notified().await;
-        }
+    fn deref(&self) -> &Arc<Engine> {
+        &self.0.0
     }
 }
 
-/// A request's reference to its slot.
-pub(crate) struct InFlight(Arc<Slot>, Via);
+impl EngineHandle {
+    pub fn start(context: Context) -> Self {
+        Self(Arc::new(CloseOnDrop(Engine::new(context))))
+    }
 
-impl InFlight {
-    pub fn new(slot: Arc<Slot>, via: Via) -> Self {
-        slot.engine.in_flight.all.add();
-        if let Via::Background = via {
-            slot.engine.in_flight.in_background.add();
-        }
-        Self(slot, via)
+    pub async fn shutdown(&self) {
+        close(self, self.timing.shutdown_grace);
+        self.background.stopped().await;
     }
 }
 
-impl Deref for InFlight {
-    type Target = Arc<Slot>;
+struct CloseOnDrop(Arc<Engine>);
 
-    fn deref(&self) -> &Arc<Slot> {
-        &self.0
-    }
-}
-
-impl Drop for InFlight {
-    fn drop(&mut self) {
-        let engine = &self.0.engine;
-        if let Via::Background = self.1 {
-            engine.in_flight.in_background.remove(engine);
-        }
-        engine.in_flight.all.remove(engine);
-    }
-}
-
-impl Engine {
-    pub fn shutdown(self: &Arc<Self>) -> BoxFuture<'_, ()> {
-        Box::pin(async move {
-            self.close(self.timing.shutdown_grace);
-            self.background.stopped().await;
-        })
-    }
-
-    /// Begins the shutdown, unless it has begun.
-    pub(crate) fn close(self: &Arc<Self>, grace: Duration) {
-        if !self.closing.swap(true, Ordering::SeqCst) {
-            let stop = StopOnDrop(self.clone());
-            self.background
-                .spawn(async move { stop.0.wind_down(grace).await });
-        }
-    }
-
+impl Drop for CloseOnDrop {
     /// Keeps a process from ending before the releases of dropped guards are out. It does not wait for a request on
     /// a caller's runtime, which this very thread may have to drive.
-    pub(crate) fn block_for_releases(self: &Arc<Self>) {
-        if self.in_flight.in_background.is_zero() || !self.background.runs_on_another_thread() {
+    fn drop(&mut self) {
+        let (engine, (working, ended)) = (self.0.clone(), mpsc::channel::<()>());
+        // Nothing is left that could unlock.
+        close(&engine, Duration::ZERO);
+        if engine.in_background.is_zero() || !engine.background.runs_on_another_thread() {
             return;
         }
-        let (engine, (working, ended)) = (self.clone(), mpsc::channel::<()>());
-        self.background.spawn(async move {
-            engine.in_flight.in_background.until_zero().await;
+        self.0.background.spawn(async move {
+            engine.in_background.until_zero().await;
             let _ = timeout(LONGEST_DRAIN, engine.backend.drain()).await;
             drop(working);
         });
-        let _ = ended.recv_timeout(self.timing.response_timeout);
+        let _ = ended.recv_timeout(self.0.timing.response_timeout);
     }
+}
 
-    async fn wind_down(&self, grace: Duration) {
-        let slots = self.slots();
-        for slot in &slots {
-            // A slot that finds the client closing turns its waiters away.
-            slot.update(|step| step.changed = true);
-        }
-        let all_unlocked = async {
-            for slot in &slots {
-                slot.until(|state| state.hold_state.is_none() && state.permit_holders == 0)
-                    .await;
-            }
-        };
-        let _ = timeout(grace, all_unlocked).await;
-        self.abandon_holds();
-
-        let all_sent = async {
-            self.in_flight.all.until_zero().await;
-            self.backend.drain().await;
-        };
-        let _ = timeout(self.timing.response_timeout, all_sent).await;
+/// Begins the shutdown, unless it has begun.
+fn close(engine: &Arc<Engine>, grace: Duration) {
+    if !engine.closing.swap(true, Ordering::SeqCst) {
+        let stop = StopOnDrop(engine.clone());
+        (engine.background).spawn(async move { wind_down(&stop.0, grace).await });
     }
+}
 
-    fn abandon_holds(&self) {
-        for slot in self.slots() {
-            slot.update(|step| {
-                if let Some(id) = step.state.hold_state.as_ref().map(HoldState::id) {
-                    step.lose(id, LossReason::Shutdown);
-                }
-            });
+async fn wind_down(engine: &Engine, grace: Duration) {
+    let (locks, counters) = (engine.lock_slots(), engine.counter_slots());
+    // A slot that finds the client closing turns its waiters away.
+    (locks.iter()).for_each(|slot| slot.update(|_, step| step.changed = true));
+    (counters.iter()).for_each(|slot| slot.update(|_, step| step.changed = true));
+    let all_given_back = async {
+        for slot in &locks {
+            slot.until(|| slot.peek(|it| it.hold.is_none())).await;
         }
+        for slot in &counters {
+            slot.until(|| slot.peek(|it| it.permit_holders == 0)).await;
+        }
+    };
+    let _ = timeout(grace, all_given_back).await;
+    abandon_holds(engine);
+
+    let all_sent = async {
+        engine.in_flight.until_zero().await;
+        engine.backend.drain().await;
+    };
+    let _ = timeout(engine.timing.response_timeout, all_sent).await;
+}
+
+fn abandon_holds(engine: &Engine) {
+    for slot in engine.lock_slots() {
+        slot.update(|state, step| {
+            let id = state.hold.as_ref().map(|hold| hold.id());
+            id.map(|id| state.lose(step, id, LossReason::Shutdown))
+        });
     }
 }
 
@@ -156,11 +105,11 @@ struct StopOnDrop(Arc<Engine>);
 impl Drop for StopOnDrop {
     fn drop(&mut self) {
         let engine = &self.0;
-        engine.abandon_holds();
+        abandon_holds(engine);
         engine.backend.close();
-        // These refer to slots, which refer to the engine.
+        // These refer to slots, which refer to them in turn.
         engine.timers.clear();
-        engine.lost_holds.clear();
+        let _lost_holds = mem::take(&mut *engine.lost_holds.lock());
         engine.background.stop();
     }
 }

@@ -1,169 +1,262 @@
-//! Everything that a client knows about one name, and the one way to change it.
+//! The state of one name under its lock, and the one way to change it.
+//!
+//! An object with several holders at once has a *family* of slots. The common one has the queue and never a hold, and
+//! each hold has a child. The common slot of a read lock is in turn a child of the write lock's.
 
+use std::collections::HashMap;
 use std::fmt;
-use std::sync::Arc;
+use std::ops::Deref;
+use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
+use std::sync::{Arc, Weak};
 
-use futures_util::future::BoxFuture;
 use parking_lot::{Mutex, MutexGuard};
 use smallvec::SmallVec;
-use tokio::sync::{Notify, oneshot};
-use tokio::time::Instant;
+use tokio::sync::Notify;
+use tokio::time::{Instant, timeout};
 
-use crate::backend::{Abilities, HoldId, Kind, Listener, Object};
-use crate::engine::Engine;
-use crate::engine::acquire::Acquirers;
-use crate::engine::family::Family;
-use crate::engine::held::level::LevelHandle;
-use crate::engine::held::lost_hold::LostHold;
-use crate::engine::release::Releases;
-use crate::engine::shutdown::InFlight;
-use crate::engine::state::hold_state::HoldState;
-use crate::engine::state::queue::{WaitQueue, WaiterReply};
-use crate::error::{Error, LossReason, Result};
+use super::context::Context;
+use super::state::queue::WaitQueue;
+use super::state::step::{Step, Via};
+use super::table::Table;
+use crate::backend::{HoldId, Kind, Listener, Object, Watch};
+use crate::error::{Error, LossReason};
 use crate::failure::Failure;
-use crate::runtime::BackgroundRuntime;
+use crate::owner::Owner;
+use crate::runtime::{AlarmKey, AlarmTarget};
 
-pub(crate) struct Slot {
-    pub engine: Arc<Engine>,
-    pub kind: Kind,
+/// The state of a slot, and what carries out its decisions.
+pub(crate) trait StateMachine: Default + Send + 'static {
+    type Action;
+    /// The way to answer a waiter.
+    type Reply;
+
+    fn queue(&mut self) -> &mut WaitQueue<Self::Reply>;
+    /// Runs before every event.
+    fn before(&mut self, step: &mut Step<'_, Self::Action>);
+    /// Runs after every event. Returns when to run again if no other comes.
+    fn after(&mut self, step: &mut Step<'_, Self::Action>) -> Option<Instant>;
+    fn on_alarm(&mut self, _step: &mut Step<'_, Self::Action>) {}
+    fn on_revoked(&mut self, _step: &mut Step<'_, Self::Action>, _id: HoldId) {}
+    /// Runs once the slot is unlocked, so it may wake tasks and call back.
+    fn perform(slot: &Arc<Slot<Self>>, action: Self::Action);
+}
+
+pub(crate) struct Slot<M> {
+    pub table: Arc<Table<Self>>,
     pub name: Arc<str>,
     /// What the backend calls it.
     pub key: Arc<str>,
     /// Notified when a level comes or goes, a release has been tried, or the client closes. A root is
     /// notified for its whole family.
     pub changed: Notify,
-    pub family: Option<Box<Family>>,
-    state: Mutex<State>,
+    family: Option<Box<Family<Self>>>,
+    /// In a root, how many releases its family has begun, and how many of those have been tried once.
+    releases: (AtomicU64, AtomicU64),
+    inner: Mutex<Inner<M>>,
 }
 
 #[derive(Default)]
-pub(crate) struct State {
-    pub hold_state: Option<HoldState>,
-    pub lost_holds: Vec<LostHold>,
-    pub queue: WaitQueue,
-    pub acquiring: Acquirers,
-    pub releases: Releases,
-    /// How many guards and pending releases have permits of a plain semaphore.
-    pub permit_holders: usize,
-    /// This slot's entry in the timers.
-    pub alarm: Option<Instant>,
+struct Inner<M> {
+    state: M,
+    watch: Option<Watch>,
+    alarm: Option<AlarmKey>,
 }
 
-/// One atomic change of a slot.
-pub(crate) struct Step<'a> {
-    pub slot: &'a Arc<Slot>,
-    pub engine: &'a Arc<Engine>,
-    pub state: MutexGuard<'a, State>,
-    /// Read under the lock, so no step sees an earlier time than the one before it.
-    pub now: Instant,
-    /// Whether to notify [`Slot::changed`].
-    pub changed: bool,
-    pub deferred: SmallVec<[Deferred<'a>; 2]>,
+struct Family<S> {
+    parent: Option<(Arc<S>, ChildKey)>,
+    /// No slot is dropped while this is locked.
+    children: Mutex<HashMap<ChildKey, Weak<S>>>,
 }
 
-/// What is done once the slot is unlocked. That of every lock and unlock needs no allocation.
-pub(crate) enum Deferred<'a> {
-    Start(Via, BoxFuture<'static, ()>),
-    Grant(WaiterReply, LevelHandle),
-    Unlocked(oneshot::Sender<Result<()>>),
-    Other(Box<dyn FnOnce() + 'a>),
+/// What a child is to its parent.
+#[derive(Clone, Copy, Eq, Hash, PartialEq)]
+pub(crate) enum ChildKey {
+    ReadSide,
+    /// A read hold, by who took it.
+    Reader(Owner),
+    Permits(HoldId),
 }
 
-impl Deferred<'_> {
-    fn run(self, background: &BackgroundRuntime) {
-        match self {
-            Self::Start(Via::Caller, request) => background.start_boxed(request),
-            Self::Start(Via::Background, request) => background.start_in_background(request),
-            Self::Grant(answer, level) => drop(answer.send(Ok(Some(level)))),
-            Self::Unlocked(caller) => drop(caller.send(Ok(()))),
-            Self::Other(action) => action(),
+impl<M: StateMachine> Slot<M> {
+    /// Finds or makes the slot of a name.
+    pub fn named(table: &Arc<Table<Self>>, name: &str) -> Arc<Self> {
+        if let Some(slot) = table.slots.get(name).and_then(|slot| slot.upgrade()) {
+            return slot;
         }
+        let name = Arc::from(name);
+        let key = table.context.key_of(&name);
+        let mut entry = table.slots.entry(name.clone()).or_default();
+        (entry.upgrade()).unwrap_or_else(|| Self::insert(&mut entry, table, (name, key), None))
     }
-}
 
-/// Where a request is made.
-#[derive(Clone, Copy)]
-pub(crate) enum Via {
-    /// On the present runtime, which is faster. Only for a request that its present caller awaits:
-    /// otherwise nothing says that this runtime keeps running.
-    Caller,
-    Background,
-}
+    /// Finds or makes a child, of the kind that `table` has.
+    pub fn child_in(self: &Arc<Self>, table: &Arc<Table<Self>>, key: ChildKey) -> Arc<Self> {
+        let Some(family) = &self.family else {
+            return self.clone();
+        };
+        let mut children = family.children.lock();
+        let entry = children.entry(key).or_default();
+        entry.upgrade().unwrap_or_else(|| {
+            let names = (self.name.clone(), self.key.clone());
+            Self::insert(entry, table, names, Some((self.clone(), key)))
+        })
+    }
 
-impl Slot {
-    pub fn new(engine: Arc<Engine>, kind: Kind, name: Arc<str>, key: Arc<str>) -> Self {
-        Self {
-            engine,
-            kind,
+    fn insert(
+        entry: &mut Weak<Self>,
+        table: &Arc<Table<Self>>,
+        (name, key): (Arc<str>, Arc<str>),
+        parent: Option<(Arc<Self>, ChildKey)>,
+    ) -> Arc<Self> {
+        let has_family = matches!(table.rules.kind, Kind::Write | Kind::Read | Kind::Permits);
+        let children = Mutex::default();
+        let slot = Arc::new(Self {
+            table: table.clone(),
             name,
             key,
             changed: Notify::new(),
-            family: (kind.is_shared() || kind == Kind::Write).then(Box::default),
-            state: Mutex::default(),
-        }
+            family: has_family.then(|| Box::new(Family { parent, children })),
+            releases: Default::default(),
+            inner: Mutex::default(),
+        });
+        *entry = Arc::downgrade(&slot);
+        slot
     }
 
-    pub fn object(&self) -> &dyn Object {
-        self.engine.object(self.kind)
+    /// Applies `event` to the state as it is now, and then does whatever the new state calls for.
+    pub fn update<T>(
+        self: &Arc<Self>,
+        event: impl FnOnce(&mut M, &mut Step<'_, M::Action>) -> T,
+    ) -> T {
+        let mut inner = self.inner.lock();
+        let mut step = self.begin_step(&mut inner.state);
+        let value = event(&mut inner.state, &mut step);
+        self.finish_step(inner, &mut step);
+        value
     }
 
-    pub fn abilities(&self) -> &Abilities {
-        self.engine.abilities(self.kind)
-    }
-
-    /// Applies `change` to the state as it is now, and then does whatever the new state calls for.
-    pub fn update<T>(self: &Arc<Self>, change: impl FnOnce(&mut Step<'_>) -> T) -> T {
-        let state = self.state.lock();
+    fn begin_step(&self, state: &mut M) -> Step<'_, M::Action> {
+        let context = self.context();
         let mut step = Step {
-            slot: self,
-            engine: &self.engine,
-            state,
-            now: self.engine.background.now(),
+            rules: &self.table.rules,
+            now: context.background.now(),
+            closing: context.is_closing(),
+            rechecked_at: context.recheck.latest(),
             changed: false,
-            deferred: SmallVec::new(),
+            actions: SmallVec::new(),
         };
-        step.notice_expiry();
-        let value = change(&mut step);
-        step.withdraw_stale_offers();
-        step.serve_queue();
-        step.set_alarm();
+        state.before(&mut step);
+        step
+    }
 
-        drop(step.state);
+    fn finish_step(
+        self: &Arc<Self>,
+        mut inner: MutexGuard<'_, Inner<M>>,
+        step: &mut Step<'_, M::Action>,
+    ) {
+        let (context, alarm) = (self.context(), inner.alarm.map(|key| key.0));
+        // An alarm that is too early does no harm, so it is never put off.
+        let next = (inner.state.after(step)).map(|next| alarm.map_or(next, |it| it.min(next)));
+        // A borrowed runtime may be a new one, which has no timer yet.
+        let must_reschedule = next != alarm || context.background.is_borrowed();
+        let timer_call =
+            must_reschedule.then(|| context.timers.reschedule(&mut inner.alarm, next, self));
+        let watching = inner.state.queue().watching;
+        if watching != inner.watch.is_some() {
+            inner.watch = watching.then(|| self.object().watch(&self.key, self.listener()));
+        }
+        // A shutdown that sees the new state must also wait for the requests that follow from it.
+        let has_actions = !step.actions.is_empty();
+        if has_actions {
+            context.in_flight.add();
+        }
+        drop(inner);
+
         if step.changed {
             self.changed.notify_waiters();
             if let Some(parent) = self.parent() {
                 parent.root().changed.notify_waiters();
             }
         }
-        for action in step.deferred {
-            action.run(&self.engine.background);
+        if has_actions {
+            (step.actions.drain(..)).for_each(|action| M::perform(self, action));
+            context.in_flight.remove(context);
         }
-        value
+        if let Some(call) = timer_call.flatten() {
+            context.timers.call(call);
+        }
+    }
+
+    pub fn listener(self: &Arc<Self>) -> Weak<dyn Listener> {
+        Arc::<Self>::downgrade(self)
+    }
+
+    /// Starts a request, which a shutdown will wait for.
+    pub fn start<F>(self: &Arc<Self>, via: Via, request: impl FnOnce(InFlight<M>) -> F)
+    where
+        F: Future<Output = ()> + Send + 'static,
+    {
+        let context = self.context();
+        context.in_flight.add();
+        let request = Box::pin(request(InFlight(self.clone(), via)));
+        match via {
+            Via::Caller => context.background.start_boxed(request),
+            Via::Background => {
+                context.in_background.add();
+                context.background.start_in_background(request);
+            }
+        }
+    }
+}
+
+impl<M> Slot<M> {
+    pub fn context(&self) -> &Context {
+        &self.table.context
+    }
+
+    pub fn kind(&self) -> Kind {
+        self.table.rules.kind
+    }
+
+    pub fn object(&self) -> &dyn Object {
+        self.table.object()
+    }
+
+    pub fn now(&self) -> Instant {
+        self.context().background.now()
     }
 
     /// For looking, and for changes that call for nothing.
-    pub fn peek<T>(&self, look: impl FnOnce(&mut State) -> T) -> T {
-        look(&mut self.state.lock())
+    pub fn peek<T>(&self, look: impl FnOnce(&mut M) -> T) -> T {
+        look(&mut self.inner.lock().state)
     }
 
-    /// Looks at the hold, if there is one and it is still valid.
-    pub fn valid_hold_state<T>(&self, look: impl FnOnce(&HoldState) -> Option<T>) -> Option<T> {
-        let state = self.state.lock();
-        let hold_state = state.hold_state.as_ref()?;
-        (self.engine.background.now() < hold_state.valid_until).then(|| look(hold_state))?
+    pub fn parent(&self) -> Option<&Arc<Self>> {
+        Some(&self.family.as_ref()?.parent.as_ref()?.0)
     }
 
-    pub fn is_held(&self) -> bool {
-        self.valid_hold_state(|hold_state| hold_state.held_levels().next().map(drop))
-            .is_some()
+    pub fn root(&self) -> &Self {
+        self.parent().map_or(self, |parent| parent.root())
     }
 
-    pub async fn until(&self, condition: impl Fn(&State) -> bool) {
-        self.when(|| self.peek(|state| condition(state))).await;
+    pub fn child(&self, key: ChildKey) -> Option<Arc<Self>> {
+        self.family.as_ref()?.children.lock().get(&key)?.upgrade()
+    }
+
+    /// This slot, its children and theirs.
+    pub fn with_descendants(self: &Arc<Self>) -> Vec<Arc<Self>> {
+        let (mut slots, mut next) = (vec![self.clone()], 0);
+        while let Some(slot) = slots.get(next).cloned() {
+            if let Some(family) = &slot.family {
+                slots.extend(family.children.lock().values().filter_map(Weak::upgrade));
+            }
+            next += 1;
+        }
+        slots
     }
 
     /// Waits for a condition that can come true only with a notice of [`Slot::changed`].
-    pub async fn when(&self, condition: impl Fn() -> bool) {
+    pub async fn until(&self, condition: impl Fn() -> bool) {
         loop {
             let changed = self.changed.notified();
             if condition() {
@@ -173,9 +266,26 @@ impl Slot {
         }
     }
 
+    pub fn count_release(self: &Arc<Self>) -> FirstTry<M> {
+        self.root().releases.0.fetch_add(1, SeqCst);
+        FirstTry(self.clone())
+    }
+
+    /// Waits until the releases that have begun, such as those of dropped guards, have been tried.
+    pub async fn after_releases(&self) {
+        let (root, context) = (self.root(), self.context());
+        let begun = root.releases.0.load(SeqCst);
+        let is_over = || root.releases.1.load(SeqCst) >= begun || context.is_closing();
+        if !is_over() {
+            // A release may be stuck on a runtime that is blocked, and the caller has a deadline to keep.
+            let limit = context.timing.response_timeout / 2;
+            let _ = Box::pin(timeout(limit, root.until(is_over))).await;
+        }
+    }
+
     /// The error of a call that may be made during a shutdown.
     pub fn error(&self, failure: &Failure) -> Error {
-        if failure.is_transient() && self.engine.is_closing() {
+        if failure.is_transient() && self.context().is_closing() {
             return Error::closed(self);
         }
         failure.to_error(self)
@@ -187,74 +297,78 @@ impl Slot {
     }
 }
 
-impl<'a> Step<'a> {
-    /// Runs `action` once the slot is unlocked. Whatever wakes a task or may call back goes here.
-    pub fn defer(&mut self, action: impl FnOnce() + 'a) {
-        self.deferred.push(Deferred::Other(Box::new(action)));
-    }
-
-    /// Starts a request, which a shutdown will wait for. It is first polled once the slot is unlocked.
-    pub fn start<F>(&mut self, via: Via, request: impl FnOnce(InFlight) -> F)
-    where
-        F: Future<Output = ()> + Send + 'static,
-    {
-        // A plain semaphore's permits depend on each request's end, which the caller's runtime may not live to see.
-        let via = if self.slot.kind == Kind::Semaphore {
-            Via::Background
-        } else {
-            via
-        };
-        let request = Box::pin(request(InFlight::new(self.slot.clone(), via)));
-        self.deferred.push(Deferred::Start(via, request));
-    }
-
-    pub fn hold_state(&mut self, id: HoldId) -> Option<&mut HoldState> {
-        self.state
-            .hold_state
-            .as_mut()
-            .filter(|hold_state| hold_state.id() == id)
-    }
-
-    /// An alarm that is too early does no harm, so it is only ever moved forward or cleared.
-    fn set_alarm(&mut self) {
-        let hold_state = self.state.hold_state.as_ref().map(HoldState::next_event);
-        let next = hold_state.into_iter().chain(self.next_queue_event()).min();
-        let alarm = self.state.alarm;
-        let next = next.map(|next| alarm.map_or(next, |alarm| alarm.min(next)));
-        let engine = self.engine;
-        // A borrowed runtime may be a new one, which has no timer yet.
-        if next != alarm || engine.background.is_borrowed() {
-            self.state.alarm = next;
-            if let Some(call) = engine.reschedule(self.slot, alarm, next) {
-                self.defer(move || engine.call_timer(call));
-            }
-        }
+impl<M: StateMachine> AlarmTarget for Slot<M> {
+    fn on_alarm(self: Arc<Self>, key: AlarmKey) {
+        let mut inner = self.inner.lock();
+        inner.alarm.take_if(|alarm| *alarm == key);
+        let mut step = self.begin_step(&mut inner.state);
+        inner.state.on_alarm(&mut step);
+        self.finish_step(inner, &mut step);
     }
 }
 
-impl Listener for Slot {
+impl<M: StateMachine> Listener for Slot<M> {
     fn wake(self: Arc<Self>) {
-        self.update(|step| step.state.queue.wake(step.now));
+        self.update(|state, step| state.queue().wake(step.now));
     }
 
     fn revoke(self: Arc<Self>, id: HoldId) {
         for slot in self.with_descendants() {
-            slot.update(|step| step.lose(id, LossReason::Removed));
+            slot.update(|state, step| state.on_revoked(step, id));
         }
     }
 }
 
-impl Drop for Slot {
+/// Forgets the name, unless it has a new slot already.
+impl<M> Drop for Slot<M> {
     fn drop(&mut self) {
-        if !self.leave_parent() {
-            self.engine.forget(self.kind, &self.name);
+        let Some((parent, key)) = self.family.as_ref().and_then(|it| it.parent.as_ref()) else {
+            (self.table.slots).remove_if(&self.name, |_, slot| slot.strong_count() == 0);
+            return;
+        };
+        if let Some(mut children) = parent.family.as_ref().map(|it| it.children.lock())
+            && children.get(key).is_some_and(|it| it.strong_count() == 0)
+        {
+            children.remove(key);
         }
     }
 }
 
 /// As the subject of a message.
-impl fmt::Display for Slot {
+impl<M> fmt::Display for Slot<M> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {:?}", self.kind, self.name)
+        write!(f, "{} {:?}", self.kind(), self.name)
+    }
+}
+
+/// A request's reference to its slot.
+pub(crate) struct InFlight<M>(Arc<Slot<M>>, Via);
+
+impl<M> Deref for InFlight<M> {
+    type Target = Arc<Slot<M>>;
+
+    fn deref(&self) -> &Self::Target {
+        &self.0
+    }
+}
+
+impl<M> Drop for InFlight<M> {
+    fn drop(&mut self) {
+        let context = self.0.context();
+        if let Via::Background = self.1 {
+            context.in_background.remove(context);
+        }
+        context.in_flight.remove(context);
+    }
+}
+
+/// A release that [`Slot::after_releases`] waits for, until this is dropped.
+pub(crate) struct FirstTry<M>(Arc<Slot<M>>);
+
+impl<M> Drop for FirstTry<M> {
+    fn drop(&mut self) {
+        let root = self.0.root();
+        root.releases.1.fetch_add(1, SeqCst);
+        root.changed.notify_waiters();
     }
 }

@@ -1,12 +1,11 @@
 //! Looking at locks, whoever holds them.
 
-use std::sync::Arc;
-
 use futures_util::future::{BoxFuture, join_all};
 
+use super::glob::Glob;
+use super::limits::prepare_query;
+use super::tables::Engine;
 use crate::backend::{Kind, LockStatus};
-use crate::engine::Engine;
-use crate::engine::glob::Glob;
 use crate::error::{Error, Result};
 use crate::failure::FailureKind;
 
@@ -14,10 +13,10 @@ use crate::failure::FailureKind;
 const LOOKS_AT_ONCE: usize = 64;
 
 impl Engine {
-    pub fn lock_status(self: &Arc<Self>, name: &str) -> BoxFuture<'_, Result<LockStatus>> {
-        let slot = self.slot(Kind::Lock, name);
+    pub fn lock_status(&self, name: &str) -> BoxFuture<'_, Result<LockStatus>> {
+        let slot = self.lock_slot(Kind::Lock, name);
         Box::pin(async move {
-            slot.prepare_query().await?;
+            prepare_query(&slot).await?;
             let status = self.backend.status(&slot.key).await;
             status.map_err(|failure| failure.to_error(&slot))
         })

@@ -7,9 +7,9 @@ use std::time::Duration;
 
 use super::hold::Hold;
 use super::rlock::{RLock, Way, granted};
-use crate::engine::release::ReleaseMode;
-use crate::engine::scope::OpenScope;
+use crate::engine::state::lock_action::ReleaseMode;
 use crate::error::{Error, LossReason, Result};
+use crate::owner::OpenScope;
 
 /// # Blocks
 ///
@@ -38,7 +38,8 @@ impl RLock {
     ) -> Result<Option<F::Output>> {
         // Declared before the scope, so that it is released last however this ends.
         let mut levels;
-        let scope = OpenScope::new(self.members());
+        let members = self.members().iter();
+        let scope = OpenScope::new(members.filter_map(|it| Some((it.owner?, it.key()))));
         levels = match self.take(Way::Block(&scope), wait, lease).await? {
             Some(levels) => levels,
             None => return Ok(None),

@@ -3,18 +3,18 @@
 use std::fmt;
 use std::time::Duration;
 
-use futures_util::future::{BoxFuture, join_all};
+use futures_util::future::join_all;
 
 use super::hold::Hold;
 use super::rlock::RLock;
-use crate::engine::held::hold_ref::HoldRef;
-use crate::engine::held::level::Levels;
-use crate::engine::held::renewal::{Write, confirm};
+use crate::config::SHORTEST;
+use crate::engine::HoldRef;
+use crate::engine::held::renewal::extend;
 use crate::engine::held::validity::Validity;
-use crate::engine::limits::{SHORTEST_LEASE, checked_lease};
-use crate::engine::release::ReleaseMode;
+use crate::engine::limits::checked_lease;
+use crate::engine::release::call::Levels;
+use crate::engine::state::lock_action::ReleaseMode;
 use crate::error::{LossReason, Result};
-use crate::runtime::insist;
 
 /// Holds a lock until it is unlocked or dropped.
 ///
@@ -62,7 +62,7 @@ impl LockGuard {
     /// [`Unsupported`](crate::Error::Unsupported), since they end nothing later than that after its client.
     /// The lock then stays closed for the delay only if this client runs that long.
     pub async fn release_after(mut self, delay: Duration) -> Result<()> {
-        if delay < SHORTEST_LEASE {
+        if delay < SHORTEST {
             return self.unlock().await;
         }
         let delay = self.checked(delay)?;
@@ -76,8 +76,9 @@ impl LockGuard {
     /// [`Lost`](crate::Error::Lost), [`Unavailable`](crate::Error::Unavailable), or
     /// [`InvalidArgument`](crate::Error::InvalidArgument) for a lease under 1 ms or over 365 days.
     pub async fn extend(&self, lease: Duration) -> Result<()> {
-        let write = Write::at_least(self.checked(lease)?);
-        let written = see_through(&self.levels, write).await;
+        let lease = self.checked(lease)?;
+        let writes = Vec::from_iter(self.levels.hold_refs().map(|hold| extend(hold, lease)));
+        let written = join_all(writes).await;
         Hold::of_levels(&self.levels).ensure_not_lost()?;
         written.into_iter().collect()
     }
@@ -124,21 +125,6 @@ impl LockGuard {
     pub fn token(&self) -> Option<u64> {
         Hold::of_levels(&self.levels).token()
     }
-}
-
-fn see_through(levels: &Levels, write: Write) -> BoxFuture<'_, Vec<Result<()>>> {
-    Box::pin(join_all(levels.hold_refs().map(|hold_ref| async move {
-        let engine = &hold_ref.slot.engine;
-        let deadline = engine.background.now() + engine.timing.outage_timeout;
-        let written = insist(
-            &engine.background,
-            deadline,
-            || confirm(hold_ref, write),
-            |_| true,
-        )
-        .await;
-        written.map_err(|failure| failure.to_error(&hold_ref.slot))
-    })))
 }
 
 impl fmt::Debug for LockGuard {

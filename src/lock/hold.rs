@@ -6,8 +6,8 @@ use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, select_all};
 use smallvec::SmallVec;
 
-use crate::engine::held::hold_ref::HoldRef;
-use crate::engine::held::level::Levels;
+use crate::engine::HoldRef;
+use crate::engine::release::call::Levels;
 use crate::error::{LossReason, Result};
 
 /// Tells whether a hold is still safe to work under. It neither keeps nor releases the lock.

@@ -29,8 +29,8 @@ pub struct RReadWriteLock {
 }
 
 impl RReadWriteLock {
-    pub(crate) fn new(engine_handle: &EngineHandle, name: &str) -> Self {
-        let side = |kind| RLock::new(engine_handle, kind, name);
+    pub(crate) fn new(engine: &EngineHandle, name: &str) -> Self {
+        let side = |kind| RLock::new(engine, kind, name);
         Self {
             read: side(Kind::Read),
             write: side(Kind::Write),

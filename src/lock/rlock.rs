@@ -11,16 +11,13 @@ use smallvec::smallvec;
 use super::guard::LockGuard;
 use super::hold::Hold;
 use crate::backend::Kind;
-use crate::engine::EngineHandle;
-use crate::engine::acquire::acquire;
-use crate::engine::acquire::multi::Group;
-use crate::engine::held::level::Levels;
+use crate::engine::acquire::call::acquire;
 use crate::engine::member::Member;
-use crate::engine::meter;
-use crate::engine::release::ReleaseOutcome;
-use crate::engine::scope::{Caller, OpenScope};
+use crate::engine::multi::MultiLock;
+use crate::engine::release::call::{Levels, ReleaseOutcome};
+use crate::engine::{EngineHandle, meter};
 use crate::error::{Error, Result};
-use crate::owner::Owner;
+use crate::owner::{Caller, OpenScope, Owner};
 
 /// A lock of any kind, which excludes owners in all processes. Handles of one name, kind and client are
 /// interchangeable, and cheap to make and to clone.
@@ -71,31 +68,21 @@ pub struct RLock(Members);
 #[derive(Clone)]
 enum Members {
     One(Member),
-    Many(Arc<Group>),
+    Many(Arc<MultiLock>),
 }
 
 impl RLock {
-    pub(crate) fn new(engine_handle: &EngineHandle, kind: Kind, name: &str) -> Self {
-        Self(Members::One(Member::new(
-            engine_handle.clone(),
-            kind,
-            name,
-            false,
-        )))
+    pub(crate) fn new(engine: &EngineHandle, kind: Kind, name: &str) -> Self {
+        Self(Members::One(Member::new(engine, kind, name, false)))
     }
 
-    pub(crate) fn fenced(engine_handle: &EngineHandle, name: &str) -> Self {
-        Self(Members::One(Member::new(
-            engine_handle.clone(),
-            Kind::Lock,
-            name,
-            true,
-        )))
+    pub(crate) fn fenced(engine: &EngineHandle, name: &str) -> Self {
+        Self(Members::One(Member::new(engine, Kind::Lock, name, true)))
     }
 
     pub(crate) fn all_of(locks: impl IntoIterator<Item = Self>) -> Self {
         let members = locks.into_iter().flat_map(|lock| lock.members().to_vec());
-        Self(Members::Many(Arc::new(Group::new(members))))
+        Self(Members::Many(Arc::new(MultiLock::new(members))))
     }
 
     /// The lock's name. That of a multi-lock lists its members'.
@@ -126,7 +113,7 @@ impl RLock {
         Self(match &self.0 {
             Members::One(member) => Members::One(owned(member)),
             Members::Many(group) => {
-                Members::Many(Arc::new(Group::new(group.members.iter().map(owned))))
+                Members::Many(Arc::new(MultiLock::new(group.members.iter().map(owned))))
             }
         })
     }
@@ -153,13 +140,13 @@ impl RLock {
     ) -> BoxFuture<'a, Result<Option<Levels>>> {
         let request = move |member: &Member| match way {
             Way::Guard => member.request(Caller::alone(Owner::new()), false, lease),
-            Way::Block(scope) => member.request(scope.caller(&member.slot), false, lease),
+            Way::Block(scope) => member.request(scope.caller(member.key()), false, lease),
             Way::Plain => member.request(member.caller(), true, lease),
         };
         match &self.0 {
             Members::One(member) => {
                 let level = meter::wait(
-                    member.slot.kind.noun(),
+                    member.slot.kind().noun(),
                     acquire(&member.slot, request(member), wait),
                 );
                 Box::pin(level.map_ok(|level| level.map(|level| Levels(smallvec![level]))))
@@ -333,7 +320,7 @@ impl fmt::Debug for RLock {
         fields.field("name", &self.name());
         if let Members::One(member) = &self.0 {
             fields
-                .field("kind", &member.slot.kind)
+                .field("kind", &member.slot.kind())
                 .field("fenced", &member.fenced)
                 .field("owner", &member.owner);
         }

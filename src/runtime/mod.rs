@@ -8,8 +8,10 @@ mod host_name;
 mod job;
 mod recheck;
 mod retry;
+mod timers;
 
 pub(crate) use background::BackgroundRuntime;
 pub(crate) use host_name::HostName;
 pub(crate) use recheck::Recheck;
 pub(crate) use retry::{backoff, insist};
+pub(crate) use timers::{AlarmKey, AlarmTarget, Timers};

@@ -41,8 +41,8 @@ impl Recheck {
         self.0.made.notified().await;
     }
 
-    pub fn was_requested_since(&self, time: Instant) -> bool {
+    pub fn latest(&self) -> Option<Instant> {
         let latest = self.0.latest.load(Ordering::SeqCst);
-        latest > 0 && self.0.start + Duration::from_nanos(latest) >= time
+        (latest > 0).then(|| self.0.start + Duration::from_nanos(latest))
     }
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::backend::{Command, Kind};
 use crate::engine::EngineHandle;
-use crate::engine::counter::Counter;
+use crate::engine::counter::calls::Counter;
 use crate::error::Result;
 
 /// Lets processes wait until others have counted down to zero. A latch that does not exist is open.
@@ -24,8 +24,8 @@ use crate::error::Result;
 pub struct RCountDownLatch(Counter);
 
 impl RCountDownLatch {
-    pub(crate) fn new(engine_handle: &EngineHandle, name: &str) -> Self {
-        Self(Counter::new(engine_handle, Kind::Latch, name))
+    pub(crate) fn new(engine: &EngineHandle, name: &str) -> Self {
+        Self(Counter::new(engine, Kind::Latch, name))
     }
 
     /// The latch's name.
@@ -59,7 +59,7 @@ impl RCountDownLatch {
 
     /// `await(wait, unit)`: false if the latch stays closed for all of `wait`.
     pub async fn wait_for(&self, wait: Duration) -> Result<bool> {
-        self.0.use_up(1, wait).await
+        self.0.take(1, wait).await
     }
 
     /// `delete()`: opens the latch and wakes its waiters. False if it was open.

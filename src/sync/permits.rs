@@ -3,9 +3,10 @@
 use std::fmt;
 use std::time::Duration;
 
-use crate::backend::{Command, Kind, PermitId, time_left};
+use crate::backend::{Command, PermitId, time_left};
 use crate::engine::EngineHandle;
-use crate::engine::counter::{Counter, Taken};
+use crate::engine::limits::checked_lease;
+use crate::engine::permits::{Permits, Taken};
 use crate::error::{LossReason, Result};
 use crate::lock::Hold;
 
@@ -34,11 +35,11 @@ const MOST_AT_ONCE: u32 = 10_000;
 /// It takes 1 to 10,000 permits at once, all or none. Errors and cancellation are as for
 /// [`RSemaphore`](crate::RSemaphore#errors).
 #[derive(Clone, Debug)]
-pub struct RPermitExpirableSemaphore(Counter);
+pub struct RPermitExpirableSemaphore(Permits);
 
 impl RPermitExpirableSemaphore {
-    pub(crate) fn new(engine_handle: &EngineHandle, name: &str) -> Self {
-        Self(Counter::new(engine_handle, Kind::Permits, name))
+    pub(crate) fn new(engine: &EngineHandle, name: &str) -> Self {
+        Self(Permits::new(engine, name))
     }
 
     /// The semaphore's name.
@@ -83,7 +84,8 @@ impl RPermitExpirableSemaphore {
     pub async fn try_acquire(&self, wait: Duration) -> Result<Option<String>> {
         Ok(self.take(1, wait, None).await?.map(|taken| {
             let id = taken.permit(0).to_string();
-            taken.keep();
+            // The watchdog keeps it until it is released by its id.
+            taken.level.detach();
             id
         }))
     }
@@ -120,7 +122,8 @@ impl RPermitExpirableSemaphore {
         Ok(self.take(permits, wait, Some(lease)).await?.map(|taken| {
             let ids = (0..permits).map(|index| taken.permit(index).to_string());
             let ids = ids.collect();
-            taken.forget();
+            self.0.stop_keeping(taken.permit(0));
+            taken.level.detach();
             ids
         }))
     }
@@ -153,7 +156,7 @@ impl RPermitExpirableSemaphore {
     /// `updateLeaseTime(id, lease, unit)`: makes a permit end `lease` from now. This client's watchdog no
     /// longer renews it, even if this fails. False if it is not in use.
     pub async fn update_lease_time(&self, id: &str, lease: Duration) -> Result<bool> {
-        let lease = self.0.checked_lease(lease)?;
+        let lease = checked_lease(&self.0.slot, lease)?;
         let Some(permit) = PermitId::parse(id) else {
             return self.0.check_open().map(|()| false);
         };
@@ -212,7 +215,7 @@ pub struct PermitGuard(Taken);
 
 impl PermitGuard {
     fn hold(&self) -> Hold {
-        Hold::of([self.0.hold_ref().clone()])
+        Hold::of([self.0.level.hold.clone()])
     }
 
     /// Gives the permits back. It fails as [`LockGuard::unlock`](crate::LockGuard::unlock) does.

@@ -5,7 +5,7 @@ use std::time::Duration;
 use crate::backend::{Command, Kind, Rate, RateType};
 use crate::config::checked_term;
 use crate::engine::EngineHandle;
-use crate::engine::counter::Counter;
+use crate::engine::counter::calls::Counter;
 use crate::error::Result;
 
 /// Gives out at most so many permits in any interval of a set length, in all processes or in each client.
@@ -42,8 +42,8 @@ pub struct RateLimiterConfig {
 }
 
 impl RRateLimiter {
-    pub(crate) fn new(engine_handle: &EngineHandle, name: &str) -> Self {
-        Self(Counter::new(engine_handle, Kind::RateLimiter, name))
+    pub(crate) fn new(engine: &EngineHandle, name: &str) -> Self {
+        Self(Counter::new(engine, Kind::RateLimiter, name))
     }
 
     /// The limiter's name.
@@ -87,7 +87,7 @@ impl RRateLimiter {
 
     /// `tryAcquire(permits, wait)`: false if there are too few for all of `wait`. Zero is one attempt.
     pub async fn try_acquire(&self, permits: u32, wait: Duration) -> Result<bool> {
-        self.0.use_up(permits, wait).await
+        self.0.take(permits, wait).await
     }
 
     /// `availablePermits()`: how many could be had now.

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use crate::backend::{Command, Kind};
 use crate::engine::EngineHandle;
-use crate::engine::counter::{Counter, HeldPermits};
+use crate::engine::counter::calls::{Counter, HeldPermits};
 use crate::error::Result;
 
 /// A number of permits that all processes share. Anyone may release one, and those of a process that dies
@@ -37,8 +37,8 @@ use crate::error::Result;
 pub struct RSemaphore(Counter);
 
 impl RSemaphore {
-    pub(crate) fn new(engine_handle: &EngineHandle, name: &str) -> Self {
-        Self(Counter::new(engine_handle, Kind::Semaphore, name))
+    pub(crate) fn new(engine: &EngineHandle, name: &str) -> Self {
+        Self(Counter::new(engine, Kind::Semaphore, name))
     }
 
     /// The semaphore's name.
@@ -70,7 +70,7 @@ impl RSemaphore {
 
     /// `tryAcquire(permits, wait)`: false if there are too few for all of `wait`. Zero is one attempt.
     pub async fn try_acquire(&self, permits: u32, wait: Duration) -> Result<bool> {
-        self.0.use_up(permits, wait).await
+        self.0.take(permits, wait).await
     }
 
     /// `release(permits)`: adds them, whoever took any.
@@ -78,7 +78,7 @@ impl RSemaphore {
         if permits == 0 {
             return self.0.check_open();
         }
-        self.0.send(Command::Add(permits.into())).await.map(drop)
+        self.0.give_back(permits).await
     }
 
     /// `trySetPermits(permits)`: makes the semaphore. False if it exists, also with no permit left.
@@ -88,6 +88,10 @@ impl RSemaphore {
 
     /// `addPermits(permits)`: a negative number takes some away, even if they are in use.
     pub async fn add_permits(&self, permits: i32) -> Result<()> {
+        if permits > 0 {
+            self.0.check_open()?;
+            return self.0.give_back(permits.unsigned_abs()).await;
+        }
         self.0.ask(Command::Add(permits.into())).await.map(drop)
     }
 

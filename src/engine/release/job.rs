@@ -1,4 +1,4 @@
-//! The end of one id in the backend: a release, a hand-over or a cool-down, seen through an outage.
+//! The requests of a release, which are seen through an outage whoever waits for them.
 
 use std::mem;
 use std::sync::Arc;
@@ -6,203 +6,226 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use crate::backend::{Attempt, Claim, HoldId, Kind, Pass, Released};
-use crate::config::whole_millis;
-use crate::engine::acquire::attempt::Recipient;
-use crate::engine::limits::SHORTEST_LEASE;
-use crate::engine::release::{FirstTry, PendingRelease, ReleaseMode};
-use crate::engine::shutdown::InFlight;
-use crate::engine::slot::{Deferred, Slot, Step};
-use crate::engine::state::hold_state::Receipt;
-use crate::engine::state::queue::Ticket;
-use crate::error::{LossReason, Result};
+use crate::backend::{Attempt, Claim, HoldId, Pass, Released};
+use crate::config::{SHORTEST, whole_millis};
+use crate::engine::held::renewal::confirm;
+use crate::engine::lock_slot::{HoldRef, LevelHandle, Live, LockSlot};
+use crate::engine::slot::{FirstTry, InFlight};
+use crate::engine::state::lock::LockState;
+use crate::engine::state::lock_action::{LockAction, Release, ReleaseMode, Releaser};
+use crate::engine::state::queue::refuse;
+use crate::engine::state::renewal::HoldWrite;
+use crate::engine::state::step::Via;
+use crate::engine::state::waiter::{PendingTake, Refusal};
+use crate::engine::waiting::WaiterReply;
+use crate::error::Result;
 use crate::failure::Failure;
 use crate::runtime::insist;
 
-pub(crate) struct ReleaseJob {
-    id: HoldId,
-    /// How long the backend may keep the id. After that there is nothing to retry for.
-    ttl: Duration,
+type Successor = PendingTake<WaiterReply<LevelHandle>>;
+
+impl Releaser<Live> {
+    fn via(&self) -> Via {
+        (self.caller.as_ref()).map_or(Via::Background, |_| Via::Caller)
+    }
+
+    /// Only the first report is heard.
+    pub fn report(&mut self, outcome: Result<()>) {
+        if let Some(caller) = self.caller.take() {
+            let _ = caller.send(outcome);
+        }
+    }
+
+    /// Lets the caller go unless it waits through an outage, until `patience` at most.
+    fn failed(&mut self, slot: &LockSlot, failure: &Failure, patience: Instant) {
+        if self.mode == ReleaseMode::Brief || slot.now() >= patience {
+            self.report(Err(failure.to_error(slot)));
+        }
+    }
+}
+
+pub(crate) fn recount(
+    slot: &Arc<LockSlot>,
+    hold: HoldRef,
+    mut releaser: Releaser<Live>,
+    patience: Instant,
+) {
+    slot.start(releaser.via(), move |slot| async move {
+        let mut write = HoldWrite::CHECK;
+        write.count = true;
+        let go_on = |failure: &Failure| {
+            releaser.failed(&slot, failure, patience);
+            true
+        };
+        let background = &slot.context().background;
+        let written = insist(background, patience, || confirm(&hold, write), go_on).await;
+        let written = written.map_err(|failure| failure.to_error(&*slot));
+        releaser.report(hold.ensure_not_lost().and(written));
+    });
+}
+
+pub(crate) fn undo(slot: &Arc<LockSlot>, id: HoldId, ttl: Duration) {
+    let (releaser, holder) = (Releaser::NOBODY, None);
+    release(
+        slot,
+        Release {
+            id,
+            ttl,
+            releaser,
+            holder,
+        },
+        None,
+    );
+}
+
+pub(crate) fn release(slot: &Arc<LockSlot>, release: Release<Live>, successor: Option<Successor>) {
+    let (via, mode) = (release.releaser.via(), release.releaser.mode);
+    let job = |slot: InFlight<_>| ReleaseJob {
+        first_try: Some(slot.count_release()),
+        began: slot.now(),
+        maybe_applied: false,
+        release,
+        slot,
+    };
+    match (successor, mode) {
+        (Some(successor), _) => slot.start(via, |slot| job(slot).hand_over(successor)),
+        (None, ReleaseMode::CoolDown(delay)) => slot.start(via, |slot| job(slot).cool_down(delay)),
+        (None, _) => slot.start(via, |slot| job(slot).free()),
+    }
+}
+
+/// The end of one id in the backend.
+struct ReleaseJob {
+    slot: InFlight<LockState<Live>>,
+    release: Release<Live>,
     began: Instant,
-    pub pending_release: PendingRelease,
-    /// Whom to tell if the hold proves to be gone, and until when it should have been there.
-    pub holder: Option<(Arc<Receipt>, Instant)>,
-    /// When a patient caller gives up.
-    pub patience: Instant,
-    tried: bool,
-    pub in_family: Option<FirstTry>,
+    first_try: Option<FirstTry<LockState<Live>>>,
     /// Whether a try that failed may have done the work.
     maybe_applied: bool,
 }
 
 impl ReleaseJob {
-    pub fn new(id: HoldId, ttl: Duration, now: Instant, pending_release: PendingRelease) -> Self {
-        Self {
-            id,
-            ttl,
-            began: now,
-            pending_release,
-            holder: None,
-            patience: now,
-            tried: false,
-            in_family: None,
-            maybe_applied: false,
-        }
-    }
-
-    pub async fn release(mut self, slot: InFlight) {
-        if let ReleaseMode::CoolDown(delay) = self.pending_release.mode {
-            return Box::pin(self.cool_down(&slot, delay)).await;
-        }
+    async fn free(mut self) {
         // The first try is apart from the retries, so that their size is not paid for every time.
-        match slot.object().release(&slot.key, self.id).await {
-            Ok(released) => slot.update(|step| self.finish(step, released)),
-            Err(failure) => Box::pin(self.release_after_failure(&slot, failure)).await,
+        match (self.slot.object().release(&self.slot.key, self.release.id)).await {
+            Ok(released) => self.finish(released),
+            Err(failure) => Box::pin(self.free_after(Some(failure))).await,
         }
-        slot.object().forget(self.id);
     }
 
-    async fn release_after_failure(&mut self, slot: &Arc<Slot>, failure: Failure) {
-        let (id, mut first) = (self.id, Some(failure));
+    /// `failure` stands for the first try.
+    async fn free_after(&mut self, mut failure: Option<Failure>) {
+        let (slot, id) = (&self.slot.clone(), self.release.id);
         let attempt = || {
-            let first = first.take();
+            let failure = failure.take();
             async move {
-                first.map_or(Ok(()), Err)?;
+                failure.map_or(Ok(()), Err)?;
                 slot.object().release(&slot.key, id).await
             }
         };
-        self.see_through(slot, attempt).await;
+        self.see_through(attempt).await;
     }
 
     /// Passes the lock to an id that nobody holds, which a renewal still on its way cannot prolong.
-    async fn cool_down(&mut self, slot: &Arc<Slot>, delay: Duration) {
-        let (from, began, id) = (self.id, self.began, HoldId::next());
+    async fn cool_down(mut self, delay: Duration) {
+        let (slot, began) = (&self.slot.clone(), self.began);
+        let (from, id) = (self.release.id, HoldId::next());
         let attempt = || async move {
-            let spent = whole_millis(slot.engine.background.now() - began);
-            let ttl = delay.saturating_sub(spent).max(SHORTEST_LEASE);
-            let to = &Claim::new(id, ttl, slot.engine.timing.response_timeout);
-            let passed = slot
-                .object()
-                .pass(
-                    &slot.key,
-                    Pass {
-                        from,
-                        to,
-                        wake: true,
-                        has_holder: false,
-                    },
-                )
-                .await?;
+            let ttl = delay.saturating_sub(whole_millis(slot.now() - began));
+            let to = &Claim::new(
+                id,
+                ttl.max(SHORTEST),
+                slot.context().timing.response_timeout,
+            );
+            let pass = Pass {
+                from,
+                to,
+                wake: true,
+                has_holder: false,
+            };
+            let passed = slot.object().pass(&slot.key, pass).await?;
             Ok(passed.map(|_| Released { listeners: 0 }))
         };
-        self.see_through(slot, attempt).await;
+        self.see_through(attempt).await;
     }
 
-    pub async fn hand_over(mut self, slot: InFlight, ticket: Ticket, claim: Claim) {
+    async fn hand_over(mut self, mut successor: Successor) {
+        successor.claim.holder = self.slot.listener();
+        let (id, ttl) = (successor.claim.id, successor.claim.ttl);
         let pass = Pass {
-            from: self.id,
-            to: &claim,
-            wake: claim.ttl < self.ttl,
+            from: self.release.id,
+            to: &successor.claim,
+            wake: ttl < self.release.ttl,
             has_holder: true,
         };
-        let passed = slot.object().pass(&slot.key, pass).await;
-        let failure = slot.update(|step| match passed {
-            Ok(Some(grant)) => {
-                self.end_first_try(step);
+        let passed = self.slot.object().pass(&self.slot.key, pass).await;
+        if let Ok(Some(grant)) = passed {
+            self.first_try = None;
+            return self.slot.update(|state, step| {
+                state.queue.release_tried();
                 // The successor is woken last, which makes tokio run it first.
-                self.report(step, Ok(()));
-                let granted = Ok(Attempt::Granted(grant));
-                step.conclude(self.began, &claim, Recipient::First(ticket), granted);
-                None
-            }
-            not_passed => {
-                let out_of_time = step.state.queue.served(ticket, false);
-                step.dismiss(out_of_time);
-                not_passed.map(|_| self.finish(step, None)).err()
-            }
-        });
-        if let Some(failure) = failure {
-            Box::pin(self.release_instead(&slot, &claim, failure)).await;
+                step.push(LockAction::Report(self.release.releaser, Ok(())));
+                state.conclude(step, successor, Ok(Attempt::Granted(grant)));
+            });
         }
-    }
-
-    async fn release_instead(&mut self, slot: &Arc<Slot>, successor: &Claim, failure: Failure) {
+        self.slot.update(|state, step| {
+            let out_of_time = state.queue.end_take(successor.recipient, false);
+            refuse(step, out_of_time, Refusal::StartOver);
+        });
+        let Err(failure) = passed else {
+            return self.finish(None);
+        };
         self.maybe_applied = failure.maybe_applied;
         // Any other failure may be the successor's alone.
         if failure.is_transient() {
-            self.pending_release.failed(slot, &failure, self.patience);
+            self.tell_of(&failure);
         }
-        let id = self.id;
-        self.see_through(slot, || slot.object().release(&slot.key, id))
-            .await;
+        Box::pin(self.free_after(None)).await;
         // Only now can the hand-over no longer arrive late and succeed.
         if failure.maybe_applied {
-            slot.update(|step| step.undo(successor.id, successor.ttl));
+            (self.slot).update(|state, step| state.queue.undo(step, id, ttl));
         }
     }
 
-    async fn see_through<F>(&mut self, slot: &Arc<Slot>, attempt: impl FnMut() -> F)
+    async fn see_through<F>(&mut self, attempt: impl FnMut() -> F)
     where
         F: Future<Output = Result<Option<Released>, Failure>>,
     {
-        let futile_from = match slot.kind {
-            // Its permits never return by themselves.
-            Kind::Semaphore => self.began + slot.engine.timing.release_patience(),
-            _ => self.began + self.ttl,
-        };
+        let (slot, futile_from) = (self.slot.clone(), self.began + self.release.ttl);
         let go_on = |failure: &Failure| {
             self.maybe_applied |= failure.maybe_applied;
-            if !self.tried {
+            if self.first_try.take().is_some() {
                 tracing::warn!(lock = &*slot.name, cause = %failure, "release failed");
-                slot.update(|step| self.end_first_try(step));
+                slot.update(|state, _| state.queue.release_tried());
             }
-            self.pending_release.failed(slot, failure, self.patience);
+            self.tell_of(failure);
             true
         };
-        match insist(&slot.engine.background, futile_from, attempt, go_on).await {
-            Ok(released) => slot.update(|step| self.finish(step, released)),
-            Err(failure) => {
-                if slot.kind == Kind::Semaphore {
-                    tracing::warn!(lock = &*slot.name, cause = %failure, "release given up");
-                }
-                self.pending_release.report(Err(failure.to_error(slot)));
-            }
+        match insist(&slot.context().background, futile_from, attempt, go_on).await {
+            Ok(released) => self.finish(released),
+            Err(failure) => self.release.releaser.report(Err(failure.to_error(&slot))),
         }
     }
 
-    fn finish(&mut self, step: &mut Step<'_>, released: Option<Released>) {
-        self.end_first_try(step);
-        step.state.queue.try_soon();
-        let mut outcome = Ok(());
-        match (released, self.holder.take()) {
-            (Some(Released { listeners }), _) => step.state.queue.released(step.now, listeners),
-            // Neither this release nor expiry explains its absence.
-            (None, Some((receipt, valid_until)))
-                if !self.maybe_applied && step.now < valid_until =>
-            {
-                step.announce_loss(receipt, LossReason::Removed, false);
-                outcome = Err(step.slot.lost_error(LossReason::Removed));
-            }
-            (None, _) => {}
-        }
-        self.report(step, outcome);
+    /// A patient caller waits until the hold has ended anyway, or the outage timeout has.
+    fn tell_of(&mut self, failure: &Failure) {
+        let outage_end = self.began + self.slot.context().timing.outage_timeout;
+        let patience = (self.release.holder.as_ref()).map_or(outage_end, |it| outage_end.min(it.1));
+        self.release.releaser.failed(&self.slot, failure, patience);
     }
 
-    fn report(&mut self, step: &mut Step<'_>, outcome: Result<()>) {
-        match (self.pending_release.caller.take(), outcome) {
-            (Some(caller), Ok(())) => step.deferred.push(Deferred::Unlocked(caller)),
-            (Some(caller), error) => step.defer(move || drop(caller.send(error))),
-            (None, _) => {}
-        }
-    }
-
-    fn end_first_try(&mut self, step: &mut Step<'_>) {
-        if !mem::replace(&mut self.tried, true) {
-            step.state.releases.tried += 1;
-            step.changed = true;
-            if let Some(first_try) = self.in_family.take() {
-                step.defer(move || drop(first_try));
+    fn finish(&mut self, released: Option<Released>) {
+        let is_first_try = self.first_try.take().is_some();
+        let release = Release {
+            releaser: mem::replace(&mut self.release.releaser, Releaser::NOBODY),
+            holder: self.release.holder.take(),
+            ..self.release
+        };
+        self.slot.update(|state, step| {
+            if is_first_try {
+                state.queue.release_tried();
             }
-        }
+            state.released(step, release, released, self.maybe_applied);
+        });
     }
 }

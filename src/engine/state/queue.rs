@@ -2,59 +2,38 @@
 
 use std::collections::VecDeque;
 use std::mem;
-use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use tokio::sync::oneshot;
 use tokio::time::Instant;
 
-use crate::backend::{HoldId, Queue, Watch};
-use crate::engine::acquire::attempt::Recipient;
-use crate::engine::acquire::request::Request;
-use crate::engine::held::level::LevelHandle;
-use crate::engine::slot::{Deferred, Slot, Step, Via};
-use crate::engine::state::turns::Turns;
-use crate::error::{Error, Result};
+use super::step::{Step, Via};
+use super::turns::Turns;
+use super::waiter::{
+    Granted, Patience, PendingTake, Placement, QueueAction, QueueSkipping, Recipient, Refusal,
+    Ticket, Waiter,
+};
+use crate::backend::{Attempt, Claim, HoldId, Queue};
 use crate::failure::Failure;
 use crate::runtime::backoff;
 
 /// How long a subscription and a turn outlast the last waiter, since another usually follows.
 const LINGER: Duration = Duration::from_millis(250);
-/// After how many acquisitions through one slot more are expected.
+/// After how many acquisitions through one queue more are expected.
 const WARM_AFTER: u64 = 16;
 
-/// Carries a grant, `None` for busy, or an error. Dropping it tells the caller to start over.
-pub(crate) type WaiterReply = oneshot::Sender<Result<Option<LevelHandle>>>;
+/// The actions of a state that has a queue.
+pub(crate) trait Actions<R>: From<QueueAction<R>> {}
 
-#[derive(Clone, Copy, Default, Eq, Ord, PartialEq, PartialOrd)]
-pub(crate) struct Ticket(u64);
+impl<R, A: From<QueueAction<R>>> Actions<R> for A {}
 
-pub(crate) struct Waiter {
-    pub request: Request,
-    /// Keeps the request's place in the server's queue. It is dropped before the caller hears anything.
-    pub reservation: Option<Watch>,
-    pub answer: WaiterReply,
-    pub patience: Patience,
-    /// Whether the server may have an entry for it, which must be removed if it leaves with no grant.
-    pub listed: bool,
-}
-
-#[derive(Clone, Copy, Eq, PartialEq)]
-pub(crate) enum Patience {
-    /// Waits without limit, but gives up in an outage that lasts past this time.
-    Untimed { outage_until: Instant },
-    /// Its caller watches the deadline.
-    Timed,
-    /// Takes the outcome of the attempt that is under way, whatever it is.
-    LastAttempt,
-}
-
-#[derive(Default)]
-pub(crate) struct WaitQueue {
-    waiters: VecDeque<(Ticket, Waiter)>,
+/// Where a method takes `held`, that says whether this client has the lock, so that nobody need ask for it.
+pub(crate) struct WaitQueue<R> {
+    waiters: VecDeque<(Ticket, Waiter<R>)>,
     last_ticket: Ticket,
     /// The waiter for which a request is under way.
     serving: Option<Ticket>,
+    /// How many releases are in their first try. An attempt would overtake them, and find the lock busy.
+    releasing: u32,
     /// The places of listed waiters that have left.
     abandoned: Vec<(Ticket, HoldId)>,
     /// When to ask again if no wake-up comes. `None` is at once.
@@ -62,7 +41,8 @@ pub(crate) struct WaitQueue {
     /// Whether a wake-up has come since the last request left.
     woken: bool,
     failing_since: Option<Instant>,
-    watch: Option<Watch>,
+    /// Whether the client should be subscribed to releases.
+    pub watching: bool,
     linger_until: Option<Instant>,
     last_joined: Option<Instant>,
     /// Keeps a hot name's timer entry and queue capacity until then, so that each cycle need not allocate them again.
@@ -70,93 +50,120 @@ pub(crate) struct WaitQueue {
     pub turns: Turns,
 }
 
-impl WaitQueue {
-    fn join(&mut self, waiter: Waiter) -> Ticket {
-        if self.waiters.is_empty() {
+impl<R> Default for WaitQueue<R> {
+    fn default() -> Self {
+        Self {
+            waiters: VecDeque::new(),
+            last_ticket: Ticket::default(),
+            serving: None,
+            releasing: 0,
+            abandoned: Vec::new(),
+            next_try: None,
+            woken: false,
+            failing_since: None,
+            watching: false,
+            linger_until: None,
+            last_joined: None,
+            warm_until: None,
+            turns: Turns::default(),
+        }
+    }
+}
+
+impl<R> WaitQueue<R> {
+    pub fn enter(
+        &mut self,
+        step: &mut Step<'_, impl Actions<R>>,
+        waiter: Waiter<R>,
+        skipping: QueueSkipping,
+        held: bool,
+    ) -> Placement {
+        let (kind, queue) = (step.rules.kind, step.rules.abilities.queue);
+        let overtakes = queue != Queue::Local || !(kind.admits_all() || self.waiters.is_empty());
+        let may_skip = kind.is_shared() && (waiter.request.under.is_some() || !overtakes);
+        let placement = match skipping {
+            QueueSkipping::Always => Placement::Asked,
+            QueueSkipping::IfShared if may_skip => Placement::Tried,
+            _ => return self.join(step, waiter, held),
+        };
+        let take = PendingTake {
+            claim: waiter.claim(step),
+            asked: step.now,
+            recipient: Recipient::Unqueued(waiter),
+        };
+        step.push(QueueAction::Take(Via::Caller, take));
+        placement
+    }
+
+    fn join(
+        &mut self,
+        step: &mut Step<'_, impl Actions<R>>,
+        mut waiter: Waiter<R>,
+        held: bool,
+    ) -> Placement {
+        let (now, is_first) = (step.now, self.waiters.is_empty());
+        if is_first {
             self.waiters.reserve_exact(1);
             self.try_soon();
         }
+        waiter.place = Some(HoldId::next());
         self.last_ticket.0 += 1;
-        self.waiters.push_back((self.last_ticket, waiter));
-        self.last_ticket
+        let ticket = self.last_ticket;
+        self.waiters.push_back((ticket, waiter));
+        let is_soon = (self.last_joined.replace(now)).is_some_and(|last| now < last + LINGER / 4);
+        if self.warm_until.is_none() && ticket.0 > WARM_AFTER && is_soon {
+            self.warm_until = Some(step.rules.round_down(now + LINGER, LINGER / 2));
+        }
+        // A request from this thread could overtake the entry of an earlier waiter.
+        if is_first || step.rules.abilities.queue != Queue::Listed {
+            self.ask_if_due(step, Via::Caller, held);
+        }
+        let waits = self.serving != Some(ticket);
+        Placement::Queued { ticket, waits }
     }
 
-    pub fn leave(&mut self, ticket: Ticket) -> Option<Waiter> {
-        let index = self
-            .waiters
-            .binary_search_by_key(&ticket, |entry| entry.0)
-            .ok()?;
+    fn index_of(&self, ticket: Ticket) -> Option<usize> {
+        (self.waiters.binary_search_by_key(&ticket, |entry| entry.0)).ok()
+    }
+
+    pub fn waiter(&mut self, ticket: Ticket) -> Option<&mut Waiter<R>> {
+        self.index_of(ticket).map(|at| &mut self.waiters[at].1)
+    }
+
+    pub fn leave(&mut self, ticket: Ticket) -> Option<Waiter<R>> {
+        let index = self.index_of(ticket)?;
         let (_, waiter) = self.waiters.remove(index)?;
-        let wants_fewer = |next: &(Ticket, Waiter)| next.1.request.permits < waiter.request.permits;
-        self.woken |= index == 0 && self.waiters.front().is_some_and(wants_fewer);
-        if let Some(place) = waiter.request.place.filter(|_| waiter.listed) {
+        let next = self.waiters.front().filter(|_| index == 0);
+        self.woken |= next.is_some_and(|next| next.1.request.permits < waiter.request.permits);
+        if let Some(place) = waiter.place.filter(|_| waiter.listed) {
             self.abandoned.push((ticket, place));
         }
         Some(waiter)
     }
 
-    /// A grant has taken the entry away.
-    pub fn unlist(&mut self, ticket: Ticket) {
-        self.abandoned.retain(|entry| entry.0 != ticket);
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.waiters.is_empty()
-    }
-
-    pub fn remove_all(&mut self, matches: impl Fn(&Waiter) -> bool) -> Vec<Waiter> {
-        let matching = self.waiters.iter().filter(|entry| matches(&entry.1));
-        let tickets: Vec<Ticket> = matching.map(|entry| entry.0).collect();
-        tickets
-            .into_iter()
-            .filter_map(|ticket| self.leave(ticket))
-            .collect()
-    }
-
     /// The waiter's time is up. It leaves, unless a request for it is under way.
-    pub fn time_out(&mut self, ticket: Ticket) -> Option<Waiter> {
-        match self.waiters.front_mut() {
-            Some((first, waiter)) if *first == ticket && self.serving == Some(ticket) => {
-                waiter.patience = Patience::LastAttempt;
-                None
-            }
-            _ => self.leave(ticket),
+    pub fn time_out(&mut self, ticket: Ticket) -> Option<Waiter<R>> {
+        if self.serving != Some(ticket) {
+            return self.leave(ticket);
         }
+        self.waiter(ticket)?.patience = Patience::LastAttempt;
+        None
     }
 
-    pub fn is_serving(&self, ticket: Ticket) -> bool {
-        self.serving == Some(ticket)
-    }
-
-    /// Picks the first waiter for a request, unless one is under way.
-    pub fn serve_first(&mut self) -> Option<(Ticket, &Request)> {
-        let (ticket, waiter) = self.waiters.front().filter(|_| self.serving.is_none())?;
-        (self.serving, self.next_try, self.woken) = (Some(*ticket), None, false);
-        Some((*ticket, &waiter.request))
-    }
-
-    /// Ends a request. Its waiter leaves if the outcome is `decisive`, or it cannot wait for another.
-    pub fn served(&mut self, ticket: Ticket, decisive: bool) -> Option<Waiter> {
-        self.serving = None;
-        let (_, waiter) = self.waiters.front().filter(|entry| entry.0 == ticket)?;
-        (decisive || waiter.patience == Patience::LastAttempt).then(|| self.leave(ticket))?
-    }
-
-    /// Removes the first waiter, if it has this ticket and another wants a longer lease, or none.
-    pub fn give_way(&mut self, ticket: Ticket) -> Option<Waiter> {
-        let (_, first) = self.waiters.front().filter(|entry| entry.0 == ticket)?;
-        let short = first.request.lease?;
-        let mut leases = self.waiters.iter().map(|entry| entry.1.request.lease);
-        let blocks = leases.any(|lease| lease.is_none_or(|lease| lease > short));
-        blocks.then(|| self.leave(ticket))?
+    /// Removes the waiters for which `verdict` has a refusal.
+    pub fn refuse_where(
+        &mut self,
+        step: &mut Step<'_, impl Actions<R>>,
+        verdict: impl Fn(&Waiter<R>) -> Option<Refusal>,
+    ) {
+        let verdicts = self.waiters.iter().map(|it| Some((it.0, verdict(&it.1)?)));
+        for (ticket, refusal) in Vec::from_iter(verdicts.flatten()) {
+            refuse(step, self.leave(ticket), refusal);
+        }
     }
 
     pub fn try_soon(&mut self) {
         self.next_try = None;
-    }
-
-    pub fn try_at(&mut self, time: Instant) {
-        self.next_try = Some(time);
     }
 
     pub fn wake(&mut self, now: Instant) {
@@ -164,207 +171,230 @@ impl WaitQueue {
         self.turns.woken(now);
     }
 
-    pub fn backend_answered(&mut self) {
-        self.failing_since = None;
+    /// Begins an attempt for the first waiter, unless one is under way.
+    pub fn take_for_first<A>(&mut self, step: &Step<'_, A>) -> Option<PendingTake<R>> {
+        let (ticket, waiter) = self.waiters.front().filter(|_| self.serving.is_none())?;
+        (self.serving, self.next_try, self.woken) = (Some(*ticket), None, false);
+        Some(PendingTake {
+            claim: waiter.claim(step),
+            asked: step.now,
+            recipient: Recipient::First(*ticket),
+        })
     }
 
-    pub fn released(&mut self, now: Instant, listeners: usize) {
-        let rivals = listeners.saturating_sub(self.watch.is_some().into());
-        self.turns.released(now, rivals, !self.waiters.is_empty());
-    }
-
-    fn due_at(&self, now: Instant) -> Instant {
-        let next_try = self.next_try.filter(|_| !self.woken);
-        next_try
-            .into_iter()
-            .chain(self.turns.not_before())
-            .fold(now, Instant::max)
-    }
-}
-
-impl Step<'_> {
-    pub fn join_queue(&mut self, mut waiter: Waiter) -> Ticket {
-        let place = HoldId::next();
-        let queue = self.slot.abilities().queue;
-        waiter.request.place = Some(place);
-        if queue == Queue::Reserved {
-            waiter.reservation = self.slot.object().reserve(&self.slot.key, place);
-        }
-        let is_first = self.state.queue.is_empty();
-        let ticket = self.state.queue.join(waiter);
-        self.keep_warm();
-        // A request from this thread could overtake the entry of an earlier waiter.
-        if is_first || queue != Queue::Listed {
-            self.ask_for_first(Via::Caller);
-        }
-        if !self.state.queue.is_serving(ticket) {
-            self.attend(ticket, true);
-        }
-        ticket
-    }
-
-    /// Setting and clearing an alarm for each hold is dear, and one that is too early does no harm.
-    fn keep_warm(&mut self) {
-        let (now, queue) = (self.now, &mut self.state.queue);
-        let previous = queue.last_joined.replace(now);
-        if queue.warm_until.is_none()
-            && queue.last_ticket.0 > WARM_AFTER
-            && previous.is_some_and(|previous| now < previous + LINGER / 4)
-        {
-            // On a grid, so that the timer wakes once for all names.
-            queue.warm_until = Some(self.engine.timers.round_down(now + LINGER, LINGER / 2));
-        }
-    }
-
-    /// For the first or the last waiter, which has to wait.
-    pub fn attend(&mut self, ticket: Ticket, is_new: bool) {
-        let (slot, waiters) = (self.slot, &mut self.state.queue.waiters);
-        let entry = if is_new {
-            waiters.back_mut()
-        } else {
-            waiters.front_mut()
+    /// Ends an attempt. Its waiter leaves if the outcome is `decisive`, or it cannot wait for another.
+    pub fn end_take(&mut self, recipient: Recipient<R>, decisive: bool) -> Option<Waiter<R>> {
+        let ticket = match recipient {
+            Recipient::First(ticket) => ticket,
+            Recipient::Unqueued(waiter) => return Some(waiter),
         };
-        if slot.abilities().queue == Queue::Listed
-            && let Some((_, waiter)) = entry.filter(|entry| entry.0 == ticket)
-            && let (None, Some(place)) = (&waiter.reservation, waiter.request.place)
-        {
-            let listener: Weak<Slot> = Arc::downgrade(slot);
-            waiter.reservation = slot.object().attend(&slot.key, place, is_new, listener);
-            waiter.listed |= waiter.reservation.is_some();
-        }
+        self.serving = None;
+        let is_last = self.waiter(ticket)?.patience == Patience::LastAttempt;
+        (decisive || is_last).then(|| self.leave(ticket))?
     }
 
-    /// An entry is removed only after the request that may make it.
-    fn remove_abandoned(&mut self) {
-        let queue = &mut self.state.queue;
-        let (later, now): (Vec<_>, _) = (mem::take(&mut queue.abandoned).into_iter())
-            .partition(|entry| queue.serving == Some(entry.0));
-        queue.abandoned = later;
-        for (_, place) in now {
-            self.undo(place, self.engine.timing.watchdog_timeout);
-        }
-    }
-
-    pub fn answer(&mut self, waiter: Waiter, outcome: Result<Option<LevelHandle>>) {
-        match outcome {
-            // A scope may be the last to refer to a slot, so it is not dropped under the lock of one.
-            Ok(Some(level))
-                if waiter.reservation.is_none() && !waiter.request.caller.is_scope() =>
-            {
-                self.deferred.push(Deferred::Grant(waiter.answer, level));
-            }
-            outcome => self.defer(move || {
-                drop((waiter.reservation, waiter.request));
-                drop(waiter.answer.send(outcome));
-            }),
-        }
-    }
-
-    /// Makes the callers of these waiters look at the lock anew.
-    pub fn dismiss(&mut self, waiters: impl IntoIterator<Item = Waiter>) {
-        waiters
-            .into_iter()
-            .for_each(|waiter| self.defer(move || drop(waiter)));
-    }
-
-    /// Runs after every change.
-    pub fn serve_queue(&mut self) {
-        if self.engine.is_closing() {
-            for waiter in self.state.queue.remove_all(|_| true) {
-                self.answer(waiter, Err(Error::closed(self.slot)));
-            }
-        }
-        if !self.state.queue.abandoned.is_empty() {
-            self.remove_abandoned();
-        }
-        let is_over = |until: &mut Instant| *until <= self.now || self.engine.is_closing();
-        self.state.queue.warm_until.take_if(is_over);
-        if self.state.queue.waiters.is_empty() {
-            return self.linger();
-        }
-        self.state.queue.linger_until = None;
-        if self.ask_for_first(Via::Background) || self.is_queue_busy() {
-            return;
-        }
-        let state = &mut *self.state;
-        // While this client holds the lock, a wake-up may mean that it was forced open.
-        if let Some(hold_state) = &mut state.hold_state
-            && mem::take(&mut state.queue.woken)
-        {
-            hold_state.renewal_state.confirm_at(self.now);
-        }
-        if state.queue.watch.is_none() {
-            let listener: Weak<Slot> = Arc::downgrade(self.slot);
-            state.queue.watch = Some(self.slot.object().watch(&self.slot.key, listener));
-        }
-    }
-
-    /// Starts an attempt for the first waiter, if it is time for one.
-    fn ask_for_first(&mut self, via: Via) -> bool {
-        if self.next_attempt().is_none_or(|time| time > self.now) {
-            return false;
-        }
-        let queue = &mut self.state.queue;
-        if let Some((_, first)) = queue.waiters.front_mut() {
-            first.listed = self.slot.abilities().queue == Queue::Listed;
-        }
-        let Some((ticket, request)) = queue.serve_first() else {
-            return false;
+    /// Takes the outcome of an attempt. What follows from a grant is left to the caller.
+    pub fn conclude(
+        &mut self,
+        step: &mut Step<'_, impl Actions<R>>,
+        take: PendingTake<R>,
+        outcome: Result<Attempt, Failure>,
+    ) -> Option<Granted<R>> {
+        let (claim, rules) = (take.claim, step.rules);
+        // An attempt that went past the queue says little about it, since the queue may have seen a later state.
+        let ticket = match take.recipient {
+            Recipient::First(ticket) => Some(ticket),
+            Recipient::Unqueued(_) => None,
         };
-        let claim = request.claim(self.slot, self.now);
-        self.attempt(via, claim, Recipient::First(ticket));
-        true
-    }
-
-    /// Whether a request is under way whose end will serve the queue.
-    fn is_queue_busy(&self) -> bool {
-        self.state.queue.serving.is_some() || self.state.releases.under_way()
-    }
-
-    fn next_attempt(&self) -> Option<Instant> {
-        let idle = self.state.queue.waiters.is_empty()
-            || self.state.hold_state.is_some()
-            || self.is_queue_busy();
-        (!idle).then(|| self.state.queue.due_at(self.now))
-    }
-
-    pub fn next_queue_event(&self) -> Option<Instant> {
-        let queue = &self.state.queue;
-        let next = self.next_attempt().or(queue.linger_until);
-        next.into_iter().chain(queue.warm_until).min()
-    }
-
-    fn linger(&mut self) {
-        let vacant = self.state.hold_state.is_none() && !self.is_queue_busy();
-        let queue = &mut self.state.queue;
-        queue.failing_since = None;
-        if queue.warm_until.is_none() {
-            queue.waiters = VecDeque::new();
+        let failure = match outcome {
+            Ok(Attempt::Granted(grant)) if step.now < grant.valid_until => {
+                let waiter = self.end_take(take.recipient, true);
+                self.failing_since = None;
+                // The grant has taken its entry away.
+                self.abandoned.retain(|entry| Some(entry.0) != ticket);
+                let is_local = rules.abilities.queue == Queue::Local;
+                if !rules.kind.is_shared() {
+                    self.turns.granted(step.now);
+                } else if ticket.is_some() && rules.kind.admits_all() && is_local {
+                    // The others all ask at once, without queueing.
+                    self.refuse_where(step, |_| Some(Refusal::StartOver));
+                }
+                return Some(Granted {
+                    claim,
+                    grant,
+                    waiter,
+                });
+            }
+            Ok(Attempt::Busy(left)) => {
+                self.failing_since = None;
+                refuse(step, self.end_take(take.recipient, false), Refusal::Busy);
+                if ticket.is_some() {
+                    // A lock that expires sends no message, and one that never expires may still be deleted.
+                    let sleep = left.min(rules.timing.longest_sleep()) + Duration::from_millis(1);
+                    self.next_try = Some(step.now + sleep);
+                    self.turns.refused();
+                }
+                return None;
+            }
+            Ok(Attempt::Granted(_)) => {
+                let ttl = claim.ttl;
+                let spent = format!("the grant took longer to arrive than its lease of {ttl:?}");
+                Failure::transient(spent).with_unknown_outcome()
+            }
+            Err(failure) => failure,
+        };
+        let waiter = self.end_take(take.recipient, !failure.is_transient());
+        if failure.maybe_applied {
+            self.undo(step, claim.id, claim.ttl);
         }
-        if queue.watch.is_none() && !(vacant && queue.turns.is_active()) {
-            queue.linger_until = None;
-        } else if *queue.linger_until.get_or_insert(self.now + LINGER) <= self.now
-            || self.engine.is_closing()
-        {
-            (queue.linger_until, queue.watch) = (None, None);
-            if vacant {
-                queue.turns = Turns::default();
+        if let Some(ticket) = ticket.filter(|_| failure.is_transient()) {
+            self.ride_out_outage(step, take.asked, &failure);
+            if step.now - take.asked >= claim.ttl / 2 {
+                refuse(step, self.give_way(ticket), Refusal::StartOver);
             }
         }
+        refuse(step, waiter, Refusal::Failed(failure));
+        None
     }
 
     /// An attempt that began at `asked` has failed in a way that may pass. It stands for all waiters.
-    pub fn ride_outage(&mut self, asked: Instant, failure: &Failure) {
-        let (now, queue) = (self.now, &mut self.state.queue);
-        let since = *queue.failing_since.get_or_insert(asked);
-        let limit = since + self.engine.timing.outage_timeout;
-        let retry = now + backoff(now - since);
-        queue.try_at(if now < limit { retry.min(limit) } else { retry });
-        let overdue = |waiter: &Waiter| matches!(waiter.patience, Patience::Untimed { outage_until } if outage_until <= now);
+    fn ride_out_outage(
+        &mut self,
+        step: &mut Step<'_, impl Actions<R>>,
+        asked: Instant,
+        failure: &Failure,
+    ) {
+        let (now, since) = (step.now, *self.failing_since.get_or_insert(asked));
+        let (limit, retry) = (
+            since + step.rules.timing.outage_timeout,
+            now + backoff(now - since),
+        );
+        self.next_try = Some(if now < limit { retry.min(limit) } else { retry });
         if limit <= now {
-            for waiter in queue.remove_all(overdue) {
-                self.answer(waiter, Err(failure.to_error(self.slot)));
+            self.refuse_where(step, |waiter| {
+                let is_overdue = matches!(waiter.patience, Patience::Untimed(end) if end <= now);
+                is_overdue.then(|| Refusal::Failed(failure.clone()))
+            });
+        }
+    }
+
+    /// A lease that is too short for the backend's delay would hold up the whole queue. So its waiter leaves if
+    /// another wants a longer one.
+    fn give_way(&mut self, ticket: Ticket) -> Option<Waiter<R>> {
+        let short = self.waiter(ticket)?.request.lease?;
+        let mut leases = self.waiters.iter().map(|entry| entry.1.request.lease);
+        let blocks = leases.any(|lease| lease.is_none_or(|lease| lease > short));
+        blocks.then(|| self.leave(ticket))?
+    }
+
+    /// Returns the waiter if it can still use a grant, and otherwise undoes that.
+    pub fn recipient_of(
+        &mut self,
+        step: &mut Step<'_, impl Actions<R>>,
+        claim: &Claim,
+        waiter: Option<Waiter<R>>,
+    ) -> Option<Waiter<R>> {
+        if waiter.is_some() && !step.closing {
+            return waiter;
+        }
+        refuse(step, waiter, Refusal::Closed);
+        self.undo(step, claim.id, claim.ttl);
+        None
+    }
+
+    pub fn undo(&mut self, step: &mut Step<'_, impl Actions<R>>, id: HoldId, ttl: Duration) {
+        self.release_begun();
+        step.push(QueueAction::Undo(id, ttl));
+    }
+
+    pub fn release_begun(&mut self) {
+        self.releasing += 1;
+    }
+
+    /// The first try of a release or an undo has ended, well or not.
+    pub fn release_tried(&mut self) {
+        self.releasing -= 1;
+    }
+
+    /// This client has freed the lock, and so many clients heard of it.
+    pub fn released(&mut self, now: Instant, listeners: usize) {
+        let rivals = listeners.saturating_sub(self.watching.into());
+        self.turns.released(now, rivals, !self.waiters.is_empty());
+    }
+
+    /// Runs after every event. True if a wake-up came although the lock is `held`, so that it may have been forced open.
+    pub fn serve(&mut self, step: &mut Step<'_, impl Actions<R>>, held: bool) -> bool {
+        if step.closing {
+            self.refuse_where(step, |_| Some(Refusal::Closed));
+        }
+        for (ticket, place) in mem::take(&mut self.abandoned) {
+            // An entry is removed only after the request that may make it.
+            if self.serving == Some(ticket) {
+                self.abandoned.push((ticket, place));
+            } else {
+                self.undo(step, place, step.rules.timing.watchdog_timeout);
             }
         }
+        (self.warm_until).take_if(|until| *until <= step.now || step.closing);
+        if self.waiters.is_empty() {
+            self.linger(step, held);
+            return false;
+        }
+        self.linger_until = None;
+        self.ask_if_due(step, Via::Background, held);
+        self.watching |= !self.is_busy();
+        held && !self.is_busy() && mem::take(&mut self.woken)
+    }
+
+    /// When [`serve`](Self::serve) has something to do with no other event.
+    pub fn next_event(&self, now: Instant, held: bool) -> Option<Instant> {
+        let next = self.next_attempt(now, held).or(self.linger_until);
+        next.into_iter().chain(self.warm_until).min()
+    }
+
+    fn ask_if_due(&mut self, step: &mut Step<'_, impl Actions<R>>, via: Via, held: bool) {
+        if self.next_attempt(step.now, held) == Some(step.now)
+            && let Some(take) = self.take_for_first(step)
+        {
+            self.waiters[0].1.listed = step.rules.abilities.queue == Queue::Listed;
+            step.push(QueueAction::Take(via, take));
+        }
+    }
+
+    fn next_attempt(&self, now: Instant, held: bool) -> Option<Instant> {
+        let next_try = self.next_try.filter(|_| !self.woken).into_iter();
+        let due = next_try.chain(self.turns.not_before());
+        (!(self.waiters.is_empty() || held || self.is_busy())).then(|| due.fold(now, Instant::max))
+    }
+
+    /// Whether a request is under way whose end will serve the queue.
+    fn is_busy(&self) -> bool {
+        self.serving.is_some() || self.releasing > 0
+    }
+
+    fn linger<A>(&mut self, step: &Step<'_, A>, held: bool) {
+        let vacant = !held && !self.is_busy();
+        self.failing_since = None;
+        if self.warm_until.is_none() {
+            self.waiters = VecDeque::new();
+        }
+        if !(self.watching || vacant && self.turns.is_active()) {
+            self.linger_until = None;
+        } else if *self.linger_until.get_or_insert(step.now + LINGER) <= step.now || step.closing {
+            (self.linger_until, self.watching) = (None, false);
+            if vacant {
+                self.turns = Turns::default();
+            }
+        }
+    }
+}
+
+pub(crate) fn refuse<R>(
+    step: &mut Step<'_, impl Actions<R>>,
+    waiter: Option<Waiter<R>>,
+    refusal: Refusal,
+) {
+    if let Some(waiter) = waiter {
+        step.push(QueueAction::Refuse(waiter, refusal));
     }
 }

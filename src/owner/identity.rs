@@ -1,4 +1,4 @@
-//! Who holds a lock.
+//! The identity under which locks are held.
 
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::thread::{self, ThreadId};

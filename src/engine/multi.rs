@@ -11,14 +11,15 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use tokio::time::Instant;
 
+use super::acquire::call::{Acquiring, collect, obtain};
+use super::held::renewal::confirm;
+use super::limits::LONGEST_WAIT;
+use super::member::Member;
+use super::release::call::Levels;
+use super::state::lock_action::ReleaseMode;
+use super::state::renewal::HoldWrite;
+use super::state::waiter::AcquireRequest;
 use crate::backend::Kind;
-use crate::engine::acquire::request::Request;
-use crate::engine::acquire::{Acquiring, obtain};
-use crate::engine::held::level::Levels;
-use crate::engine::held::renewal::{Write, confirm};
-use crate::engine::limits::{self, LONGEST_WAIT};
-use crate::engine::member::Member;
-use crate::engine::release::ReleaseMode;
 use crate::error::{Error, LossReason, Result};
 
 /// How long a caller that holds some members waits for another, in milliseconds.
@@ -26,26 +27,26 @@ const BRIEF_WAIT: std::ops::Range<u64> = 100..300;
 /// How often in a row a member may be lost before the last is taken.
 const LOSSES: u32 = 3;
 
-pub(crate) struct Group {
+pub(crate) struct MultiLock {
     pub name: String,
     pub key: String,
     /// In the order in which all Rust clients try first.
     pub members: Vec<Member>,
 }
 
-impl Group {
+impl MultiLock {
     pub fn new(listed: impl Iterator<Item = Member>) -> Self {
         let mut members: Vec<Member> = listed.collect();
         let place = |it: &Member| {
             (
                 it.slot.key.clone(),
-                it.engine_handle.site.store.clone(),
-                it.slot.kind,
+                it.engine.site.store.clone(),
+                it.slot.kind(),
             )
         };
         members.sort_by_cached_key(place);
         members.dedup_by(|later, kept| {
-            let kinds = (kept.slot.kind, later.slot.kind);
+            let kinds = (kept.slot.kind(), later.slot.kind());
             let covered = is_same_key(kept, later)
                 && (kinds.0 == kinds.1 || kinds == (Kind::Write, Kind::Read));
             if covered {
@@ -80,14 +81,13 @@ impl Group {
     /// There is a request for each member. `None` if some member was busy throughout `wait`.
     pub async fn acquire(
         &self,
-        mut requests: Vec<Request>,
+        mut requests: Vec<AcquireRequest>,
         wait: Duration,
     ) -> Result<Option<Levels>> {
         self.check()?;
         let mut marks = Vec::new();
         for (member, request) in self.members.iter().zip(&mut requests) {
-            limits::check_request(&member.slot, request)?;
-            marks.push(Acquiring::mark(&member.slot, request)?);
+            marks.push(Acquiring::begin(&member.slot, request)?);
         }
         let deadline = (wait <= LONGEST_WAIT).then(|| self.now() + wait);
         let (mut first, mut losses) = (0, 0);
@@ -101,7 +101,7 @@ impl Group {
                     match intact {
                         Ok(())
                             if parts
-                                .all(|((level, member), it)| level.collect(&member.slot, it)) =>
+                                .all(|((level, member), it)| collect(&member.slot, level, it)) =>
                         {
                             return Ok(Some(levels));
                         }
@@ -129,7 +129,7 @@ impl Group {
 
     async fn round(
         &self,
-        requests: &[Request],
+        requests: &[AcquireRequest],
         first: usize,
         deadline: Option<Instant>,
         levels: &mut Levels,
@@ -138,7 +138,7 @@ impl Group {
         let periods = self
             .members
             .iter()
-            .map(|it| it.engine_handle.timing.renewal_period());
+            .map(|it| it.engine.timing.renewal_period());
         // Neither an offer nor a lease may end meanwhile.
         let brief = (periods.chain(lease).map(|time| time / 2)).fold(
             Duration::from_millis(fastrand::u64(BRIEF_WAIT)),
@@ -164,7 +164,7 @@ impl Group {
         if let Some((lease, since)) = lease.zip(holding_since)
             && self.now() - since > lease / 20
         {
-            let write = Write::at_least(lease);
+            let write = HoldWrite::at_least(lease);
             join_all(levels.hold_refs().map(|hold_ref| confirm(hold_ref, write))).await;
         }
         Ok(Round::Complete)
@@ -172,8 +172,8 @@ impl Group {
 
     /// The caller has lost nothing, unless it held the member before this call.
     fn spent(&self, loss: Error, levels: &Levels) -> Error {
-        let mut re_entries = levels.0.iter().filter(|level| level.is_re_entry());
-        if let Err(lost) = re_entries.try_for_each(|level| level.hold_ref().ensure_not_lost()) {
+        let mut re_entries = levels.0.iter().filter(|level| level.serial > Some(1));
+        if let Err(lost) = re_entries.try_for_each(|level| level.hold.ensure_not_lost()) {
             return lost;
         }
         let subject = format!("multi-lock {:?}", self.name);
@@ -190,7 +190,7 @@ impl Group {
     }
 
     fn now(&self) -> Instant {
-        self.members[0].engine_handle.background.now()
+        self.members[0].slot.now()
     }
 
     fn time_left(&self, deadline: Option<Instant>) -> Duration {
@@ -205,5 +205,5 @@ enum Round {
 }
 
 fn is_same_key(one: &Member, other: &Member) -> bool {
-    one.slot.key == other.slot.key && one.engine_handle.site.store == other.engine_handle.site.store
+    one.slot.key == other.slot.key && one.engine.site.store == other.engine.site.store
 }

@@ -1,0 +1,158 @@
+//! Taking from a count, and giving a plain semaphore's permits back.
+
+use std::mem;
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::future::BoxFuture;
+use tokio::sync::oneshot;
+
+use super::slot::Count;
+use crate::backend::{Command, HoldId, Kind};
+use crate::engine::limits;
+use crate::engine::meter::{self, Timed};
+use crate::engine::shutdown::EngineHandle;
+use crate::engine::slot::Slot;
+use crate::engine::state::step::Via;
+use crate::engine::state::waiter::AcquireRequest;
+use crate::engine::synchronizer::Synchronizer;
+use crate::engine::waiting::{Wait, in_time};
+use crate::error::{Error, Result};
+use crate::failure::{Failure, FailureKind};
+use crate::owner::{Caller, Owner};
+use crate::runtime::insist;
+
+pub(crate) type Counter = Synchronizer<Count>;
+
+impl Counter {
+    pub fn new(engine: &EngineHandle, kind: Kind, name: &str) -> Self {
+        let (slot, engine) = (engine.counter_slot(kind, name), engine.clone());
+        Self { slot, engine }
+    }
+
+    /// False if there were too few for all of `wait`. None can always be had.
+    pub fn take(&self, permits: u32, wait: Duration) -> BoxFuture<'_, Result<bool>> {
+        Box::pin(async move {
+            self.check_open()?;
+            let noun = self.slot.kind().noun();
+            Ok(permits == 0
+                || (meter::wait(noun, take(&self.slot, permits, wait)).await?).is_some())
+        })
+    }
+
+    /// Adds to a plain semaphore. It is allowed during a shutdown's grace, as an unlock is.
+    pub async fn give_back(&self, permits: u32) -> Result<()> {
+        limits::check_object(&self.slot)?;
+        let (caller, outcome) = oneshot::channel();
+        give_back(&self.slot, permits, Some(caller));
+        (outcome.await).unwrap_or_else(|_| Err(Error::closed(&self.slot)))
+    }
+
+    /// Keeps count of permits that have been taken, so that a shutdown waits for them.
+    pub fn hold_permits(&self, permits: u32) -> HeldPermits {
+        self.slot.peek(|state| state.permit_holders += 1);
+        HeldPermits {
+            counter: self.clone(),
+            permits,
+            _timed: Timed::holding(self.slot.kind().noun()),
+        }
+    }
+}
+
+async fn take(slot: &Arc<Slot<Count>>, permits: u32, limit: Duration) -> Result<Option<()>> {
+    let mut request = AcquireRequest::new(Caller::alone(Owner::new()), None, slot.now());
+    request.permits = permits;
+    let mut wait = Wait::new(slot, limit);
+    let tries = pin!(async {
+        loop {
+            let (skipping, (sender, mut answered)) = (wait.begin_try().await, oneshot::channel());
+            let waiter = wait.waiter(request.clone(), sender);
+            let placement = slot.update(|state, step| {
+                (!step.closing).then(|| state.queue.enter(step, waiter, skipping, false))
+            });
+            let placement = placement.ok_or_else(|| Error::closed(slot))?;
+            if let Some(outcome) = wait.outcome(placement, &mut answered).await
+                && !wait.must_queue(placement, &outcome)
+            {
+                match outcome?.map(|offered| offered.collect()) {
+                    Some(false) => {}
+                    collected => return Ok(collected.map(drop)),
+                }
+            }
+        }
+    });
+    in_time(slot, limit, tries).await
+}
+
+/// It is seen through under one request id, also after the caller has been answered.
+fn give_back(
+    slot: &Arc<Slot<Count>>,
+    permits: u32,
+    mut caller: Option<oneshot::Sender<Result<()>>>,
+) {
+    slot.peek(|state| state.permit_holders += 1);
+    let mut first_try = Some(slot.count_release());
+    slot.start(Via::Background, move |slot| async move {
+        let (context, lock, began) = (slot.context(), &*slot.name, slot.now());
+        let (command, request) = (Command::Add(permits.into()), HoldId::next());
+        let go_on = |failure: &Failure| {
+            if first_try.take().is_some() {
+                tracing::warn!(lock, cause = %failure, "release failed");
+            }
+            let is_on_the_primary = failure.kind == FailureKind::Unreplicated;
+            let is_late = slot.now() >= began + context.timing.command_patience();
+            if let Some(caller) = caller.take_if(|_| is_on_the_primary || is_late) {
+                let _ = caller.send(
+                    is_on_the_primary
+                        .then_some(())
+                        .ok_or_else(|| slot.error(failure)),
+                );
+            }
+            true
+        };
+        let attempt = || slot.object().command(&slot.key, command, request);
+        let deadline = began + context.timing.release_patience();
+        let outcome = insist(&context.background, deadline, attempt, go_on).await;
+        slot.object().forget(request);
+        drop(first_try);
+        end_permit_holder(&slot);
+        match (caller, outcome) {
+            (Some(caller), outcome) => {
+                drop(caller.send(outcome.map(drop).map_err(|it| slot.error(&it))))
+            }
+            (None, Err(cause)) => tracing::warn!(lock, %cause, "release given up"),
+            (None, Ok(_)) => {}
+        }
+    });
+}
+
+fn end_permit_holder(slot: &Slot<Count>) {
+    slot.peek(|state| state.permit_holders -= 1);
+    slot.changed.notify_waiters();
+}
+
+/// Permits of a plain semaphore, which go back when this is dropped.
+pub(crate) struct HeldPermits {
+    counter: Counter,
+    permits: u32,
+    _timed: Timed,
+}
+
+impl HeldPermits {
+    pub async fn give_back(mut self) -> Result<()> {
+        match mem::take(&mut self.permits) {
+            0 => Ok(()),
+            permits => self.counter.give_back(permits).await,
+        }
+    }
+}
+
+impl Drop for HeldPermits {
+    fn drop(&mut self) {
+        if self.permits > 0 {
+            give_back(&self.counter.slot, self.permits, None);
+        }
+        end_permit_holder(&self.counter.slot);
+    }
+}

@@ -1,0 +1,95 @@
+//! The calls on a semaphore whose permits expire. Each grant is a hold, in a child of its slot.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::future::BoxFuture;
+use smallvec::smallvec;
+
+use super::acquire::call::acquire;
+use super::lock_slot::{LevelHandle, Live, LockSlot};
+use super::meter;
+use super::release::call::{Levels, ReleaseOutcome};
+use super::shutdown::EngineHandle;
+use super::slot::ChildKey;
+use super::state::lock::LockState;
+use super::state::lock_action::ReleaseMode;
+use super::state::waiter::AcquireRequest;
+use super::synchronizer::Synchronizer;
+use crate::backend::{Kind, PermitId};
+use crate::error::{Error, Result};
+use crate::owner::{Caller, Owner};
+
+pub(crate) type Permits = Synchronizer<LockState<Live>>;
+
+impl Permits {
+    pub fn new(engine: &EngineHandle, name: &str) -> Self {
+        let (slot, engine) = (engine.lock_slot(Kind::Permits, name), engine.clone());
+        Self { slot, engine }
+    }
+
+    /// `None` if there were too few for all of `wait`.
+    pub fn take(
+        &self,
+        permits: u32,
+        wait: Duration,
+        lease: Option<Duration>,
+    ) -> BoxFuture<'_, Result<Option<Taken>>> {
+        Box::pin(async move {
+            let mut request =
+                AcquireRequest::new(Caller::alone(Owner::new()), lease, self.slot.now());
+            request.permits = permits;
+            let level =
+                meter::wait(Kind::Permits.noun(), acquire(&self.slot, request, wait)).await?;
+            let _engine = self.engine.clone();
+            Ok(level.map(|level| Taken { level, _engine }))
+        })
+    }
+
+    /// The slot in which the watchdog keeps this permit, if it does.
+    fn slot_of(&self, permit: PermitId) -> Option<Arc<LockSlot>> {
+        self.slot.child(ChildKey::Permits(permit.hold()?))
+    }
+
+    /// Releases a permit that the watchdog keeps, and says whether it was still held. `None` for any other.
+    pub async fn release_kept(&self, permit: PermitId) -> Option<Result<bool>> {
+        let slot = self.slot_of(permit)?;
+        let (releaser, outcome) = ReleaseOutcome::new(&slot, ReleaseMode::Patient);
+        if slot
+            .update(|state, step| state.release_where(step, releaser, |_| true))
+            .is_some()
+        {
+            return None;
+        }
+        Some(match outcome.wait().await {
+            Err(Error::Lost { .. }) => Ok(false),
+            outcome => outcome.map(|()| true),
+        })
+    }
+
+    /// Leaves a permit to the backend, and keeps no record of it.
+    pub fn stop_keeping(&self, permit: PermitId) {
+        if let Some(slot) = self.slot_of(permit) {
+            slot.update(|state, step| step.changed = state.hold.take().is_some());
+        }
+    }
+}
+
+/// A grant of permits, which is undone when this is dropped.
+pub(crate) struct Taken {
+    // Dropped first, so that a client that stops with it still sends its release.
+    pub level: LevelHandle,
+    _engine: EngineHandle,
+}
+
+impl Taken {
+    pub fn permit(&self, index: u32) -> PermitId {
+        PermitId::of(self.level.hold.receipt.id, index)
+    }
+
+    pub async fn release(self) -> Result<()> {
+        Levels(smallvec![self.level])
+            .release(ReleaseMode::Patient)
+            .await
+    }
+}

@@ -1,0 +1,9 @@
+//! Who holds a lock: tasks, threads, chosen ids, and scopes with what they inherit.
+
+mod caller;
+mod identity;
+mod scope;
+
+pub(crate) use caller::{Caller, LockKey, ScopedLock};
+pub use identity::Owner;
+pub(crate) use scope::OpenScope;
