@@ -5,12 +5,12 @@
 local SWEPT_READERS, SWEPT_KEYS = 128, 4096
 
 -- KEYS and ARGV: as in common.lua.
--- Returns {'data', 0, the hold keys of some readers...}.
+-- Returns {'data', the hold keys of some readers...}.
 operations.hold_keys = with_keys({}, function(room)
-  local reply = { 'data', 0 }
+  local reply = { 'data' }
   local sample = mode_of(room) == 'read' and call('HRANDFIELD', room.lock, SWEPT_READERS, 'WITHVALUES') or {}
   for index = 1, #sample, 2 do
-    for level = 1, math.min(tonumber(sample[index + 1]) or 0, SWEPT_KEYS - #reply) do
+    for level = 1, math.min(tonumber(sample[index + 1]) or 0, SWEPT_KEYS - 1 - #reply) do
       reply[#reply + 1] = hold_key(room, sample[index], level)
     end
   end
@@ -18,7 +18,7 @@ operations.hold_keys = with_keys({}, function(room)
 end)
 
 -- KEYS: lock, any number of hold keys.  ARGV: as in common.lua.
--- Returns 0.
+-- Returns {'data'}.
 function operations.sweep(lock, ...)
   local channel, prefix = select(-2, ...)
   local room = { lock = lock, channel = channel, prefix = prefix }
@@ -30,5 +30,5 @@ function operations.sweep(lock, ...)
     end
     fit_and_wake(room)
   end
-  return 0
+  return { 'data' }
 end

@@ -2,7 +2,7 @@
 -- lock/common.lua, this file, the files that the object lists in src/backend/redis, and batch.lua.
 --
 -- Each operation is an entry of `operations`. It is called with its KEYS and then its ARGV, and replies as
--- lock/common.lua describes, or with {'list', numbers...} or {'data', number, contents...}.
+-- lock/common.lua describes, or with {'list', numbers...} or {'data', replies...}.
 -- Times are milliseconds on the server's clock.
 --
 -- A node that is giving its slot away fails any command on a missing key, and keeps the writes before it. So an

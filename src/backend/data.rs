@@ -1,99 +1,77 @@
-//! What a store must do to carry data objects.
-
-use std::time::Duration;
+//! What a store must do to carry data objects: run Redis commands, and deliver messages.
 
 use super::{Reply, Watch};
 use crate::listeners::Callback;
+pub(crate) use crate::resp::{RedisValue, keys, unreadable_reply};
 
 pub(crate) trait Data: Send + Sync {
-    /// Runs one atomic access, once. A key of another shape is left alone.
-    fn access<'a>(&'a self, key: &'a str, shape: Shape, access: &'a Access) -> Reply<'a, Answer>;
+    /// Runs the commands in order, atomically and once, until a [check](DataCommand::check) fails. Returns the
+    /// replies of those that ran, except the checks. None runs if `key` exists with another type than `key_type`.
+    ///
+    /// On Redis they pass through Lua, which takes about 7,000 arguments in all, and rounds an integer reply
+    /// above 2^53. Read such a number back as a string.
+    fn run<'a>(
+        &'a self,
+        key: &'a str,
+        key_type: Option<KeyType>,
+        commands: &'a [DataCommand],
+    ) -> Reply<'a, Vec<RedisValue>>;
 
-    /// Returns how many clients got the message. All subscriptions of one client count once.
-    fn publish<'a>(&'a self, topic: &'a str, message: &'a [u8]) -> Reply<'a, u64>;
-
+    /// Delivers what `PUBLISH` sends to the topic. All subscriptions of one client count as one receiver.
     fn subscribe(&self, topic: &str, callback: Callback) -> Watch;
 }
 
-#[derive(Clone, Copy, Eq, PartialEq)]
-pub(crate) enum Shape {
-    Value,
-    Map,
+#[derive(Clone, Copy)]
+pub(crate) struct KeyType {
+    /// As `TYPE` gives it.
+    pub name: &'static str,
+    /// For errors, such as "a map".
+    pub description: &'static str,
 }
 
-/// A *cell* is a key's value, or one `field` of its map.
-pub(crate) enum Access {
-    /// Gives the cell's content, if it has any.
-    Read {
-        field: Option<Vec<u8>>,
-        token: Option<u64>,
-    },
-    /// Answers 1 if it wrote, and gives the former content.
-    Write(Write),
-    /// Answers the sum.
-    Add {
-        field: Option<Vec<u8>>,
-        amount: i64,
-    },
-    /// Gives a map's fields, each followed by its value.
-    Entries,
-    /// Takes fields, each followed by its value.
-    PutAll(Vec<Vec<u8>>),
-    Size,
-    /// Answers whether the key existed.
-    Delete,
-    /// Answers the milliseconds left, -1 for no limit, or -2 if there is no key.
-    TimeToLive,
-    /// Answers whether that changed anything.
-    Expire(Option<Duration>),
+/// A Redis command of the form `NAME key arguments...`.
+pub(crate) struct DataCommand {
+    pub name: &'static str,
+    /// A key to use in place of the object's own. It must be in the same hash slot.
+    pub companion: Option<String>,
+    pub arguments: Vec<Vec<u8>>,
+    pub condition: Option<Condition>,
 }
 
-#[derive(Default)]
-pub(crate) struct Write {
-    pub field: Option<Vec<u8>>,
-    /// `None` deletes the cell.
-    pub value: Option<Vec<u8>>,
-    /// For a value. Otherwise it loses its TTL.
-    pub ttl: Option<Duration>,
-    pub when: When,
-    pub token: Option<u64>,
-    /// Whether the former content is wanted. If not, an empty one stands for it.
-    pub fetch: bool,
-}
-
-#[derive(Default)]
-pub(crate) enum When {
-    #[default]
-    Always,
+/// What a check demands of a reply that is a string or nil.
+pub(crate) enum Condition {
     Absent,
     Present,
     Equal(Vec<u8>),
     EqualOrAbsent(Vec<u8>),
+    /// It is absent, or a decimal number no higher than this.
+    AtMost(u64),
 }
 
-impl Access {
-    pub fn is_repeatable(&self) -> bool {
-        matches!(
-            self,
-            Self::Read { .. } | Self::Entries | Self::Size | Self::TimeToLive
-        )
+/// A command on the object's key.
+pub(crate) fn command(name: &'static str, arguments: impl Into<Vec<Vec<u8>>>) -> DataCommand {
+    DataCommand {
+        name,
+        companion: None,
+        arguments: arguments.into(),
+        condition: None,
     }
 }
 
-#[derive(Default)]
-pub(crate) struct Answer {
-    pub number: i64,
-    pub contents: Vec<Vec<u8>>,
+/// A number as an argument.
+pub(crate) fn decimal(number: impl ToString) -> Vec<u8> {
+    number.to_string().into()
 }
 
-impl Answer {
-    /// The number of an access whose token is below one that the key has seen. It changed nothing.
-    pub const STALE: i64 = -1;
+impl DataCommand {
+    pub fn on(mut self, companion: String) -> Self {
+        self.companion = Some(companion);
+        self
+    }
 
-    pub fn of(number: impl Into<i64>) -> Self {
-        Self {
-            number: number.into(),
-            contents: Vec::new(),
-        }
+    /// Makes it a check: the commands after it run only if its reply meets the condition.
+    pub fn check(mut self, condition: Condition) -> Self {
+        self.condition = Some(condition);
+        self
     }
 }

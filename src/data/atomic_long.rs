@@ -2,9 +2,11 @@
 
 use std::time::Duration;
 
+use super::bucket::STRING;
 use super::codec::LongCodec;
 use super::handle::Handle;
-use crate::backend::data::{Access, Shape, When, Write};
+use super::replies::{is_one, number, passed};
+use crate::backend::data::{Condition, command, decimal};
 use crate::engine::EngineHandle;
 use crate::error::Result;
 
@@ -24,18 +26,9 @@ pub struct RAtomicLong {
     handle: Handle,
 }
 
-fn write(value: i64, when: When) -> Access {
-    Access::Write(Write {
-        value: Some(value.to_string().into()),
-        when,
-        fetch: true,
-        ..Write::default()
-    })
-}
-
 impl RAtomicLong {
     pub(crate) fn new(engine_handle: &EngineHandle, name: &str) -> Self {
-        let handle = Handle::new(engine_handle, "atomic long", Shape::Value, name);
+        let handle = Handle::new(engine_handle, "atomic long", Some(STRING), name);
         Self { handle }
     }
 
@@ -43,42 +36,37 @@ impl RAtomicLong {
 
     /// `get()`.
     pub async fn get(&self) -> Result<i64> {
-        let read = Access::Read {
-            field: None,
-            token: None,
-        };
-        Ok(self.handle.fetch(&LongCodec, read).await?.unwrap_or(0))
+        let value = self.handle.fetch(&LongCodec, command("GET", [])).await?;
+        Ok(value.unwrap_or(0))
     }
 
     /// `set(value)`.
     pub async fn set(&self, value: i64) -> Result<()> {
-        self.handle.run(write(value, When::Always)).await.map(drop)
+        let set = command("SET", [decimal(value)]);
+        self.handle.change(&[set], passed).await.map(drop)
     }
 
     /// `getAndSet(value)`.
     pub async fn get_and_set(&self, value: i64) -> Result<i64> {
-        let former = self.handle.fetch(&LongCodec, write(value, When::Always));
-        Ok(former.await?.unwrap_or(0))
+        let commands = [command("GET", []), command("SET", [decimal(value)])];
+        Ok(self.handle.swap(&LongCodec, &commands).await?.unwrap_or(0))
     }
 
     /// `compareAndSet(expect, update)`.
     pub async fn compare_and_set(&self, expect: i64, update: i64) -> Result<bool> {
-        let when = if expect == 0 {
-            When::EqualOrAbsent
-        } else {
-            When::Equal
-        };
-        let write = write(update, when(expect.to_string().into()));
-        self.handle.yes_or_no(write).await
+        let check = command("GET", []).check(match expect {
+            0 => Condition::EqualOrAbsent(decimal(0)),
+            _ => Condition::Equal(decimal(expect)),
+        });
+        let set = command("SET", [decimal(update)]);
+        self.handle.change(&[check, set], passed).await
     }
 
     /// `addAndGet(amount)`.
     pub async fn add_and_get(&self, amount: i64) -> Result<i64> {
-        let add = Access::Add {
-            field: None,
-            amount,
-        };
-        Ok(self.handle.run(add).await?.number)
+        // Only as a string does the sum come back exactly.
+        let commands = [command("INCRBY", [decimal(amount)]), command("GET", [])];
+        self.handle.change(&commands, number).await
     }
 
     /// `getAndAdd(amount)`.

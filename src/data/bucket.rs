@@ -4,9 +4,15 @@ use std::time::Duration;
 
 use super::codec::Codec;
 use super::handle::Handle;
-use crate::backend::data::{Access, Shape, When, Write};
+use super::replies::{content, is_one, number, passed};
+use crate::backend::data::{Condition, DataCommand, KeyType, command, decimal, keys};
 use crate::engine::EngineHandle;
-use crate::error::Result;
+use crate::error::{Error, Result};
+
+pub(super) const STRING: KeyType = KeyType {
+    name: "string",
+    description: "a single value",
+};
 
 /// One value, stored by a [codec](crate::codec).
 ///
@@ -40,79 +46,70 @@ pub struct RBucket<C> {
 
 impl<C: Codec> RBucket<C> {
     pub(crate) fn new(engine_handle: &EngineHandle, name: &str, codec: C) -> Self {
-        let handle = Handle::new(engine_handle, "bucket", Shape::Value, name);
+        let handle = Handle::new(engine_handle, "bucket", Some(STRING), name);
         Self { handle, codec }
     }
 
     key_methods!();
 
-    fn write(&self, value: &C::Borrowed, when: When) -> Result<Write> {
-        Ok(Write {
-            value: Some(self.handle.encode(&self.codec, value)?),
-            when,
-            ..Write::default()
-        })
+    fn set_command(&self, value: &C::Borrowed, ttl: Option<Duration>) -> Result<DataCommand> {
+        let mut arguments = vec![self.handle.encode(&self.codec, value)?];
+        if let Some(ttl) = ttl {
+            arguments.extend(["PX".into(), self.handle.millis(ttl)?]);
+        }
+        Ok(command("SET", arguments))
     }
 
-    async fn put(&self, value: &C::Borrowed, ttl: Option<Duration>, when: When) -> Result<bool> {
-        let write = Write {
-            ttl: ttl.map(|ttl| self.handle.checked_ttl(ttl)).transpose()?,
-            ..self.write(value, when)?
-        };
-        self.handle.yes_or_no(Access::Write(write)).await
-    }
-
-    async fn read(&self, token: Option<u64>) -> Result<Option<C::Value>> {
-        let read = Access::Read { field: None, token };
-        self.handle.fetch(&self.codec, read).await
-    }
-
-    async fn swap(&self, write: Write) -> Result<Option<C::Value>> {
-        let write = Access::Write(Write {
-            fetch: true,
-            ..write
-        });
-        self.handle.fetch(&self.codec, write).await
+    async fn write_if(&self, condition: Condition, write: DataCommand) -> Result<bool> {
+        let check = command("GET", []).check(condition);
+        self.handle.change(&[check, write], passed).await
     }
 
     /// `get()`.
     pub async fn get(&self) -> Result<Option<C::Value>> {
-        self.read(None).await
+        self.handle.fetch(&self.codec, command("GET", [])).await
     }
 
     /// `set(value)`: also ends a time to live.
     pub async fn set(&self, value: &C::Borrowed) -> Result<()> {
-        self.put(value, None, When::Always).await.map(drop)
+        let set = self.set_command(value, None)?;
+        self.handle.change(&[set], passed).await.map(drop)
     }
 
     /// `set(value, ttl)`.
     pub async fn set_with_ttl(&self, value: &C::Borrowed, ttl: Duration) -> Result<()> {
-        self.put(value, Some(ttl), When::Always).await.map(drop)
+        let set = self.set_command(value, Some(ttl))?;
+        self.handle.change(&[set], passed).await.map(drop)
     }
 
     /// `setIfAbsent(value)`: false if there is a value.
     pub async fn set_if_absent(&self, value: &C::Borrowed) -> Result<bool> {
-        self.put(value, None, When::Absent).await
+        let set = self.set_command(value, None)?;
+        self.write_if(Condition::Absent, set).await
     }
 
     /// `setIfAbsent(value, ttl)`: false if there is a value.
     pub async fn set_if_absent_with_ttl(&self, value: &C::Borrowed, ttl: Duration) -> Result<bool> {
-        self.put(value, Some(ttl), When::Absent).await
+        let set = self.set_command(value, Some(ttl))?;
+        self.write_if(Condition::Absent, set).await
     }
 
     /// `setIfExists(value)`: false if there is no value.
     pub async fn set_if_exists(&self, value: &C::Borrowed) -> Result<bool> {
-        self.put(value, None, When::Present).await
+        let set = self.set_command(value, None)?;
+        self.write_if(Condition::Present, set).await
     }
 
     /// `getAndSet(value)`: returns the former value.
     pub async fn get_and_set(&self, value: &C::Borrowed) -> Result<Option<C::Value>> {
-        self.swap(self.write(value, When::Always)?).await
+        let commands = [command("GET", []), self.set_command(value, None)?];
+        self.handle.swap(&self.codec, &commands).await
     }
 
     /// `getAndDelete()`: returns the former value.
     pub async fn get_and_delete(&self) -> Result<Option<C::Value>> {
-        self.swap(Write::default()).await
+        let commands = [command("GET", []), command("DEL", [])];
+        self.handle.swap(&self.codec, &commands).await
     }
 
     /// `compareAndSet(expect, update)`: compares the encoded bytes. `None` stands for no value.
@@ -121,16 +118,12 @@ impl<C: Codec> RBucket<C> {
         expect: Option<&C::Borrowed>,
         update: Option<&C::Borrowed>,
     ) -> Result<bool> {
-        let encode = |value| self.handle.encode(&self.codec, value);
-        let write = Write {
-            when: expect
-                .map(encode)
-                .transpose()?
-                .map_or(When::Absent, When::Equal),
-            value: update.map(encode).transpose()?,
-            ..Write::default()
+        let condition = match expect {
+            Some(value) => Condition::Equal(self.handle.encode(&self.codec, value)?),
+            None => Condition::Absent,
         };
-        self.handle.yes_or_no(Access::Write(write)).await
+        let write = update.map_or(Ok(command("DEL", [])), |it| self.set_command(it, None))?;
+        self.write_if(condition, write).await
     }
 
     /// Like [`get`](Self::get), but from now on the bucket refuses lower [tokens](crate::LockGuard::token).
@@ -140,16 +133,45 @@ impl<C: Codec> RBucket<C> {
     ///
     /// [`StaleToken`](crate::Error::StaleToken) if the bucket has seen a higher one.
     pub async fn get_fenced(&self, token: u64) -> Result<Option<C::Value>> {
-        self.read(Some(token)).await
+        let commands = [
+            self.check_token(token),
+            command("GET", []),
+            // A token that is stored already is not written again, so a full server allows the read.
+            self.check_token(token.saturating_sub(1)),
+            self.store_token(token),
+        ];
+        let replies = self.handle.read(&commands, Some).await?;
+        let bytes = content(replies).ok_or_else(|| self.stale(token))?;
+        let decode = |bytes| self.handle.decode(&self.codec, bytes);
+        bytes.map(decode).transpose()
     }
 
     /// Like [`set`](Self::set), but it fails as [`get_fenced`](Self::get_fenced) does. The highest token is
     /// stored for good, and the other calls and Java ignore it.
     pub async fn set_fenced(&self, value: &C::Borrowed, token: u64) -> Result<()> {
-        let write = Write {
-            token: Some(token),
-            ..self.write(value, When::Always)?
-        };
-        self.handle.run(Access::Write(write)).await.map(drop)
+        let set = self.set_command(value, None)?;
+        let commands = [self.check_token(token), self.store_token(token), set];
+        let is_set = self.handle.change(&commands, passed).await?;
+        is_set.then_some(()).ok_or_else(|| self.stale(token))
+    }
+
+    /// Holds the highest token that the bucket has seen.
+    fn token_key(&self) -> String {
+        keys::prefixed("redisson_bucket_token:", &self.handle.key)
+    }
+
+    fn check_token(&self, token: u64) -> DataCommand {
+        let highest = command("GET", []).on(self.token_key());
+        highest.check(Condition::AtMost(token))
+    }
+
+    fn store_token(&self, token: u64) -> DataCommand {
+        command("SET", [decimal(token)]).on(self.token_key())
+    }
+
+    fn stale(&self, token: u64) -> Error {
+        let handle = &self.handle;
+        let message = format!("{handle} has seen a later fencing token than {token}");
+        Error::StaleToken { message }
     }
 }

@@ -4,11 +4,9 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures_util::future::BoxFuture;
-
 use super::codec::Codec;
-use crate::backend::Reply;
-use crate::backend::data::{Access, Answer, Data, Shape, Write};
+use super::replies::content;
+use crate::backend::data::{Data, DataCommand, KeyType, RedisValue, decimal, unreadable_reply};
 use crate::config::checked_term;
 use crate::engine::EngineHandle;
 use crate::engine::limits::check_names;
@@ -19,23 +17,27 @@ use crate::runtime::insist;
 /// Redis takes no longer argument.
 const LONGEST_VALUE: usize = 512 << 20;
 
+/// One of [`super::replies`].
+type ReadReplies<T> = fn(Vec<RedisValue>) -> Option<T>;
+
 #[derive(Clone)]
 pub(super) struct Handle {
     pub engine_handle: EngineHandle,
     noun: &'static str,
-    shape: Shape,
+    /// `None` for an object that stores nothing.
+    key_type: Option<KeyType>,
     pub name: Arc<str>,
     pub key: Arc<str>,
 }
 
 impl Handle {
-    pub fn new(engine_handle: &EngineHandle, noun: &'static str, shape: Shape, name: &str) -> Self {
+    pub fn new(engine_handle: &EngineHandle, noun: &'static str, key_type: Option<KeyType>, name: &str) -> Self {
         let name = Arc::<str>::from(name);
         Self {
             key: engine_handle.key_of(&name),
             engine_handle: engine_handle.clone(),
             noun,
-            shape,
+            key_type,
             name,
         }
     }
@@ -50,16 +52,24 @@ impl Handle {
         Ok(store)
     }
 
-    /// Tries for one response timeout. What changes something is sent again only if it certainly did not arrive.
-    pub async fn request<'a, T>(
-        &'a self,
-        is_repeatable: bool,
-        send: impl Fn(&'a dyn Data) -> Reply<'a, T>,
-    ) -> Result<T> {
+    /// Runs commands that are harmless to repeat, so they are sent again after any passing failure.
+    pub async fn read<T>(&self, commands: &[DataCommand], read: ReadReplies<T>) -> Result<T> {
+        Box::pin(self.run(commands, true, read)).await
+    }
+
+    /// Runs commands that are sent again only if they certainly did not arrive.
+    pub async fn change<T>(&self, commands: &[DataCommand], read: ReadReplies<T>) -> Result<T> {
+        Box::pin(self.run(commands, false, read)).await
+    }
+
+    /// Tries for one response timeout.
+    async fn run<T>(&self, commands: &[DataCommand], is_repeatable: bool, read: ReadReplies<T>) -> Result<T> {
         let (store, background) = (self.store()?, &self.engine_handle.background);
         let is_unknown = |failure: &Failure| failure.maybe_applied && !is_repeatable;
         let deadline = background.now() + self.engine_handle.timing.response_timeout;
-        let outcome = insist(background, deadline, || send(store), |it| !is_unknown(it)).await;
+        let send = || store.run(&self.key, self.key_type, commands);
+        let replies = insist(background, deadline, send, |it| !is_unknown(it)).await;
+        let outcome = replies.and_then(|replies| read(replies).ok_or_else(unreadable_reply));
         outcome.map_err(|failure| match failure.to_error(self) {
             Error::Unavailable { source, .. } if is_unknown(&failure) => Error::OutcomeUnknown {
                 message: format!(
@@ -71,44 +81,18 @@ impl Handle {
         })
     }
 
-    pub fn run(&self, access: Access) -> BoxFuture<'_, Result<Answer>> {
-        Box::pin(async move {
-            let access = &access;
-            let answer = self.request(access.is_repeatable(), |store| {
-                store.access(&self.key, self.shape, access)
-            });
-            match (answer.await?, access) {
-                (
-                    answer,
-                    Access::Read {
-                        token: Some(token), ..
-                    }
-                    | Access::Write(Write {
-                        token: Some(token), ..
-                    }),
-                ) if answer.number == Answer::STALE => {
-                    let message = format!("{self} has seen a later fencing token than {token}");
-                    Err(Error::StaleToken { message })
-                }
-                (answer, _) => Ok(answer),
-            }
-        })
+    /// Reads and decodes one value.
+    pub async fn fetch<C: Codec>(&self, codec: &C, get: DataCommand) -> Result<Option<C::Value>> {
+        let bytes = self.read(&[get], content).await?;
+        bytes.map(|bytes| self.decode(codec, bytes)).transpose()
     }
 
-    pub async fn yes_or_no(&self, access: Access) -> Result<bool> {
-        Ok(self.run(access).await?.number == 1)
-    }
-
-    /// For an access that gives a cell's content.
-    pub async fn fetch<C: Codec>(&self, codec: &C, access: Access) -> Result<Option<C::Value>> {
-        let is_write = matches!(access, Access::Write(_));
-        let Answer {
-            number,
-            mut contents,
-        } = self.run(access).await?;
-        let replaced = is_write && number == 1;
+    /// Returns the value that the first command reads, before the others replace it.
+    pub async fn swap<C: Codec>(&self, codec: &C, commands: &[DataCommand]) -> Result<Option<C::Value>> {
+        let read = |replies: Vec<_>| Some((replies.len() > 1, content(replies)?));
+        let (replaced, former) = self.change(commands, read).await?;
         let decode = |bytes| self.decode_noting(codec, bytes, replaced);
-        contents.pop().map(decode).transpose()
+        former.map(decode).transpose()
     }
 
     pub fn encode<C: Codec>(&self, codec: &C, value: &C::Borrowed) -> Result<Vec<u8>> {
@@ -150,8 +134,10 @@ impl Handle {
         })
     }
 
-    pub fn checked_ttl(&self, ttl: Duration) -> Result<Duration> {
-        checked_term("a time to live", ttl).map_err(|problem| Error::invalid(self, problem))
+    /// A time to live as an argument.
+    pub fn millis(&self, ttl: Duration) -> Result<Vec<u8>> {
+        let ttl = checked_term("a time to live", ttl).map_err(|it| Error::invalid(self, it))?;
+        Ok(decimal(ttl.as_millis()))
     }
 }
 

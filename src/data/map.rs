@@ -4,9 +4,15 @@ use std::time::Duration;
 
 use super::codec::{Codec, LongCodec};
 use super::handle::Handle;
-use crate::backend::data::{Access, Shape, When, Write};
+use super::replies::{contents, is_one, number, passed};
+use crate::backend::data::{Condition, DataCommand, KeyType, command, decimal};
 use crate::engine::EngineHandle;
 use crate::error::Result;
+
+const HASH: KeyType = KeyType {
+    name: "hash",
+    description: "a map",
+};
 
 /// A script takes a few thousand arguments at most.
 const ENTRIES_AT_ONCE: usize = 1000;
@@ -34,7 +40,7 @@ pub struct RMap<K, V> {
 
 impl<K: Codec, V: Codec> RMap<K, V> {
     pub(crate) fn new(engine_handle: &EngineHandle, name: &str, keys: K, values: V) -> Self {
-        let handle = Handle::new(engine_handle, "map", Shape::Map, name);
+        let handle = Handle::new(engine_handle, "map", Some(HASH), name);
         Self {
             handle,
             keys,
@@ -44,58 +50,43 @@ impl<K: Codec, V: Codec> RMap<K, V> {
 
     key_methods!();
 
-    fn field(&self, key: &K::Borrowed) -> Result<Option<Vec<u8>>> {
-        self.handle.encode(&self.keys, key).map(Some)
+    /// A command whose only argument is the entry's key.
+    fn on_entry(&self, name: &'static str, key: &K::Borrowed) -> Result<DataCommand> {
+        Ok(command(name, [self.handle.encode(&self.keys, key)?]))
     }
 
-    fn write(&self, key: &K::Borrowed, value: Option<&V::Borrowed>, when: When) -> Result<Write> {
-        Ok(Write {
-            field: self.field(key)?,
-            value: value
-                .map(|it| self.handle.encode(&self.values, it))
-                .transpose()?,
-            when,
-            ..Write::default()
-        })
-    }
-
-    async fn swap(&self, write: Write) -> Result<Option<V::Value>> {
-        let write = Access::Write(Write {
-            fetch: true,
-            ..write
-        });
-        self.handle.fetch(&self.values, write).await
-    }
-
-    /// Says whether the entry existed.
-    async fn existed(&self, access: Access) -> Result<bool> {
-        Ok(!self.handle.run(access).await?.contents.is_empty())
-    }
-
-    fn read(&self, key: &K::Borrowed) -> Result<Access> {
-        let field = self.field(key)?;
-        Ok(Access::Read { field, token: None })
+    fn put_command(&self, entries: &[(&K::Borrowed, &V::Borrowed)]) -> Result<DataCommand> {
+        let mut arguments = Vec::new();
+        for (key, value) in entries {
+            arguments.push(self.handle.encode(&self.keys, key)?);
+            arguments.push(self.handle.encode(&self.values, value)?);
+        }
+        Ok(command("HSET", arguments))
     }
 
     /// `get(key)`.
     pub async fn get(&self, key: &K::Borrowed) -> Result<Option<V::Value>> {
-        self.handle.fetch(&self.values, self.read(key)?).await
+        let get = self.on_entry("HGET", key)?;
+        self.handle.fetch(&self.values, get).await
     }
 
     /// `containsKey(key)`.
     pub async fn contains_key(&self, key: &K::Borrowed) -> Result<bool> {
-        self.existed(self.read(key)?).await
+        let exists = self.on_entry("HEXISTS", key)?;
+        self.handle.read(&[exists], is_one).await
     }
 
     /// `put(key, value)`: returns the former value.
     pub async fn put(&self, key: &K::Borrowed, value: &V::Borrowed) -> Result<Option<V::Value>> {
-        self.swap(self.write(key, Some(value), When::Always)?).await
+        let get = self.on_entry("HGET", key)?;
+        let put = self.put_command(&[(key, value)])?;
+        self.handle.swap(&self.values, &[get, put]).await
     }
 
     /// `fastPut(key, value)`: true if the key is new.
     pub async fn fast_put(&self, key: &K::Borrowed, value: &V::Borrowed) -> Result<bool> {
-        let write = self.write(key, Some(value), When::Always)?;
-        Ok(!self.existed(Access::Write(write)).await?)
+        let put = self.put_command(&[(key, value)])?;
+        self.handle.change(&[put], is_one).await
     }
 
     /// `putIfAbsent(key, value)`: returns the value that is there, or `None` if it wrote.
@@ -104,7 +95,10 @@ impl<K: Codec, V: Codec> RMap<K, V> {
         key: &K::Borrowed,
         value: &V::Borrowed,
     ) -> Result<Option<V::Value>> {
-        self.swap(self.write(key, Some(value), When::Absent)?).await
+        let get = self.on_entry("HGET", key)?;
+        let check = self.on_entry("HGET", key)?.check(Condition::Absent);
+        let put = self.put_command(&[(key, value)])?;
+        self.handle.swap(&self.values, &[get, check, put]).await
     }
 
     /// `replace(key, expect, update)`: compares the encoded bytes.
@@ -114,44 +108,41 @@ impl<K: Codec, V: Codec> RMap<K, V> {
         expect: &V::Borrowed,
         update: &V::Borrowed,
     ) -> Result<bool> {
-        let when = When::Equal(self.handle.encode(&self.values, expect)?);
-        let write = self.write(key, Some(update), when)?;
-        self.handle.yes_or_no(Access::Write(write)).await
+        let condition = Condition::Equal(self.handle.encode(&self.values, expect)?);
+        let check = self.on_entry("HGET", key)?.check(condition);
+        let put = self.put_command(&[(key, update)])?;
+        self.handle.change(&[check, put], passed).await
     }
 
     /// `remove(key)`: returns the former value.
     pub async fn remove(&self, key: &K::Borrowed) -> Result<Option<V::Value>> {
-        self.swap(self.write(key, None, When::Always)?).await
+        let commands = [self.on_entry("HGET", key)?, self.on_entry("HDEL", key)?];
+        self.handle.swap(&self.values, &commands).await
     }
 
     /// `fastRemove(key)`: false if there was no such key.
     pub async fn fast_remove(&self, key: &K::Borrowed) -> Result<bool> {
-        self.existed(Access::Write(self.write(key, None, When::Always)?))
-            .await
+        let remove = self.on_entry("HDEL", key)?;
+        self.handle.change(&[remove], is_one).await
     }
 
     /// `putAll(entries)`: atomic for up to 1,000 entries. More are written that many at a time, so an
     /// error may leave a part of them written.
     pub async fn put_all(&self, entries: &[(&K::Borrowed, &V::Borrowed)]) -> Result<()> {
         self.handle.store()?;
-        let mut batches = Vec::new();
-        for entries in entries.chunks(ENTRIES_AT_ONCE) {
-            let mut contents = Vec::new();
-            for (key, value) in entries {
-                contents.push(self.handle.encode(&self.keys, key)?);
-                contents.push(self.handle.encode(&self.values, value)?);
-            }
-            batches.push(Access::PutAll(contents));
-        }
-        for batch in batches {
-            self.handle.run(batch).await?;
+        // All are encoded first, so that a bad entry leaves the map as it was.
+        let chunks = entries.chunks(ENTRIES_AT_ONCE);
+        let puts: Result<Vec<_>> = chunks.map(|chunk| self.put_command(chunk)).collect();
+        for put in puts? {
+            self.handle.change(&[put], passed).await?;
         }
         Ok(())
     }
 
     /// `readAllEntrySet()`: in no order, from one request.
     pub async fn read_all_entry_set(&self) -> Result<Vec<(K::Value, V::Value)>> {
-        let mut contents = self.handle.run(Access::Entries).await?.contents.into_iter();
+        let get_all = command("HGETALL", []);
+        let mut contents = self.handle.read(&[get_all], contents).await?.into_iter();
         let pairs = std::iter::from_fn(|| contents.next().zip(contents.next()));
         let decode = |(key, value)| {
             let key = self.handle.decode(&self.keys, key)?;
@@ -162,8 +153,7 @@ impl<K: Codec, V: Codec> RMap<K, V> {
 
     /// `size()`.
     pub async fn size(&self) -> Result<u64> {
-        let size = self.handle.run(Access::Size).await?.number;
-        Ok(size.try_into().unwrap_or(0))
+        self.handle.read(&[command("HLEN", [])], number).await
     }
 
     /// `isEmpty()`.
@@ -175,7 +165,10 @@ impl<K: Codec, V: Codec> RMap<K, V> {
 impl<K: Codec> RMap<K, LongCodec> {
     /// `addAndGet(key, amount)`: a missing value counts as zero.
     pub async fn add_and_get(&self, key: &K::Borrowed, amount: i64) -> Result<i64> {
-        let field = self.field(key)?;
-        Ok(self.handle.run(Access::Add { field, amount }).await?.number)
+        let field = self.handle.encode(&self.keys, key)?;
+        let add = command("HINCRBY", [field.clone(), decimal(amount)]);
+        // Only as a string does the sum come back exactly.
+        let commands = [add, command("HGET", [field])];
+        self.handle.change(&commands, number).await
     }
 }

@@ -15,23 +15,23 @@ macro_rules! key_methods {
 
         /// `delete()`: false if it did not exist.
         pub async fn delete(&self) -> Result<bool> {
-            self.handle.yes_or_no(Access::Delete).await
+            self.handle.change(&[command("DEL", [])], is_one).await
         }
 
         /// `expire(ttl)`: deletes it after 1 ms to 365 days. False if it does not exist.
         pub async fn expire(&self, ttl: Duration) -> Result<bool> {
-            let ttl = self.handle.checked_ttl(ttl)?;
-            self.handle.yes_or_no(Access::Expire(Some(ttl))).await
+            let expire = command("PEXPIRE", [self.handle.millis(ttl)?]);
+            self.handle.change(&[expire], is_one).await
         }
 
         /// `clearExpire()`: false if it had no time to live.
         pub async fn clear_expire(&self) -> Result<bool> {
-            self.handle.yes_or_no(Access::Expire(None)).await
+            self.handle.change(&[command("PERSIST", [])], is_one).await
         }
 
         /// `remainTimeToLive()`: `None` if it does not exist, and `Duration::MAX` if it never expires.
         pub async fn remain_time_to_live(&self) -> Result<Option<Duration>> {
-            let millis = self.handle.run(Access::TimeToLive).await?.number;
+            let millis: i64 = self.handle.read(&[command("PTTL", [])], number).await?;
             Ok((millis >= -1).then(|| crate::backend::time_left(millis)))
         }
     };
@@ -42,6 +42,7 @@ mod bucket;
 pub mod codec;
 mod handle;
 mod map;
+mod replies;
 mod topic;
 
 pub use atomic_long::RAtomicLong;

@@ -15,8 +15,9 @@ use tokio::time::timeout;
 
 use super::codec::Codec;
 use super::handle::Handle;
+use super::replies::number;
 use crate::backend::Watch;
-use crate::backend::data::Shape;
+use crate::backend::data::command;
 use crate::engine::EngineHandle;
 use crate::error::{Error, Result};
 use crate::failure::Failure;
@@ -49,7 +50,7 @@ pub struct RTopic<C> {
 impl<C: Codec> RTopic<C> {
     pub(crate) fn new(engine_handle: &EngineHandle, name: &str, codec: C) -> Self {
         Self {
-            handle: Handle::new(engine_handle, "topic", Shape::Value, name),
+            handle: Handle::new(engine_handle, "topic", None, name),
             codec: Arc::new(codec),
         }
     }
@@ -62,8 +63,8 @@ impl<C: Codec> RTopic<C> {
     /// `publish(message)`: returns how many clients got it, however many streams each has. In a cluster, only
     /// those of the node that serves the topic's slot are counted.
     pub async fn publish(&self, message: &C::Borrowed) -> Result<u64> {
-        let (handle, message) = (&self.handle, self.handle.encode(&*self.codec, message)?);
-        (handle.request(false, |store| store.publish(&handle.key, &message))).await
+        let publish = command("PUBLISH", [self.handle.encode(&*self.codec, message)?]);
+        self.handle.change(&[publish], number).await
     }
 
     /// `addListener(...)`: the stream has every message that is published after this returns.
@@ -72,7 +73,7 @@ impl<C: Codec> RTopic<C> {
     /// timeout, and with [`Config`](Error::Config) if the server refuses the subscription.
     pub async fn subscribe(&self) -> Result<TopicStream<C>> {
         let (handle, inbox) = (self.handle.clone(), Arc::<Inbox>::default());
-        // The driver keeps these from us.
+        // The driver delivers these apart from ordinary messages.
         if handle.key.starts_with("__keyspace@") || handle.key.starts_with("__keyevent@") {
             let problem = "keyspace notifications cannot be subscribed to";
             return Err(Error::unsupported(handle, problem));
@@ -83,12 +84,8 @@ impl<C: Codec> RTopic<C> {
         let limit = handle.engine_handle.timing.response_timeout;
         let confirmed = timeout(limit, poll_fn(|context| inbox.poll_start(context))).await;
         let overdue = |_| {
-            Err(inbox
-                .mail
-                .lock()
-                .refusal
-                .take()
-                .unwrap_or_else(|| Failure::timed_out(limit)))
+            let refusal = inbox.mail.lock().refusal.take();
+            Err(refusal.unwrap_or_else(|| Failure::timed_out(limit)))
         };
         (confirmed.unwrap_or_else(overdue)).map_err(|failure| failure.to_error(&handle))?;
         let background = handle.engine_handle.background.clone();
@@ -157,9 +154,9 @@ struct Inbox {
 #[derive(Default)]
 struct Mail {
     started: bool,
-    /// Why it has not.
+    /// Why the subscription has not started.
     refusal: Option<Failure>,
-    /// Whether the subscription is interrupted. The start of that is in the queue, or has been.
+    /// Whether the subscription is interrupted. The error that says so has been queued.
     in_gap: bool,
     queue: VecDeque<Result<Vec<u8>, Failure>>,
     /// The size of the messages in the queue.
@@ -218,7 +215,7 @@ impl Mail {
         }
     }
 
-    /// A reader that caught up when the gap began has missed more since.
+    /// A reader that has already seen the gap's first error needs another, for what it has missed since.
     fn end_gap(&mut self) {
         if mem::take(&mut self.in_gap) {
             self.note_loss(|| Failure::transient("it was not subscribed until now"));

@@ -2,6 +2,53 @@
 
 use fred::types::Resp3Frame;
 
+/// A command's reply, in no driver's type.
+pub(crate) enum RedisValue {
+    Nil,
+    Integer(i64),
+    Bytes(Vec<u8>),
+    List(Vec<RedisValue>),
+}
+
+impl RedisValue {
+    pub fn into_bytes(self) -> Option<Vec<u8>> {
+        match self {
+            Self::Bytes(bytes) => Some(bytes),
+            _ => None,
+        }
+    }
+
+    /// A string, or an integer in decimal.
+    pub fn into_text(self) -> Option<String> {
+        match self {
+            Self::Integer(number) => Some(number.to_string()),
+            other => String::from_utf8(other.into_bytes()?).ok(),
+        }
+    }
+}
+
+impl From<bool> for RedisValue {
+    fn from(yes: bool) -> Self {
+        Self::Integer(yes.into())
+    }
+}
+
+impl From<Option<&Vec<u8>>> for RedisValue {
+    fn from(content: Option<&Vec<u8>>) -> Self {
+        content.cloned().map_or(Self::Nil, Self::Bytes)
+    }
+}
+
+pub(super) fn values(frames: &[Resp3Frame]) -> Option<Vec<RedisValue>> {
+    let value = |frame: &Resp3Frame| match frame {
+        Resp3Frame::Null => Some(RedisValue::Nil),
+        Resp3Frame::Number { data, .. } => Some(RedisValue::Integer(*data)),
+        Resp3Frame::Array { data, .. } => values(data).map(RedisValue::List),
+        _ => Some(RedisValue::Bytes(bytes(frame)?.into())),
+    };
+    frames.iter().map(value).collect()
+}
+
 pub(super) fn number(frame: &Resp3Frame) -> Option<i64> {
     match frame {
         Resp3Frame::Number { data, .. } => Some(*data),

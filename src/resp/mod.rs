@@ -39,6 +39,7 @@ use std::time::Duration;
 use connection::Connection;
 use dialer::Dialer;
 pub(crate) use errors::unreadable_reply;
+pub(crate) use frames::RedisValue;
 use futures_util::FutureExt;
 pub(crate) use operation::{GrantKey, Operation, Replication};
 use pipeline::Pipeline;

@@ -9,7 +9,7 @@ use tokio::time::Instant;
 
 use super::connection::Connection;
 use super::errors;
-use super::frames::{bytes, number, text};
+use super::frames::{RedisValue, number, text, values};
 use super::operation::{Operation, eval_arguments};
 use super::subscriber::DEFAULT_POLL;
 use crate::config::PubSub;
@@ -36,8 +36,8 @@ pub(crate) enum Outcome {
     List(Vec<i64>),
     /// It came outside the times that it names. This is the server's, in milliseconds.
     Clock(i64),
-    /// A number, and stored contents.
-    Data(i64, Vec<Vec<u8>>),
+    /// Replies of any form, such as those to a data object's commands.
+    Data(Vec<RedisValue>),
     /// A grant or a renewal that a failover could lose, so it counts only until there could be one.
     Unreplicated(Box<Outcome>, Instant),
 }
@@ -182,11 +182,7 @@ pub(super) fn decode(connection: &Connection, reply: &Resp3Frame) -> Result<Outc
                 let numbers: Option<_> = data[1..].iter().map(number).collect();
                 numbers.map(Outcome::List)
             }
-            (Some("data"), Some(value)) => {
-                let contents = data[2..].iter().map(|it| bytes(it).map(Vec::from));
-                let parts = number(value).zip(contents.collect());
-                parts.map(|(number, contents)| Outcome::Data(number, contents))
-            }
+            (Some("data"), _) => values(&data[1..]).map(Outcome::Data),
             (Some("failed"), Some(value)) => {
                 let message = text(value).unwrap_or("the script failed");
                 let failure = connection.refusal(message);

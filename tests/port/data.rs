@@ -57,6 +57,7 @@ async fn a_time_to_live_can_be_set_and_cleared(client: &Client) -> Result<()> {
 async fn a_stale_token_neither_reads_nor_writes(client: &Client) -> Result<()> {
     let bucket = client.get_bucket("fenced", StringCodec);
     let is_stale = |outcome| matches!(outcome, Err(Error::StaleToken { .. }));
+    assert_eq!(bucket.get_fenced(0).await?, None);
     bucket.set_fenced("nine", 9).await?;
     assert_eq!(bucket.get_fenced(10).await?.unwrap(), "nine");
     assert!(is_stale(bucket.set_fenced("late", 9).await));
@@ -106,6 +107,10 @@ async fn a_map_keeps_its_entries_apart(client: &Client) -> Result<()> {
         (Some(-1), None)
     );
     assert!(map.contains_key("").await? && !map.contains_key("b").await?);
+    assert_eq!(map.add_and_get("c", i64::MIN + 1).await?, i64::MIN + 1);
+    let overflow = map.add_and_get("c", -2).await;
+    assert!(matches!(overflow, Err(Error::WrongType { .. })));
+    assert!(map.fast_remove("c").await?);
     let mut entries = map.read_all_entry_set().await?;
     entries.sort();
     assert_eq!(entries, [(String::new(), 4), ("a".to_owned(), 7)]);
@@ -120,6 +125,24 @@ async fn a_map_keeps_its_entries_apart(client: &Client) -> Result<()> {
         (many.size().await?, many.read_all_entry_set().await?.len()),
         (5000, 5000)
     );
+    Ok(())
+}
+
+async fn contents_that_look_like_pub_sub_traffic_are_only_data(client: &Client) -> Result<()> {
+    let words = ["subscribe", "unsubscribe", "message", "smessage", "pmessage", "data", "failed"];
+    for word in words {
+        let bucket = client.get_bucket(format!("bucket of {word}"), StringCodec);
+        bucket.set(word).await?;
+        let reads = futures_util::future::try_join_all((0..8).map(|_| bucket.get())).await?;
+        assert!(reads.iter().all(|read| read.as_deref() == Some(word)));
+        assert_eq!(bucket.get_and_set("next").await?.unwrap(), word);
+
+        let map = client.get_map(format!("map of {word}"), StringCodec, StringCodec);
+        map.put_all(&[(word, word), ("other", word)]).await?;
+        assert_eq!(map.put_if_absent(word, "new").await?.unwrap(), word);
+        let entries = map.read_all_entry_set().await?;
+        assert!(entries.len() == 2 && entries.iter().all(|entry| entry.1 == word));
+    }
     Ok(())
 }
 
@@ -155,7 +178,7 @@ async fn each_stream_gets_every_message_in_order(client: &Client) -> Result<()> 
     let topic = client.get_topic("topic", StringCodec);
     assert_eq!(topic.publish("too early").await?, 0);
     let mut streams = [topic.subscribe().await?, topic.subscribe().await?];
-    let messages = ["", "007", "QUEUED", "OK", "订单"];
+    let messages = ["", "007", "QUEUED", "OK", "订单", "subscribe", "message"];
     for message in messages {
         topic.publish(message).await?;
     }
@@ -191,6 +214,7 @@ async fn use_them_all(url: &str) -> Result<()> {
         a_stale_token_neither_reads_nor_writes(client).await?;
         an_atomic_long_counts_exactly(client).await?;
         a_map_keeps_its_entries_apart(client).await?;
+        contents_that_look_like_pub_sub_traffic_are_only_data(client).await?;
         foreign_data_is_named_and_kept(client).await?;
         each_stream_gets_every_message_in_order(client).await
     };

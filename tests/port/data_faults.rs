@@ -54,6 +54,20 @@ async fn a_change_that_was_never_sent_is_unavailable() -> Result<()> {
 }
 
 #[tokio::test]
+async fn a_full_server_allows_a_fenced_read_with_the_stored_token() -> Result<()> {
+    let server = RedisServer::start();
+    let bucket = impatient(&server).await?.get_bucket("balance", LongCodec);
+    bucket.set_fenced(&7, 10).await?;
+    server.insist::<()>(&["CONFIG", "SET", "maxmemory", "1"]);
+    assert_eq!(bucket.get_fenced(10).await?, Some(7));
+    let write = bucket.set_fenced(&8, 11).await;
+    assert!(matches!(write, Err(Error::Unavailable { .. })), "{write:?}");
+    let token = server.insist::<u64>(&["GET", "redisson_bucket_token:{balance}"]);
+    assert_eq!(token, 10);
+    Ok(())
+}
+
+#[tokio::test]
 async fn a_stream_reports_a_broken_connection_and_goes_on() -> Result<()> {
     let server = RedisServer::start();
     let topic = Client::connect(server.url())

@@ -5,13 +5,13 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::store::{Access, Records};
+use super::store::{StoreClient, Records};
 use crate::backend::{
     Attempt, Claim, Command, Grant, HoldId, Kind, Listener, Object, Released, Renewal, Reply, Watch,
 };
 
 pub(super) struct Counter {
-    pub access: Access,
+    pub client: StoreClient,
     pub kind: Kind,
 }
 
@@ -67,7 +67,7 @@ impl Counter {
 
 impl Object for Counter {
     fn take<'a>(&'a self, name: &'a str, claim: &'a Claim) -> Reply<'a, Attempt> {
-        self.access.request(move |records, now| {
+        self.client.request(move |records, now| {
             let (free, wanted) = (records.free(name), i64::from(claim.permits));
             match self.kind {
                 Kind::Latch if free <= 0 => {}
@@ -88,7 +88,7 @@ impl Object for Counter {
     }
 
     fn release<'a>(&'a self, name: &'a str, id: HoldId) -> Reply<'a, Option<Released>> {
-        self.access.request(move |records, _| {
+        self.client.request(move |records, _| {
             match records.takings.remove_hold(name, id) {
                 Some(taken) => records.add(name, taken.permits.into()),
                 None => drop(records.permits.remove_hold(name, id)?),
@@ -99,18 +99,18 @@ impl Object for Counter {
     }
 
     fn watch(&self, name: &str, listener: Weak<dyn Listener>) -> Watch {
-        self.access.watch(name, listener)
+        self.client.watch(name, listener)
     }
 
     fn renew<'a>(&'a self, name: &'a str, renewal: &'a Renewal) -> Reply<'a, Option<Grant>> {
-        self.access.request(move |records, now| {
+        self.client.request(move |records, now| {
             let held = records.permits.prolong(name, renewal.id, now + renewal.ttl);
             held.then(|| Grant::expiring(now, renewal.ttl, None))
         })
     }
 
     fn command<'a>(&'a self, name: &'a str, command: Command, _: HoldId) -> Reply<'a, Vec<i64>> {
-        self.access
+        self.client
             .request(move |records, now| self.run(records, name, command, now))
     }
 }

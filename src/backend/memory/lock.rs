@@ -80,7 +80,7 @@ impl Object for MemoryBackend {
     }
 
     fn take<'a>(&'a self, name: &'a str, claim: &'a Claim) -> Reply<'a, Attempt> {
-        self.access.request(move |records, now| {
+        self.client.request(move |records, now| {
             if let Some(wait) = self.wait_of(records, name, claim, now) {
                 return Attempt::Busy(wait);
             }
@@ -96,7 +96,7 @@ impl Object for MemoryBackend {
     }
 
     fn release<'a>(&'a self, name: &'a str, id: HoldId) -> Reply<'a, Option<Released>> {
-        self.access.request(move |records, _| {
+        self.client.request(move |records, _| {
             self.holds(records).remove_hold(name, id)?;
             let listeners = records.vacated(name, self.kind);
             // Behind a queue there is nobody to stand back for.
@@ -110,11 +110,11 @@ impl Object for MemoryBackend {
     }
 
     fn watch(&self, name: &str, listener: Weak<dyn Listener>) -> Watch {
-        self.access.watch(name, listener)
+        self.client.watch(name, listener)
     }
 
     fn renew<'a>(&'a self, name: &'a str, renewal: &'a Renewal) -> Reply<'a, Option<Grant>> {
-        self.access.request(move |records, now| {
+        self.client.request(move |records, now| {
             let held = self
                 .holds(records)
                 .prolong(name, renewal.id, now + renewal.ttl);
@@ -126,7 +126,7 @@ impl Object for MemoryBackend {
     }
 
     fn pass<'a>(&'a self, name: &'a str, pass: Pass<'a>) -> Reply<'a, Option<Grant>> {
-        self.access.request(move |records, now| {
+        self.client.request(move |records, now| {
             self.holds(records).remove_hold(name, pass.from)?;
             if pass.wake {
                 records.wake(name);
@@ -137,7 +137,7 @@ impl Object for MemoryBackend {
 
     /// As on Redis, the side that is not in charge is left alone, and a writer's own read holds go with it.
     fn force_unlock<'a>(&'a self, name: &'a str) -> Reply<'a, bool> {
-        self.access.request(move |records, _| {
+        self.client.request(move |records, _| {
             let in_charge = self.kind != Kind::Read || records.locks.count(name) == 0;
             let forced = in_charge && !self.holds(records).remove_all(name).is_empty();
             if forced {
@@ -149,7 +149,7 @@ impl Object for MemoryBackend {
     }
 
     fn inspect<'a>(&'a self, name: &'a str) -> Reply<'a, Option<Duration>> {
-        self.access.request(move |records, now| {
+        self.client.request(move |records, now| {
             let end = self.holds(records).expiries(name).max();
             end.map(|end| end - now)
         })
@@ -157,8 +157,8 @@ impl Object for MemoryBackend {
 
     fn reserve(&self, name: &str, place: HoldId) -> Option<Watch> {
         let join = |records: &mut Records, _| records.queues.join(name, place, self.kind);
-        self.access.store.with(join);
-        Some(self.access.until_dropped(name, move |records, name| {
+        self.client.store.with(join);
+        Some(self.client.until_dropped(name, move |records, name| {
             if records.queues.leave(name, place) {
                 records.wake(name);
             }

@@ -3,6 +3,7 @@
 mod control;
 mod counters;
 mod data;
+mod keyspace;
 mod leases;
 mod lock;
 mod queues;
@@ -15,7 +16,7 @@ use std::sync::Arc;
 pub use control::MemoryControl;
 use counters::Counter;
 use rate_limiter::RateLimiter;
-use store::{Access, Store};
+use store::{StoreClient, Store};
 
 use super::data::Data;
 use super::{Backend, HoldId, Kind, LockStatus, Reply, Support};
@@ -23,56 +24,56 @@ use crate::runtime::BackgroundRuntime;
 
 /// The backend, and each kind of lock.
 pub(super) struct MemoryBackend {
-    access: Access,
+    client: StoreClient,
     kind: Kind,
 }
 
 impl MemoryBackend {
     /// Opens the store that is shared under `name`, or a private one.
     pub fn open(name: Option<&str>, client_id: &str, background: BackgroundRuntime) -> Self {
-        let access = Access {
+        let client = StoreClient {
             store: name.map_or_else(Arc::default, Store::shared),
             client_id: client_id.into(),
             background,
         };
         let kind = Kind::Lock;
-        Self { access, kind }
+        Self { client, kind }
     }
 
     pub fn control(&self) -> MemoryControl {
-        MemoryControl::new(self.access.store.clone())
+        MemoryControl::new(self.client.store.clone())
     }
 }
 
 impl Backend for MemoryBackend {
     fn support(&self, kind: Kind) -> Support {
-        let access = self.access.clone();
+        let client = self.client.clone();
         Support::Own(match kind {
             Kind::Lock | Kind::NonReentrant => return Support::AsLock,
-            Kind::Fair | Kind::Write | Kind::Read => Box::new(Self { access, kind }),
-            Kind::Semaphore | Kind::Permits | Kind::Latch => Box::new(Counter { access, kind }),
-            Kind::RateLimiter => Box::new(RateLimiter(access)),
+            Kind::Fair | Kind::Write | Kind::Read => Box::new(Self { client, kind }),
+            Kind::Semaphore | Kind::Permits | Kind::Latch => Box::new(Counter { client, kind }),
+            Kind::RateLimiter => Box::new(RateLimiter(client)),
         })
     }
 
     fn data(&self) -> Option<&dyn Data> {
-        Some(&self.access)
+        Some(&self.client)
     }
 
     fn ping(&self) -> Reply<'_, ()> {
-        self.access.request(|_, _| ())
+        self.client.request(|_, _| ())
     }
 
     fn status<'a>(&'a self, key: &'a str) -> Reply<'a, LockStatus> {
-        self.access.request(|records, now| records.status(key, now))
+        self.client.request(|records, now| records.status(key, now))
     }
 
     fn keys<'a>(&'a self, _: &'a str) -> Reply<'a, Vec<String>> {
-        self.access.request(|records, _| records.held_keys())
+        self.client.request(|records, _| records.held_keys())
     }
 
     fn raise_token<'a>(&'a self, name: &'a str, id: HoldId, floor: u64) -> Reply<'a, bool> {
-        self.access.request(move |records, _| {
+        self.client.request(move |records, _| {
             let held = records.locks.has(name, id);
             if held {
                 let token = records.tokens.entry(name.to_owned()).or_default();
@@ -83,8 +84,8 @@ impl Backend for MemoryBackend {
     }
 
     fn identity(&self) -> Reply<'_, Option<String>> {
-        let address = format!("{:p}", self.access.store);
-        self.access.request(|_, _| Some(address))
+        let address = format!("{:p}", self.client.store);
+        self.client.request(|_, _| Some(address))
     }
 
     fn close(&self) {}

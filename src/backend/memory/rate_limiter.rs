@@ -5,14 +5,14 @@ use std::sync::{Arc, Weak};
 
 use tokio::time::Instant;
 
-use super::store::{Access, Records};
+use super::store::{StoreClient, Records};
 use crate::backend::{
     Attempt, Claim, Command, Grant, HoldId, Listener, Object, Rate, RateType, Released, Reply,
     Watch,
 };
 use crate::failure::Failure;
 
-pub(super) struct RateLimiter(pub Access);
+pub(super) struct RateLimiter(pub StoreClient);
 
 pub(super) struct Limiter {
     rate: Rate,

@@ -7,7 +7,8 @@ use std::sync::{Arc, Weak};
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
-use super::data::Keyspace;
+use super::data::TopicListener;
+use super::keyspace::Keyspace;
 use super::leases::Leases;
 use super::queues::Queues;
 use super::rate_limiter::Limiter;
@@ -33,7 +34,8 @@ pub(super) struct Records {
     /// A latch's count, or a semaphore's permits. Expirable permits count while they are in use too.
     pub counts: HashMap<String, i64>,
     pub limiters: HashMap<String, Limiter>,
-    pub data: Keyspace,
+    pub keyspace: Keyspace,
+    pub topics: Listeners<TopicListener>,
     pub listeners: Listeners<Weak<dyn Listener>>,
     /// Woken once the store is unlocked, since they call back into it.
     to_wake: Vec<Weak<dyn Listener>>,
@@ -62,15 +64,15 @@ impl Store {
     }
 }
 
-/// One client's way to a store.
+/// What one client sends its requests to a store through.
 #[derive(Clone)]
-pub(super) struct Access {
+pub(super) struct StoreClient {
     pub store: Arc<Store>,
     pub client_id: Arc<str>,
     pub background: BackgroundRuntime,
 }
 
-impl Access {
+impl StoreClient {
     pub fn request<'a, T>(
         &'a self,
         operation: impl FnOnce(&mut Records, Instant) -> T + Send + 'a,
@@ -126,7 +128,7 @@ impl Records {
         self.readers.sweep(now);
         self.permits.sweep(now);
         self.takings.sweep(now);
-        self.data.sweep(now);
+        self.keyspace.sweep(now);
     }
 
     /// Returns how many listen.

@@ -7,10 +7,9 @@ use futures_util::FutureExt;
 use tokio::time::Instant;
 
 use super::session::{Session, grant_key_of, replication_of, wrong_type};
-use crate::backend::time_left;
-use crate::backend::{Attempt, Claim, Grant, HoldId, Pass, Released, Renewal, Reply};
+use crate::backend::{Attempt, Claim, Grant, HoldId, Pass, Released, Renewal, Reply, time_left};
 use crate::failure::Failure;
-use crate::resp::{GrantKey, Operation, Outcome, Replication, Script, keys, unreadable_reply};
+use crate::resp::{GrantKey, Operation, Outcome, RedisValue, Replication, Script, keys, unreadable_reply};
 
 /// How often a new request is sent with the server's own time, if the client's estimate of that was wrong.
 const CLOCK_READINGS: usize = 3;
@@ -249,8 +248,28 @@ impl<'a> Call<'a> {
     }
 }
 
+impl Session {
+    /// Runs an operation that concerns no hold, and so waits for no replica. Returns the replies that it lists.
+    pub async fn query(
+        &self,
+        (script, wanted): (&'static Script, &str),
+        word: &str,
+        (name, companions): (&str, &[String]),
+        arguments: &[impl AsRef<[u8]>],
+        timeout: Duration,
+    ) -> Result<Vec<RedisValue>, Failure> {
+        let operation = Operation::new(script, name, Replication::Ignored, timeout);
+        let operation = framed(operation, word, companions, arguments);
+        match self.redis.run(operation).await? {
+            Outcome::Data(replies) => Ok(replies),
+            Outcome::Foreign(what) => Err(rejection(name, &what, wanted)),
+            _ => Err(unreadable_reply()),
+        }
+    }
+}
+
 /// Completes an operation that has its main key, in the form that the script's loop reads.
-pub(super) fn framed(
+fn framed(
     mut operation: Operation,
     word: &str,
     companions: &[String],
@@ -271,6 +290,7 @@ pub(super) fn framed(
 
 fn rejection(name: &str, what: &str, wanted: &str) -> Failure {
     match what {
+        "not a number" => Failure::not_a_number(),
         "no rate" => Failure::no_rate(),
         "above the rate" => Failure::above_the_rate(),
         data => wrong_type(name, data, wanted),

@@ -1,91 +1,45 @@
-//! Buckets, counters, maps and topics: plain strings, hashes and channels.
+//! The commands of data objects, as arguments of `lua/data/commands.lua`.
 
+use std::borrow::Cow;
 use std::sync::LazyLock;
-use std::time::Duration;
 
-use futures_util::{FutureExt, TryFutureExt};
-
-use super::call::framed;
-use super::session::{Session, wrong_type};
-use crate::backend::data::{Access, Answer, Data, Shape, When, Write};
+use super::session::Session;
+use crate::backend::data::{Condition, Data, DataCommand, KeyType, decimal};
 use crate::backend::{Reply, Watch};
-use crate::failure::Failure;
 use crate::listeners::Callback;
-use crate::resp::{Operation, Outcome, Replication, Script, keys, unreadable_reply};
+use crate::resp::{RedisValue, Script};
 
-static SCRIPT: LazyLock<Script> = script!["data/cell", "data/whole", "data/topic"];
-
-impl Session {
-    fn send(
-        &self,
-        word: &str,
-        key: &str,
-        companions: &[String],
-        arguments: &[&[u8]],
-        wanted: &'static str,
-    ) -> impl Future<Output = Result<Answer, Failure>> + use<> {
-        let timeout = self.timing.response_timeout;
-        let operation = Operation::new(&SCRIPT, key, Replication::Ignored, timeout);
-        self.redis
-            .run(framed(operation, word, companions, arguments))
-            .map(move |outcome| match outcome? {
-                Outcome::Data(number, contents) => Ok(Answer { number, contents }),
-                Outcome::Foreign(what) if what == "not a number" => Err(Failure::not_a_number()),
-                Outcome::Foreign(what) => Err(wrong_type("", &what, wanted)),
-                _ => Err(unreadable_reply()),
-            })
-    }
-}
+static SCRIPT: LazyLock<Script> = script!["data/commands"];
 
 impl Data for Session {
-    fn access<'a>(&'a self, key: &'a str, shape: Shape, access: &'a Access) -> Reply<'a, Answer> {
-        let (shape, wanted) = match shape {
-            Shape::Value => ("string", "a single value"),
-            Shape::Map => ("hash", "a map"),
-        };
-        let send = |word, arguments: &[&[u8]]| -> Reply<'a, Answer> {
-            let fence = keys::prefixed("redisson_bucket_token:", key);
-            let arguments = [&[shape.as_bytes()], arguments].concat();
-            Box::pin(self.send(word, key, &[fence], &arguments, wanted))
-        };
-        match access {
-            Access::Read { field, token } => send("read", &[or_empty(field), &decimal(*token)]),
-            Access::Write(write) => {
-                let Write { field, value, .. } = write;
-                let (when, expected): (&[u8], &[u8]) = match &write.when {
-                    When::Always => (b"always", b""),
-                    When::Absent => (b"absent", b""),
-                    When::Present => (b"present", b""),
-                    When::Equal(expected) => (b"equal", expected),
-                    When::EqualOrAbsent(expected) => (b"equal or absent", expected),
-                };
-                let action: &[u8] = if value.is_some() { b"set" } else { b"delete" };
-                let (token, ttl) = (decimal(write.token), millis(write.ttl));
-                let (field, value) = (or_empty(field), or_empty(value));
-                let fetch = if write.fetch { b"1" } else { b"0" };
-                send(
-                    "write",
-                    &[field, &token, action, value, &ttl, when, expected, fetch],
-                )
-            }
-            Access::Add { field, amount } => {
-                send("add", &[or_empty(field), &decimal(Some(amount))])
-            }
-            Access::Entries => send("entries", &[]),
-            Access::PutAll(contents) => send(
-                "put_all",
-                &Vec::from_iter(contents.iter().map(Vec::as_slice)),
-            ),
-            Access::Size => send("size", &[]),
-            Access::Delete => send("delete", &[]),
-            Access::TimeToLive => send("time_to_live", &[]),
-            Access::Expire(ttl) => send("expire", &[&millis(*ttl)]),
+    fn run<'a>(
+        &'a self,
+        key: &'a str,
+        key_type: Option<KeyType>,
+        commands: &'a [DataCommand],
+    ) -> Reply<'a, Vec<RedisValue>> {
+        let (type_name, wanted) = key_type.map_or(("", ""), |it| (it.name, it.description));
+        let (mut companions, mut arguments) = (Vec::new(), vec![Cow::from(type_name.as_bytes())]);
+        for command in commands {
+            companions.extend(command.companion.clone());
+            let key_index = 1 + command.companion.as_ref().map_or(0, |_| companions.len());
+            let (condition, operand) = words_of(command.condition.as_ref());
+            arguments.extend([
+                command.name.as_bytes().into(),
+                decimal(key_index).into(),
+                condition.as_bytes().into(),
+                operand,
+                decimal(command.arguments.len()).into(),
+            ]);
+            arguments.extend(command.arguments.iter().map(Cow::from));
         }
-    }
+        arguments.push(decimal(1 + companions.len()).into());
 
-    fn publish<'a>(&'a self, topic: &'a str, message: &'a [u8]) -> Reply<'a, u64> {
-        let published = self.send("publish", topic, &[], &[message], "a topic");
-        Box::pin(published.map_ok(|answer| answer.number.try_into().unwrap_or(0)))
+        let timeout = self.timing.response_timeout;
+        Box::pin(async move {
+            let (script, keys) = ((&*SCRIPT, wanted), (key, &companions[..]));
+            self.query(script, "run", keys, &arguments, timeout).await
+        })
     }
 
     fn subscribe(&self, topic: &str, callback: Callback) -> Watch {
@@ -93,14 +47,14 @@ impl Data for Session {
     }
 }
 
-fn or_empty(content: &Option<Vec<u8>>) -> &[u8] {
-    content.as_deref().unwrap_or_default()
-}
-
-fn decimal(number: Option<impl ToString>) -> Vec<u8> {
-    number.map(|it| it.to_string()).unwrap_or_default().into()
-}
-
-fn millis(time: Option<Duration>) -> Vec<u8> {
-    decimal(time.map(|time| time.as_millis()))
+/// The script's name for a condition, and its operand.
+fn words_of(condition: Option<&Condition>) -> (&'static str, Cow<'_, [u8]>) {
+    match condition {
+        None => ("", Cow::default()),
+        Some(Condition::Absent) => ("absent", Cow::default()),
+        Some(Condition::Present) => ("present", Cow::default()),
+        Some(Condition::Equal(expected)) => ("equal", expected.into()),
+        Some(Condition::EqualOrAbsent(expected)) => ("equal or absent", expected.into()),
+        Some(Condition::AtMost(limit)) => ("at most", decimal(limit).into()),
+    }
 }

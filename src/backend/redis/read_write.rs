@@ -3,14 +3,14 @@
 use std::sync::{Arc, LazyLock, Weak};
 use std::time::Duration;
 
-use super::call::{Call, framed};
-use super::session::{Session, wrong_type};
+use super::call::Call;
+use super::session::Session;
 use crate::backend::{
     Abilities, Attempt, Claim, Grant, HoldId, Listener, Object, Pass, Queue, Released, Renewal,
     Reply, Watch,
 };
 use crate::failure::Failure;
-use crate::resp::{Operation, Outcome, Replication, Script, keys, unreadable_reply};
+use crate::resp::{RedisValue, Script, keys};
 
 static SCRIPT: LazyLock<Script> = script![
     "lock/renew",
@@ -139,19 +139,11 @@ impl WriteLock {
 
     /// Removes dead readers on a server that lets a script see only the keys that it declares.
     async fn sweep_readers(&self, name: &str, timeout: Duration) -> Result<(), Failure> {
-        let run = async |word, keys: Vec<String>| {
-            let operation = Operation::new(&SCRIPT, name, Replication::Ignored, timeout);
-            let operation = framed(operation, word, &keys, &first_arguments(name));
-            match self.0.redis.run(operation).await? {
-                Outcome::Foreign(data) => Err(wrong_type(name, &data, WANTED)),
-                outcome => Ok(outcome),
-            }
-        };
-        let Outcome::Data(_, keys) = run("hold_keys", Vec::new()).await? else {
-            return Err(unreadable_reply());
-        };
-        let keys = keys.into_iter().flat_map(String::from_utf8).collect();
-        run("sweep", keys).await.map(drop)
+        let (script, arguments) = ((&*SCRIPT, WANTED), first_arguments(name));
+        let keys = (self.0).query(script, "hold_keys", (name, &[]), &arguments, timeout);
+        let keys = Vec::from_iter(keys.await?.into_iter().filter_map(RedisValue::into_text));
+        let sweep = (self.0).query(script, "sweep", (name, &keys), &arguments, timeout);
+        sweep.await.map(drop)
     }
 }
 

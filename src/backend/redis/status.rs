@@ -2,25 +2,19 @@
 
 use std::sync::LazyLock;
 
-use super::call::framed;
-use super::session::{Session, wrong_type};
+use super::session::Session;
 use super::{fair, read_write};
-use crate::backend::time_left;
-use crate::backend::{LockHolder, LockKind, LockStatus};
+use crate::backend::{LockHolder, LockKind, LockStatus, time_left};
 use crate::failure::Failure;
-use crate::resp::{Operation, Outcome, Replication, Script, keys, unreadable_reply};
+use crate::resp::{RedisValue, Script, keys, unreadable_reply};
 
 static SCRIPT: LazyLock<Script> = script!["shared/holders", "status/describe"];
 
 pub(super) async fn describe(session: &Session, key: &str) -> Result<LockStatus, Failure> {
+    let (script, keys) = ((&*SCRIPT, "a lock"), (key, &[fair::queue(key)][..]));
     let timeout = session.timing.response_timeout;
-    let operation = Operation::new(&SCRIPT, key, Replication::Ignored, timeout);
-    let operation = framed(operation, "describe", &[fair::queue(key)], &[""; 0]);
-    let mut status = match session.redis.run(operation).await? {
-        Outcome::Data(pttl, texts) => read(key, pttl, texts).ok_or_else(unreadable_reply)?,
-        Outcome::Foreign(data) => return Err(wrong_type(key, &data, "a lock")),
-        _ => return Err(unreadable_reply()),
-    };
+    let replies = session.query(script, "describe", keys, &[""; 0], timeout);
+    let mut status = read(key, replies.await?).ok_or_else(unreadable_reply)?;
     let channel = match status.kind {
         LockKind::Ordinary => keys::channel(key).to_string(),
         LockKind::ReadWrite => read_write::channel(key),
@@ -30,12 +24,12 @@ pub(super) async fn describe(session: &Session, key: &str) -> Result<LockStatus,
     Ok(status)
 }
 
-fn read(key: &str, pttl: i64, texts: Vec<Vec<u8>>) -> Option<LockStatus> {
-    let texts: Result<Vec<String>, _> = texts.into_iter().map(String::from_utf8).collect();
-    let [queued, has_sides, fields @ ..] = texts.as_deref().ok()? else {
+fn read(key: &str, replies: Vec<RedisValue>) -> Option<LockStatus> {
+    let texts: Option<Vec<String>> = replies.into_iter().map(RedisValue::into_text).collect();
+    let [pttl, queued, has_sides, fields @ ..] = texts.as_deref()? else {
         return None;
     };
-    let queued = queued.parse().ok()?;
+    let (pttl, queued) = (pttl.parse().ok()?, queued.parse().ok()?);
     let kind = match (has_sides == "1", queued) {
         (true, _) => LockKind::ReadWrite,
         (false, 0) => LockKind::Ordinary,
