@@ -2,53 +2,37 @@
 //!
 //! The driver is only ever given one server, and never reconnects. Sentinels and clusters are followed
 //! here, so that no command is sent twice and no failover needs more than a new connection.
+//!
+//! An operation of a [`script`] joins a batch in a [`pipeline`], and leaves over a [`connection`]. [`topology`] knows
+//! which server has its key, and [`primary`] whether that server is fit for locks. [`pubsub`] receives messages.
 
-mod acknowledge;
 mod all_primaries;
-mod batch;
-mod busy_poll;
 mod connection;
-mod dialer;
-mod discovery;
-mod durability;
 mod errors;
-mod eviction;
 mod frames;
-mod informants;
 pub(crate) mod keys;
-mod messages;
-mod one_server;
-mod operation;
 mod pipeline;
 mod primary;
-mod pub_sub;
-mod replicas;
-mod router;
+mod pubsub;
 mod script;
-mod subscriber;
 mod topology;
-mod topology_check;
-mod twemproxy;
-mod uptime;
-mod voters;
-mod votes;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use connection::Connection;
-use dialer::Dialer;
+use connection::dialer::Dialer;
 pub(crate) use errors::unreadable_reply;
 pub(crate) use frames::RedisValue;
 use futures_util::FutureExt;
-pub(crate) use operation::{GrantKey, Operation, Replication};
+pub(crate) use script::operation::{GrantKey, Operation, Replication};
 use pipeline::Pipeline;
-use router::Router;
+use pipeline::router::Router;
 pub(crate) use script::{Outcome, Script};
-use subscriber::{Subscriber, Subscription};
+use pubsub::{Subscriber, Subscription};
 use tokio::sync::oneshot;
 use topology::Layout;
-use topology_check::TopologyMonitor;
+use topology::monitor::TopologyMonitor;
 
 use crate::config::{Deployment, PubSub, RedisTarget, Timing};
 use crate::failure::Failure;
@@ -179,6 +163,10 @@ impl Redis {
     /// A number for the primary that has this key.
     pub fn server_of(&self, key: &str) -> u64 {
         self.router.server_of(key.as_bytes())
+    }
+
+    pub fn started_at(&self) -> Option<tokio::time::Instant> {
+        self.router.dialer.uptime.started_at()
     }
 
     pub fn close(&self) {

@@ -3,6 +3,12 @@
 //! An operation leaves at once if little else is under way. Otherwise it joins the next batch, so batches
 //! grow with the load and no timer is involved.
 
+mod acknowledge;
+mod batch;
+mod busy_poll;
+mod durability;
+pub(super) mod router;
+
 use std::collections::VecDeque;
 use std::iter;
 use std::mem::take;
@@ -15,17 +21,18 @@ use parking_lot::Mutex;
 use tokio::runtime::Handle;
 use tokio::time::Instant;
 
-use super::acknowledge::UnreplicatedWrite;
-use super::batch::{Batch, Caller};
-use super::busy_poll::BusyPoll;
-use super::connection::Connection;
-use super::dialer::{Dialer, Purpose};
-use super::errors;
-use super::operation::Operation;
-use super::primary::Primary;
-use super::router::Router;
-use super::script::{self, BatchReply, By, Outcome, decode};
-use super::topology::{Redirection, hash_slot};
+use acknowledge::UnreplicatedWrite;
+use batch::{Batch, Caller};
+use busy_poll::BusyPoll;
+use crate::resp::connection::Connection;
+use crate::resp::connection::dialer::{Dialer, Purpose};
+use crate::resp::errors;
+use crate::resp::script::operation::Operation;
+use crate::resp::primary::Primary;
+use router::Router;
+use crate::resp::script::{self, BatchReply, By, Outcome, decode};
+use crate::resp::topology::{Redirection, hash_slot};
+use crate::resp::pubsub::DEFAULT_POLL;
 use crate::failure::Failure;
 use crate::runtime::BackgroundRuntime;
 
@@ -33,6 +40,7 @@ use crate::runtime::BackgroundRuntime;
 const MOST_PENDING_REPLIES: usize = 8;
 /// Bounds how long one script call keeps the server from its other clients.
 const BATCH_LIMIT: usize = 64;
+const POLL_MILLIS: i64 = DEFAULT_POLL.as_millis() as i64;
 
 pub(super) struct Pipeline {
     pub primary: Arc<Primary>,
@@ -323,7 +331,10 @@ impl Pipeline {
                     None => Ok(()),
                 };
                 let replies = replies.iter().map(|reply| match decode(connection, reply) {
-                    Ok(outcome) if self.asking => Ok(outcome.unheard()),
+                    // The key has left its slot's primary, where its sharded messages are heard. So waiters poll.
+                    Ok(Outcome::Refused(left)) if self.asking && !(0..POLL_MILLIS).contains(&left) => {
+                        Ok(Outcome::Refused(POLL_MILLIS))
+                    }
                     reply => reply,
                 });
                 let zeros = iter::repeat_with(|| Ok(Outcome::Done(0)));

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::frames::{Info, property};
+use crate::resp::frames::{Info, property};
 
 /// A replica that has acknowledged nothing for this long is left out until it has caught up.
 const LONGEST_SILENCE: Duration = Duration::from_secs(10);

@@ -1,5 +1,9 @@
 //! What a client knows of one primary: whether it is fit for locks, and which replicas it has.
 
+mod eviction;
+mod replicas;
+pub(super) mod uptime;
+
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -7,12 +11,12 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
-use super::connection::Connection;
-use super::dialer::Dialer;
-use super::eviction::Memory;
-use super::frames::Info;
-use super::operation::GrantKey;
-use super::replicas::Replicas;
+use crate::resp::connection::Connection;
+use crate::resp::connection::dialer::Dialer;
+use eviction::Memory;
+use crate::resp::frames::Info;
+use crate::resp::script::operation::GrantKey;
+use replicas::Replicas;
 use crate::config::Address;
 use crate::failure::{Failure, FailureKind};
 use crate::runtime::clock;

@@ -11,13 +11,13 @@ use tokio::sync::oneshot;
 use tokio::time::Instant;
 
 use super::batch::{Batch, Caller};
-use super::dialer::Dialer;
-use super::errors;
-use super::operation::Operation;
-use super::pipeline::Pipeline;
-use super::primary::Primary;
-use super::topology::{Layout, Redirection};
-use super::voters::Voters;
+use crate::resp::connection::dialer::Dialer;
+use crate::resp::errors;
+use crate::resp::script::operation::Operation;
+use super::Pipeline;
+use crate::resp::primary::Primary;
+use crate::resp::topology::{Layout, Redirection};
+use crate::resp::topology::voters::Voters;
 use crate::config::Address;
 use crate::failure::Failure;
 use crate::runtime::BackgroundRuntime;
@@ -28,7 +28,7 @@ const MOST_REDIRECTIONS: u8 = 5;
 const MOST_DOUBTFUL: usize = 4096;
 const LONGEST_DOUBT: Duration = Duration::from_secs(60);
 
-pub(super) struct Router {
+pub(crate) struct Router {
     pub dialer: Arc<Dialer>,
     pub background: BackgroundRuntime,
     pub voters: Arc<Voters>,

@@ -16,18 +16,19 @@ use tokio::runtime::Handle;
 use tokio::sync::Notify;
 use tokio::time::timeout;
 
-use super::connection::{CloseOnDrop, Connection};
-use super::primary::Primary;
-use super::topology_check::TopologyChecks;
-use super::uptime::Uptime;
-use super::{errors, twemproxy};
+use super::{CloseOnDrop, Connection};
+use crate::resp::primary::Primary;
+use crate::resp::topology::checks::TopologyChecks;
+use crate::resp::primary::uptime::Uptime;
+use crate::resp::errors;
+use super::twemproxy;
 use crate::config::{Address, Deployment, Login, PubSub, RedisTarget, Timing};
 use crate::failure::{Failure, FailureKind};
 use crate::runtime::{BackgroundRuntime, HostName, Recheck};
 
 const SHORTEST_STEP: Duration = Duration::from_millis(250);
 
-pub(super) struct Dialer {
+pub(crate) struct Dialer {
     pub target: RedisTarget,
     pub timeout: Duration,
     renewal_timeout: Duration,
@@ -47,7 +48,7 @@ pub(super) struct Dialer {
     greeting_accepted: AtomicBool,
 }
 
-pub(super) enum Purpose {
+pub(crate) enum Purpose {
     Commands {
         primary: Arc<Primary>,
         /// Whether it is on the client's own runtime, which sends the renewals.

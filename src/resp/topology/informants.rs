@@ -6,8 +6,8 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use tokio::runtime::Handle;
 
-use super::connection::{CloseOnDrop, Connection};
-use super::dialer::{Dialer, Purpose};
+use crate::resp::connection::{CloseOnDrop, Connection};
+use crate::resp::connection::dialer::{Dialer, Purpose};
 use crate::config::{Address, Deployment};
 use crate::failure::Failure;
 

@@ -7,10 +7,10 @@ use fred::types::Value;
 use futures_util::future::try_join3;
 use tokio::time::Instant;
 
-use super::connection::Connection;
+use crate::resp::connection::Connection;
 use super::discovery::{Peers, address_in, has_flag, node, sentinels_in_touch};
-use super::errors;
-use super::frames::{field, items, number, text};
+use crate::resp::errors;
+use crate::resp::frames::{field, items, number, text};
 use crate::config::Address;
 use crate::failure::Failure;
 use crate::runtime::clock;

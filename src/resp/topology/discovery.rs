@@ -4,14 +4,14 @@ use std::collections::HashMap;
 
 use fred::types::{Resp3Frame, Value};
 
-use super::connection::Connection;
-use super::errors;
-use super::frames::{field, items, number, text};
-use super::topology::{Layout, announced};
+use crate::resp::connection::Connection;
+use crate::resp::errors;
+use crate::resp::frames::{field, items, number, text};
+use super::{Layout, announced};
 use crate::config::Address;
 use crate::failure::{Failure, FailureKind};
 
-pub(super) struct Report {
+pub(crate) struct Report {
     pub layout: Layout,
     /// Who else can be asked.
     pub informants: Vec<Address>,
@@ -22,7 +22,7 @@ pub(super) struct Report {
 
 /// Who could replace a primary, and who would decide on that.
 #[derive(Clone, Default)]
-pub(super) struct Peers {
+pub(crate) struct Peers {
     /// The sentinels, or a cluster's primaries.
     pub voters: Vec<Address>,
     /// A cluster's nodes by their ids.
@@ -37,7 +37,7 @@ impl Peers {
     }
 }
 
-pub(super) async fn ask_sentinel(
+pub(crate) async fn ask_sentinel(
     connection: &Connection,
     service: &str,
 ) -> Result<Report, Failure> {
@@ -78,23 +78,23 @@ pub(super) async fn ask_sentinel(
 }
 
 /// How many sentinels the one that listed these others can reach, itself included.
-pub(super) fn sentinels_in_touch(others: &Resp3Frame) -> usize {
+pub(crate) fn sentinels_in_touch(others: &Resp3Frame) -> usize {
     let is_in_touch = |other: &&Resp3Frame| !has_flag(other, &["s_down", "disconnected"]);
     1 + items(others).iter().filter(is_in_touch).count()
 }
 
 /// For an entry of a sentinel's lists.
-pub(super) fn has_flag(entry: &Resp3Frame, any_of: &[&str]) -> bool {
+pub(crate) fn has_flag(entry: &Resp3Frame, any_of: &[&str]) -> bool {
     let flags = field(entry, "flags").and_then(text).unwrap_or("");
     flags.split(',').any(|flag| any_of.contains(&flag))
 }
 
 /// For an entry of a sentinel's lists.
-pub(super) fn address_in(entry: &Resp3Frame, informant: &Address) -> Option<Address> {
+pub(crate) fn address_in(entry: &Resp3Frame, informant: &Address) -> Option<Address> {
     address(field(entry, "ip")?, field(entry, "port")?, informant)
 }
 
-pub(super) async fn ask_cluster_node(connection: &Connection) -> Result<Report, Failure> {
+pub(crate) async fn ask_cluster_node(connection: &Connection) -> Result<Report, Failure> {
     let reply = connection.query("CLUSTER", vec!["SLOTS".into()]).await?;
     let mut peers = Peers::default();
     let mut informants = Vec::new();
@@ -127,14 +127,14 @@ pub(super) async fn ask_cluster_node(connection: &Connection) -> Result<Report, 
 }
 
 /// A server's word that it is a primary.
-pub(super) struct Claim {
+pub(crate) struct Claim {
     pub address: Address,
     /// Is the same for two addresses of one server.
     run_id: Option<String>,
 }
 
 /// `None` for a replica.
-pub(super) async fn ask_role(connection: &Connection) -> Result<Option<Claim>, Failure> {
+pub(crate) async fn ask_role(connection: &Connection) -> Result<Option<Claim>, Failure> {
     let info = connection.info(None).await?;
     match info.get("role") {
         Some("master") => Ok(Some(Claim {
@@ -165,7 +165,7 @@ impl Claim {
 }
 
 /// From a list that begins with a host and a port.
-pub(super) fn node(entry: &Resp3Frame, informant: &Address) -> Option<Address> {
+pub(crate) fn node(entry: &Resp3Frame, informant: &Address) -> Option<Address> {
     let [host, port, ..] = items(entry) else {
         return None;
     };

@@ -7,13 +7,12 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
-use super::Redis;
-use super::frames::Info;
+use crate::resp::frames::Info;
 use crate::runtime::clock;
 
 /// Keeps the latest start among the servers that a client has greeted.
 #[derive(Default)]
-pub(super) struct Uptime(Mutex<Option<Start>>);
+pub(crate) struct Uptime(Mutex<Option<Start>>);
 
 struct Start {
     run_id: Option<String>,
@@ -40,17 +39,14 @@ impl Uptime {
             });
         }
     }
+
+    pub fn started_at(&self) -> Option<Instant> {
+        self.0.lock().as_ref().map(|start| start.no_later_than)
+    }
 }
 
 /// The server subtracts two times that it has rounded, so it may claim up to a second too much.
 fn at_least(info: &Info) -> Option<Duration> {
     let seconds: u64 = info.get("uptime_in_seconds")?.parse().ok()?;
     Some(Duration::from_secs(seconds.saturating_sub(1)))
-}
-
-impl Redis {
-    pub fn started_at(&self) -> Option<Instant> {
-        let latest = self.router.dialer.uptime.0.lock();
-        latest.as_ref().map(|start| start.no_later_than)
-    }
 }

@@ -5,8 +5,8 @@ use std::hash::Hash;
 
 use tokio::sync::oneshot;
 
-use super::operation::Operation;
-use super::script::Outcome;
+use crate::resp::script::operation::Operation;
+use crate::resp::script::Outcome;
 use crate::failure::Failure;
 
 pub(super) type Caller = oneshot::Sender<Result<Outcome, Failure>>;

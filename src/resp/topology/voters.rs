@@ -10,8 +10,8 @@ use std::time::Duration;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep, timeout};
 
-use super::connection::Connection;
-use super::dialer::Dialer;
+use crate::resp::connection::Connection;
+use crate::resp::connection::dialer::Dialer;
 use super::informants::InformantConnections;
 use super::votes::{self, Vote};
 use crate::config::{Address, Deployment};
@@ -29,7 +29,7 @@ const SHORTEST_VALIDITY: Duration = Duration::from_millis(50);
 /// More than a ping and a question are apart.
 const RECENT: Duration = Duration::from_millis(2500);
 
-pub(super) struct Voters {
+pub(crate) struct Voters {
     dialer: Arc<Dialer>,
     background: BackgroundRuntime,
     connections: InformantConnections,

@@ -1,5 +1,7 @@
 //! A batch of operations as one script call, and its reply.
 
+pub(super) mod operation;
+
 use std::hash::{Hash, Hasher};
 use std::ptr;
 
@@ -7,11 +9,10 @@ use bytes::Bytes;
 use fred::types::Resp3Frame;
 use tokio::time::Instant;
 
-use super::connection::Connection;
-use super::errors;
-use super::frames::{RedisValue, number, text, values};
-use super::operation::{Operation, eval_arguments};
-use super::subscriber::DEFAULT_POLL;
+use crate::resp::connection::Connection;
+use crate::resp::errors;
+use crate::resp::frames::{RedisValue, number, text, values};
+use operation::{Operation, eval_arguments};
 use crate::config::PubSub;
 use crate::failure::Failure;
 
@@ -50,15 +51,6 @@ impl Outcome {
             outcome => (outcome, None),
         }
     }
-
-    /// For a key that has left its slot's primary, where no sharded message about it arrives.
-    pub(super) fn unheard(self) -> Self {
-        const POLL: i64 = DEFAULT_POLL.as_millis() as i64;
-        match self {
-            Self::Refused(left) if !(0..POLL).contains(&left) => Self::Refused(POLL),
-            other => other,
-        }
-    }
 }
 
 pub(super) enum BatchReply {
@@ -79,9 +71,9 @@ pub(super) enum By {
 impl Script {
     pub fn new(parts: &[&str]) -> Self {
         let beginnings = [
-            include_str!("../../lua/publish/plain.lua"),
-            include_str!("../../lua/publish/sharded.lua"),
-            include_str!("../../lua/publish/both.lua"),
+            include_str!("../../../lua/publish/plain.lua"),
+            include_str!("../../../lua/publish/sharded.lua"),
+            include_str!("../../../lua/publish/both.lua"),
         ];
         let variants = beginnings.map(|beginning| {
             let source = [&[beginning], parts].concat().join("\n");

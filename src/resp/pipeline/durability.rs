@@ -7,10 +7,10 @@ use tokio::time::Instant;
 
 use super::acknowledge::Acknowledged;
 use super::batch::Caller;
-use super::connection::Connection;
-use super::operation::{GrantKey, Operation, Replication};
-use super::pipeline::Pipeline;
-use super::script::Outcome;
+use crate::resp::connection::Connection;
+use crate::resp::script::operation::{GrantKey, Operation, Replication};
+use super::Pipeline;
+use crate::resp::script::Outcome;
 use crate::failure::{Failure, FailureKind};
 
 /// An operation that has run, with its caller and its reply.

@@ -5,6 +5,10 @@
 //! Opening one takes several round trips. Each step has its own timeout, and no caller's timeout ends it. Otherwise a
 //! slow link or a starved client would start over for ever.
 
+pub(super) mod dialer;
+mod one_server;
+mod twemproxy;
+
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -17,8 +21,8 @@ use tokio::sync::{OnceCell, SetOnce};
 use tokio::task::AbortHandle;
 use tokio::time::{Instant, sleep, timeout};
 
-use super::errors;
-use super::frames::{Info, bytes};
+use crate::resp::errors;
+use crate::resp::frames::{Info, bytes};
 use crate::config::Address;
 use crate::failure::Failure;
 use crate::runtime::clock;

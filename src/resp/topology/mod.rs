@@ -1,5 +1,12 @@
 //! Which primary has which keys.
 
+pub(super) mod checks;
+mod discovery;
+mod informants;
+pub(super) mod monitor;
+pub(super) mod voters;
+mod votes;
+
 use std::ops::RangeInclusive;
 
 use crate::config::Address;

@@ -1,5 +1,8 @@
 //! Who listens to which channel, and at which primary.
 
+mod connection;
+mod messages;
+
 use std::collections::{HashMap, HashSet};
 use std::mem;
 use std::sync::Arc;
@@ -8,9 +11,9 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use tokio::sync::{Notify, oneshot};
 
-use super::dialer::Dialer;
-use super::pub_sub::PubSubConnection;
-use super::topology::Layout;
+use crate::resp::connection::dialer::Dialer;
+use connection::PubSubConnection;
+use crate::resp::topology::Layout;
 use crate::config::{Address, PubSub, Timing};
 use crate::failure::Failure;
 use crate::listeners::{Callback, Listeners, Signal};

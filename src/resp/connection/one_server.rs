@@ -5,11 +5,11 @@
 
 use futures_util::future::{try_join, try_join_all};
 
-use super::connection::Connection;
-use super::frames::{number, text};
+use super::Connection;
+use crate::resp::frames::{number, text};
 use crate::failure::Failure;
 
-const RUN_ID_SCRIPT: &str = include_str!("../../lua/status/run_id.lua");
+const RUN_ID_SCRIPT: &str = include_str!("../../../lua/status/run_id.lua");
 /// How many keys must lead to the server that `INFO` describes.
 const KEYS_TO_TRY: usize = 64;
 
@@ -48,7 +48,7 @@ fn variant(name: &str, index: usize) -> String {
 mod tests {
     use std::collections::HashSet;
 
-    use super::super::topology::hash_slot;
+    use crate::resp::topology::hash_slot;
     use super::*;
 
     #[test]

@@ -10,8 +10,8 @@ use bytes::Bytes;
 use fred::types::Value;
 use smallvec::SmallVec;
 
-use super::keys::{OwnerField, shares_slot_with_companions};
-use super::script::Script;
+use crate::resp::keys::{OwnerField, shares_slot_with_companions};
+use super::Script;
 
 /// Begins a string whose length follows in 32 bits.
 const MESSAGE_PACK_STRING: u8 = 0xdb;
@@ -46,11 +46,11 @@ pub(crate) struct Operation {
     /// Where each part ends: first the keys, then the arguments.
     ends: SmallVec<[usize; 6]>,
     keys: usize,
-    pub(super) script: &'static Script,
-    pub(super) timeout: Duration,
-    pub(super) replication: Replication,
-    pub(super) grant_key: Option<GrantKey>,
-    pub(super) redirections: u8,
+    pub(crate) script: &'static Script,
+    pub(crate) timeout: Duration,
+    pub(crate) replication: Replication,
+    pub(crate) grant_key: Option<GrantKey>,
+    pub(crate) redirections: u8,
 }
 
 impl Operation {
@@ -113,16 +113,16 @@ impl Operation {
         self.joined([itoa::Buffer::new().format(time.as_millis() as u64)])
     }
 
-    pub(super) fn main_key(&self) -> &[u8] {
+    pub(crate) fn main_key(&self) -> &[u8] {
         &self.text[self.part(0)]
     }
 
-    pub(super) fn name(&self) -> Cow<'_, str> {
+    pub(crate) fn name(&self) -> Cow<'_, str> {
         String::from_utf8_lossy(self.main_key())
     }
 
     /// Whether its reply counts only with recent facts about the primary's replicas and memory.
-    pub(super) fn depends_on_primary(&self) -> bool {
+    pub(crate) fn depends_on_primary(&self) -> bool {
         let is_for_a_hold = matches!(
             self.replication,
             Replication::Required | Replication::Permanent | Replication::Wanted(_)
@@ -130,7 +130,7 @@ impl Operation {
         is_for_a_hold || self.grant_key.is_some()
     }
 
-    pub(super) fn has_keys_in_several_slots(&self) -> bool {
+    pub(crate) fn has_keys_in_several_slots(&self) -> bool {
         self.keys > 1 && !shares_slot_with_companions(&self.name())
     }
 
@@ -141,7 +141,7 @@ impl Operation {
 }
 
 /// What follows `EVAL` or `EVALSHA` for a batch. If it is `packed`, all arguments make one.
-pub(super) fn eval_arguments(script: &Bytes, batch: &[Operation], packed: bool) -> Vec<Value> {
+pub(crate) fn eval_arguments(script: &Bytes, batch: &[Operation], packed: bool) -> Vec<Value> {
     let sum = |size: fn(&Operation) -> usize| batch.iter().map(size).sum::<usize>();
     let keys = sum(|operation| operation.keys);
     let mut text = Vec::with_capacity(sum(|it| it.text.len() + 5 * it.ends.len()));

@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
-use super::connection::Connection;
-use super::frames::{Info, items, number, property};
-use super::operation::GrantKey;
+use crate::resp::connection::Connection;
+use crate::resp::frames::{Info, items, number, property};
+use crate::resp::script::operation::GrantKey;
 use crate::failure::Failure;
 
-const IDLE_TIMES_SCRIPT: &str = include_str!("../../lua/status/idle_times.lua");
+const IDLE_TIMES_SCRIPT: &str = include_str!("../../../lua/status/idle_times.lua");
 const SAMPLE_SIZE: usize = 32;
 const MOST_DRAWS: usize = 128;
 /// Fewer old keys than this in a sample prove nothing.

@@ -7,10 +7,10 @@ use std::sync::Arc;
 
 use tokio::sync::oneshot;
 
-use super::connection::Connection;
-use super::errors;
-use super::frames::number;
-use super::pipeline::{PendingReply, Pipeline, State};
+use crate::resp::connection::Connection;
+use crate::resp::errors;
+use crate::resp::frames::number;
+use super::{PendingReply, Pipeline, State};
 use crate::failure::{Failure, FailureKind};
 
 /// How many replicas have a write, unless they are fewer than required.

@@ -6,70 +6,26 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use futures_util::stream::{FuturesUnordered, StreamExt};
-use parking_lot::Mutex;
-use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
-use super::connection::Connection;
-use super::dialer::Dialer;
-use super::discovery::{Claim, Peers, Report, ask_cluster_node, ask_role, ask_sentinel};
+use crate::resp::connection::Connection;
+use crate::resp::connection::dialer::Dialer;
+use super::discovery::{Claim, Report, ask_cluster_node, ask_role, ask_sentinel};
 use super::informants::InformantConnections;
-use super::topology::Layout;
+use super::Layout;
 use crate::config::{Address, Deployment};
 use crate::failure::Failure;
 
 /// A demoted primary takes writes until its clients learn of the new one, while a cluster redirects them.
 const SENTINEL_PERIOD: Duration = Duration::from_secs(1);
-pub(super) const CLUSTER_PERIOD: Duration = Duration::from_secs(2);
+pub(crate) const CLUSTER_PERIOD: Duration = Duration::from_secs(2);
 const SHORTEST_PERIOD: Duration = Duration::from_millis(100);
 /// How long one informant has before the next is asked too.
 const HEAD_START: Duration = Duration::from_millis(200);
 /// How long an epoch discredits lower ones. Sentinels that are set up anew count from zero.
 const EPOCH_LIFE: Duration = Duration::from_secs(60);
 
-/// What the rest of the client shares with the topology monitor.
-pub(super) struct TopologyChecks {
-    wanted: Notify,
-    latest: watch::Sender<Result<(), Failure>>,
-    peers: Mutex<Arc<Peers>>,
-}
-
-impl Default for TopologyChecks {
-    fn default() -> Self {
-        Self {
-            wanted: Notify::new(),
-            latest: watch::Sender::new(Ok(())),
-            peers: Mutex::default(),
-        }
-    }
-}
-
-impl TopologyChecks {
-    /// For when something suggests that the layout has changed.
-    pub fn request_now(&self) {
-        self.wanted.notify_one();
-    }
-
-    pub fn peers(&self) -> Arc<Peers> {
-        self.peers.lock().clone()
-    }
-
-    pub async fn next(&self) -> Result<(), Failure> {
-        let mut latest = self.latest.subscribe();
-        self.request_now();
-        latest.changed().await.map_err(|_| Failure::stopped())?;
-        latest.borrow().clone()
-    }
-
-    /// Why the layout has no primary for a key.
-    pub fn excuse(&self) -> Failure {
-        self.request_now();
-        let failure = self.latest.borrow().clone().err();
-        failure.unwrap_or_else(|| Failure::transient("no primary is known for its key"))
-    }
-}
-
-pub(super) struct TopologyMonitor {
+pub(crate) struct TopologyMonitor {
     dialer: Arc<Dialer>,
     /// In the order in which to ask them.
     informants: Vec<Address>,
