@@ -40,9 +40,9 @@ enum Statement {
 }
 
 /// The connection, if it is still good, and the outcome.
-type Finished = (Option<Conn>, Result<Answer, Error>);
+type Finished = (Option<Conn>, Result<StatementResult, Error>);
 
-pub(super) struct Answer {
+pub(super) struct StatementResult {
     rows: Vec<Row>,
     /// Whether a row is different now.
     pub changed: bool,
@@ -61,7 +61,7 @@ impl Statement {
                 Err(error) => Err(error),
             },
         };
-        let outcome = rows.map(|rows| Answer {
+        let outcome = rows.map(|rows| StatementResult {
             rows,
             changed: conn.affected_rows() > 0,
             insert_id: conn.last_insert_id().unwrap_or(0),
@@ -119,7 +119,7 @@ impl Link {
         &mut self,
         text: &str,
         params: impl Into<Params>,
-    ) -> Result<Answer, Failure> {
+    ) -> Result<StatementResult, Failure> {
         let (params, wrote_before) = (params.into(), self.maybe_wrote);
         loop {
             self.maybe_wrote = true;
@@ -154,7 +154,7 @@ impl Link {
         (self.conn, self.patience) = (None, Duration::ZERO);
     }
 
-    async fn send(&mut self, statement: Statement) -> Result<Answer, Error> {
+    async fn send(&mut self, statement: Statement) -> Result<StatementResult, Error> {
         let conn = self.conn.take().ok_or(DriverError::ConnectionClosed)?;
         let statement = Box::pin(statement.run(conn, self.dropped.clone()));
         let running = self.running.insert((statement, Instant::now()));

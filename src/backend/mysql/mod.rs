@@ -27,7 +27,7 @@ use gates::Gates;
 use link::Link;
 use pool::{Pool, Purpose};
 use records::{Record, Row};
-use requests::{Request, Terms};
+use requests::{LockRequest, Terms};
 use server::CurrentServer;
 use sql::Sql;
 use tokio::sync::{Semaphore, oneshot};
@@ -98,9 +98,9 @@ impl MysqlBackend {
         &self,
         name: &str,
         timeout: Duration,
-        work: impl FnOnce(Request) -> F,
+        work: impl FnOnce(LockRequest) -> F,
     ) -> Reply<'static, T> {
-        let work = work(Request {
+        let work = work(LockRequest {
             shared: self.0.clone(),
             name: name.into(),
             timeout,
@@ -143,11 +143,11 @@ impl Object for MysqlBackend {
     }
 
     fn force_unlock<'a>(&'a self, name: &'a str) -> Reply<'a, bool> {
-        self.request(name, self.0.response_timeout, Request::force_unlock)
+        self.request(name, self.0.response_timeout, LockRequest::force_unlock)
     }
 
     fn inspect<'a>(&'a self, name: &'a str) -> Reply<'a, Option<Duration>> {
-        self.request(name, self.0.response_timeout, Request::inspect)
+        self.request(name, self.0.response_timeout, LockRequest::inspect)
     }
 
     fn watch(&self, name: &str, listener: Weak<dyn Listener>) -> Watch {
@@ -164,15 +164,15 @@ impl Backend for MysqlBackend {
     }
 
     fn ping(&self) -> Reply<'_, ()> {
-        self.request("", self.0.response_timeout, Request::ping)
+        self.request("", self.0.response_timeout, LockRequest::ping)
     }
 
     fn status<'a>(&'a self, key: &'a str) -> Reply<'a, LockStatus> {
-        self.request(key, self.0.response_timeout, Request::status)
+        self.request(key, self.0.response_timeout, LockRequest::status)
     }
 
     fn keys<'a>(&'a self, prefix: &'a str) -> Reply<'a, Vec<String>> {
-        self.request(prefix, self.0.response_timeout, Request::keys)
+        self.request(prefix, self.0.response_timeout, LockRequest::keys)
     }
 
     /// Whatever its settings are now, it may have run with others before, or have come back with other data.
@@ -181,7 +181,7 @@ impl Backend for MysqlBackend {
     }
 
     fn drain(&self) -> BoxFuture<'_, ()> {
-        let done = self.request("", Duration::ZERO, |Request { shared, .. }| async move {
+        let done = self.request("", Duration::ZERO, |LockRequest { shared, .. }| async move {
             shared.gates.open_all();
             shared.pool.hang_up().await;
             Ok(())

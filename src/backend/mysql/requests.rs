@@ -36,14 +36,14 @@ impl From<&Claim> for Terms {
 }
 
 /// One request about one name, on the client's own thread.
-pub(super) struct Request {
+pub(super) struct LockRequest {
     pub shared: Arc<Shared>,
     pub name: Arc<str>,
     pub timeout: Duration,
     pub deadline: Instant,
 }
 
-impl Request {
+impl LockRequest {
     pub async fn take(self, terms: Terms) -> Result<Attempt> {
         let Self { shared, name, .. } = &self;
         let _turn = self.turn().await?;

@@ -1,10 +1,10 @@
 //! A look at the records. Their count of waiters never falls, so it does not say who waits now.
 
-use super::requests::Request;
+use super::requests::LockRequest;
 use crate::backend::{LockHolder, LockStatus};
 use crate::failure::Failure;
 
-impl Request {
+impl LockRequest {
     pub async fn status(self) -> Result<LockStatus, Failure> {
         let _turn = self.turn().await?;
         let mut status = LockStatus::free(&self.name);

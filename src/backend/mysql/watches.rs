@@ -27,10 +27,10 @@ const SHORTEST_SLICE: Duration = Duration::from_millis(10);
 const POLL: Duration = Duration::from_millis(50);
 
 #[derive(Default)]
-pub(super) struct Watches(Mutex<Table>);
+pub(super) struct Watches(Mutex<WatchedNames>);
 
 #[derive(Default)]
-struct Table {
+struct WatchedNames {
     listeners: Listeners<Weak<dyn Listener>>,
     /// Has an entry for as long as the name's task runs.
     nudges: HashMap<Arc<str>, watch::Sender<()>>,

@@ -13,18 +13,18 @@ use crate::failure::{Failure, FailureKind};
 /// How long a question that a majority has answered, but not decided, waits for the rest.
 const GRACE: Duration = Duration::from_millis(250);
 
-type Vote<T> = (usize, Result<T, Failure>);
+type MemberReply<T> = (usize, Result<T, Failure>);
 
 pub(super) struct Ballot<'a, T> {
     quorum: &'a Quorum,
     /// `None` while a member has not replied.
     votes: Vec<Option<Result<T, Failure>>>,
-    sender: UnboundedSender<Vote<T>>,
-    receiver: UnboundedReceiver<Vote<T>>,
+    sender: UnboundedSender<MemberReply<T>>,
+    receiver: UnboundedReceiver<MemberReply<T>>,
 }
 
 /// Tells the ballot of a request that is dropped unanswered, as when the client stops.
-struct Voter<T>(usize, Option<UnboundedSender<Vote<T>>>);
+struct Voter<T>(usize, Option<UnboundedSender<MemberReply<T>>>);
 
 impl<T> Voter<T> {
     fn cast(&mut self, vote: Result<T, Failure>) {

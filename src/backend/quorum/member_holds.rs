@@ -125,16 +125,16 @@ pub(super) fn nth_latest(times: impl Iterator<Item = Instant>, n: usize) -> Opti
 
 /// The holds of one client, by the id that the engine knows.
 #[derive(Default)]
-pub(super) struct Holds(Mutex<Table>);
+pub(super) struct QuorumHolds(Mutex<HoldsById>);
 
 #[derive(Default)]
-struct Table {
+struct HoldsById {
     holds: HashMap<HoldId, Arc<MemberHolds>>,
     /// Holds that expire are never released, so they are swept out, at a constant cost for each new one.
     inserts_until_sweep: usize,
 }
 
-impl Holds {
+impl QuorumHolds {
     pub fn get(&self, id: HoldId) -> Option<Arc<MemberHolds>> {
         self.0.lock().holds.get(&id).cloned()
     }

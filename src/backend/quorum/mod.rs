@@ -24,7 +24,7 @@ use contest::Contests;
 use futures_util::future::BoxFuture;
 use member::Member;
 pub(crate) use member::MemberSetup;
-use member_holds::Holds;
+use member_holds::QuorumHolds;
 
 use super::{
     Abilities, Attempt, Backend, Claim, Fencing, Grant, HoldId, Listener, LockStatus, Object, Pass,
@@ -36,7 +36,7 @@ use crate::runtime::{BackgroundRuntime, Recheck};
 #[derive(Clone)]
 pub(crate) struct Quorum {
     members: Arc<[Arc<Member>]>,
-    holds: Arc<Holds>,
+    holds: Arc<QuorumHolds>,
     contests: Arc<Contests>,
     response_timeout: Duration,
     watchdog_timeout: Duration,

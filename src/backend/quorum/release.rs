@@ -10,7 +10,7 @@ use super::Quorum;
 use super::ballot::Ballot;
 use super::member::Member;
 use super::member_holds::MemberHolds;
-use super::take::Terms;
+use super::take::MemberTerms;
 use crate::backend::{Grant, HoldId, Pass, Released};
 use crate::failure::Failure;
 use crate::runtime::{BackgroundRuntime, backoff};
@@ -152,7 +152,7 @@ async fn pass_member_hold(
     member: Arc<Member>,
     from: Arc<MemberHolds>,
     to: Arc<MemberHolds>,
-    terms: Terms,
+    terms: MemberTerms,
     wake: bool,
     has_holder: bool,
 ) -> Result<Option<Grant>, Failure> {

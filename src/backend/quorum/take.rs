@@ -24,13 +24,13 @@ const PAUSES_FOR_LOSERS: [Duration; 4] = [
 
 /// What a member is asked for.
 #[derive(Clone, Copy)]
-pub(super) struct Terms {
+pub(super) struct MemberTerms {
     pub ttl: Duration,
     pub fenced: bool,
     pub timeout: Duration,
 }
 
-impl Terms {
+impl MemberTerms {
     pub fn claim(self, id: HoldId) -> Claim {
         Claim {
             fenced: self.fenced,
@@ -48,8 +48,8 @@ fn is_refused(ballot: &Ballot<'_, Attempt>) -> bool {
 }
 
 impl Quorum {
-    pub(super) fn terms(&self, ttl: Duration, fenced: bool) -> Terms {
-        Terms {
+    pub(super) fn terms(&self, ttl: Duration, fenced: bool) -> MemberTerms {
+        MemberTerms {
             ttl,
             fenced,
             timeout: self.vote_timeout(ttl),
@@ -99,7 +99,7 @@ impl Quorum {
     async fn vote(
         &self,
         member_holds: &Arc<MemberHolds>,
-        terms: Terms,
+        terms: MemberTerms,
     ) -> Result<Attempt, Failure> {
         let sent = self.background.now();
         let ballot = self.collect_votes(member_holds, terms).await;
@@ -142,7 +142,7 @@ impl Quorum {
     async fn collect_votes(
         &self,
         member_holds: &Arc<MemberHolds>,
-        terms: Terms,
+        terms: MemberTerms,
     ) -> Ballot<'_, Attempt> {
         let began = self.background.now();
         let request = |member, terms| {
@@ -177,7 +177,7 @@ impl Quorum {
             let left =
                 (self.response_timeout * 3 / 4).saturating_sub(self.background.now() - began);
             let timeout = terms.timeout.min(left);
-            (!left.is_zero()).then_some(Terms { timeout, ..terms })
+            (!left.is_zero()).then_some(MemberTerms { timeout, ..terms })
         };
         let needs_more = !ballot.has_majority(|_| true) || ballot.is_unopposed(is_granted);
         if let Some(terms) = later_terms().filter(|_| needs_more) {
@@ -280,7 +280,7 @@ impl Quorum {
 pub(super) async fn take_member_hold(
     member: Arc<Member>,
     member_holds: Arc<MemberHolds>,
-    terms: Terms,
+    terms: MemberTerms,
 ) -> Result<Attempt, Failure> {
     let _turn = member_holds.turns[member.index].lock().await;
     if member_holds.state().ended || member_holds.get(member.index).id.is_some() {

@@ -22,7 +22,7 @@ pub(super) struct Requests {
 }
 
 struct State {
-    open: HashMap<HoldId, Request>,
+    open: HashMap<HoldId, OpenRequest>,
     free_slots: Vec<usize>,
     last_serial: u64,
     /// An instant, and the server's clock at it.
@@ -31,7 +31,7 @@ struct State {
 
 /// Its times are milliseconds on the server's clock.
 #[derive(Clone, Copy)]
-pub(super) struct Request {
+pub(super) struct OpenRequest {
     slot: usize,
     serial: u64,
     deadline: u64,
@@ -59,10 +59,10 @@ impl Requests {
     }
 
     /// The terms of the next try. The first opens the request, which may then be repeated for `life`.
-    pub fn next_try(&self, id: HoldId, life: Duration) -> Request {
+    pub fn next_try(&self, id: HoldId, life: Duration) -> OpenRequest {
         let mut state = self.state.lock();
         if let Some(&request) = state.open.get(&id) {
-            return Request {
+            return OpenRequest {
                 window: (0, request.deadline),
                 is_repeat: true,
                 ..request
@@ -70,7 +70,7 @@ impl Requests {
         }
         let now = state.clock.1 + millis(clock::now() - state.clock.0);
         state.last_serial += 1;
-        let request = Request {
+        let request = OpenRequest {
             slot: state.free_slots.pop().unwrap_or(state.open.len()),
             serial: state.last_serial,
             deadline: now + millis(life),
@@ -83,7 +83,7 @@ impl Requests {
     }
 
     /// `None` if it has certainly changed nothing, or has been forgotten.
-    pub fn get(&self, id: HoldId) -> Option<Request> {
+    pub fn get(&self, id: HoldId) -> Option<OpenRequest> {
         self.state.lock().open.get(&id).copied()
     }
 
@@ -107,7 +107,7 @@ impl Requests {
 }
 
 /// As the script reads it.
-impl fmt::Display for Request {
+impl fmt::Display for OpenRequest {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (earliest, latest) = self.window;
         write!(

@@ -25,26 +25,26 @@ const OWN_WATCH_AFTER: Duration = Duration::from_millis(20);
 const CHORE_PAUSE: Duration = Duration::from_millis(250);
 
 /// Closed once the request is overdue.
-pub(super) type Answer<T> = oneshot::Sender<Result<T, Failure>>;
+pub(super) type ReplySender<T> = oneshot::Sender<Result<T, Failure>>;
 
 pub(super) enum Message {
     Note(Note),
-    Request(Request),
+    Request(ActorRequest),
 }
 
-pub(super) enum Request {
-    Take(Claim, Answer<Attempt>),
+pub(super) enum ActorRequest {
+    Take(Claim, ReplySender<Attempt>),
     /// Answers with the name of a hold's node.
-    NodeOf(HoldId, Answer<Option<String>>),
-    TakeBeside(Claim, String, Answer<Option<Grant>>),
-    Renew(Renewal, Answer<Option<Grant>>),
-    Release(HoldId, Answer<Option<Released>>),
-    Pass(HoldId, Claim, Answer<Option<Grant>>),
-    Force(Answer<bool>),
-    Inspect(Answer<Option<Duration>>),
-    Command(Command, HoldId, Answer<Vec<i64>>),
+    NodeOf(HoldId, ReplySender<Option<String>>),
+    TakeBeside(Claim, String, ReplySender<Option<Grant>>),
+    Renew(Renewal, ReplySender<Option<Grant>>),
+    Release(HoldId, ReplySender<Option<Released>>),
+    Pass(HoldId, Claim, ReplySender<Option<Grant>>),
+    Force(ReplySender<bool>),
+    Inspect(ReplySender<Option<Duration>>),
+    Command(Command, HoldId, ReplySender<Vec<i64>>),
     /// Answers whether a hold remains.
-    Drain(Answer<bool>),
+    Drain(ReplySender<bool>),
 }
 
 pub(super) struct ObjectActor {
@@ -125,11 +125,11 @@ impl ObjectActor {
     }
 
     /// The holder goes ahead, so that no crowd of attempts costs it its lock.
-    fn is_urgent(&self, request: &Request) -> bool {
-        let (Request::Renew(Renewal { id, .. }, _)
-        | Request::Release(id, _)
-        | Request::NodeOf(id, _)
-        | Request::Pass(id, ..)) = request
+    fn is_urgent(&self, request: &ActorRequest) -> bool {
+        let (ActorRequest::Renew(Renewal { id, .. }, _)
+        | ActorRequest::Release(id, _)
+        | ActorRequest::NodeOf(id, _)
+        | ActorRequest::Pass(id, ..)) = request
         else {
             return false;
         };
@@ -173,7 +173,7 @@ impl ObjectActor {
     /// `None` if the request is overdue.
     async fn connect_for<T>(
         &mut self,
-        answer: &Answer<T>,
+        answer: &ReplySender<T>,
     ) -> Option<Result<Arc<Connection>, Failure>> {
         if answer.is_closed() {
             return None;
@@ -181,29 +181,29 @@ impl ObjectActor {
         Some(self.connect().await).filter(|_| !answer.is_closed())
     }
 
-    async fn serve(&mut self, request: Request) {
+    async fn serve(&mut self, request: ActorRequest) {
         match request {
-            Request::Take(claim, answer) => self.take(claim, answer).await,
-            Request::NodeOf(id, answer) => {
+            ActorRequest::Take(claim, answer) => self.take(claim, answer).await,
+            ActorRequest::NodeOf(id, answer) => {
                 let hold = self.queue.holds.of(id).next();
                 let _ = answer.send(Ok(hold.map(|hold| hold.node.name.clone())));
             }
-            Request::TakeBeside(claim, writer, answer) => answer!(self, answer, |connection| {
+            ActorRequest::TakeBeside(claim, writer, answer) => answer!(self, answer, |connection| {
                 self.queue.take_beside(&connection, &claim, &writer)
             }),
-            Request::Renew(renewal, answer) => answer!(self, answer, |connection| {
+            ActorRequest::Renew(renewal, answer) => answer!(self, answer, |connection| {
                 self.queue.renew(&connection, renewal)
             }),
-            Request::Pass(from, to, answer) => self.pass(from, &to, answer).await,
-            Request::Force(answer) => answer!(self, answer, |connection| {
+            ActorRequest::Pass(from, to, answer) => self.pass(from, &to, answer).await,
+            ActorRequest::Force(answer) => answer!(self, answer, |connection| {
                 self.queue.force_unlock(&connection)
             }),
-            Request::Inspect(answer) => answer!(self, answer, |connection| {
+            ActorRequest::Inspect(answer) => answer!(self, answer, |connection| {
                 self.queue.inspect(&connection)
             }),
-            Request::Release(id, answer) => drop(answer.send(self.release(id).await)),
-            Request::Command(command, id, answer) => self.command(command, id, answer).await,
-            Request::Drain(answer) => {
+            ActorRequest::Release(id, answer) => drop(answer.send(self.release(id).await)),
+            ActorRequest::Command(command, id, answer) => self.command(command, id, answer).await,
+            ActorRequest::Drain(answer) => {
                 self.queue.expire();
                 let _ = self.tidy().await;
                 let _ = answer.send(Ok(!self.queue.holds.is_empty()));
@@ -211,7 +211,7 @@ impl ObjectActor {
         }
     }
 
-    async fn take(&mut self, claim: Claim, answer: Answer<Attempt>) {
+    async fn take(&mut self, claim: Claim, answer: ReplySender<Attempt>) {
         let attempt = match self.connect_for(&answer).await {
             None => return,
             Some(Ok(connection)) => {
@@ -236,7 +236,7 @@ impl ObjectActor {
         let _ = answer.send(attempt);
     }
 
-    async fn pass(&mut self, from: HoldId, to: &Claim, answer: Answer<Option<Grant>>) {
+    async fn pass(&mut self, from: HoldId, to: &Claim, answer: ReplySender<Option<Grant>>) {
         let passed = match self.connect_for(&answer).await {
             None => return,
             Some(Ok(connection)) => self.cool_down(&connection, from, to).await,
@@ -266,7 +266,7 @@ impl ObjectActor {
         Ok(secured.then_some(grant))
     }
 
-    async fn command(&mut self, command: Command, request: HoldId, answer: Answer<Vec<i64>>) {
+    async fn command(&mut self, command: Command, request: HoldId, answer: ReplySender<Vec<i64>>) {
         let outcome = match self.connect_for(&answer).await {
             None => return,
             Some(Ok(connection)) => {

@@ -11,7 +11,7 @@ use crate::backend::{Claim, Grant, HoldId, Listener, PermitId};
 use crate::runtime::clock;
 
 /// A hold on a lock, or one permit of a hold.
-pub(super) struct Hold {
+pub(super) struct HeldNode {
     pub id: HoldId,
     pub node: Node,
     pub since: Instant,
@@ -24,7 +24,7 @@ pub(super) struct Hold {
     pub holder: Weak<dyn Listener>,
 }
 
-impl Hold {
+impl HeldNode {
     fn set_term(&mut self, sent: Instant, ttl: Duration) {
         self.expiry = clock::now() + ttl;
         self.term_end = Grant::expiring(sent, ttl, None).valid_until;
@@ -44,30 +44,30 @@ impl Hold {
 }
 
 #[derive(Default)]
-pub(super) struct Holds {
+pub(super) struct HeldNodes {
     /// The keys of one id are adjacent. A lock's is that of a first permit.
-    by_key: BTreeMap<PermitId, Hold>,
+    by_key: BTreeMap<PermitId, HeldNode>,
     by_expiry: BTreeSet<(Instant, PermitId)>,
 }
 
-impl Holds {
+impl HeldNodes {
     pub fn is_empty(&self) -> bool {
         self.by_key.is_empty()
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = &Hold> {
+    pub fn iter(&self) -> impl Iterator<Item = &HeldNode> {
         self.by_key.values()
     }
 
-    pub fn permit(&self, key: PermitId) -> Option<&Hold> {
+    pub fn permit(&self, key: PermitId) -> Option<&HeldNode> {
         self.by_key.get(&key)
     }
 
-    pub fn of(&self, id: HoldId) -> impl Iterator<Item = &Hold> {
+    pub fn of(&self, id: HoldId) -> impl Iterator<Item = &HeldNode> {
         self.entries(id).map(|(_, hold)| hold)
     }
 
-    fn entries(&self, id: HoldId) -> impl Iterator<Item = (&PermitId, &Hold)> {
+    fn entries(&self, id: HoldId) -> impl Iterator<Item = (&PermitId, &HeldNode)> {
         let from_first = self.by_key.range(PermitId::of(id, 0)..);
         from_first.take_while(move |(_, hold)| hold.id == id)
     }
@@ -78,7 +78,7 @@ impl Holds {
 
     pub fn insert(&mut self, key: PermitId, claim: &Claim, node: Node, sent: Instant) {
         let since = clock::now();
-        let hold = Hold {
+        let hold = HeldNode {
             id: claim.id,
             node,
             since,
@@ -91,7 +91,7 @@ impl Holds {
         self.by_key.insert(key, hold);
     }
 
-    fn reschedule(&mut self, key: PermitId, change: impl FnOnce(&mut Hold)) {
+    fn reschedule(&mut self, key: PermitId, change: impl FnOnce(&mut HeldNode)) {
         if let Some(hold) = self.by_key.get_mut(&key) {
             self.by_expiry.remove(&(hold.expiry, key));
             change(hold);
@@ -126,18 +126,18 @@ impl Holds {
         }
     }
 
-    fn remove_permit(&mut self, key: PermitId) -> Option<Hold> {
+    fn remove_permit(&mut self, key: PermitId) -> Option<HeldNode> {
         let hold = self.by_key.remove(&key)?;
         self.by_expiry.remove(&(hold.expiry, key));
         Some(hold)
     }
 
-    pub fn remove(&mut self, id: HoldId) -> Vec<Hold> {
+    pub fn remove(&mut self, id: HoldId) -> Vec<HeldNode> {
         let keys = self.keys(id).into_iter();
         keys.filter_map(|key| self.remove_permit(key)).collect()
     }
 
-    pub fn remove_where(&mut self, matches: impl Fn(&Hold) -> bool) -> Vec<Hold> {
+    pub fn remove_where(&mut self, matches: impl Fn(&HeldNode) -> bool) -> Vec<HeldNode> {
         let matching = self.by_key.iter().filter(|(_, hold)| matches(hold));
         let keys: Vec<PermitId> = matching.map(|(key, _)| *key).collect();
         let keys = keys.into_iter();
@@ -148,7 +148,7 @@ impl Holds {
         Some(self.by_expiry.first()?.0)
     }
 
-    pub fn pop_expired(&mut self, now: Instant) -> Option<Hold> {
+    pub fn pop_expired(&mut self, now: Instant) -> Option<HeldNode> {
         let &(_, key) = self.by_expiry.first().filter(|entry| entry.0 <= now)?;
         self.remove_permit(key)
     }

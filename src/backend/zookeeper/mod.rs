@@ -25,7 +25,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Once, Weak};
 use std::time::Duration;
 
-use actor::{Answer, Message, ObjectActor, Request};
+use actor::{ReplySender, Message, ObjectActor, ActorRequest};
 use connection::Connection;
 use futures_util::TryFutureExt;
 use futures_util::future::BoxFuture;
@@ -140,7 +140,7 @@ impl ZooKeeperBackend {
         &self,
         name: &str,
         limit: Duration,
-        request: impl FnOnce(Answer<T>) -> Request,
+        request: impl FnOnce(ReplySender<T>) -> ActorRequest,
     ) -> Reply<'static, T> {
         let (answer, answered) = oneshot::channel();
         self.shared
@@ -206,15 +206,15 @@ impl Object for ZooKeeperBackend {
     }
 
     fn take<'a>(&'a self, name: &'a str, claim: &'a Claim) -> Reply<'a, Attempt> {
-        let in_line = || self.ask(name, claim.timeout, |to| Request::Take(claim.clone(), to));
+        let in_line = || self.ask(name, claim.timeout, |to| ActorRequest::Take(claim.clone(), to));
         let Some(write_hold) = claim.under else {
             return in_line();
         };
-        let node_of = |to| Request::NodeOf(write_hold, to);
+        let node_of = |to| ActorRequest::NodeOf(write_hold, to);
         let writer = self.of_kind(Kind::Write).ask(name, claim.timeout, node_of);
         Box::pin(async move {
             if let Some(writer) = writer.await? {
-                let beside = |to| Request::TakeBeside(claim.clone(), writer, to);
+                let beside = |to| ActorRequest::TakeBeside(claim.clone(), writer, to);
                 if let Some(grant) = self.ask(name, claim.timeout, beside).await? {
                     return Ok(Attempt::Granted(grant));
                 }
@@ -224,26 +224,26 @@ impl Object for ZooKeeperBackend {
     }
 
     fn renew<'a>(&'a self, name: &'a str, renewal: &'a Renewal) -> Reply<'a, Option<Grant>> {
-        self.ask(name, renewal.timeout, |to| Request::Renew(*renewal, to))
+        self.ask(name, renewal.timeout, |to| ActorRequest::Renew(*renewal, to))
     }
 
     fn release<'a>(&'a self, name: &'a str, id: HoldId) -> Reply<'a, Option<Released>> {
-        self.ask(name, self.response_timeout, |to| Request::Release(id, to))
+        self.ask(name, self.response_timeout, |to| ActorRequest::Release(id, to))
     }
 
     fn pass<'a>(&'a self, name: &'a str, pass: Pass<'a>) -> Reply<'a, Option<Grant>> {
         // It does not hand over, so every pass is a cool-down.
-        let request = |to| Request::Pass(pass.from, pass.to.clone(), to);
+        let request = |to| ActorRequest::Pass(pass.from, pass.to.clone(), to);
         self.ask(name, pass.to.timeout, request)
     }
 
     fn force_unlock<'a>(&'a self, name: &'a str) -> Reply<'a, bool> {
-        let forced = self.ask(name, self.response_timeout, Request::Force);
+        let forced = self.ask(name, self.response_timeout, ActorRequest::Force);
         Box::pin(forced.map_err(Failure::with_unknown_outcome))
     }
 
     fn inspect<'a>(&'a self, name: &'a str) -> Reply<'a, Option<Duration>> {
-        self.ask(name, self.response_timeout, Request::Inspect)
+        self.ask(name, self.response_timeout, ActorRequest::Inspect)
     }
 
     fn watch(&self, name: &str, listener: Weak<dyn Listener>) -> Watch {
@@ -260,7 +260,7 @@ impl Object for ZooKeeperBackend {
     }
 
     fn command<'a>(&'a self, name: &'a str, command: Command, id: HoldId) -> Reply<'a, Vec<i64>> {
-        let request = |to| Request::Command(command, id, to);
+        let request = |to| ActorRequest::Command(command, id, to);
         self.ask(name, self.response_timeout, request)
     }
 }
@@ -299,7 +299,7 @@ impl Backend for ZooKeeperBackend {
                 let names: Vec<_> = actors.lock().keys().cloned().collect();
                 let object = self.of_kind(kind);
                 let drain =
-                    |name: &Arc<str>| object.ask(name, self.response_timeout, Request::Drain);
+                    |name: &Arc<str>| object.ask(name, self.response_timeout, ActorRequest::Drain);
                 drains.extend(names.iter().map(drain));
             }
             let mut holds = false;

@@ -6,7 +6,7 @@ use std::sync::Weak;
 use tokio::time::Instant;
 
 use super::connection::Connection;
-use super::holds::{Hold, Holds};
+use super::holds::{HeldNode, HeldNodes};
 use super::nodes::Nodes;
 use super::order::Role;
 use super::paths::LockPath;
@@ -44,7 +44,7 @@ pub(super) struct Queue {
     pub places: VecDeque<HoldId>,
     /// Those that got a grant. One that came too late makes its waiter ask again.
     pub served: Vec<HoldId>,
-    pub holds: Holds,
+    pub holds: HeldNodes,
     /// What the first waiter waits for. For a quorum that is the holder.
     pub blocker: Option<WaitCondition>,
     /// False for a quorum's member, whose waiters have no places.
@@ -71,7 +71,7 @@ impl Queue {
             pool,
             places: VecDeque::new(),
             served: Vec::new(),
-            holds: Holds::default(),
+            holds: HeldNodes::default(),
             blocker: None,
             has_line: kind != Kind::Lock,
             unheard: true,
@@ -177,7 +177,7 @@ impl Queue {
     }
 
     /// Ends the holds whose nodes someone else has removed.
-    pub fn revoke(&mut self, is_gone: impl Fn(&Hold) -> bool) {
+    pub fn revoke(&mut self, is_gone: impl Fn(&HeldNode) -> bool) {
         let gone = self.holds.remove_where(is_gone);
         if gone.is_empty() {
             return;

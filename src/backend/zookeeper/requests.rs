@@ -6,7 +6,7 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use super::connection::Connection;
-use super::holds::Hold;
+use super::holds::HeldNode;
 use super::queue::{Queue, WaitCondition};
 use super::{calls, errors, order};
 use crate::backend::{Attempt, Claim, Grant, HoldId, PermitId, Renewal};
@@ -256,7 +256,7 @@ impl Queue {
         if holders.iter().any(|node| !own.contains(node)) {
             return Ok(Some(Duration::MAX));
         }
-        let left = |hold: &Hold| hold.expiry - clock::now();
+        let left = |hold: &HeldNode| hold.expiry - clock::now();
         Ok(self.holds.iter().map(left).max())
     }
 

@@ -62,13 +62,13 @@ pub(crate) enum Purpose {
 }
 
 /// Ends with its connection, also when the runtime does.
-struct Life {
+struct ConnectionGuard {
     connection: CloseOnDrop,
     dialer: Arc<Dialer>,
     purpose: Purpose,
 }
 
-impl Drop for Life {
+impl Drop for ConnectionGuard {
     fn drop(&mut self) {
         if let Purpose::Commands { .. } = self.purpose {
             self.dialer.topology_checks.request_now();
@@ -153,18 +153,18 @@ impl Dialer {
         runtime: &Handle,
     ) -> Arc<Connection> {
         let connection = Arc::new(Connection::new(address.clone()));
-        let life = Life {
+        let guard = ConnectionGuard {
             connection: CloseOnDrop(connection.clone()),
             dialer: self.clone(),
             purpose,
         };
         runtime.spawn(async move {
-            let life = life;
-            let (connection, dialer) = (&life.connection.0, &life.dialer);
+            let guard = guard;
+            let (connection, dialer) = (&guard.connection.0, &guard.dialer);
             let end = tokio::select! {
                 biased;
                 never = dialer.close_at_demotion(connection) => match never {},
-                end = dialer.serve(connection, &life.purpose) => end,
+                end = dialer.serve(connection, &guard.purpose) => end,
             };
             connection.close(end);
             if dialer.target.is_single() && connection.met_demotion() {

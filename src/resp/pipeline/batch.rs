@@ -9,16 +9,16 @@ use crate::resp::script::operation::Operation;
 use crate::resp::script::Outcome;
 use crate::failure::Failure;
 
-pub(super) type Caller = oneshot::Sender<Result<Outcome, Failure>>;
+pub(super) type OutcomeSender = oneshot::Sender<Result<Outcome, Failure>>;
 
 #[derive(Default)]
 pub(super) struct Batch {
     pub operations: Vec<Operation>,
-    callers: Vec<Caller>,
+    callers: Vec<OutcomeSender>,
 }
 
-impl FromIterator<(Operation, Caller)> for Batch {
-    fn from_iter<I: IntoIterator<Item = (Operation, Caller)>>(calls: I) -> Self {
+impl FromIterator<(Operation, OutcomeSender)> for Batch {
+    fn from_iter<I: IntoIterator<Item = (Operation, OutcomeSender)>>(calls: I) -> Self {
         let (operations, callers) = calls.into_iter().unzip();
         Self {
             operations,
@@ -28,7 +28,7 @@ impl FromIterator<(Operation, Caller)> for Batch {
 }
 
 impl Batch {
-    pub fn into_calls(self) -> impl Iterator<Item = (Operation, Caller)> {
+    pub fn into_calls(self) -> impl Iterator<Item = (Operation, OutcomeSender)> {
         self.operations.into_iter().zip(self.callers)
     }
 

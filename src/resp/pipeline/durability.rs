@@ -6,7 +6,7 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use super::acknowledge::Acknowledged;
-use super::batch::Caller;
+use super::batch::OutcomeSender;
 use crate::resp::connection::Connection;
 use crate::resp::script::operation::{GrantKey, Operation, Replication};
 use super::Pipeline;
@@ -14,12 +14,12 @@ use crate::resp::script::Outcome;
 use crate::failure::{Failure, FailureKind};
 
 /// An operation that has run, with its caller and its reply.
-pub(super) type Completed = ((Operation, Caller), Result<Outcome, Failure>);
+pub(super) type Completed = ((Operation, OutcomeSender), Result<Outcome, Failure>);
 
 /// A grant or a renewal whose reply is held back.
 struct Unconfirmed {
     operation: Operation,
-    caller: Caller,
+    caller: OutcomeSender,
     outcome: Outcome,
 }
 

@@ -22,7 +22,7 @@ use tokio::runtime::Handle;
 use tokio::time::Instant;
 
 use acknowledge::UnreplicatedWrite;
-use batch::{Batch, Caller};
+use batch::{Batch, OutcomeSender};
 use busy_poll::BusyPoll;
 use crate::resp::connection::Connection;
 use crate::resp::connection::dialer::{Dialer, Purpose};
@@ -56,7 +56,7 @@ pub(super) struct Pipeline {
 
 #[derive(Default)]
 pub(super) struct State {
-    queue: VecDeque<(Operation, Caller)>,
+    queue: VecDeque<(Operation, OutcomeSender)>,
     pub pending_replies: [Option<PendingReply>; MOST_PENDING_REPLIES],
     /// How many operations have been sent and not yet answered.
     under_way: usize,
@@ -120,7 +120,7 @@ impl Pipeline {
         })
     }
 
-    pub fn submit(self: Arc<Self>, operation: Operation, caller: Caller) {
+    pub fn submit(self: Arc<Self>, operation: Operation, caller: OutcomeSender) {
         if let Some(key) = operation.grant_key.filter(|_| self.primary.needs_checks())
             && let Err(failure) = self.primary.check_recent_eviction(key)
         {

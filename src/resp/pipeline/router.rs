@@ -10,7 +10,7 @@ use tokio::runtime::{self, Handle};
 use tokio::sync::oneshot;
 use tokio::time::Instant;
 
-use super::batch::{Batch, Caller};
+use super::batch::{Batch, OutcomeSender};
 use crate::resp::connection::dialer::Dialer;
 use crate::resp::errors;
 use crate::resp::script::operation::Operation;
@@ -25,8 +25,8 @@ use crate::runtime::BackgroundRuntime;
 const MOST_REDIRECTIONS: u8 = 5;
 /// How many releases that no replica has acknowledged are kept for a failover, and for how long. The
 /// others' locks would end with their TTL.
-const MOST_DOUBTFUL: usize = 4096;
-const LONGEST_DOUBT: Duration = Duration::from_secs(60);
+const MOST_KEPT_RELEASES: usize = 4096;
+const RELEASE_KEPT_FOR: Duration = Duration::from_secs(60);
 
 pub(crate) struct Router {
     pub dialer: Arc<Dialer>,
@@ -34,11 +34,11 @@ pub(crate) struct Router {
     pub voters: Arc<Voters>,
     watchdog_timeout: Duration,
     routes: RwLock<Routes>,
-    doubtful: Mutex<VecDeque<Doubt>>,
+    releases: Mutex<VecDeque<UnreplicatedRelease>>,
 }
 
 /// A release, with when and where it was done.
-type Doubt = (Instant, Arc<Primary>, Operation);
+type UnreplicatedRelease = (Instant, Arc<Primary>, Operation);
 
 #[derive(Default)]
 struct Routes {
@@ -79,11 +79,11 @@ impl Router {
             dialer,
             background,
             routes: RwLock::default(),
-            doubtful: Mutex::default(),
+            releases: Mutex::default(),
         })
     }
 
-    pub fn submit(self: &Arc<Self>, operation: Operation, caller: Caller) {
+    pub fn submit(self: &Arc<Self>, operation: Operation, caller: OutcomeSender) {
         match self.pipeline_for(operation.main_key()) {
             Ok(pipeline) => pipeline.submit(operation, caller),
             Err(failure) => drop(caller.send(Err(failure))),
@@ -107,7 +107,7 @@ impl Router {
         let routes = self.routes.read();
         let Some(address) = routes.layout.primary_of(key) else {
             drop(routes);
-            return Err(self.dialer.topology_checks.excuse());
+            return Err(self.dialer.topology_checks.why_no_primary());
         };
         if let Some(pipeline) = routes
             .nodes
@@ -131,7 +131,7 @@ impl Router {
             .nearest_runtime()
             .ok_or_else(Failure::stopped)?;
         if !self.has_layout() {
-            return Err(self.dialer.topology_checks.excuse());
+            return Err(self.dialer.topology_checks.why_no_primary());
         }
         let mut routes = self.routes.write();
         let primaries: HashSet<Address> = routes.layout.primaries().cloned().collect();
@@ -206,36 +206,36 @@ impl Router {
             // Its connections would ask for this only once their runtimes run.
             self.dialer.recheck.request();
         }
-        self.repeat_doubtful(layout);
+        self.repeat_releases(layout);
         changed
     }
 
     /// Keeps a release that the replicas may lack, for the case that one of them takes over.
-    pub fn repeat_after_failover(&self, doubt: Doubt) {
-        let mut doubtful = self.doubtful.lock();
-        if doubtful.len() == MOST_DOUBTFUL {
-            doubtful.pop_front();
+    pub fn repeat_after_failover(&self, release: UnreplicatedRelease) {
+        let mut releases = self.releases.lock();
+        if releases.len() == MOST_KEPT_RELEASES {
+            releases.pop_front();
         }
-        doubtful.push_back(doubt);
+        releases.push_back(release);
     }
 
-    fn repeat_doubtful(self: &Arc<Self>, layout: &Layout) {
+    fn repeat_releases(self: &Arc<Self>, layout: &Layout) {
         let now = self.background.now();
-        let mut doubtful = self.doubtful.lock();
-        let (moved, unmoved): (VecDeque<_>, _) = (doubtful.drain(..))
-            .filter(|(since, ..)| now < *since + LONGEST_DOUBT)
+        let mut releases = self.releases.lock();
+        let (moved, unmoved): (VecDeque<_>, _) = (releases.drain(..))
+            .filter(|(since, ..)| now < *since + RELEASE_KEPT_FOR)
             .partition(|(_, sent_to, operation)| {
                 let primary = layout.primary_of(operation.main_key());
                 primary.is_some_and(|primary| *primary != sent_to.address)
             });
-        *doubtful = unmoved;
-        drop(doubtful);
-        for doubt in moved {
+        *releases = unmoved;
+        drop(releases);
+        for release in moved {
             let (router, (caller, reply)) = (self.clone(), oneshot::channel());
-            self.submit(doubt.2.clone(), caller);
+            self.submit(release.2.clone(), caller);
             self.background.spawn(async move {
                 if let Ok(Err(_)) = reply.await {
-                    router.repeat_after_failover(doubt);
+                    router.repeat_after_failover(release);
                 }
             });
         }

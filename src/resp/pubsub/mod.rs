@@ -30,11 +30,11 @@ pub(super) struct Subscriber {
     /// In place of the kind that carries wake-ups.
     channels: Option<PubSub>,
     background: BackgroundRuntime,
-    table: Mutex<Table>,
+    table: Mutex<Subscriptions>,
 }
 
 #[derive(Default)]
-struct Table {
+struct Subscriptions {
     callbacks: Listeners<Callback>,
     layout: Layout,
     /// Each with what ends its task when it is dropped.
@@ -157,9 +157,9 @@ impl Subscriber {
     /// A plain channel is heard on any node, but only its slot's can count the listeners of a release.
     fn tell_pub_sub(
         self: &Arc<Self>,
-        Table {
+        Subscriptions {
             layout, pub_subs, ..
-        }: &mut Table,
+        }: &mut Subscriptions,
         channel: String,
     ) {
         let Some(address) = layout.primary_of(&channel) else {
@@ -232,7 +232,7 @@ impl Subscriber {
     }
 }
 
-impl Table {
+impl Subscriptions {
     fn is_at(&self, address: &Address, channel: &str) -> bool {
         self.layout.primary_of(channel) == Some(address)
     }

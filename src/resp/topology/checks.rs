@@ -42,7 +42,7 @@ impl TopologyChecks {
     }
 
     /// Why the layout has no primary for a key.
-    pub fn excuse(&self) -> Failure {
+    pub fn why_no_primary(&self) -> Failure {
         self.request_now();
         let failure = self.latest.borrow().clone().err();
         failure.unwrap_or_else(|| Failure::transient("no primary is known for its key"))

@@ -127,17 +127,17 @@ pub(crate) async fn ask_cluster_node(connection: &Connection) -> Result<Report, 
 }
 
 /// A server's word that it is a primary.
-pub(crate) struct Claim {
+pub(crate) struct PrimaryClaim {
     pub address: Address,
     /// Is the same for two addresses of one server.
     run_id: Option<String>,
 }
 
 /// `None` for a replica.
-pub(crate) async fn ask_role(connection: &Connection) -> Result<Option<Claim>, Failure> {
+pub(crate) async fn ask_role(connection: &Connection) -> Result<Option<PrimaryClaim>, Failure> {
     let info = connection.info(None).await?;
     match info.get("role") {
-        Some("master") => Ok(Some(Claim {
+        Some("master") => Ok(Some(PrimaryClaim {
             address: connection.address.clone(),
             run_id: info.get("run_id").map(str::to_owned),
         })),
@@ -149,7 +149,7 @@ pub(crate) async fn ask_role(connection: &Connection) -> Result<Option<Claim>, F
     }
 }
 
-impl Claim {
+impl PrimaryClaim {
     /// Two primaries would each grant the same lock, and nothing tells which one other clients use.
     pub fn check_against(&self, others: &[Self]) -> Result<(), Failure> {
         let is_rival = |other: &&Self| {

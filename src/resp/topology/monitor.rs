@@ -10,7 +10,7 @@ use tokio::time::{Instant, sleep, timeout, timeout_at};
 
 use crate::resp::connection::Connection;
 use crate::resp::connection::dialer::Dialer;
-use super::discovery::{Claim, Report, ask_cluster_node, ask_role, ask_sentinel};
+use super::discovery::{PrimaryClaim, Report, ask_cluster_node, ask_role, ask_sentinel};
 use super::informants::InformantConnections;
 use super::Layout;
 use crate::config::{Address, Deployment};
@@ -62,7 +62,7 @@ impl TopologyMonitor {
                 self.informants.rotate_left(1);
             }
             let outcome = if let Deployment::Replicated(nodes) = &self.dialer.target.deployment {
-                self.call_roll(nodes).await.and_then(|(claim, others)| {
+                self.ask_roles(nodes).await.and_then(|(claim, others)| {
                     let unrivalled = claim.check_against(&others);
                     found(match unrivalled {
                         Ok(()) => Layout::whole(claim.address),
@@ -107,7 +107,7 @@ impl TopologyMonitor {
     }
 
     /// Asks all the nodes for their roles. Returns the first in the list that is a primary, and any others.
-    async fn call_roll(&self, nodes: &[Address]) -> Result<(Claim, Vec<Claim>), Failure> {
+    async fn ask_roles(&self, nodes: &[Address]) -> Result<(PrimaryClaim, Vec<PrimaryClaim>), Failure> {
         let question = |connection: Arc<Connection>| async move { ask_role(&connection).await };
         let ask = async |node| {
             let claim = self.connections.ask(node, question).await?;

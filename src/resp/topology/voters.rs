@@ -13,7 +13,7 @@ use tokio::time::{Instant, sleep, timeout};
 use crate::resp::connection::Connection;
 use crate::resp::connection::dialer::Dialer;
 use super::informants::InformantConnections;
-use super::votes::{self, Vote};
+use super::votes::{self, FailoverVote};
 use crate::config::{Address, Deployment};
 use crate::failure::{Failure, FailureKind};
 use crate::runtime::{BackgroundRuntime, clock};
@@ -34,13 +34,13 @@ pub(crate) struct Voters {
     background: BackgroundRuntime,
     connections: InformantConnections,
     /// Has an entry for each voter that a task is asking.
-    answers: watch::Sender<HashMap<Address, Answers>>,
+    answers: watch::Sender<HashMap<Address, VoterState>>,
 }
 
-struct Answers {
+struct VoterState {
     wanted_at: Instant,
     /// It stays true until the times that it names, even if the voter falls silent.
-    vote: Option<Vote>,
+    vote: Option<FailoverVote>,
     failure: Option<Failure>,
 }
 
@@ -117,7 +117,7 @@ impl Voters {
                     known.wanted_at = wanted_at;
                     continue;
                 }
-                let none_yet = Answers {
+                let none_yet = VoterState {
                     wanted_at,
                     vote: None,
                     failure: None,
@@ -154,7 +154,7 @@ impl Voters {
         }
     }
 
-    async fn ask(&self, voter: &Address) -> Result<Vote, Failure> {
+    async fn ask(&self, voter: &Address) -> Result<FailoverVote, Failure> {
         let dialer = &self.dialer;
         let question = |connection: Arc<Connection>| async move {
             if let Deployment::Sentinel { service, .. } = &dialer.target.deployment {

@@ -23,7 +23,7 @@ const QUICKEST_CLUSTER_FAILOVER: Duration = Duration::from_millis(500);
 const ASSUMED_NODE_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// One voter's answer.
-pub(super) struct Vote {
+pub(super) struct FailoverVote {
     /// Is the same for two addresses of one voter.
     voter: String,
     /// Rises with each failover, for sentinels.
@@ -57,7 +57,7 @@ impl Contact {
 /// The time before which the primary cannot have been replaced, if enough voters reach it, and have heard from it
 /// `since` then.
 pub(super) fn earliest_failover<'a>(
-    votes: impl Iterator<Item = &'a Vote> + Clone,
+    votes: impl Iterator<Item = &'a FailoverVote> + Clone,
     primary: &Address,
     since: Option<Instant>,
 ) -> Option<Instant> {
@@ -73,7 +73,7 @@ pub(super) fn earliest_failover<'a>(
     times.get(needed - 1).copied()
 }
 
-pub(super) async fn ask_sentinel(connection: &Connection, service: &str) -> Result<Vote, Failure> {
+pub(super) async fn ask_sentinel(connection: &Connection, service: &str) -> Result<FailoverVote, Failure> {
     let ask =
         |what: &'static str| connection.query("SENTINEL", vec![Value::from(what), service.into()]);
     let asked = clock::now();
@@ -108,7 +108,7 @@ pub(super) async fn ask_sentinel(connection: &Connection, service: &str) -> Resu
     let ids = items(&others).iter();
     let mut ids: Vec<&str> = ids.filter_map(|it| text(field(it, "runid")?)).collect();
     ids.sort_unstable();
-    Ok(Vote {
+    Ok(FailoverVote {
         // Each lists all but itself. Its own id would need a further permission.
         voter: ids.join(" "),
         epoch: field(&about, "config-epoch").and_then(number).unwrap_or(0),
@@ -120,7 +120,7 @@ pub(super) async fn ask_sentinel(connection: &Connection, service: &str) -> Resu
 pub(super) async fn ask_cluster_node(
     connection: &Connection,
     peers: &Peers,
-) -> Result<Vote, Failure> {
+) -> Result<FailoverVote, Failure> {
     let asked = clock::now();
     let setting = vec!["GET".into(), "cluster-node-timeout".into()];
     let (nodes, time, setting) = try_join3(
@@ -155,7 +155,7 @@ pub(super) async fn ask_cluster_node(
         let address = peers.nodes.get(id).filter(|_| is_other_primary);
         reaches.extend(address.map(|address| (address.clone(), contact)));
     }
-    Ok(Vote {
+    Ok(FailoverVote {
         voter: connection.address.to_string(),
         epoch: 0,
         needed: peers.voters.len().saturating_sub(1) / 2 + 1,
@@ -173,7 +173,7 @@ mod tests {
         let primary = Address { host, port: 1 };
         let at = |seconds| start + Duration::from_secs(seconds);
         let earliest = |votes: &[(&str, i64, Option<u64>)]| {
-            let vote = |&(voter, epoch, until): &(&str, i64, Option<u64>)| Vote {
+            let vote = |&(voter, epoch, until): &(&str, i64, Option<u64>)| FailoverVote {
                 voter: voter.to_owned(),
                 epoch,
                 needed: 2,
