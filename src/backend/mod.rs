@@ -172,6 +172,17 @@ pub(crate) fn time_left(millis: i64) -> Duration {
     u64::try_from(millis).map_or(Duration::MAX, Duration::from_millis)
 }
 
+/// A watch that runs `end` when it is dropped.
+fn on_drop(end: impl FnMut() + Send + 'static) -> Watch {
+    struct OnDrop<F: FnMut()>(F);
+    impl<F: FnMut()> Drop for OnDrop<F> {
+        fn drop(&mut self) {
+            self.0();
+        }
+    }
+    Box::new(OnDrop(end))
+}
+
 fn unsupported<T: Send + 'static>(what: &str) -> Reply<'static, T> {
     let problem = format!("{what} is not supported by this backend");
     Box::pin(ready(Err(Failure::new(FailureKind::Unsupported, problem))))

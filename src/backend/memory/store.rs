@@ -12,7 +12,7 @@ use super::keyspace::Keyspace;
 use super::leases::Leases;
 use super::queues::Queues;
 use super::rate_limiter::Limiter;
-use crate::backend::{Listener, Reply, Watch};
+use crate::backend::{Listener, Reply, Watch, on_drop};
 use crate::failure::Failure;
 use crate::listeners::Listeners;
 use crate::runtime::BackgroundRuntime;
@@ -112,13 +112,8 @@ impl StoreClient {
         name: &str,
         end: impl Fn(&mut Records, &str) + Send + 'static,
     ) -> Watch {
-        struct Entry<F: Fn(&mut Records, &str)>(Arc<Store>, String, F);
-        impl<F: Fn(&mut Records, &str)> Drop for Entry<F> {
-            fn drop(&mut self) {
-                self.0.with(|records, _| self.2(records, &self.1));
-            }
-        }
-        Box::new(Entry(self.store.clone(), name.to_owned(), end))
+        let (store, name) = (self.store.clone(), name.to_owned());
+        on_drop(move || store.with(|records, _| end(records, &name)))
     }
 }
 

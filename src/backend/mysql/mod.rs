@@ -27,7 +27,7 @@ use gates::Gates;
 use link::Link;
 use pool::{Pool, Purpose};
 use records::{Record, Row};
-use requests::{LockRequest, Terms};
+use requests::LockRequest;
 use server::CurrentServer;
 use sql::Sql;
 use tokio::sync::{Semaphore, oneshot};
@@ -125,7 +125,7 @@ impl Object for MysqlBackend {
     }
 
     fn take<'a>(&'a self, name: &'a str, claim: &'a Claim) -> Reply<'a, Attempt> {
-        self.request(name, claim.timeout, |request| request.take(claim.into()))
+        self.request(name, claim.timeout, |request| request.take(claim.clone()))
     }
 
     fn renew<'a>(&'a self, name: &'a str, renewal: &'a Renewal) -> Reply<'a, Option<Grant>> {
@@ -138,7 +138,7 @@ impl Object for MysqlBackend {
 
     fn pass<'a>(&'a self, name: &'a str, pass: Pass<'a>) -> Reply<'a, Option<Grant>> {
         self.request(name, pass.to.timeout, |request| {
-            request.pass(pass.from, Terms::from(pass.to), pass.wake)
+            request.pass(pass.from, pass.to.clone(), pass.wake)
         })
     }
 

@@ -18,23 +18,6 @@ type Result<T> = std::result::Result<T, Failure>;
 /// How long a release waits to hear that its gate has opened.
 const GATE_PATIENCE: Duration = Duration::from_millis(100);
 
-/// What is needed of a [`Claim`].
-#[derive(Clone, Copy)]
-pub(super) struct Terms {
-    id: HoldId,
-    ttl: Duration,
-    fenced: bool,
-}
-
-impl From<&Claim> for Terms {
-    fn from(claim: &Claim) -> Self {
-        let Claim {
-            id, ttl, fenced, ..
-        } = *claim;
-        Self { id, ttl, fenced }
-    }
-}
-
 /// One request about one name, on the client's own thread.
 pub(super) struct LockRequest {
     pub shared: Arc<Shared>,
@@ -44,22 +27,22 @@ pub(super) struct LockRequest {
 }
 
 impl LockRequest {
-    pub async fn take(self, terms: Terms) -> Result<Attempt> {
+    pub async fn take(self, claim: Claim) -> Result<Attempt> {
         let Self { shared, name, .. } = &self;
         let _turn = self.turn().await?;
         let attempt = self
             .on_row(async |mut row| {
                 let sent = shared.background.now();
-                match row.take(&shared.holder(terms.id), terms.ttl).await? {
+                match row.take(&shared.holder(claim.id), claim.ttl).await? {
                     Some(left) => Ok(Attempt::Busy(left)),
-                    None => self.grant(row, terms, sent).await.map(Attempt::Granted),
+                    None => self.grant(row, &claim, sent).await.map(Attempt::Granted),
                 }
             })
             .await?;
         // After a grant that came too late, the gate may be a later hold's.
         if matches!(&attempt, Attempt::Granted(grant) if grant.valid_until > shared.background.now())
         {
-            shared.gates.shut(shared, name, terms.id, terms.ttl);
+            shared.gates.shut(shared, name, claim.id, claim.ttl);
             shared.start_background_tasks();
         }
         shared.watches.nudge(name);
@@ -105,7 +88,7 @@ impl LockRequest {
         Ok(Some(Released { listeners }))
     }
 
-    pub async fn pass(self, from: HoldId, to: Terms, wake: bool) -> Result<Option<Grant>> {
+    pub async fn pass(self, from: HoldId, to: Claim, wake: bool) -> Result<Option<Grant>> {
         let Self { shared, name, .. } = &self;
         self.on_row(async |mut row| {
             let (old, new) = (shared.holder(from), shared.holder(to.id));
@@ -118,7 +101,7 @@ impl LockRequest {
             if wake {
                 shared.watches.nudge(name);
             }
-            self.grant(row, Terms { ttl, ..to }, sent).await.map(Some)
+            self.grant(row, &Claim { ttl, ..to }, sent).await.map(Some)
         })
         .await
     }
@@ -158,14 +141,14 @@ impl LockRequest {
     }
 
     /// Completes a hold whose record was written by a statement that left after `sent`.
-    async fn grant(&self, mut row: Row<'_>, terms: Terms, sent: Instant) -> Result<Grant> {
+    async fn grant(&self, mut row: Row<'_>, claim: &Claim, sent: Instant) -> Result<Grant> {
         let mut token = None;
-        if terms.fenced {
-            let drawn = row.draw_token(&self.shared.holder(terms.id)).await?;
+        if claim.fenced {
+            let drawn = row.draw_token(&self.shared.holder(claim.id)).await?;
             let gone = || Failure::transient("the hold ended before it had its token");
             token = Some(drawn.ok_or_else(gone)?);
         }
-        Ok(Grant::expiring(sent, terms.ttl, token))
+        Ok(Grant::expiring(sent, claim.ttl, token))
     }
 
     pub async fn on_row<T>(&self, work: impl AsyncFnOnce(Row<'_>) -> Result<T>) -> Result<T> {

@@ -14,7 +14,7 @@ use super::errors::ErrorClass;
 use super::pool::Purpose;
 use super::records::Record;
 use super::sql::MOST_WAITERS;
-use crate::backend::{Listener, Watch};
+use crate::backend::{Listener, Watch, on_drop};
 use crate::failure::Failure;
 use crate::listeners::Listeners;
 use crate::runtime::backoff;
@@ -34,20 +34,6 @@ struct WatchedNames {
     listeners: Listeners<Weak<dyn Listener>>,
     /// Has an entry for as long as the name's task runs.
     nudges: HashMap<Arc<str>, watch::Sender<()>>,
-}
-
-struct Entry {
-    shared: Arc<Shared>,
-    name: Arc<str>,
-    serial: u64,
-}
-
-impl Drop for Entry {
-    fn drop(&mut self) {
-        let watches = &self.shared.watches;
-        watches.0.lock().listeners.remove(&self.name, self.serial);
-        watches.nudge(&self.name);
-    }
 }
 
 impl Watches {
@@ -76,10 +62,9 @@ impl Watches {
             }
         });
         let shared = shared.clone();
-        Box::new(Entry {
-            shared,
-            name,
-            serial,
+        on_drop(move || {
+            shared.watches.0.lock().listeners.remove(&name, serial);
+            shared.watches.nudge(&name);
         })
     }
 

@@ -10,6 +10,8 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 
+use crate::backend::{Watch, on_drop};
+
 const SHORTEST_SPREAD: Duration = Duration::from_millis(3);
 const LONGEST_SPREAD: Duration = Duration::from_millis(100);
 
@@ -26,12 +28,19 @@ struct Contest {
     owes_delay: bool,
 }
 
-pub(super) struct Entry(Arc<Contests>, String);
-
 impl Contests {
-    pub fn enter(self: &Arc<Self>, name: &str) -> Entry {
-        self.0.lock().entry(name.to_owned()).or_default().watches += 1;
-        Entry(self.clone(), name.to_owned())
+    pub fn watch(self: &Arc<Self>, name: &str) -> Watch {
+        let (contests, name) = (self.clone(), name.to_owned());
+        self.0.lock().entry(name.clone()).or_default().watches += 1;
+        on_drop(move || {
+            let mut contests = contests.0.lock();
+            if let Some(contest) = contests.get_mut(&name) {
+                contest.watches -= 1;
+                if contest.watches == 0 {
+                    contests.remove(&name);
+                }
+            }
+        })
     }
 
     /// An attempt that `took` this long won some votes, but too few.
@@ -59,17 +68,5 @@ impl Contests {
             0.0
         };
         Some(contest.spread?.mul_f64(share))
-    }
-}
-
-impl Drop for Entry {
-    fn drop(&mut self) {
-        let mut contests = self.0.0.lock();
-        if let Some(contest) = contests.get_mut(&self.1) {
-            contest.watches -= 1;
-            if contest.watches == 0 {
-                contests.remove(&self.1);
-            }
-        }
     }
 }

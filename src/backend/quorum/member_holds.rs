@@ -38,7 +38,7 @@ pub(super) struct MemberHold {
     pub valid_until: Option<Instant>,
     pub confirm_at: Option<Instant>,
     /// Whether a release that failed is being retried.
-    pub pursued: bool,
+    is_retried: bool,
     /// When a renewal last asked for this member hold.
     sought: Option<Instant>,
 }
@@ -77,7 +77,12 @@ impl MemberHolds {
         due
     }
 
-    /// Notes that a member hold was granted.
+    /// For a release that has failed. False if it is being retried already.
+    pub fn begin_retrying(&self, member: usize) -> bool {
+        !mem::replace(&mut self.state().member_holds[member].is_retried, true)
+    }
+
+    /// Notes that a member hold was granted. True if it is the first, and its attempt has been given up.
     pub fn is_first_vote_of_a_lost_attempt(&self) -> bool {
         let mut state = self.state();
         !mem::replace(&mut state.won_a_member, true) && state.ended
@@ -85,30 +90,18 @@ impl MemberHolds {
 
     /// Until when `majority` members vouch for the hold.
     pub fn valid_until(&self, majority: usize) -> Option<Instant> {
-        nth_latest(
-            self.state()
-                .member_holds
-                .iter()
-                .filter_map(|member_hold| member_hold.valid_until),
-            majority,
-        )
+        let holds = &self.state().member_holds;
+        nth_latest(holds.iter().filter_map(|it| it.valid_until), majority)
     }
 
     /// When to ask again, if the hold needs a member that vouches for only a part of its term. The ends of
     /// one term differ among members by up to `slack`.
     pub fn confirm_at(&self, majority: usize, now: Instant, slack: Duration) -> Option<Instant> {
         let valid_until = self.valid_until(majority)?;
-        let state = self.state();
-        let asked = state
-            .member_holds
-            .iter()
-            .filter_map(|member_hold| member_hold.confirm_at)
-            .min()?;
-        let whole = state
-            .member_holds
-            .iter()
-            .filter(|member_hold| member_hold.confirm_at.is_none())
-            .filter_map(|member_hold| member_hold.valid_until);
+        let holds = &self.state().member_holds;
+        let asked = holds.iter().filter_map(|it| it.confirm_at).min()?;
+        let whole = holds.iter().filter(|it| it.confirm_at.is_none());
+        let whole = whole.filter_map(|it| it.valid_until);
         let ends = nth_latest(whole.clone(), majority).zip(whole.max());
         let is_whole = ends.is_some_and(|(of_majority, latest)| of_majority + slack >= latest);
         // That member may be down, and its time long past.

@@ -114,11 +114,9 @@ impl Object for Quorum {
     }
 
     fn watch(&self, name: &str, listener: Weak<dyn Listener>) -> Watch {
-        let members = self
-            .members
-            .iter()
-            .map(|member| member.backend.watch(name, listener.clone()));
-        Box::new((members.collect::<Vec<_>>(), self.contests.enter(name)))
+        let watch = |member: &Arc<Member>| member.backend.watch(name, listener.clone());
+        let watches = Vec::from_iter(self.members.iter().map(watch));
+        Box::new((watches, self.contests.watch(name)))
     }
 }
 

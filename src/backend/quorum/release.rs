@@ -1,6 +1,5 @@
 //! Releasing a hold on each member, or handing it over there.
 
-use std::mem;
 use std::pin::pin;
 use std::sync::Arc;
 
@@ -33,14 +32,9 @@ impl Quorum {
         if ballot.has_veto(Option::is_none) {
             return Ok(None);
         }
-        let listeners = ballot
-            .answers()
-            .flatten()
-            .map(|released| released.listeners)
-            .max();
-        Ok(Some(Released {
-            listeners: listeners.unwrap_or(0),
-        }))
+        let releases = ballot.answers().flatten();
+        let listeners = releases.map(|it| it.listeners).max().unwrap_or(0);
+        Ok(Some(Released { listeners }))
     }
 
     /// Forgets a hold, and releases its member holds in the background.
@@ -56,17 +50,9 @@ impl Quorum {
             let (member_holds, background) = (member_holds.clone(), self.background.clone());
             async move {
                 let outcome = release_member_hold(&member, &member_holds).await;
-                if outcome.is_err()
-                    && !mem::replace(
-                        &mut member_holds.state().member_holds[member.index].pursued,
-                        true,
-                    )
-                {
-                    background.start_in_background(pursue(
-                        member,
-                        member_holds,
-                        background.clone(),
-                    ));
+                if outcome.is_err() && member_holds.begin_retrying(member.index) {
+                    let retries = retry_release(member, member_holds, background.clone());
+                    background.start_in_background(retries);
                 }
                 outcome
             }
@@ -77,21 +63,13 @@ impl Quorum {
         let Some(from) = self.holds.get(pass.from) else {
             return Ok(None);
         };
-        let (to, sent) = (
-            self.member_holds_for(&from.name, pass.to),
-            self.background.now(),
-        );
+        let to = self.member_holds_for(&from.name, pass.to);
+        let sent = self.background.now();
         let terms = self.terms(pass.to.ttl, pass.to.fenced);
         from.state().ended = true;
         let mut ballot = self.ask_all(|member| {
-            pass_member_hold(
-                member,
-                from.clone(),
-                to.clone(),
-                terms,
-                pass.wake,
-                pass.has_holder,
-            )
+            let (from, to) = (from.clone(), to.clone());
+            pass_member_hold(member, from, to, terms, pass.wake, pass.has_holder)
         });
         ballot
             .until(|ballot| ballot.is_decided(Option::is_some))
@@ -129,7 +107,7 @@ async fn release_member_hold(
 }
 
 /// Tries a release again whenever its member is up, until the member hold has expired anyway.
-async fn pursue(
+async fn retry_release(
     member: Arc<Member>,
     member_holds: Arc<MemberHolds>,
     background: BackgroundRuntime,
@@ -161,27 +139,13 @@ async fn pass_member_hold(
     let _turns = (to.turns[index].lock().await, from.turns[index].lock().await);
     // A pass that is repeated keeps its id, and finds its own work done.
     let earlier = to.get(index).id;
-    let Some(old) = from
-        .get(index)
-        .id
-        .or(earlier.map(|_| HoldId::next()))
-        .filter(|_| !to.state().ended)
-    else {
+    let old = from.get(index).id.or(earlier.map(|_| HoldId::next()));
+    let Some(old) = old.filter(|_| !to.state().ended) else {
         return Ok(None);
     };
     let claim = terms.claim(earlier.unwrap_or_else(HoldId::next));
-    let outcome = member
-        .backend
-        .pass(
-            &from.name,
-            Pass {
-                from: old,
-                to: &claim,
-                wake,
-                has_holder,
-            },
-        )
-        .await;
+    let pass = Pass { from: old, to: &claim, wake, has_holder };
+    let outcome = member.backend.pass(&from.name, pass).await;
     match &outcome {
         Ok(grant) => {
             from.set(index, None, None);

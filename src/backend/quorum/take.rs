@@ -58,13 +58,8 @@ impl Quorum {
 
     pub(super) fn member_holds_for(&self, name: &str, claim: &Claim) -> Arc<MemberHolds> {
         let lifetime = claim.ttl + self.response_timeout;
-        self.holds.get_or_insert(
-            claim.id,
-            name,
-            self.members.len(),
-            self.background.now(),
-            lifetime,
-        )
+        let (members, now) = (self.members.len(), self.background.now());
+        (self.holds).get_or_insert(claim.id, name, members, now, lifetime)
     }
 
     pub(super) async fn take_majority(
@@ -112,15 +107,9 @@ impl Quorum {
         }
         if self.is_convinced(&ballot, is_granted) {
             // The token is the highest only if the member holds that drew it were held at the same time.
-            let together = nth_latest(
-                grants.iter().map(|grant| grant.valid_until),
-                self.majority(),
-            );
-            let grant = self
-                .combine(member_holds, sent, grants)
-                .await?
-                .zip(together);
-            let (grant, together) = grant
+            let together = nth_latest(grants.iter().map(|it| it.valid_until), self.majority());
+            let grant = self.combine(member_holds, sent, grants).await?;
+            let (grant, together) = (grant.zip(together))
                 .ok_or_else(|| Failure::transient("the grant ended before it was complete"))?;
             let valid_until = grant.valid_until.min(together);
             return Ok(Attempt::Granted(Grant {
@@ -146,11 +135,8 @@ impl Quorum {
     ) -> Ballot<'_, Attempt> {
         let began = self.background.now();
         let request = |member, terms| {
-            let (member_holds, contests, background) = (
-                member_holds.clone(),
-                self.contests.clone(),
-                self.background.clone(),
-            );
+            let (member_holds, contests) = (member_holds.clone(), self.contests.clone());
+            let background = self.background.clone();
             async move {
                 let attempt = take_member_hold(member, member_holds.clone(), terms).await?;
                 // A member hold that is won after the attempt has been lost splits the vote too.
@@ -223,24 +209,16 @@ impl Quorum {
         let token = grants.iter().filter_map(|grant| grant.token).max();
         // The next majority shares a member with any that has this token, and so draws a higher one.
         if let Some(token) = token
-            && grants
-                .iter()
-                .filter(|grant| grant.token == Some(token))
-                .count()
-                < self.majority()
+            && grants.iter().filter(|it| it.token == Some(token)).count() < self.majority()
             && !self.spread_token(member_holds, token).await?
         {
             return Ok(None);
         }
-        let valid_until = member_holds.valid_until(self.majority());
-        Ok(valid_until.map(|valid_until| Grant {
+        let (majority, now) = (self.majority(), self.background.now());
+        Ok(member_holds.valid_until(majority).map(|valid_until| Grant {
             sent,
             valid_until,
-            confirm_at: member_holds.confirm_at(
-                self.majority(),
-                self.background.now(),
-                self.response_timeout,
-            ),
+            confirm_at: member_holds.confirm_at(majority, now, self.response_timeout),
             token,
         }))
     }
@@ -255,15 +233,11 @@ impl Quorum {
             let member_holds = member_holds.clone();
             async move {
                 let _turn = member_holds.turns[member.index].lock().await;
-                match member_holds.get(member.index).id {
-                    Some(id) => {
-                        member
-                            .backend
-                            .raise_token(&member_holds.name, id, token)
-                            .await
-                    }
-                    None => Ok(false),
-                }
+                let Some(id) = member_holds.get(member.index).id else {
+                    return Ok(false);
+                };
+                let name = &member_holds.name;
+                member.backend.raise_token(name, id, token).await
             }
         });
         ballot

@@ -42,9 +42,7 @@ impl Object for Latch {
         Box::pin(ready(Ok(None)))
     }
 
-    fn forget(&self, id: HoldId) {
-        self.0.requests.forget(id);
-    }
+    forget_method!();
 
     fn watch(&self, name: &str, listener: Weak<dyn Listener>) -> Watch {
         self.0.subscribe(channel(name), listener)

@@ -29,82 +29,46 @@ static LOCK_SCRIPT: LazyLock<Script> = LazyLock::new(|| {
     ])
 });
 
+/// The start of an operation, to which the caller adds its own arguments.
+fn operation(word: &str, name: &str, fenced: bool, replication: Replication, timeout: Duration) -> Operation {
+    let mut operation = Operation::new(&LOCK_SCRIPT, name, replication, timeout);
+    if fenced {
+        operation.key(keys::token(name)).argument("fenced");
+    }
+    operation.joined([word]);
+    operation
+}
+
 impl RedisBackend {
-    /// Runs one operation of the script. `read` gets `Ok` with the value of one that was done, or `Err`
-    /// with that of one that was refused, and until when a grant counts if the replicas lack it.
+    /// `read` gets `Ok` with the value of an operation that was done, or `Err` with that of one that was
+    /// refused, and until when a grant counts if the replicas lack it.
     fn run<'a, T>(
         &self,
-        request: Request<'a>,
-        arguments: impl FnOnce(&mut Operation) -> &mut Operation,
+        name: &'a str,
+        operation: Operation,
         read: impl FnOnce(Result<i64, i64>, Option<Instant>) -> T + Send + 'a,
     ) -> Reply<'a, T> {
-        let Request {
-            word,
-            name,
-            fenced,
-            replication,
-            grant_key,
-            timeout,
-        } = request;
-        let mut operation =
-            Operation::new(&LOCK_SCRIPT, name, replication, timeout).granting(grant_key);
-        if fenced {
-            operation.key(keys::token(name)).argument("fenced");
-        }
-        arguments(operation.joined([word]));
-        Box::pin(self.session.redis.run(operation).map(
-            move |outcome| match outcome?.with_limit() {
-                (Outcome::Done(value), limit) => Ok(read(Ok(value), limit)),
-                (Outcome::Refused(value), _) => Ok(read(Err(value), None)),
-                (Outcome::Foreign(data), _) => Err(wrong_type(name, &data, "a lock")),
-                _ => Err(unreadable_reply()),
-            },
-        ))
-    }
-
-    fn request<'a>(&self, word: &'static str, name: &'a str, fenced: bool) -> Request<'a> {
-        let timeout = self.session.timing.response_timeout;
-        Request {
-            word,
-            name,
-            fenced,
-            replication: Replication::Ignored,
-            grant_key: None,
-            timeout,
-        }
+        let outcome = self.session.redis.run(operation);
+        Box::pin(outcome.map(move |outcome| match outcome?.with_limit() {
+            (Outcome::Done(value), limit) => Ok(read(Ok(value), limit)),
+            (Outcome::Refused(value), _) => Ok(read(Err(value), None)),
+            (Outcome::Foreign(data), _) => Err(wrong_type(name, &data, "a lock")),
+            _ => Err(unreadable_reply()),
+        }))
     }
 
     pub(super) fn raise<'a>(&'a self, name: &'a str, id: HoldId, floor: u64) -> Reply<'a, bool> {
-        self.run(
-            Request {
-                replication: Replication::Required,
-                ..self.request("raise", name, true)
-            },
-            |operation| operation.field(self.session.field(id)).argument(floor),
-            |reply, _| reply.is_ok(),
-        )
+        let timeout = self.session.timing.response_timeout;
+        let mut raise = operation("raise", name, true, Replication::Required, timeout);
+        raise.field(self.session.field(id)).argument(floor);
+        self.run(name, raise, |reply, _| reply.is_ok())
     }
 
     /// Makes the grant for a request that leaves now, from its token. Tokens begin at 1, and 0 is none.
     fn grant(&self, ttl: Duration) -> impl FnOnce(i64) -> Grant + use<> {
         let sent = self.session.background.now();
-        move |token| {
-            Grant::expiring(
-                sent,
-                ttl,
-                u64::try_from(token).ok().filter(|&token| token > 0),
-            )
-        }
+        move |token| Grant::expiring(sent, ttl, u64::try_from(token).ok().filter(|&it| it > 0))
     }
-}
-
-struct Request<'a> {
-    word: &'static str,
-    name: &'a str,
-    fenced: bool,
-    replication: Replication,
-    grant_key: Option<GrantKey>,
-    timeout: Duration,
 }
 
 impl Object for RedisBackend {
@@ -118,101 +82,62 @@ impl Object for RedisBackend {
     }
 
     fn take<'a>(&'a self, name: &'a str, claim: &'a Claim) -> Reply<'a, Attempt> {
-        let grant = self.grant(claim.ttl);
-        self.run(
-            Request {
-                timeout: claim.timeout,
-                replication: Replication::Required,
-                grant_key: Some(GrantKey::Expiring(claim.ttl)),
-                ..self.request("take", name, claim.fenced)
-            },
-            |operation| {
-                operation
-                    .field(self.session.field(claim.id))
-                    .millis(claim.ttl)
-            },
-            move |reply, limit| match reply {
-                Ok(token) => Attempt::Granted(grant(token).limited(limit)),
-                Err(pttl) => Attempt::Busy(time_left(pttl)),
-            },
-        )
+        let (grant, replication) = (self.grant(claim.ttl), Replication::Required);
+        let mut take = operation("take", name, claim.fenced, replication, claim.timeout)
+            .granting(Some(GrantKey::Expiring(claim.ttl)));
+        take.field(self.session.field(claim.id)).millis(claim.ttl);
+        self.run(name, take, move |reply, limit| match reply {
+            Ok(token) => Attempt::Granted(grant(token).limited(limit)),
+            Err(pttl) => Attempt::Busy(time_left(pttl)),
+        })
     }
 
     fn renew<'a>(&'a self, name: &'a str, renewal: &'a Renewal) -> Reply<'a, Option<Grant>> {
-        let (grant, count) = (self.grant(renewal.ttl), renewal.count.unwrap_or(0));
-        self.run(
-            Request {
-                timeout: renewal.timeout,
-                replication: replication_of(renewal),
-                ..self.request("renew", name, renewal.fenced)
-            },
-            |operation| {
-                operation
-                    .field(self.session.field(renewal.id))
-                    .millis(renewal.ttl)
-                    .argument(count)
-            },
-            |reply, limit| reply.ok().map(grant).map(|it| it.limited(limit)),
-        )
+        let (grant, replication) = (self.grant(renewal.ttl), replication_of(renewal));
+        let mut renew = operation("renew", name, renewal.fenced, replication, renewal.timeout);
+        renew
+            .field(self.session.field(renewal.id))
+            .millis(renewal.ttl)
+            .argument(renewal.count.unwrap_or(0));
+        self.run(name, renew, |reply, limit| Some(grant(reply.ok()?).limited(limit)))
     }
 
     fn release<'a>(&'a self, name: &'a str, id: HoldId) -> Reply<'a, Option<Released>> {
-        self.run(
-            Request {
-                replication: Replication::Repeated,
-                ..self.request("release", name, false)
-            },
-            |operation| {
-                operation
-                    .field(self.session.field(id))
-                    .joined(keys::channel(name).pieces())
-            },
-            |reply, _| {
-                let listeners = reply.ok()?.try_into().unwrap_or(0);
-                Some(Released { listeners })
-            },
-        )
+        let timeout = self.session.timing.response_timeout;
+        let mut release = operation("release", name, false, Replication::Repeated, timeout);
+        release.field(self.session.field(id));
+        release.joined(keys::channel(name).pieces());
+        self.run(name, release, |reply, _| {
+            let listeners = reply.ok()?.try_into().unwrap_or(0);
+            Some(Released { listeners })
+        })
     }
 
     fn pass<'a>(&'a self, name: &'a str, pass: Pass<'a>) -> Reply<'a, Option<Grant>> {
         let Pass { from, to, wake, .. } = pass;
         let grant = self.grant(to.ttl);
-        self.run(
-            Request {
-                timeout: to.timeout,
-                replication: Replication::Required,
-                grant_key: grant_key_of(pass),
-                ..self.request("pass", name, to.fenced)
-            },
-            |operation| {
-                operation
-                    .field(self.session.field(from))
-                    .field(self.session.field(to.id))
-                    .millis(to.ttl);
-                if wake {
-                    operation.joined(keys::channel(name).pieces())
-                } else {
-                    operation.joined([""])
-                }
-            },
-            |reply, limit| reply.ok().map(grant).map(|it| it.limited(limit)),
-        )
+        let channel = wake.then(|| keys::channel(name).pieces());
+        let mut hand_over = operation("pass", name, to.fenced, Replication::Required, to.timeout)
+            .granting(grant_key_of(pass));
+        hand_over
+            .field(self.session.field(from))
+            .field(self.session.field(to.id))
+            .millis(to.ttl)
+            .joined(channel.unwrap_or_default());
+        self.run(name, hand_over, |reply, limit| Some(grant(reply.ok()?).limited(limit)))
     }
 
     fn force_unlock<'a>(&'a self, name: &'a str) -> Reply<'a, bool> {
-        self.run(
-            self.request("force", name, false),
-            |operation| operation.joined(keys::channel(name).pieces()),
-            |reply, _| reply.is_ok(),
-        )
+        let timeout = self.session.timing.response_timeout;
+        let mut force = operation("force", name, false, Replication::Ignored, timeout);
+        force.joined(keys::channel(name).pieces());
+        self.run(name, force, |reply, _| reply.is_ok())
     }
 
     fn inspect<'a>(&'a self, name: &'a str) -> Reply<'a, Option<Duration>> {
-        self.run(
-            self.request("inspect", name, false),
-            |operation| operation,
-            |reply, _| reply.ok().map(time_left),
-        )
+        let timeout = self.session.timing.response_timeout;
+        let inspect = operation("inspect", name, false, Replication::Ignored, timeout);
+        self.run(name, inspect, |reply, _| reply.ok().map(time_left))
     }
 
     fn watch(&self, name: &str, listener: Weak<dyn Listener>) -> Watch {

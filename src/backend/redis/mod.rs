@@ -14,6 +14,15 @@ macro_rules! script {
     };
 }
 
+/// `Object::forget` for an object that wraps a session, and makes changes [once](requests).
+macro_rules! forget_method {
+    () => {
+        fn forget(&self, id: HoldId) {
+            self.0.requests.forget(id);
+        }
+    };
+}
+
 mod call;
 mod counter;
 mod data;

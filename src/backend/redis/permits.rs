@@ -51,9 +51,7 @@ impl Object for Permits {
         call.argument(PermitId::of(id, 0)).release()
     }
 
-    fn forget(&self, id: HoldId) {
-        self.0.requests.forget(id);
-    }
+    forget_method!();
 
     fn watch(&self, name: &str, listener: Weak<dyn Listener>) -> Watch {
         self.0.subscribe(channel(name), listener)

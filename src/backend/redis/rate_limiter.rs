@@ -46,9 +46,7 @@ impl Object for RateLimiter {
         call.argument(PermitId::of(id, 0)).release()
     }
 
-    fn forget(&self, id: HoldId) {
-        self.0.requests.forget(id);
-    }
+    forget_method!();
 
     fn watch(&self, _: &str, _: Weak<dyn Listener>) -> Watch {
         Box::new(())

@@ -58,11 +58,7 @@ impl Queue {
             Command::Lease(permit) if snapshot.lease(permit).is_none() => Vec::new(),
             Command::Lease(permit) => {
                 let left = (self.holds.permit(permit)).map(|hold| hold.expiry - clock::now());
-                vec![
-                    left.as_ref()
-                        .map(Duration::as_millis)
-                        .map_or(-1, |it| it as i64),
-                ]
+                vec![left.map_or(-1, |left| left.as_millis() as i64)]
             }
             Command::SetLease(permit, _) if snapshot.lease(permit).is_none() => vec![0],
             Command::SetLease(permit, _) if self.holds.permit(permit).is_none() => {

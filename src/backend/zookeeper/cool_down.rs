@@ -7,13 +7,11 @@
 use std::time::Duration;
 
 use tokio::time::timeout;
-use uuid::Uuid;
 use zookeeper_client::{CreateMode, Error};
 
 use super::connection::Connection;
 use super::errors::failure;
 use super::nodes::Nodes;
-use super::order;
 use super::queue::Queue;
 use super::session::Session;
 use crate::backend::Claim;
@@ -82,8 +80,7 @@ async fn replace(
     nodes: &Nodes,
     old: &str,
 ) -> Result<Option<String>, Failure> {
-    let prefix = nodes.role.prefix(Uuid::new_v4());
-    let new = format!("{prefix}{}", order::number(old).unwrap_or_default());
+    let (_, new) = nodes.role.name_beside(old);
     let failure = |error| failure(error, nodes.path.as_str());
     let mut multi = connection.client.new_multi_writer();
     let ephemeral = CreateMode::Ephemeral.with_acls(connection.acls);

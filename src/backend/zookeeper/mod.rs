@@ -1,6 +1,6 @@
 //! `zookeeper://`: ephemeral sequential nodes, in the layouts of Curator's recipes.
 //!
-//! Everything runs on the client's own thread: one task keeps the [session], and each object in use has a
+//! Everything runs on the client's own thread: one task keeps the [session], and each object in use has an
 //! [actor]. The two sides of a read/write lock have one each.
 
 mod actor;
@@ -37,7 +37,7 @@ use tokio::time::timeout;
 
 use super::{
     Abilities, Attempt, Backend, Claim, Command, Fencing, Grant, HoldId, Kind, Listener,
-    LockStatus, Object, Pass, Queue, Released, Renewal, Reply, Support, Watch,
+    LockStatus, Object, Pass, Queue, Released, Renewal, Reply, Support, Watch, on_drop,
 };
 use crate::config::{Timing, ZooKeeperTarget};
 use crate::failure::Failure;
@@ -87,22 +87,6 @@ impl Shared {
     fn retire(&self, kind: Kind, name: &str, inbox: &mpsc::UnboundedReceiver<Message>) -> bool {
         let mut actors = self.actors[kind as usize].lock();
         inbox.is_empty() && actors.remove(name).is_some()
-    }
-}
-
-/// Posts a note when it is dropped.
-struct Token {
-    shared: Arc<Shared>,
-    kind: Kind,
-    name: String,
-    id: HoldId,
-    note: fn(HoldId) -> Note,
-}
-
-impl Drop for Token {
-    fn drop(&mut self) {
-        let note = (self.note)(self.id);
-        self.shared.post(self.kind, &self.name, Message::Note(note));
     }
 }
 
@@ -181,15 +165,11 @@ impl ZooKeeperBackend {
         })
     }
 
-    fn token(&self, name: &str, id: HoldId, note: fn(HoldId) -> Note) -> Watch {
-        let (shared, name) = (self.shared.clone(), name.to_owned());
-        Box::new(Token {
-            shared,
-            kind: self.kind,
-            name,
-            id,
-            note,
-        })
+    /// Posts one note now, and the other when the result is dropped.
+    fn note_until_dropped(&self, name: &str, first: Note, last: impl Fn() -> Note + Send + 'static) -> Watch {
+        let (shared, kind, name) = (self.shared.clone(), self.kind, name.to_owned());
+        shared.post(kind, &name, Message::Note(first));
+        on_drop(move || shared.post(kind, &name, Message::Note(last())))
     }
 }
 
@@ -248,15 +228,11 @@ impl Object for ZooKeeperBackend {
 
     fn watch(&self, name: &str, listener: Weak<dyn Listener>) -> Watch {
         let id = HoldId::next();
-        let note = Note::Watch(id, listener);
-        self.shared.post(self.kind, name, Message::Note(note));
-        self.token(name, id, Note::Unwatch)
+        self.note_until_dropped(name, Note::Watch(id, listener), move || Note::Unwatch(id))
     }
 
     fn reserve(&self, name: &str, place: HoldId) -> Option<Watch> {
-        self.shared
-            .post(self.kind, name, Message::Note(Note::Reserve(place)));
-        Some(self.token(name, place, Note::Leave))
+        Some(self.note_until_dropped(name, Note::Reserve(place), move || Note::Leave(place)))
     }
 
     fn command<'a>(&'a self, name: &'a str, command: Command, id: HoldId) -> Reply<'a, Vec<i64>> {

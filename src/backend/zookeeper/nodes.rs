@@ -190,8 +190,7 @@ impl Nodes {
         connection: &Connection,
         original: &str,
     ) -> Result<Option<Node>, Failure> {
-        let prefix = self.role.prefix(Uuid::new_v4());
-        let name = format!("{prefix}{}", order::number(original).unwrap_or_default());
+        let (prefix, name) = self.role.name_beside(original);
         let failure = |error| failure(error, self.path.as_str());
         let mut multi = connection.client.new_multi_writer();
         let copy = CreateMode::Ephemeral.with_acls(connection.acls);

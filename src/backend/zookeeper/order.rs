@@ -31,6 +31,13 @@ impl Role {
         format!("_c_{id}-{}", self.mark())
     }
 
+    /// The prefix and the whole name of a new node that has the number of `original`, and so its place in the queue.
+    pub fn name_beside(self, original: &str) -> (String, String) {
+        let prefix = self.prefix(Uuid::new_v4());
+        let name = format!("{prefix}{}", number(original).unwrap_or_default());
+        (prefix, name)
+    }
+
     fn is_of(self, node: &str) -> bool {
         parse(node).is_some_and(|(_, role)| role == self)
     }

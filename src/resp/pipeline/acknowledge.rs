@@ -25,15 +25,9 @@ pub(super) struct UnreplicatedWrite {
 impl State {
     /// Takes the connection that is to wait next out of use, and returns it.
     pub(super) fn make_way_for_wait(&mut self) -> Option<Arc<Connection>> {
-        let next = &self
-            .unreplicated_writes
-            .first()
-            .filter(|_| self.waiting.is_none())?
-            .connection;
-        if self.connections[0]
-            .as_ref()
-            .is_some_and(|used| Arc::ptr_eq(used, next))
-        {
+        let oldest = self.unreplicated_writes.first();
+        let next = &oldest.filter(|_| self.waiting.is_none())?.connection;
+        if matches!(&self.connections[0], Some(used) if Arc::ptr_eq(used, next)) {
             self.connections.swap(0, 1);
         }
         Some(next.clone())
@@ -47,15 +41,9 @@ impl Pipeline {
         connection: &Arc<Connection>,
     ) -> impl Future<Output = Acknowledged> + use<> {
         let (acknowledged, answer) = oneshot::channel();
-        let is_needed = self.primary.required_replicas() > 0;
-        if is_needed {
-            self.state
-                .lock()
-                .unreplicated_writes
-                .push(UnreplicatedWrite {
-                    connection: connection.clone(),
-                    acknowledged,
-                });
+        if self.primary.required_replicas() > 0 {
+            let writes = &mut self.state.lock().unreplicated_writes;
+            writes.push(UnreplicatedWrite { connection: connection.clone(), acknowledged });
         } else {
             let _ = acknowledged.send(Ok(0));
         }
@@ -69,34 +57,24 @@ impl Pipeline {
             return;
         };
         let is_it = |other: &Arc<Connection>| Arc::ptr_eq(other, &connection);
-        if state
-            .pending_replies
-            .iter()
-            .flatten()
-            .any(|pending_reply| is_it(&pending_reply.connection))
-        {
+        if (state.pending_replies.iter().flatten()).any(|pending| is_it(&pending.connection)) {
             return;
         }
-        let unreplicated_writes: Vec<UnreplicatedWrite> = state
-            .unreplicated_writes
-            .extract_if(.., |write| is_it(&write.connection))
-            .collect();
+        let writes = (state.unreplicated_writes).extract_if(.., |write| is_it(&write.connection));
+        let writes = writes.collect();
         state.waiting = Some(PendingReply {
             connection: connection.clone(),
             since: self.background.now(),
             limit: self.dialer.target.settings.replica_timeout + self.dialer.timeout,
         });
         drop(state);
-        self.background.start(
-            self.clone()
-                .wait_and_answer(connection, unreplicated_writes),
-        );
+        (self.background).start(self.clone().wait_and_answer(connection, writes));
     }
 
     async fn wait_and_answer(
         self: Arc<Self>,
         connection: Arc<Connection>,
-        unreplicated_writes: Vec<UnreplicatedWrite>,
+        writes: Vec<UnreplicatedWrite>,
     ) {
         let count = self.wait(&connection).await;
         let mut outcome = self.check_count(count.clone());
@@ -111,7 +89,7 @@ impl Pipeline {
             }
         }
         self.state.lock().waiting = None;
-        for write in unreplicated_writes {
+        for write in writes {
             let _ = write.acknowledged.send(outcome.clone());
         }
         self.start_wait();

@@ -393,12 +393,8 @@ impl Pipeline {
     }
 
     pub fn is_connected(&self) -> bool {
-        let state = self.state.lock();
-        state
-            .connections
-            .iter()
-            .flatten()
-            .any(|connection| !connection.is_closed())
+        let connections = &self.state.lock().connections;
+        connections.iter().flatten().any(|it| !it.is_closed())
     }
 
     /// Replies come in order, so nothing more can be expected from a connection that owes one. What
@@ -409,12 +405,7 @@ impl Pipeline {
         let queued = state.queue.iter().map(|call| call.0.timeout).min();
         let batches = state.pending_replies.iter().flatten();
         let overdue = batches
-            .map(|pending_reply| {
-                (
-                    pending_reply,
-                    pending_reply.limit.min(queued.unwrap_or(Duration::MAX)),
-                )
-            })
+            .map(|pending| (pending, pending.limit.min(queued.unwrap_or(Duration::MAX))))
             .chain(state.waiting.iter().map(|wait| (wait, wait.limit)))
             .find(|(pending, limit)| {
                 let connection = &pending.connection;
@@ -439,9 +430,8 @@ impl Pipeline {
 
     pub fn hang_up(&self, cause: &Failure) {
         let connections = take(&mut self.state.lock().connections);
-        connections
-            .iter()
-            .flatten()
-            .for_each(|connection| connection.close(cause.clone()));
+        for connection in connections.iter().flatten() {
+            connection.close(cause.clone());
+        }
     }
 }

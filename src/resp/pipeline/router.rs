@@ -109,11 +109,8 @@ impl Router {
             drop(routes);
             return Err(self.dialer.topology_checks.why_no_primary());
         };
-        if let Some(pipeline) = routes
-            .nodes
-            .get(address)
-            .and_then(|node| node.pipeline((runtime.id(), false)))
-        {
+        let node = routes.nodes.get(address);
+        if let Some(pipeline) = node.and_then(|node| node.pipeline((runtime.id(), false))) {
             return Ok(pipeline);
         }
         drop(routes);

@@ -152,11 +152,7 @@ impl Primary {
         let required = self.count_replicas(connection, info).await?;
         // A primary keeps its backlog for an hour after its last replica has gone, and after its own promotion.
         let has_backlog = info.get("repl_backlog_active") == Some("1");
-        let announced = self
-            .dialer
-            .topology_checks
-            .peers()
-            .replicas_of(&self.address);
+        let announced = (self.dialer.topology_checks.peers()).replicas_of(&self.address);
         let is_full = memory.as_ref().is_some_and(Memory::is_full);
 
         let mut facts = self.facts.lock();

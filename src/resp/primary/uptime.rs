@@ -47,6 +47,6 @@ impl Uptime {
 
 /// The server subtracts two times that it has rounded, so it may claim up to a second too much.
 fn at_least(info: &Info) -> Option<Duration> {
-    let seconds: u64 = info.get("uptime_in_seconds")?.parse().ok()?;
+    let seconds = info.number("uptime_in_seconds")?;
     Some(Duration::from_secs(seconds.saturating_sub(1)))
 }

@@ -30,7 +30,7 @@ const CHUNK: usize = 512;
 pub(super) struct PubSubConnection {
     pub subscriber: Arc<Subscriber>,
     pub address: Address,
-    pub pending_subscriptions: Arc<PendingSubscriptions>,
+    pub pending: Arc<PendingSubscriptions>,
 }
 
 impl PubSubConnection {
@@ -47,14 +47,14 @@ impl PubSubConnection {
         loop {
             while !subscriber.start_afresh(self) {
                 failing_since = None;
-                self.pending_subscriptions.changed.notified().await;
+                self.pending.changed.notified().await;
             }
             let dialer = &subscriber.dialer;
             let connection =
                 CloseOnDrop(dialer.dial(&self.address, Purpose::WakeUps, &Handle::current()));
             let failure = tokio::select! {
                 biased;
-                Err(failure) = self.follow_pending_subscriptions(&connection.0, &mut failing_since) => failure,
+                Err(failure) = self.flush_changes(&connection.0, &mut failing_since) => failure,
                 failure = connection.0.closed() => failure,
             };
             drop(connection);
@@ -70,7 +70,7 @@ impl PubSubConnection {
                 while subscriber.wake_all_at(&self.address, &failure) && Instant::now() < until {
                     sleep(subscriber.poll).await;
                     // Topics cannot poll, and a stream that was refused has gone by now.
-                    if subscriber.is_for_topics() && !self.pending_subscriptions.is_empty() {
+                    if subscriber.is_for_topics() && !self.pending.is_empty() {
                         break;
                     }
                 }
@@ -92,7 +92,7 @@ impl PubSubConnection {
     }
 
     /// Keeps the server's subscriptions as they are wanted, until the connection fails.
-    async fn follow_pending_subscriptions(
+    async fn flush_changes(
         &self,
         connection: &Connection,
         failing_since: &mut Option<Instant>,
@@ -108,7 +108,7 @@ impl PubSubConnection {
         let mut delivery = None;
         loop {
             let mut missing = HashSet::new();
-            if let Some(changes) = subscriber.take_pending_subscriptions(self) {
+            if let Some(changes) = subscriber.take_changes(self) {
                 connection.opened().await?;
                 if delivery.is_none() {
                     delivery = Some(self.listen(connection).await);
@@ -128,10 +128,10 @@ impl PubSubConnection {
                     subscriber.wake(&self.address, channel, Signal::Gap(&cause));
                 }
                 dialer.topology_checks.request_now();
-                self.pending_subscriptions.put_back(missing);
+                self.pending.put_back(missing);
                 pause = DEFAULT_POLL;
             }
-            let _ = timeout(pause, self.pending_subscriptions.changed.notified()).await;
+            let _ = timeout(pause, self.pending.changed.notified()).await;
         }
     }
 

@@ -129,12 +129,7 @@ impl Subscriber {
     pub fn follow(self: &Arc<Self>, layout: Layout) {
         let mut table = self.table.lock();
         let has_moved = |it: &&String| table.layout.primary_of(it) != layout.primary_of(it);
-        let moved: Vec<String> = table
-            .callbacks
-            .topics()
-            .filter(has_moved)
-            .cloned()
-            .collect();
+        let moved = Vec::from_iter(table.callbacks.topics().filter(has_moved).cloned());
         let former = mem::replace(&mut table.layout, layout.clone());
         (table.pub_subs).retain(|address, _| layout.primaries().any(|it| it == address));
         let mut callbacks = Vec::new();
@@ -142,8 +137,8 @@ impl Subscriber {
             callbacks.extend(table.callbacks.of(&channel));
             let former_pub_sub =
                 (former.primary_of(&channel)).and_then(|it| table.pub_subs.get(it));
-            if let Some((pending_subscriptions, _)) = former_pub_sub {
-                pending_subscriptions.add(channel.clone());
+            if let Some((pending, _)) = former_pub_sub {
+                pending.add(channel.clone());
             }
             self.tell_pub_sub(&mut table, channel);
         }
@@ -155,42 +150,36 @@ impl Subscriber {
     }
 
     /// A plain channel is heard on any node, but only its slot's can count the listeners of a release.
-    fn tell_pub_sub(
-        self: &Arc<Self>,
-        Subscriptions {
-            layout, pub_subs, ..
-        }: &mut Subscriptions,
-        channel: String,
-    ) {
-        let Some(address) = layout.primary_of(&channel) else {
+    fn tell_pub_sub(self: &Arc<Self>, table: &mut Subscriptions, channel: String) {
+        let Some(address) = table.layout.primary_of(&channel) else {
             return;
         };
-        let (pending_subscriptions, _) = pub_subs.entry(address.clone()).or_insert_with(|| {
-            let (pending_subscriptions, (wanted, keep)) =
+        let (pending, _) = table.pub_subs.entry(address.clone()).or_insert_with(|| {
+            let (pending, (wanted, keep)) =
                 (Arc::<PendingSubscriptions>::default(), oneshot::channel());
             let pub_sub = PubSubConnection {
                 subscriber: self.clone(),
                 address: address.clone(),
-                pending_subscriptions: pending_subscriptions.clone(),
+                pending: pending.clone(),
             };
             self.background.spawn(pub_sub.run(wanted));
-            (pending_subscriptions, keep)
+            (pending, keep)
         });
-        pending_subscriptions.add(channel);
+        pending.add(channel);
     }
 
     /// Notes that a new connection has no channels. False if none are wanted.
     pub fn start_afresh(&self, pub_sub: &PubSubConnection) -> bool {
         let table = self.table.lock();
-        let mut channels = pub_sub.pending_subscriptions.channels.lock();
+        let mut channels = pub_sub.pending.channels.lock();
         *channels = table.channels_at(&pub_sub.address).cloned().collect();
         !channels.is_empty()
     }
 
     /// `None` if there are no changes and nobody listens at all.
-    pub fn take_pending_subscriptions(&self, pub_sub: &PubSubConnection) -> Option<Changes> {
+    pub fn take_changes(&self, pub_sub: &PubSubConnection) -> Option<Changes> {
         let table = self.table.lock();
-        let channels = mem::take(&mut *pub_sub.pending_subscriptions.channels.lock());
+        let channels = mem::take(&mut *pub_sub.pending.channels.lock());
         if channels.is_empty() && table.callbacks.topics().len() == 0 {
             return None;
         }

@@ -44,17 +44,15 @@ impl TopologyMonitor {
     }
 
     pub async fn run(mut self, found: impl Fn(Layout)) {
-        let (topology_checks, is_cluster) = (
-            self.dialer.topology_checks.clone(),
-            self.dialer.target.is_cluster(),
-        );
+        let checks = self.dialer.topology_checks.clone();
+        let is_cluster = self.dialer.target.is_cluster();
         let period = if is_cluster {
             CLUSTER_PERIOD
         } else {
             SENTINEL_PERIOD
         };
         loop {
-            let requested = timeout(period, topology_checks.wanted.notified())
+            let requested = timeout(period, checks.wanted.notified())
                 .await
                 .is_ok();
             // An informant that is cut off from the others goes on telling of the old layout.
@@ -79,7 +77,7 @@ impl TopologyMonitor {
             if let Err(cause) = &outcome {
                 tracing::debug!(%cause, "the primaries could not be looked up");
             }
-            drop(topology_checks.latest.send_replace(outcome));
+            drop(checks.latest.send_replace(outcome));
             sleep(SHORTEST_PERIOD).await;
         }
     }

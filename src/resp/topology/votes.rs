@@ -172,23 +172,16 @@ mod tests {
         let (host, start) = ("primary".to_owned(), Instant::now());
         let primary = Address { host, port: 1 };
         let at = |seconds| start + Duration::from_secs(seconds);
+        let contact = |until| {
+            let contact = Contact { heard_at: Some(start), safe_until: at(until) };
+            (primary.clone(), contact)
+        };
         let earliest = |votes: &[(&str, i64, Option<u64>)]| {
             let vote = |&(voter, epoch, until): &(&str, i64, Option<u64>)| FailoverVote {
                 voter: voter.to_owned(),
                 epoch,
                 needed: 2,
-                reaches: until
-                    .iter()
-                    .map(|&it| {
-                        (
-                            primary.clone(),
-                            Contact {
-                                heard_at: Some(start),
-                                safe_until: at(it),
-                            },
-                        )
-                    })
-                    .collect(),
+                reaches: until.into_iter().map(contact).collect(),
             };
             let votes = Vec::from_iter(votes.iter().map(vote));
             assert_eq!(earliest_failover(votes.iter(), &primary, Some(at(1))), None);
