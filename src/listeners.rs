@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use crate::failure::Failure;
 
-/// Hears of one channel.
+/// Is called with each message and each change of state of one subscription.
 pub(crate) type Callback = Arc<dyn Fn(Signal<'_>) + Send + Sync>;
 
 #[derive(Clone, Copy)]

@@ -99,7 +99,7 @@ impl Object for MemoryBackend {
         self.client.request(move |records, _| {
             self.holds(records).remove_hold(name, id)?;
             let listeners = records.vacated(name, self.kind);
-            // Behind a queue there is nobody to stand back for.
+            // A queue is fair, so the engine need not pause for other clients' waiters.
             let listeners = if self.kind == Kind::Lock {
                 listeners
             } else {

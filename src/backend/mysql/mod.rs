@@ -48,9 +48,9 @@ struct Shared {
     pool: Arc<Pool>,
     gates: Gates,
     watches: Watches,
-    /// Keeps watchers, the sweep and the heartbeat to half of the connections for commands, and out of the queue for them.
+    /// Limits watchers, the sweep and the heartbeat to half of the connections for commands.
     background_turns: Semaphore,
-    /// Lets only so many attempts and queries at the connections, so that no renewal queues behind a crowd.
+    /// Limits how many attempts and queries wait for a connection, so that a renewal never queues behind many.
     intake: Semaphore,
     background_tasks: Once,
     sweep_period: Duration,
@@ -175,7 +175,7 @@ impl Backend for MysqlBackend {
         self.request(prefix, self.0.response_timeout, LockRequest::keys)
     }
 
-    /// Whatever its settings are now, it may have run with others before, or have come back with other data.
+    /// Is given even for a durable server, which may have had other settings before, or have lost its data.
     fn started_at(&self) -> Option<Instant> {
         self.0.pool.connector.current.started_at()
     }
@@ -210,7 +210,7 @@ impl Shared {
         Row { link, sql, name }
     }
 
-    /// They run from the client's first hold on.
+    /// Starts the sweep and the heartbeat, at the client's first hold.
     fn start_background_tasks(self: &Arc<Self>) {
         self.background_tasks.call_once(|| {
             self.background.spawn(self.clone().sweep());
@@ -228,7 +228,7 @@ impl Shared {
             .await
     }
 
-    /// For work that no request waits for.
+    /// Limits background work, which has no caller's deadline, to one response timeout.
     async fn in_time<T>(
         &self,
         work: impl Future<Output = Result<T, Failure>>,

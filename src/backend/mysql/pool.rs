@@ -233,7 +233,7 @@ impl Pool {
         idle.retain(|(_, since)| since.elapsed() < LONGEST_IDLE);
     }
 
-    /// Takes leave once the gates are done, since a server logs each connection that just ends.
+    /// Disconnects cleanly once the gates are done, since a server logs each connection that is only dropped.
     pub async fn hang_up(&self) {
         let all = Purpose::Gate.share_of(self.limit) as u32;
         let _gates = self.shares[Purpose::Gate as usize].acquire_many(all).await;

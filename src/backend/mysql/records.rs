@@ -68,7 +68,7 @@ impl Row<'_> {
         let ttl = micros(ttl);
         let params = (self.name, holder, holder, ttl, holder, holder, ttl);
         let written = self.link.write(&self.sql.take, params).await?;
-        // Either sign would do. Both are asked for, in case a proxy garbles one.
+        // The changed rows and the insert id each tell. Both are checked, in case a proxy garbles one.
         let taken = written.changed && written.insert_id == 0;
         Ok((!taken).then(|| Duration::from_micros(written.insert_id)))
     }

@@ -130,7 +130,7 @@ impl LockRequest {
         self.on_row(async |row| row.link.ping().await).await
     }
 
-    /// A statement that is sent at the last moment would only be undone again.
+    /// Waits for `intake`, but not into the last quarter of the timeout: so late a grant would have to be undone.
     pub async fn turn(&self) -> Result<SemaphorePermit<'_>> {
         let turn = timeout_at(
             self.deadline - self.timeout / 4,

@@ -113,7 +113,7 @@ enum Waited {
 impl Watcher {
     async fn run(mut self) {
         let mut failing_since = None;
-        // The first wake-up brings an attempt, and only a refusal of that is worth a look.
+        // The first wake-up causes an attempt. The record needs reading only if that is refused.
         self.rest(POLL).await;
         let mut nudged = true;
         while self.shared.watches.keeps(&self.name) {
@@ -146,7 +146,7 @@ impl Watcher {
         }
     }
 
-    /// Reads the record, and tells another client's that one more waits for it.
+    /// Reads the record. If it is another client's, it also counts this client as a waiter there.
     async fn look(&mut self) -> Result<Option<Record>, Failure> {
         let (shared, name) = (&self.shared, &self.name);
         let _turn = shared.background_turns.acquire().await;
@@ -182,7 +182,7 @@ impl Watcher {
         match self.wait_at(&record.gate, limit).await {
             Waited::Through if gateless.is_some() => self.gateless = gateless,
             Waited::Through => {
-                // Without a look first, which would cost the race against the old holder's next attempt.
+                // Wakes without reading the record first, or the old holder's next attempt would win the race.
                 self.gateless = Some((record.gate, Instant::now()));
                 self.following = None;
                 self.nudges.mark_unchanged();

@@ -67,7 +67,7 @@ impl Quorum {
         ballot
     }
 
-    /// Like `ask_all`, but leaves out the members that have an excuse, and returns them.
+    /// Like `ask_all`, but leaves out the members that are down or overloaded, and returns them.
     pub(super) fn ask_available<T, F>(
         &self,
         request: impl Fn(Arc<Member>) -> F,

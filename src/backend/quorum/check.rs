@@ -50,7 +50,7 @@ impl Quorum {
         Ok(())
     }
 
-    /// Takes a lock of a random name on each of these members. One that finds it busy has a twin.
+    /// Takes a lock of a random name on each of these members. If one finds it busy, two are the same server.
     async fn probe(&self, members: &[usize]) -> Result<()> {
         let name = format!("ferrisson:probe:{}", Uuid::new_v4());
         let claim = Claim::new(HoldId::next(), PROBE_LEASE, self.response_timeout);

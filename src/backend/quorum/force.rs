@@ -64,7 +64,7 @@ impl Quorum {
         let removed: Vec<usize> = members_where(removals, |it| *it == Some(true)).collect();
         let mut failures = removals.votes().filter_map(|(_, vote)| vote.as_ref().err());
         if removed.is_empty() && !failures.any(|failure| failure.maybe_applied) {
-            // Whoever held it has let go unaided.
+            // The holder has released it meanwhile.
             return removals.require_answers().map(|()| false);
         }
         if let Err(mut failure) = removals.require_answers() {

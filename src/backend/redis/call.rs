@@ -70,7 +70,7 @@ impl<'a> Call<'a> {
         self.argument(time.as_millis())
     }
 
-    /// For an operation that lets its caller pass by a count, which the server must not have evicted.
+    /// For an operation that grants on the basis of a count, which the server must not have evicted.
     pub fn trusting_a_count(mut self) -> Self {
         self.grant_key = Some(GrantKey::Permanent);
         self
@@ -88,7 +88,7 @@ impl<'a> Call<'a> {
         self
     }
 
-    /// What is done once is not mended by an expiry or a renewal, if a failover loses it.
+    /// A change that is made once needs the replicas: no expiry or renewal repairs it, if a failover loses it.
     fn unless_permanent(&self, replication: Replication) -> Replication {
         self.request.map_or(replication, |_| Replication::Permanent)
     }

@@ -21,7 +21,7 @@ use crate::runtime::clock;
 
 /// How old a hold must be before its own node is watched for a forced unlock. A hot lock is spared that.
 const OWN_WATCH_AFTER: Duration = Duration::from_millis(20);
-/// The pause after a server has refused a chore.
+/// The pause after a server has refused background work, such as deleting a node or setting a watch.
 const CHORE_PAUSE: Duration = Duration::from_millis(250);
 
 /// Closed once the request is overdue.
@@ -124,7 +124,7 @@ impl ObjectActor {
         }
     }
 
-    /// The holder goes ahead, so that no crowd of attempts costs it its lock.
+    /// A holder's requests go before attempts, so that many waiters cannot make it miss a renewal.
     fn is_urgent(&self, request: &ActorRequest) -> bool {
         let (ActorRequest::Renew(Renewal { id, .. }, _)
         | ActorRequest::Release(id, _)
@@ -158,7 +158,7 @@ impl ObjectActor {
                 self.queue.start_anew();
             }
         }
-        // Also when it breaks: that is how a waiter learns of an outage.
+        // Waiters are woken also when the connection breaks, so that they learn of the outage.
         self.queue.wake();
         current
     }
@@ -295,7 +295,7 @@ impl ObjectActor {
         let missing = self.tidy().await.map_err(Failure::with_unknown_outcome)?;
         let is_whole = !nodes.is_empty() && !missing.iter().any(|node| nodes.contains(node));
         let released = is_whole && session == self.session;
-        // The server's queue is fair, so there is nobody to stand back for.
+        // The server's queue is fair, so the engine need not pause for other clients' waiters.
         Ok(released.then_some(Released { listeners: 0 }))
     }
 
@@ -340,7 +340,7 @@ impl ObjectActor {
         times.into_iter().flatten().min()
     }
 
-    /// What to watch for, or else when there will be something.
+    /// What to set a watch for now, or else the time at which to set one.
     fn condition(&self, now: Instant) -> (Option<WaitCondition>, Option<Instant>) {
         let sole_hold = (self.queue.holds.iter().next()).filter(|_| !self.queue.kind.is_shared());
         match sole_hold {

@@ -1,4 +1,4 @@
-//! Requests to the server that need no memory. Those that are not `async` leave at once, so that several
+//! Requests to the server that keep no state. Those that are not `async` leave at once, so that several
 //! share a round trip.
 
 use futures_util::TryFutureExt;

@@ -27,7 +27,7 @@ pub(super) struct Nodes {
     pub role: Role,
     /// Those that are not granted yet, earliest first.
     pub waiting: VecDeque<Node>,
-    /// Those to delete.
+    /// The names of the nodes to delete.
     litter: Vec<String>,
     /// The prefixes of those that may or may not have been created.
     unsure: HashSet<String>,

@@ -15,7 +15,7 @@ use crate::backend::{HoldId, Kind, Listener};
 use crate::failure::Failure;
 use crate::runtime::clock;
 
-/// What the engine says without waiting for an answer.
+/// A message from the engine that has no reply.
 pub(super) enum Note {
     Reserve(HoldId),
     Leave(HoldId),

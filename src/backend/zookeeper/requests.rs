@@ -13,7 +13,7 @@ use crate::backend::{Attempt, Claim, Grant, HoldId, PermitId, Renewal};
 use crate::failure::Failure;
 use crate::runtime::clock;
 
-/// No node says when its lease ends.
+/// A refusal has no time limit, since a znode does not say when its lease ends.
 const BUSY: Attempt = Attempt::Busy(Duration::MAX);
 
 fn removed() -> Failure {

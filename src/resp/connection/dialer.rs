@@ -1,4 +1,4 @@
-//! What the connections of one client have in common, and how one is begun.
+//! Opening connections: the login, the driver's settings, and the first checks of the server.
 
 use std::collections::HashMap;
 use std::convert::Infallible;
@@ -38,7 +38,7 @@ pub(crate) struct Dialer {
     /// The addresses that may come to lead to another server. Sentinels and clusters announce such a change.
     host_names: HashMap<Address, Arc<HostName>>,
     connection_name: String,
-    /// Chosen by the time that there is a layout.
+    /// Whether wake-ups use plain or sharded channels. It is set before the first layout is.
     channels: OnceLock<PubSub>,
     /// Ends all connections to a single address, which may lead to a new primary by now.
     demoted: Notify,
@@ -61,7 +61,7 @@ pub(crate) enum Purpose {
     Other,
 }
 
-/// Ends with its connection, also when the runtime does.
+/// Is dropped when its connection or its runtime ends, and then asks for the topology and the holds to be checked.
 struct ConnectionGuard {
     connection: CloseOnDrop,
     dialer: Arc<Dialer>,
@@ -122,7 +122,7 @@ impl Dialer {
         self.channels.get().copied().unwrap_or(PubSub::Plain)
     }
 
-    /// By the same question as Redisson, so that both come to the same answer.
+    /// Tests for sharded channels with the same command as Redisson, so that both choose the same kind.
     pub async fn choose_channels(&self, node: &Connection) -> Result<(), Failure> {
         if self.channels.get().is_none() {
             let reply = node.query_if_allowed("PUBSUB", vec!["SHARDNUMSUB".into()]);

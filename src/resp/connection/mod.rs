@@ -70,7 +70,7 @@ impl Connection {
         Arc::new(connection)
     }
 
-    /// Returns the driver's task.
+    /// Connects and logs in. Returns the driver's task.
     pub async fn connect(
         &self,
         driver: Client,
@@ -118,8 +118,8 @@ impl Connection {
         }
     }
 
-    /// From when the server has owed an answer to a request that was made at `asked`. Replies come in order, so it
-    /// owed none while it was answering others.
+    /// When the timeout starts for a request that was made at `asked`. Replies come in order, so the time in
+    /// which the server answered earlier requests does not count.
     pub fn silent_since(&self, asked: Instant) -> Instant {
         self.last_reply.lock().map_or(asked, |time| time.max(asked))
     }
@@ -161,7 +161,7 @@ impl Connection {
         failure
     }
 
-    /// A replica would answer that a hold is gone which it has yet to hear of, and may hear no release.
+    /// Refuses a replica. It would report a hold as gone that has not reached it yet, and may miss releases.
     pub fn check_role(&self, info: &Info) -> Result<(), Failure> {
         match info.get("role") {
             Some("slave") => Err(Failure::transient(format!(

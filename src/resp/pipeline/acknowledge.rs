@@ -16,7 +16,7 @@ use crate::failure::{Failure, FailureKind};
 /// How many replicas have a write, unless they are fewer than required.
 pub(super) type Acknowledged = Result<u32, Failure>;
 
-/// Writes that the replicas have yet to acknowledge.
+/// The writes of one batch, which wait for a `WAIT` on their connection.
 pub(super) struct UnreplicatedWrite {
     connection: Arc<Connection>,
     acknowledged: oneshot::Sender<Acknowledged>,

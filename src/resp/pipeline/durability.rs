@@ -43,7 +43,7 @@ impl Pipeline {
                     Ok(outcome),
                 ) if is_done => {
                     let list = match operation.replication {
-                        // A count that is set holds for renewals too.
+                        // With `replica_acknowledgements` set, a renewal needs them as a grant does.
                         Replication::Wanted(time) if target.settings.acknowledgements.is_none() => {
                             patience = patience.min(time);
                             &mut renewals
@@ -57,7 +57,7 @@ impl Pipeline {
                         outcome,
                     });
                 }
-                // Behind one address, a failover cannot be seen.
+                // With a single address the client cannot see a failover, so it keeps no release for one.
                 (Replication::Repeated, Ok(outcome)) if has_replicas && !target.is_single() => {
                     let _ = caller.send(Ok(outcome));
                     if is_done {

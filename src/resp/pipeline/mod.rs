@@ -1,4 +1,4 @@
-//! The way from one runtime to one primary, and the coalescing of operations into batches.
+//! Sending operations from one runtime to one primary, in batches.
 //!
 //! An operation leaves at once if little else is under way. Otherwise it joins the next batch, so batches
 //! grow with the load and no timer is involved.
@@ -94,7 +94,7 @@ struct ReadyBatch {
     alone: bool,
 }
 
-/// A look at the primary that follows a batch at once. The batch's callers are answered only after it.
+/// An `INFO` that is sent right behind a batch. The batch's callers are answered only after its reply.
 type Inspection<'a> = Shared<BoxFuture<'a, Result<(), Failure>>>;
 
 impl Pipeline {
@@ -179,7 +179,7 @@ impl Pipeline {
         })
     }
 
-    /// `None` until it has been looked into.
+    /// Whether all keys go to one server, and not through a sharding proxy. `None` until that is known.
     fn has_one_server(&self, connection: &Connection) -> Option<bool> {
         let target = &self.dialer.target;
         (target.has_failover_votes().then_some(true))
@@ -397,8 +397,8 @@ impl Pipeline {
         connections.iter().flatten().any(|it| !it.is_closed())
     }
 
-    /// Replies come in order, so nothing more can be expected from a connection that owes one. What
-    /// silenced it has probably hit the other one too.
+    /// Closes the connections if a reply is overdue. Replies come in order, so no later one can arrive, and what
+    /// silenced one connection has probably hit the other too.
     pub fn enforce_deadlines(&self) {
         let (now, mut state) = (self.background.now(), self.state.lock());
         // A renewal in the queue cannot wait for as long as the batches before it could.

@@ -37,7 +37,7 @@ pub(crate) struct Router {
     releases: Mutex<VecDeque<UnreplicatedRelease>>,
 }
 
-/// A release, with when and where it was done.
+/// A release that the replicas may lack, with when and on which primary it was done.
 type UnreplicatedRelease = (Instant, Arc<Primary>, Operation);
 
 #[derive(Default)]

@@ -43,7 +43,7 @@ struct Facts {
     inspected_at: Option<Instant>,
     fresh_until: Option<Instant>,
     replicas: Replicas,
-    /// How many replicas there are by the word of others, or by their traces.
+    /// How many replicas the sentinels or the cluster list, or 1 if the primary has a replication backlog.
     replicas_heard_of: u32,
     /// Tried once there is a replica.
     allows_wait: Option<bool>,
@@ -104,7 +104,7 @@ impl Primary {
         }
     }
 
-    /// For a new connection. A restart ends every connection, so no other look is needed to notice one.
+    /// Checks the server of a new connection. A restart ends every connection, so this notices each one.
     pub async fn examine(&self, connection: &Connection) -> Result<(), Failure> {
         let (asked, info) = (clock::now(), connection.info(None).await?);
         self.dialer.uptime.note(&info);
@@ -213,7 +213,7 @@ impl Primary {
     }
 }
 
-/// A replica in a cluster redirects.
+/// Refuses a replica, except in a cluster, where it redirects commands to its primary.
 fn check_role(connection: &Connection, info: &Info) -> Result<(), Failure> {
     match info.get("cluster_enabled") {
         Some("1") => Ok(()),

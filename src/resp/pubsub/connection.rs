@@ -1,4 +1,4 @@
-//! The one connection on which a client hears of the releases at one primary.
+//! A connection on which a client receives the wake-ups, or the topics' messages, of one primary.
 
 use std::collections::HashSet;
 use std::mem;
@@ -91,7 +91,7 @@ impl PubSubConnection {
         messages::deliver(connection.driver().await, on_message, on_loss)
     }
 
-    /// Keeps the server's subscriptions as they are wanted, until the connection fails.
+    /// Sends each change of the subscriptions to the server, until the connection fails.
     async fn flush_changes(
         &self,
         connection: &Connection,

@@ -1,4 +1,4 @@
-//! Who listens to which channel, and at which primary.
+//! Subscriptions: who listens to which channel, and at which primary.
 
 mod connection;
 mod messages;
@@ -25,9 +25,9 @@ pub(super) struct Subscriber {
     pub dialer: Arc<Dialer>,
     /// How often a quiet connection is tested.
     pub heartbeat: Duration,
-    /// How often to wake where the server refuses subscriptions.
+    /// How often waiters are woken to poll, if the server refuses subscriptions.
     pub poll: Duration,
-    /// In place of the kind that carries wake-ups.
+    /// The kind of channel for topics. `None` for wake-ups, whose kind the dialer chooses.
     channels: Option<PubSub>,
     background: BackgroundRuntime,
     table: Mutex<Subscriptions>,
@@ -37,7 +37,7 @@ pub(super) struct Subscriber {
 struct Subscriptions {
     callbacks: Listeners<Callback>,
     layout: Layout,
-    /// Each with what ends its task when it is dropped.
+    /// The connection to each primary. Dropping the receiver ends its task.
     pub_subs: HashMap<Address, (Arc<PendingSubscriptions>, oneshot::Receiver<()>)>,
 }
 
@@ -149,7 +149,7 @@ impl Subscriber {
             .for_each(|callback| callback(Signal::Gap(&cause)));
     }
 
-    /// A plain channel is heard on any node, but only its slot's can count the listeners of a release.
+    /// Queues a change at the primary of the channel's slot, since a release counts only that node's listeners.
     fn tell_pub_sub(self: &Arc<Self>, table: &mut Subscriptions, channel: String) {
         let Some(address) = table.layout.primary_of(&channel) else {
             return;

@@ -30,12 +30,12 @@ struct Variant {
 
 pub(crate) enum Outcome {
     Done(i64),
-    /// With the milliseconds for which that will stay so unless a message comes, or -1 for no limit.
+    /// Has the milliseconds for which it will be refused again, unless a message comes, or -1 for no limit.
     Refused(i64),
     /// A key holds this kind of data, which is not the operation's.
     Foreign(String),
     List(Vec<i64>),
-    /// It came outside the times that it names. This is the server's, in milliseconds.
+    /// The request arrived outside its time window. Has the server's clock, in milliseconds.
     Clock(i64),
     /// Replies of any form, such as those to a data object's commands.
     Data(Vec<RedisValue>),
@@ -54,7 +54,7 @@ impl Outcome {
 }
 
 pub(super) enum BatchReply {
-    /// One for each operation, or none if each would be 0.
+    /// A reply for each operation. It is empty if all replies are 0.
     Ran(Vec<Resp3Frame>),
     /// The server ran none of it, and said this.
     Refused(String),

@@ -16,7 +16,7 @@ use super::Script;
 /// Begins a string whose length follows in 32 bits.
 const MESSAGE_PACK_STRING: u8 = 0xdb;
 
-/// What follows if an operation was done, and the replicas do not acknowledge it.
+/// What happens if the primary has done an operation, and the replicas do not acknowledge it.
 #[derive(Clone, Copy, Eq, PartialEq)]
 pub(crate) enum Replication {
     Ignored,
@@ -30,12 +30,12 @@ pub(crate) enum Replication {
     Repeated,
 }
 
-/// The key that keeps others out after a grant, which the server must not evict.
+/// Describes the key that a grant relies on, to judge whether the server could evict it.
 #[derive(Clone, Copy)]
 pub(crate) enum GrantKey {
     /// It has this TTL.
     Expiring(Duration),
-    /// It is a count. That has no TTL, unless the reply is 0 and the milliseconds for which it must last.
+    /// It is a count with no TTL. A reply of two numbers overrides that: the second is its TTL in milliseconds.
     Permanent,
 }
 

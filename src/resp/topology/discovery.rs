@@ -13,7 +13,7 @@ use crate::failure::{Failure, FailureKind};
 
 pub(crate) struct Report {
     pub layout: Layout,
-    /// Who else can be asked.
+    /// The other sentinels or nodes, which can be asked next time.
     pub informants: Vec<Address>,
     /// Rises with each failover, for sentinels.
     pub epoch: i64,
@@ -126,7 +126,7 @@ pub(crate) async fn ask_cluster_node(connection: &Connection) -> Result<Report, 
     })
 }
 
-/// A server's word that it is a primary.
+/// A server's own statement that it is a primary.
 pub(crate) struct PrimaryClaim {
     pub address: Address,
     /// Is the same for two addresses of one server.

@@ -71,7 +71,7 @@ impl Redirection {
     }
 }
 
-/// A node that does not know its own host is where the server that tells of it is.
+/// The address of a node. If no host is given, it is that of the server which announced the node.
 pub(super) fn announced(host: &str, port: u16, by: &Address) -> Address {
     let host = if matches!(host, "" | "?") {
         &by.host

@@ -20,9 +20,9 @@ use crate::failure::Failure;
 const SENTINEL_PERIOD: Duration = Duration::from_secs(1);
 pub(crate) const CLUSTER_PERIOD: Duration = Duration::from_secs(2);
 const SHORTEST_PERIOD: Duration = Duration::from_millis(100);
-/// How long one informant has before the next is asked too.
+/// How long one sentinel or node has to answer before the next is asked too.
 const HEAD_START: Duration = Duration::from_millis(200);
-/// How long an epoch discredits lower ones. Sentinels that are set up anew count from zero.
+/// How long reports of a lower epoch are ignored. Not for ever, since rebuilt sentinels count from zero.
 const EPOCH_LIFE: Duration = Duration::from_secs(60);
 
 pub(crate) struct TopologyMonitor {
@@ -154,7 +154,7 @@ impl TopologyMonitor {
         }
     }
 
-    /// Keeps the order, with the informant first, so that each has its turn.
+    /// Updates whom to ask. The one that answered comes first, and the others keep their order.
     fn learn(&mut self, informant: Address, report: &Report) {
         self.epoch = Some((report.epoch, Instant::now()));
         let current = || report.informants.iter().chain(self.dialer.target.seeds());
@@ -175,7 +175,7 @@ impl TopologyMonitor {
     }
 }
 
-/// A refusal says more than an outage does.
+/// Picks the failure to report. A refusal, such as a wrong password, says more than an outage does.
 fn most_telling(failures: Vec<(&Address, Failure)>, limit: Duration) -> Failure {
     match failures.iter().min_by_key(|it| it.1.is_transient()) {
         Some((informant, failure)) => Failure::new(failure.kind, format!("{informant}: {failure}")),

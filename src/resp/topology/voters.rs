@@ -25,8 +25,8 @@ const LONGEST_PERIOD: Duration = Duration::from_secs(1);
 const PERIOD_AFTER_FAILURE: Duration = Duration::from_millis(200);
 /// A hold that is valid for less could not be confirmed again in time.
 const SHORTEST_VALIDITY: Duration = Duration::from_millis(50);
-/// Less than a replica is waited for, so a voter that has reached the primary since has done so after the replica's loss.
-/// More than a ping and a question are apart.
+/// How old a voter's contact with the primary may be. It is shorter than the wait for a lost replica, so the
+/// contact came after the loss, and longer than the time from a voter's ping to our question.
 const RECENT: Duration = Duration::from_millis(2500);
 
 pub(crate) struct Voters {
@@ -57,7 +57,7 @@ impl Voters {
     /// The time before which the primary cannot have been replaced. `None` if it is its cluster's only primary, so
     /// that nobody votes.
     ///
-    /// A primary that has been cut off stays in office for a while. `needs_recent_contact` rules such a one out.
+    /// A primary that is cut off is not replaced at once. With `needs_recent_contact`, such a primary fails the call.
     pub async fn earliest_failover(
         self: &Arc<Self>,
         primary: &Address,
