@@ -31,7 +31,12 @@ pub(super) struct Handle {
 }
 
 impl Handle {
-    pub fn new(engine_handle: &EngineHandle, noun: &'static str, key_type: Option<KeyType>, name: &str) -> Self {
+    pub fn new(
+        engine_handle: &EngineHandle,
+        noun: &'static str,
+        key_type: Option<KeyType>,
+        name: &str,
+    ) -> Self {
         let name = Arc::<str>::from(name);
         Self {
             key: engine_handle.key_of(&name),
@@ -63,7 +68,12 @@ impl Handle {
     }
 
     /// Tries for one response timeout.
-    async fn run<T>(&self, commands: &[DataCommand], is_repeatable: bool, read: ReadReplies<T>) -> Result<T> {
+    async fn run<T>(
+        &self,
+        commands: &[DataCommand],
+        is_repeatable: bool,
+        read: ReadReplies<T>,
+    ) -> Result<T> {
         let (store, background) = (self.store()?, &self.engine_handle.background);
         let is_unknown = |failure: &Failure| failure.maybe_applied && !is_repeatable;
         let deadline = background.now() + self.engine_handle.timing.response_timeout;
@@ -88,7 +98,11 @@ impl Handle {
     }
 
     /// Returns the value that the first command reads, before the others replace it.
-    pub async fn swap<C: Codec>(&self, codec: &C, commands: &[DataCommand]) -> Result<Option<C::Value>> {
+    pub async fn swap<C: Codec>(
+        &self,
+        codec: &C,
+        commands: &[DataCommand],
+    ) -> Result<Option<C::Value>> {
         let read = |replies: Vec<_>| Some((replies.len() > 1, content(replies)?));
         let (replaced, former) = self.change(commands, read).await?;
         let decode = |bytes| self.decode_noting(codec, bytes, replaced);

@@ -129,7 +129,15 @@ async fn a_map_keeps_its_entries_apart(client: &Client) -> Result<()> {
 }
 
 async fn contents_that_look_like_pub_sub_traffic_are_only_data(client: &Client) -> Result<()> {
-    let words = ["subscribe", "unsubscribe", "message", "smessage", "pmessage", "data", "failed"];
+    let words = [
+        "subscribe",
+        "unsubscribe",
+        "message",
+        "smessage",
+        "pmessage",
+        "data",
+        "failed",
+    ];
     for word in words {
         let bucket = client.get_bucket(format!("bucket of {word}"), StringCodec);
         bucket.set(word).await?;

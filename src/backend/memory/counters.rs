@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::store::{StoreClient, Records};
+use super::store::{Records, StoreClient};
 use crate::backend::{
     Attempt, Claim, Command, Grant, HoldId, Kind, Listener, Object, Released, Renewal, Reply, Watch,
 };

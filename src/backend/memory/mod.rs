@@ -16,7 +16,7 @@ use std::sync::Arc;
 pub use control::MemoryControl;
 use counters::Counter;
 use rate_limiter::RateLimiter;
-use store::{StoreClient, Store};
+use store::{Store, StoreClient};
 
 use super::data::Data;
 use super::{Backend, HoldId, Kind, LockStatus, Reply, Support};

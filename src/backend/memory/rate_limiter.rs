@@ -5,7 +5,7 @@ use std::sync::{Arc, Weak};
 
 use tokio::time::Instant;
 
-use super::store::{StoreClient, Records};
+use super::store::{Records, StoreClient};
 use crate::backend::{
     Attempt, Claim, Command, Grant, HoldId, Listener, Object, Rate, RateType, Released, Reply,
     Watch,

@@ -181,11 +181,15 @@ impl Backend for MysqlBackend {
     }
 
     fn drain(&self) -> BoxFuture<'_, ()> {
-        let done = self.request("", Duration::ZERO, |LockRequest { shared, .. }| async move {
-            shared.gates.open_all();
-            shared.pool.hang_up().await;
-            Ok(())
-        });
+        let done = self.request(
+            "",
+            Duration::ZERO,
+            |LockRequest { shared, .. }| async move {
+                shared.gates.open_all();
+                shared.pool.hang_up().await;
+                Ok(())
+            },
+        );
         Box::pin(async { drop(done.await) })
     }
 

@@ -144,7 +144,12 @@ async fn pass_member_hold(
         return Ok(None);
     };
     let claim = terms.claim(earlier.unwrap_or_else(HoldId::next));
-    let pass = Pass { from: old, to: &claim, wake, has_holder };
+    let pass = Pass {
+        from: old,
+        to: &claim,
+        wake,
+        has_holder,
+    };
     let outcome = member.backend.pass(&from.name, pass).await;
     match &outcome {
         Ok(grant) => {

@@ -9,7 +9,9 @@ use tokio::time::Instant;
 use super::session::{Session, grant_key_of, replication_of, wrong_type};
 use crate::backend::{Attempt, Claim, Grant, HoldId, Pass, Released, Renewal, Reply, time_left};
 use crate::failure::Failure;
-use crate::resp::{GrantKey, Operation, Outcome, RedisValue, Replication, Script, keys, unreadable_reply};
+use crate::resp::{
+    GrantKey, Operation, Outcome, RedisValue, Replication, Script, keys, unreadable_reply,
+};
 
 /// How often a new request is sent with the server's own time, if the client's estimate of that was wrong.
 const CLOCK_READINGS: usize = 3;

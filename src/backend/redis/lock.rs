@@ -30,7 +30,13 @@ static LOCK_SCRIPT: LazyLock<Script> = LazyLock::new(|| {
 });
 
 /// The start of an operation, to which the caller adds its own arguments.
-fn operation(word: &str, name: &str, fenced: bool, replication: Replication, timeout: Duration) -> Operation {
+fn operation(
+    word: &str,
+    name: &str,
+    fenced: bool,
+    replication: Replication,
+    timeout: Duration,
+) -> Operation {
     let mut operation = Operation::new(&LOCK_SCRIPT, name, replication, timeout);
     if fenced {
         operation.key(keys::token(name)).argument("fenced");
@@ -99,7 +105,9 @@ impl Object for RedisBackend {
             .field(self.session.field(renewal.id))
             .millis(renewal.ttl)
             .argument(renewal.count.unwrap_or(0));
-        self.run(name, renew, |reply, limit| Some(grant(reply.ok()?).limited(limit)))
+        self.run(name, renew, |reply, limit| {
+            Some(grant(reply.ok()?).limited(limit))
+        })
     }
 
     fn release<'a>(&'a self, name: &'a str, id: HoldId) -> Reply<'a, Option<Released>> {
@@ -124,7 +132,9 @@ impl Object for RedisBackend {
             .field(self.session.field(to.id))
             .millis(to.ttl)
             .joined(channel.unwrap_or_default());
-        self.run(name, hand_over, |reply, limit| Some(grant(reply.ok()?).limited(limit)))
+        self.run(name, hand_over, |reply, limit| {
+            Some(grant(reply.ok()?).limited(limit))
+        })
     }
 
     fn force_unlock<'a>(&'a self, name: &'a str) -> Reply<'a, bool> {

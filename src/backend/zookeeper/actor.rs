@@ -188,9 +188,11 @@ impl ObjectActor {
                 let hold = self.queue.holds.of(id).next();
                 let _ = answer.send(Ok(hold.map(|hold| hold.node.name.clone())));
             }
-            ActorRequest::TakeBeside(claim, writer, answer) => answer!(self, answer, |connection| {
-                self.queue.take_beside(&connection, &claim, &writer)
-            }),
+            ActorRequest::TakeBeside(claim, writer, answer) => {
+                answer!(self, answer, |connection| {
+                    self.queue.take_beside(&connection, &claim, &writer)
+                })
+            }
             ActorRequest::Renew(renewal, answer) => answer!(self, answer, |connection| {
                 self.queue.renew(&connection, renewal)
             }),

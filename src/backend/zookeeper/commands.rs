@@ -1,7 +1,5 @@
 //! A semaphore's requests that concern no hold.
 
-use std::time::Duration;
-
 use tokio::time::Instant;
 use zookeeper_client::{CreateMode, MultiWriter};
 

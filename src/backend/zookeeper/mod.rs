@@ -25,7 +25,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Once, Weak};
 use std::time::Duration;
 
-use actor::{ReplySender, Message, ObjectActor, ActorRequest};
+use actor::{ActorRequest, Message, ObjectActor, ReplySender};
 use connection::Connection;
 use futures_util::TryFutureExt;
 use futures_util::future::BoxFuture;
@@ -166,7 +166,12 @@ impl ZooKeeperBackend {
     }
 
     /// Posts one note now, and the other when the result is dropped.
-    fn note_until_dropped(&self, name: &str, first: Note, last: impl Fn() -> Note + Send + 'static) -> Watch {
+    fn note_until_dropped(
+        &self,
+        name: &str,
+        first: Note,
+        last: impl Fn() -> Note + Send + 'static,
+    ) -> Watch {
         let (shared, kind, name) = (self.shared.clone(), self.kind, name.to_owned());
         shared.post(kind, &name, Message::Note(first));
         on_drop(move || shared.post(kind, &name, Message::Note(last())))
@@ -186,7 +191,11 @@ impl Object for ZooKeeperBackend {
     }
 
     fn take<'a>(&'a self, name: &'a str, claim: &'a Claim) -> Reply<'a, Attempt> {
-        let in_line = || self.ask(name, claim.timeout, |to| ActorRequest::Take(claim.clone(), to));
+        let in_line = || {
+            self.ask(name, claim.timeout, |to| {
+                ActorRequest::Take(claim.clone(), to)
+            })
+        };
         let Some(write_hold) = claim.under else {
             return in_line();
         };
@@ -204,11 +213,15 @@ impl Object for ZooKeeperBackend {
     }
 
     fn renew<'a>(&'a self, name: &'a str, renewal: &'a Renewal) -> Reply<'a, Option<Grant>> {
-        self.ask(name, renewal.timeout, |to| ActorRequest::Renew(*renewal, to))
+        self.ask(name, renewal.timeout, |to| {
+            ActorRequest::Renew(*renewal, to)
+        })
     }
 
     fn release<'a>(&'a self, name: &'a str, id: HoldId) -> Reply<'a, Option<Released>> {
-        self.ask(name, self.response_timeout, |to| ActorRequest::Release(id, to))
+        self.ask(name, self.response_timeout, |to| {
+            ActorRequest::Release(id, to)
+        })
     }
 
     fn pass<'a>(&'a self, name: &'a str, pass: Pass<'a>) -> Reply<'a, Option<Grant>> {

@@ -16,14 +16,14 @@ use tokio::runtime::Handle;
 use tokio::sync::Notify;
 use tokio::time::timeout;
 
-use super::{CloseOnDrop, Connection};
-use crate::resp::primary::Primary;
-use crate::resp::topology::checks::TopologyChecks;
-use crate::resp::primary::uptime::Uptime;
-use crate::resp::errors;
 use super::twemproxy;
+use super::{CloseOnDrop, Connection};
 use crate::config::{Address, Deployment, Login, PubSub, RedisTarget, Timing};
 use crate::failure::{Failure, FailureKind};
+use crate::resp::errors;
+use crate::resp::primary::Primary;
+use crate::resp::primary::uptime::Uptime;
+use crate::resp::topology::checks::TopologyChecks;
 use crate::runtime::{BackgroundRuntime, HostName, Recheck};
 
 const SHORTEST_STEP: Duration = Duration::from_millis(250);

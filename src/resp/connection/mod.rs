@@ -21,10 +21,10 @@ use tokio::sync::{OnceCell, SetOnce};
 use tokio::task::AbortHandle;
 use tokio::time::{Instant, sleep, timeout};
 
-use crate::resp::errors;
-use crate::resp::frames::{Info, bytes};
 use crate::config::Address;
 use crate::failure::Failure;
+use crate::resp::errors;
+use crate::resp::frames::{Info, bytes};
 use crate::runtime::clock;
 
 pub(super) struct Connection {

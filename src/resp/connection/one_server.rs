@@ -6,8 +6,8 @@
 use futures_util::future::{try_join, try_join_all};
 
 use super::Connection;
-use crate::resp::frames::{number, text};
 use crate::failure::Failure;
+use crate::resp::frames::{number, text};
 
 const RUN_ID_SCRIPT: &str = include_str!("../../../lua/status/run_id.lua");
 /// How many keys must lead to the server that `INFO` describes.
@@ -48,8 +48,8 @@ fn variant(name: &str, index: usize) -> String {
 mod tests {
     use std::collections::HashSet;
 
-    use crate::resp::topology::hash_slot;
     use super::*;
+    use crate::resp::topology::hash_slot;
 
     #[test]
     fn the_variants_of_any_name_are_in_many_slots() {

@@ -7,11 +7,11 @@ use std::sync::Arc;
 
 use tokio::sync::oneshot;
 
+use super::{PendingReply, Pipeline, State};
+use crate::failure::{Failure, FailureKind};
 use crate::resp::connection::Connection;
 use crate::resp::errors;
 use crate::resp::frames::number;
-use super::{PendingReply, Pipeline, State};
-use crate::failure::{Failure, FailureKind};
 
 /// How many replicas have a write, unless they are fewer than required.
 pub(super) type Acknowledged = Result<u32, Failure>;
@@ -43,7 +43,10 @@ impl Pipeline {
         let (acknowledged, answer) = oneshot::channel();
         if self.primary.required_replicas() > 0 {
             let writes = &mut self.state.lock().unreplicated_writes;
-            writes.push(UnreplicatedWrite { connection: connection.clone(), acknowledged });
+            writes.push(UnreplicatedWrite {
+                connection: connection.clone(),
+                acknowledged,
+            });
         } else {
             let _ = acknowledged.send(Ok(0));
         }

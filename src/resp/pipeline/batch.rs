@@ -5,9 +5,9 @@ use std::hash::Hash;
 
 use tokio::sync::oneshot;
 
-use crate::resp::script::operation::Operation;
-use crate::resp::script::Outcome;
 use crate::failure::Failure;
+use crate::resp::script::Outcome;
+use crate::resp::script::operation::Operation;
 
 pub(super) type OutcomeSender = oneshot::Sender<Result<Outcome, Failure>>;
 

@@ -5,13 +5,13 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
+use super::Pipeline;
 use super::acknowledge::Acknowledged;
 use super::batch::OutcomeSender;
-use crate::resp::connection::Connection;
-use crate::resp::script::operation::{GrantKey, Operation, Replication};
-use super::Pipeline;
-use crate::resp::script::Outcome;
 use crate::failure::{Failure, FailureKind};
+use crate::resp::connection::Connection;
+use crate::resp::script::Outcome;
+use crate::resp::script::operation::{GrantKey, Operation, Replication};
 
 /// An operation that has run, with its caller and its reply.
 pub(super) type Completed = ((Operation, OutcomeSender), Result<Outcome, Failure>);

@@ -21,20 +21,20 @@ use parking_lot::Mutex;
 use tokio::runtime::Handle;
 use tokio::time::Instant;
 
-use acknowledge::UnreplicatedWrite;
-use batch::{Batch, OutcomeSender};
-use busy_poll::BusyPoll;
+use crate::failure::Failure;
 use crate::resp::connection::Connection;
 use crate::resp::connection::dialer::{Dialer, Purpose};
 use crate::resp::errors;
-use crate::resp::script::operation::Operation;
 use crate::resp::primary::Primary;
-use router::Router;
+use crate::resp::pubsub::DEFAULT_POLL;
+use crate::resp::script::operation::Operation;
 use crate::resp::script::{self, BatchReply, By, Outcome, decode};
 use crate::resp::topology::{Redirection, hash_slot};
-use crate::resp::pubsub::DEFAULT_POLL;
-use crate::failure::Failure;
 use crate::runtime::BackgroundRuntime;
+use acknowledge::UnreplicatedWrite;
+use batch::{Batch, OutcomeSender};
+use busy_poll::BusyPoll;
+use router::Router;
 
 /// How many batches may be under way.
 const MOST_PENDING_REPLIES: usize = 8;
@@ -47,7 +47,7 @@ pub(super) struct Pipeline {
     pub router: Weak<Router>,
     pub dialer: Arc<Dialer>,
     pub background: BackgroundRuntime,
-    pub state: Mutex<State>,
+    state: Mutex<State>,
     runtime: Handle,
     /// Whether it is for operations that were redirected by `ASK`. No other may follow an `ASKING`.
     asking: bool,
@@ -55,17 +55,17 @@ pub(super) struct Pipeline {
 }
 
 #[derive(Default)]
-pub(super) struct State {
+struct State {
     queue: VecDeque<(Operation, OutcomeSender)>,
-    pub pending_replies: [Option<PendingReply>; MOST_PENDING_REPLIES],
+    pending_replies: [Option<PendingReply>; MOST_PENDING_REPLIES],
     /// How many operations have been sent and not yet answered.
     under_way: usize,
     /// How many batches are sent again with their script's text. A new one could overtake the next.
     repeats: usize,
     /// The first takes the batches. The second is in a `WAIT`, or idle.
-    pub connections: [Option<Arc<Connection>>; 2],
-    pub unreplicated_writes: Vec<UnreplicatedWrite>,
-    pub waiting: Option<PendingReply>,
+    connections: [Option<Arc<Connection>>; 2],
+    unreplicated_writes: Vec<UnreplicatedWrite>,
+    waiting: Option<PendingReply>,
     /// Whether the server refuses keys of several hash slots in one call, as a cluster and its proxy do.
     checks_slots: bool,
     closed: Option<Failure>,
@@ -80,10 +80,10 @@ impl State {
 }
 
 /// A reply that is awaited.
-pub(super) struct PendingReply {
-    pub connection: Arc<Connection>,
-    pub since: Instant,
-    pub limit: Duration,
+struct PendingReply {
+    connection: Arc<Connection>,
+    since: Instant,
+    limit: Duration,
 }
 
 struct ReadyBatch {
@@ -332,7 +332,9 @@ impl Pipeline {
                 };
                 let replies = replies.iter().map(|reply| match decode(connection, reply) {
                     // The key has left its slot's primary, where its sharded messages are heard. So waiters poll.
-                    Ok(Outcome::Refused(left)) if self.asking && !(0..POLL_MILLIS).contains(&left) => {
+                    Ok(Outcome::Refused(left))
+                        if self.asking && !(0..POLL_MILLIS).contains(&left) =>
+                    {
                         Ok(Outcome::Refused(POLL_MILLIS))
                     }
                     reply => reply,

@@ -10,16 +10,16 @@ use tokio::runtime::{self, Handle};
 use tokio::sync::oneshot;
 use tokio::time::Instant;
 
-use super::batch::{Batch, OutcomeSender};
-use crate::resp::connection::dialer::Dialer;
-use crate::resp::errors;
-use crate::resp::script::operation::Operation;
 use super::Pipeline;
-use crate::resp::primary::Primary;
-use crate::resp::topology::{Layout, Redirection};
-use crate::resp::topology::voters::Voters;
+use super::batch::{Batch, OutcomeSender};
 use crate::config::Address;
 use crate::failure::Failure;
+use crate::resp::connection::dialer::Dialer;
+use crate::resp::errors;
+use crate::resp::primary::Primary;
+use crate::resp::script::operation::Operation;
+use crate::resp::topology::voters::Voters;
+use crate::resp::topology::{Layout, Redirection};
 use crate::runtime::BackgroundRuntime;
 
 const MOST_REDIRECTIONS: u8 = 5;
@@ -162,7 +162,7 @@ impl Router {
         }))
     }
 
-    pub fn redirect(
+    pub(super) fn redirect(
         self: &Arc<Self>,
         batch: Batch,
         Redirection { to, asking }: &Redirection,

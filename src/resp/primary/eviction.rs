@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
+use crate::failure::Failure;
 use crate::resp::connection::Connection;
 use crate::resp::frames::{Info, items, number, property};
 use crate::resp::script::operation::GrantKey;
-use crate::failure::Failure;
 
 const IDLE_TIMES_SCRIPT: &str = include_str!("../../../lua/status/idle_times.lua");
 const SAMPLE_SIZE: usize = 32;

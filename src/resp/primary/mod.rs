@@ -11,15 +11,15 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
-use crate::resp::connection::Connection;
-use crate::resp::connection::dialer::Dialer;
-use eviction::Memory;
-use crate::resp::frames::Info;
-use crate::resp::script::operation::GrantKey;
-use replicas::Replicas;
 use crate::config::Address;
 use crate::failure::{Failure, FailureKind};
+use crate::resp::connection::Connection;
+use crate::resp::connection::dialer::Dialer;
+use crate::resp::frames::Info;
+use crate::resp::script::operation::GrantKey;
 use crate::runtime::clock;
+use eviction::Memory;
+use replicas::Replicas;
 
 /// A grant or a renewal rests on no older `INFO` than this.
 const INSPECTION_PERIOD: Duration = Duration::from_secs(1);

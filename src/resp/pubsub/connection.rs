@@ -11,17 +11,17 @@ use tokio::runtime::Handle;
 use tokio::sync::oneshot;
 use tokio::time::{Instant, sleep, timeout};
 
-use crate::resp::connection::{CloseOnDrop, Connection};
-use crate::resp::connection::dialer::Purpose;
-use crate::resp::errors;
-use crate::resp::frames::{items, number};
 use super::messages::{self, Delivery};
 use super::{Changes, DEFAULT_POLL, PendingSubscriptions, Subscriber};
-use crate::resp::topology::Redirection;
-use crate::resp::topology::monitor::CLUSTER_PERIOD;
 use crate::config::{Address, PubSub};
 use crate::failure::{Failure, FailureKind};
 use crate::listeners::Signal;
+use crate::resp::connection::dialer::Purpose;
+use crate::resp::connection::{CloseOnDrop, Connection};
+use crate::resp::errors;
+use crate::resp::frames::{items, number};
+use crate::resp::topology::Redirection;
+use crate::resp::topology::monitor::CLUSTER_PERIOD;
 use crate::runtime::backoff;
 
 /// How many channels one command names.

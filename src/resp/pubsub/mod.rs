@@ -11,13 +11,13 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use tokio::sync::{Notify, oneshot};
 
-use crate::resp::connection::dialer::Dialer;
-use connection::PubSubConnection;
-use crate::resp::topology::Layout;
 use crate::config::{Address, PubSub, Timing};
 use crate::failure::Failure;
 use crate::listeners::{Callback, Listeners, Signal};
+use crate::resp::connection::dialer::Dialer;
+use crate::resp::topology::Layout;
 use crate::runtime::BackgroundRuntime;
+use connection::PubSubConnection;
 
 pub(super) const DEFAULT_POLL: Duration = Duration::from_millis(100);
 
@@ -169,7 +169,7 @@ impl Subscriber {
     }
 
     /// Notes that a new connection has no channels. False if none are wanted.
-    pub fn start_afresh(&self, pub_sub: &PubSubConnection) -> bool {
+    fn start_afresh(&self, pub_sub: &PubSubConnection) -> bool {
         let table = self.table.lock();
         let mut channels = pub_sub.pending.channels.lock();
         *channels = table.channels_at(&pub_sub.address).cloned().collect();
@@ -177,7 +177,7 @@ impl Subscriber {
     }
 
     /// `None` if there are no changes and nobody listens at all.
-    pub fn take_changes(&self, pub_sub: &PubSubConnection) -> Option<Changes> {
+    fn take_changes(&self, pub_sub: &PubSubConnection) -> Option<Changes> {
         let table = self.table.lock();
         let channels = mem::take(&mut *pub_sub.pending.channels.lock());
         if channels.is_empty() && table.callbacks.topics().len() == 0 {

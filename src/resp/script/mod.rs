@@ -9,12 +9,12 @@ use bytes::Bytes;
 use fred::types::Resp3Frame;
 use tokio::time::Instant;
 
+use crate::config::PubSub;
+use crate::failure::Failure;
 use crate::resp::connection::Connection;
 use crate::resp::errors;
 use crate::resp::frames::{RedisValue, number, text, values};
 use operation::{Operation, eval_arguments};
-use crate::config::PubSub;
-use crate::failure::Failure;
 
 /// A Lua script that runs batches as a `batch.lua` describes, once for each kind of channel.
 pub(crate) struct Script {

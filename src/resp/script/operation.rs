@@ -10,8 +10,8 @@ use bytes::Bytes;
 use fred::types::Value;
 use smallvec::SmallVec;
 
-use crate::resp::keys::{OwnerField, shares_slot_with_companions};
 use super::Script;
+use crate::resp::keys::{OwnerField, shares_slot_with_companions};
 
 /// Begins a string whose length follows in 32 bits.
 const MESSAGE_PACK_STRING: u8 = 0xdb;

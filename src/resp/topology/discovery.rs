@@ -4,12 +4,12 @@ use std::collections::HashMap;
 
 use fred::types::{Resp3Frame, Value};
 
-use crate::resp::connection::Connection;
-use crate::resp::errors;
-use crate::resp::frames::{field, items, number, text};
 use super::{Layout, announced};
 use crate::config::Address;
 use crate::failure::{Failure, FailureKind};
+use crate::resp::connection::Connection;
+use crate::resp::errors;
+use crate::resp::frames::{field, items, number, text};
 
 pub(crate) struct Report {
     pub layout: Layout,

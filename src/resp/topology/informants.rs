@@ -6,10 +6,10 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use tokio::runtime::Handle;
 
-use crate::resp::connection::{CloseOnDrop, Connection};
-use crate::resp::connection::dialer::{Dialer, Purpose};
 use crate::config::{Address, Deployment};
 use crate::failure::Failure;
+use crate::resp::connection::dialer::{Dialer, Purpose};
+use crate::resp::connection::{CloseOnDrop, Connection};
 
 pub(super) struct InformantConnections {
     dialer: Arc<Dialer>,

@@ -8,13 +8,13 @@ use futures_util::FutureExt;
 use futures_util::stream::{FuturesUnordered, StreamExt};
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
-use crate::resp::connection::Connection;
-use crate::resp::connection::dialer::Dialer;
+use super::Layout;
 use super::discovery::{PrimaryClaim, Report, ask_cluster_node, ask_role, ask_sentinel};
 use super::informants::InformantConnections;
-use super::Layout;
 use crate::config::{Address, Deployment};
 use crate::failure::Failure;
+use crate::resp::connection::Connection;
+use crate::resp::connection::dialer::Dialer;
 
 /// A demoted primary takes writes until its clients learn of the new one, while a cluster redirects them.
 const SENTINEL_PERIOD: Duration = Duration::from_secs(1);
@@ -52,9 +52,7 @@ impl TopologyMonitor {
             SENTINEL_PERIOD
         };
         loop {
-            let requested = timeout(period, checks.wanted.notified())
-                .await
-                .is_ok();
+            let requested = timeout(period, checks.wanted.notified()).await.is_ok();
             // An informant that is cut off from the others goes on telling of the old layout.
             if requested || !is_cluster {
                 self.informants.rotate_left(1);
@@ -105,7 +103,10 @@ impl TopologyMonitor {
     }
 
     /// Asks all the nodes for their roles. Returns the first in the list that is a primary, and any others.
-    async fn ask_roles(&self, nodes: &[Address]) -> Result<(PrimaryClaim, Vec<PrimaryClaim>), Failure> {
+    async fn ask_roles(
+        &self,
+        nodes: &[Address],
+    ) -> Result<(PrimaryClaim, Vec<PrimaryClaim>), Failure> {
         let question = |connection: Arc<Connection>| async move { ask_role(&connection).await };
         let ask = async |node| {
             let claim = self.connections.ask(node, question).await?;

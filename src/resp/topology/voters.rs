@@ -10,12 +10,12 @@ use std::time::Duration;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep, timeout};
 
-use crate::resp::connection::Connection;
-use crate::resp::connection::dialer::Dialer;
 use super::informants::InformantConnections;
 use super::votes::{self, FailoverVote};
 use crate::config::{Address, Deployment};
 use crate::failure::{Failure, FailureKind};
+use crate::resp::connection::Connection;
+use crate::resp::connection::dialer::Dialer;
 use crate::runtime::{BackgroundRuntime, clock};
 
 /// How long the voters are asked after the last write that needed them.

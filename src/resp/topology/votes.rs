@@ -7,12 +7,12 @@ use fred::types::Value;
 use futures_util::future::try_join3;
 use tokio::time::Instant;
 
-use crate::resp::connection::Connection;
 use super::discovery::{Peers, address_in, has_flag, node, sentinels_in_touch};
-use crate::resp::errors;
-use crate::resp::frames::{field, items, number, text};
 use crate::config::Address;
 use crate::failure::Failure;
+use crate::resp::connection::Connection;
+use crate::resp::errors;
+use crate::resp::frames::{field, items, number, text};
 use crate::runtime::clock;
 
 /// From a sentinel's finding that a primary is down to naming another, its timer ticks at least four times.
@@ -73,7 +73,10 @@ pub(super) fn earliest_failover<'a>(
     times.get(needed - 1).copied()
 }
 
-pub(super) async fn ask_sentinel(connection: &Connection, service: &str) -> Result<FailoverVote, Failure> {
+pub(super) async fn ask_sentinel(
+    connection: &Connection,
+    service: &str,
+) -> Result<FailoverVote, Failure> {
     let ask =
         |what: &'static str| connection.query("SENTINEL", vec![Value::from(what), service.into()]);
     let asked = clock::now();
@@ -173,7 +176,10 @@ mod tests {
         let primary = Address { host, port: 1 };
         let at = |seconds| start + Duration::from_secs(seconds);
         let contact = |until| {
-            let contact = Contact { heard_at: Some(start), safe_until: at(until) };
+            let contact = Contact {
+                heard_at: Some(start),
+                safe_until: at(until),
+            };
             (primary.clone(), contact)
         };
         let earliest = |votes: &[(&str, i64, Option<u64>)]| {
