@@ -7,11 +7,12 @@ use std::sync::{Arc, Weak};
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
-use super::data::Keyspace;
+use super::data::TopicListener;
+use super::keyspace::Keyspace;
 use super::leases::Leases;
 use super::queues::Queues;
 use super::rate_limiter::Limiter;
-use crate::backend::{Listener, Reply, Watch};
+use crate::backend::{Listener, Reply, Watch, on_drop};
 use crate::failure::Failure;
 use crate::listeners::Listeners;
 use crate::runtime::BackgroundRuntime;
@@ -33,7 +34,8 @@ pub(super) struct Records {
     /// A latch's count, or a semaphore's permits. Expirable permits count while they are in use too.
     pub counts: HashMap<String, i64>,
     pub limiters: HashMap<String, Limiter>,
-    pub data: Keyspace,
+    pub keyspace: Keyspace,
+    pub topics: Listeners<TopicListener>,
     pub listeners: Listeners<Weak<dyn Listener>>,
     /// Woken once the store is unlocked, since they call back into it.
     to_wake: Vec<Weak<dyn Listener>>,
@@ -62,15 +64,15 @@ impl Store {
     }
 }
 
-/// One client's way to a store.
+/// What one client sends its requests to a store through.
 #[derive(Clone)]
-pub(super) struct Access {
+pub(super) struct StoreClient {
     pub store: Arc<Store>,
     pub client_id: Arc<str>,
     pub background: BackgroundRuntime,
 }
 
-impl Access {
+impl StoreClient {
     pub fn request<'a, T>(
         &'a self,
         operation: impl FnOnce(&mut Records, Instant) -> T + Send + 'a,
@@ -110,13 +112,8 @@ impl Access {
         name: &str,
         end: impl Fn(&mut Records, &str) + Send + 'static,
     ) -> Watch {
-        struct Entry<F: Fn(&mut Records, &str)>(Arc<Store>, String, F);
-        impl<F: Fn(&mut Records, &str)> Drop for Entry<F> {
-            fn drop(&mut self) {
-                self.0.with(|records, _| self.2(records, &self.1));
-            }
-        }
-        Box::new(Entry(self.store.clone(), name.to_owned(), end))
+        let (store, name) = (self.store.clone(), name.to_owned());
+        on_drop(move || store.with(|records, _| end(records, &name)))
     }
 }
 
@@ -126,7 +123,7 @@ impl Records {
         self.readers.sweep(now);
         self.permits.sweep(now);
         self.takings.sweep(now);
-        self.data.sweep(now);
+        self.keyspace.sweep(now);
     }
 
     /// Returns how many listen.

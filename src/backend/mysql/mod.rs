@@ -27,7 +27,7 @@ use gates::Gates;
 use link::Link;
 use pool::{Pool, Purpose};
 use records::{Record, Row};
-use requests::{Request, Terms};
+use requests::LockRequest;
 use server::CurrentServer;
 use sql::Sql;
 use tokio::sync::{Semaphore, oneshot};
@@ -48,9 +48,9 @@ struct Shared {
     pool: Arc<Pool>,
     gates: Gates,
     watches: Watches,
-    /// Keeps watchers, the sweep and the heartbeat to half of the connections for commands, and out of the queue for them.
+    /// Limits watchers, the sweep and the heartbeat to half of the connections for commands.
     background_turns: Semaphore,
-    /// Lets only so many attempts and queries at the connections, so that no renewal queues behind a crowd.
+    /// Limits how many attempts and queries wait for a connection, so that a renewal never queues behind many.
     intake: Semaphore,
     background_tasks: Once,
     sweep_period: Duration,
@@ -98,9 +98,9 @@ impl MysqlBackend {
         &self,
         name: &str,
         timeout: Duration,
-        work: impl FnOnce(Request) -> F,
+        work: impl FnOnce(LockRequest) -> F,
     ) -> Reply<'static, T> {
-        let work = work(Request {
+        let work = work(LockRequest {
             shared: self.0.clone(),
             name: name.into(),
             timeout,
@@ -125,7 +125,7 @@ impl Object for MysqlBackend {
     }
 
     fn take<'a>(&'a self, name: &'a str, claim: &'a Claim) -> Reply<'a, Attempt> {
-        self.request(name, claim.timeout, |request| request.take(claim.into()))
+        self.request(name, claim.timeout, |request| request.take(claim.clone()))
     }
 
     fn renew<'a>(&'a self, name: &'a str, renewal: &'a Renewal) -> Reply<'a, Option<Grant>> {
@@ -138,16 +138,16 @@ impl Object for MysqlBackend {
 
     fn pass<'a>(&'a self, name: &'a str, pass: Pass<'a>) -> Reply<'a, Option<Grant>> {
         self.request(name, pass.to.timeout, |request| {
-            request.pass(pass.from, Terms::from(pass.to), pass.wake)
+            request.pass(pass.from, pass.to.clone(), pass.wake)
         })
     }
 
     fn force_unlock<'a>(&'a self, name: &'a str) -> Reply<'a, bool> {
-        self.request(name, self.0.response_timeout, Request::force_unlock)
+        self.request(name, self.0.response_timeout, LockRequest::force_unlock)
     }
 
     fn inspect<'a>(&'a self, name: &'a str) -> Reply<'a, Option<Duration>> {
-        self.request(name, self.0.response_timeout, Request::inspect)
+        self.request(name, self.0.response_timeout, LockRequest::inspect)
     }
 
     fn watch(&self, name: &str, listener: Weak<dyn Listener>) -> Watch {
@@ -164,28 +164,32 @@ impl Backend for MysqlBackend {
     }
 
     fn ping(&self) -> Reply<'_, ()> {
-        self.request("", self.0.response_timeout, Request::ping)
+        self.request("", self.0.response_timeout, LockRequest::ping)
     }
 
     fn status<'a>(&'a self, key: &'a str) -> Reply<'a, LockStatus> {
-        self.request(key, self.0.response_timeout, Request::status)
+        self.request(key, self.0.response_timeout, LockRequest::status)
     }
 
     fn keys<'a>(&'a self, prefix: &'a str) -> Reply<'a, Vec<String>> {
-        self.request(prefix, self.0.response_timeout, Request::keys)
+        self.request(prefix, self.0.response_timeout, LockRequest::keys)
     }
 
-    /// Whatever its settings are now, it may have run with others before, or have come back with other data.
+    /// Is given even for a durable server, which may have had other settings before, or have lost its data.
     fn started_at(&self) -> Option<Instant> {
         self.0.pool.connector.current.started_at()
     }
 
     fn drain(&self) -> BoxFuture<'_, ()> {
-        let done = self.request("", Duration::ZERO, |Request { shared, .. }| async move {
-            shared.gates.open_all();
-            shared.pool.hang_up().await;
-            Ok(())
-        });
+        let done = self.request(
+            "",
+            Duration::ZERO,
+            |LockRequest { shared, .. }| async move {
+                shared.gates.open_all();
+                shared.pool.hang_up().await;
+                Ok(())
+            },
+        );
         Box::pin(async { drop(done.await) })
     }
 
@@ -210,7 +214,7 @@ impl Shared {
         Row { link, sql, name }
     }
 
-    /// They run from the client's first hold on.
+    /// Starts the sweep and the heartbeat, at the client's first hold.
     fn start_background_tasks(self: &Arc<Self>) {
         self.background_tasks.call_once(|| {
             self.background.spawn(self.clone().sweep());
@@ -228,7 +232,7 @@ impl Shared {
             .await
     }
 
-    /// For work that no request waits for.
+    /// Limits background work, which has no caller's deadline, to one response timeout.
     async fn in_time<T>(
         &self,
         work: impl Future<Output = Result<T, Failure>>,

@@ -14,7 +14,7 @@ use super::errors::ErrorClass;
 use super::pool::Purpose;
 use super::records::Record;
 use super::sql::MOST_WAITERS;
-use crate::backend::{Listener, Watch};
+use crate::backend::{Listener, Watch, on_drop};
 use crate::failure::Failure;
 use crate::listeners::Listeners;
 use crate::runtime::backoff;
@@ -27,27 +27,13 @@ const SHORTEST_SLICE: Duration = Duration::from_millis(10);
 const POLL: Duration = Duration::from_millis(50);
 
 #[derive(Default)]
-pub(super) struct Watches(Mutex<Table>);
+pub(super) struct Watches(Mutex<WatchedNames>);
 
 #[derive(Default)]
-struct Table {
+struct WatchedNames {
     listeners: Listeners<Weak<dyn Listener>>,
     /// Has an entry for as long as the name's task runs.
     nudges: HashMap<Arc<str>, watch::Sender<()>>,
-}
-
-struct Entry {
-    shared: Arc<Shared>,
-    name: Arc<str>,
-    serial: u64,
-}
-
-impl Drop for Entry {
-    fn drop(&mut self) {
-        let watches = &self.shared.watches;
-        watches.0.lock().listeners.remove(&self.name, self.serial);
-        watches.nudge(&self.name);
-    }
 }
 
 impl Watches {
@@ -76,10 +62,9 @@ impl Watches {
             }
         });
         let shared = shared.clone();
-        Box::new(Entry {
-            shared,
-            name,
-            serial,
+        on_drop(move || {
+            shared.watches.0.lock().listeners.remove(&name, serial);
+            shared.watches.nudge(&name);
         })
     }
 
@@ -128,7 +113,7 @@ enum Waited {
 impl Watcher {
     async fn run(mut self) {
         let mut failing_since = None;
-        // The first wake-up brings an attempt, and only a refusal of that is worth a look.
+        // The first wake-up causes an attempt. The record needs reading only if that is refused.
         self.rest(POLL).await;
         let mut nudged = true;
         while self.shared.watches.keeps(&self.name) {
@@ -161,7 +146,7 @@ impl Watcher {
         }
     }
 
-    /// Reads the record, and tells another client's that one more waits for it.
+    /// Reads the record. If it is another client's, it also counts this client as a waiter there.
     async fn look(&mut self) -> Result<Option<Record>, Failure> {
         let (shared, name) = (&self.shared, &self.name);
         let _turn = shared.background_turns.acquire().await;
@@ -197,7 +182,7 @@ impl Watcher {
         match self.wait_at(&record.gate, limit).await {
             Waited::Through if gateless.is_some() => self.gateless = gateless,
             Waited::Through => {
-                // Without a look first, which would cost the race against the old holder's next attempt.
+                // Wakes without reading the record first, or the old holder's next attempt would win the race.
                 self.gateless = Some((record.gate, Instant::now()));
                 self.following = None;
                 self.nudges.mark_unchanged();

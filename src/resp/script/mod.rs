@@ -1,5 +1,7 @@
 //! A batch of operations as one script call, and its reply.
 
+pub(super) mod operation;
+
 use std::hash::{Hash, Hasher};
 use std::ptr;
 
@@ -7,13 +9,12 @@ use bytes::Bytes;
 use fred::types::Resp3Frame;
 use tokio::time::Instant;
 
-use super::connection::Connection;
-use super::errors;
-use super::frames::{bytes, number, text};
-use super::operation::{Operation, eval_arguments};
-use super::subscriber::DEFAULT_POLL;
 use crate::config::PubSub;
 use crate::failure::Failure;
+use crate::resp::connection::Connection;
+use crate::resp::errors;
+use crate::resp::frames::{RedisValue, number, text, values};
+use operation::{Operation, eval_arguments};
 
 /// A Lua script that runs batches as a `batch.lua` describes, once for each kind of channel.
 pub(crate) struct Script {
@@ -29,15 +30,15 @@ struct Variant {
 
 pub(crate) enum Outcome {
     Done(i64),
-    /// With the milliseconds for which that will stay so unless a message comes, or -1 for no limit.
+    /// Has the milliseconds for which it will be refused again, unless a message comes, or -1 for no limit.
     Refused(i64),
     /// A key holds this kind of data, which is not the operation's.
     Foreign(String),
     List(Vec<i64>),
-    /// It came outside the times that it names. This is the server's, in milliseconds.
+    /// The request arrived outside its time window. Has the server's clock, in milliseconds.
     Clock(i64),
-    /// A number, and stored contents.
-    Data(i64, Vec<Vec<u8>>),
+    /// Replies of any form, such as those to a data object's commands.
+    Data(Vec<RedisValue>),
     /// A grant or a renewal that a failover could lose, so it counts only until there could be one.
     Unreplicated(Box<Outcome>, Instant),
 }
@@ -50,19 +51,10 @@ impl Outcome {
             outcome => (outcome, None),
         }
     }
-
-    /// For a key that has left its slot's primary, where no sharded message about it arrives.
-    pub(super) fn unheard(self) -> Self {
-        const POLL: i64 = DEFAULT_POLL.as_millis() as i64;
-        match self {
-            Self::Refused(left) if !(0..POLL).contains(&left) => Self::Refused(POLL),
-            other => other,
-        }
-    }
 }
 
 pub(super) enum BatchReply {
-    /// One for each operation, or none if each would be 0.
+    /// A reply for each operation. It is empty if all replies are 0.
     Ran(Vec<Resp3Frame>),
     /// The server ran none of it, and said this.
     Refused(String),
@@ -79,9 +71,9 @@ pub(super) enum By {
 impl Script {
     pub fn new(parts: &[&str]) -> Self {
         let beginnings = [
-            include_str!("../../lua/publish/plain.lua"),
-            include_str!("../../lua/publish/sharded.lua"),
-            include_str!("../../lua/publish/both.lua"),
+            include_str!("../../../lua/publish/plain.lua"),
+            include_str!("../../../lua/publish/sharded.lua"),
+            include_str!("../../../lua/publish/both.lua"),
         ];
         let variants = beginnings.map(|beginning| {
             let source = [&[beginning], parts].concat().join("\n");
@@ -182,11 +174,7 @@ pub(super) fn decode(connection: &Connection, reply: &Resp3Frame) -> Result<Outc
                 let numbers: Option<_> = data[1..].iter().map(number).collect();
                 numbers.map(Outcome::List)
             }
-            (Some("data"), Some(value)) => {
-                let contents = data[2..].iter().map(|it| bytes(it).map(Vec::from));
-                let parts = number(value).zip(contents.collect());
-                parts.map(|(number, contents)| Outcome::Data(number, contents))
-            }
+            (Some("data"), _) => values(&data[1..]).map(Outcome::Data),
             (Some("failed"), Some(value)) => {
                 let message = text(value).unwrap_or("the script failed");
                 let failure = connection.refusal(message);

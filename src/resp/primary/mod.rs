@@ -1,5 +1,9 @@
 //! What a client knows of one primary: whether it is fit for locks, and which replicas it has.
 
+mod eviction;
+mod replicas;
+pub(super) mod uptime;
+
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -7,15 +11,15 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
-use super::connection::Connection;
-use super::dialer::Dialer;
-use super::eviction::Memory;
-use super::frames::Info;
-use super::operation::GrantKey;
-use super::replicas::Replicas;
 use crate::config::Address;
 use crate::failure::{Failure, FailureKind};
+use crate::resp::connection::Connection;
+use crate::resp::connection::dialer::Dialer;
+use crate::resp::frames::Info;
+use crate::resp::script::operation::GrantKey;
 use crate::runtime::clock;
+use eviction::Memory;
+use replicas::Replicas;
 
 /// A grant or a renewal rests on no older `INFO` than this.
 const INSPECTION_PERIOD: Duration = Duration::from_secs(1);
@@ -39,7 +43,7 @@ struct Facts {
     inspected_at: Option<Instant>,
     fresh_until: Option<Instant>,
     replicas: Replicas,
-    /// How many replicas there are by the word of others, or by their traces.
+    /// How many replicas the sentinels or the cluster list, or 1 if the primary has a replication backlog.
     replicas_heard_of: u32,
     /// Tried once there is a replica.
     allows_wait: Option<bool>,
@@ -100,7 +104,7 @@ impl Primary {
         }
     }
 
-    /// For a new connection. A restart ends every connection, so no other look is needed to notice one.
+    /// Checks the server of a new connection. A restart ends every connection, so this notices each one.
     pub async fn examine(&self, connection: &Connection) -> Result<(), Failure> {
         let (asked, info) = (clock::now(), connection.info(None).await?);
         self.dialer.uptime.note(&info);
@@ -148,11 +152,7 @@ impl Primary {
         let required = self.count_replicas(connection, info).await?;
         // A primary keeps its backlog for an hour after its last replica has gone, and after its own promotion.
         let has_backlog = info.get("repl_backlog_active") == Some("1");
-        let announced = self
-            .dialer
-            .topology_checks
-            .peers()
-            .replicas_of(&self.address);
+        let announced = (self.dialer.topology_checks.peers()).replicas_of(&self.address);
         let is_full = memory.as_ref().is_some_and(Memory::is_full);
 
         let mut facts = self.facts.lock();
@@ -213,7 +213,7 @@ impl Primary {
     }
 }
 
-/// A replica in a cluster redirects.
+/// Refuses a replica, except in a cluster, where it redirects commands to its primary.
 fn check_role(connection: &Connection, info: &Info) -> Result<(), Failure> {
     match info.get("cluster_enabled") {
         Some("1") => Ok(()),

@@ -6,70 +6,26 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use futures_util::stream::{FuturesUnordered, StreamExt};
-use parking_lot::Mutex;
-use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
-use super::connection::Connection;
-use super::dialer::Dialer;
-use super::discovery::{Claim, Peers, Report, ask_cluster_node, ask_role, ask_sentinel};
+use super::Layout;
+use super::discovery::{PrimaryClaim, Report, ask_cluster_node, ask_role, ask_sentinel};
 use super::informants::InformantConnections;
-use super::topology::Layout;
 use crate::config::{Address, Deployment};
 use crate::failure::Failure;
+use crate::resp::connection::Connection;
+use crate::resp::connection::dialer::Dialer;
 
 /// A demoted primary takes writes until its clients learn of the new one, while a cluster redirects them.
 const SENTINEL_PERIOD: Duration = Duration::from_secs(1);
-pub(super) const CLUSTER_PERIOD: Duration = Duration::from_secs(2);
+pub(crate) const CLUSTER_PERIOD: Duration = Duration::from_secs(2);
 const SHORTEST_PERIOD: Duration = Duration::from_millis(100);
-/// How long one informant has before the next is asked too.
+/// How long one sentinel or node has to answer before the next is asked too.
 const HEAD_START: Duration = Duration::from_millis(200);
-/// How long an epoch discredits lower ones. Sentinels that are set up anew count from zero.
+/// How long reports of a lower epoch are ignored. Not for ever, since rebuilt sentinels count from zero.
 const EPOCH_LIFE: Duration = Duration::from_secs(60);
 
-/// What the rest of the client shares with the topology monitor.
-pub(super) struct TopologyChecks {
-    wanted: Notify,
-    latest: watch::Sender<Result<(), Failure>>,
-    peers: Mutex<Arc<Peers>>,
-}
-
-impl Default for TopologyChecks {
-    fn default() -> Self {
-        Self {
-            wanted: Notify::new(),
-            latest: watch::Sender::new(Ok(())),
-            peers: Mutex::default(),
-        }
-    }
-}
-
-impl TopologyChecks {
-    /// For when something suggests that the layout has changed.
-    pub fn request_now(&self) {
-        self.wanted.notify_one();
-    }
-
-    pub fn peers(&self) -> Arc<Peers> {
-        self.peers.lock().clone()
-    }
-
-    pub async fn next(&self) -> Result<(), Failure> {
-        let mut latest = self.latest.subscribe();
-        self.request_now();
-        latest.changed().await.map_err(|_| Failure::stopped())?;
-        latest.borrow().clone()
-    }
-
-    /// Why the layout has no primary for a key.
-    pub fn excuse(&self) -> Failure {
-        self.request_now();
-        let failure = self.latest.borrow().clone().err();
-        failure.unwrap_or_else(|| Failure::transient("no primary is known for its key"))
-    }
-}
-
-pub(super) struct TopologyMonitor {
+pub(crate) struct TopologyMonitor {
     dialer: Arc<Dialer>,
     /// In the order in which to ask them.
     informants: Vec<Address>,
@@ -88,25 +44,21 @@ impl TopologyMonitor {
     }
 
     pub async fn run(mut self, found: impl Fn(Layout)) {
-        let (topology_checks, is_cluster) = (
-            self.dialer.topology_checks.clone(),
-            self.dialer.target.is_cluster(),
-        );
+        let checks = self.dialer.topology_checks.clone();
+        let is_cluster = self.dialer.target.is_cluster();
         let period = if is_cluster {
             CLUSTER_PERIOD
         } else {
             SENTINEL_PERIOD
         };
         loop {
-            let requested = timeout(period, topology_checks.wanted.notified())
-                .await
-                .is_ok();
+            let requested = timeout(period, checks.wanted.notified()).await.is_ok();
             // An informant that is cut off from the others goes on telling of the old layout.
             if requested || !is_cluster {
                 self.informants.rotate_left(1);
             }
             let outcome = if let Deployment::Replicated(nodes) = &self.dialer.target.deployment {
-                self.call_roll(nodes).await.and_then(|(claim, others)| {
+                self.ask_roles(nodes).await.and_then(|(claim, others)| {
                     let unrivalled = claim.check_against(&others);
                     found(match unrivalled {
                         Ok(()) => Layout::whole(claim.address),
@@ -123,7 +75,7 @@ impl TopologyMonitor {
             if let Err(cause) = &outcome {
                 tracing::debug!(%cause, "the primaries could not be looked up");
             }
-            drop(topology_checks.latest.send_replace(outcome));
+            drop(checks.latest.send_replace(outcome));
             sleep(SHORTEST_PERIOD).await;
         }
     }
@@ -151,7 +103,10 @@ impl TopologyMonitor {
     }
 
     /// Asks all the nodes for their roles. Returns the first in the list that is a primary, and any others.
-    async fn call_roll(&self, nodes: &[Address]) -> Result<(Claim, Vec<Claim>), Failure> {
+    async fn ask_roles(
+        &self,
+        nodes: &[Address],
+    ) -> Result<(PrimaryClaim, Vec<PrimaryClaim>), Failure> {
         let question = |connection: Arc<Connection>| async move { ask_role(&connection).await };
         let ask = async |node| {
             let claim = self.connections.ask(node, question).await?;
@@ -200,7 +155,7 @@ impl TopologyMonitor {
         }
     }
 
-    /// Keeps the order, with the informant first, so that each has its turn.
+    /// Updates whom to ask. The one that answered comes first, and the others keep their order.
     fn learn(&mut self, informant: Address, report: &Report) {
         self.epoch = Some((report.epoch, Instant::now()));
         let current = || report.informants.iter().chain(self.dialer.target.seeds());
@@ -221,7 +176,7 @@ impl TopologyMonitor {
     }
 }
 
-/// A refusal says more than an outage does.
+/// Picks the failure to report. A refusal, such as a wrong password, says more than an outage does.
 fn most_telling(failures: Vec<(&Address, Failure)>, limit: Duration) -> Failure {
     match failures.iter().min_by_key(|it| it.1.is_transient()) {
         Some((informant, failure)) => Failure::new(failure.kind, format!("{informant}: {failure}")),

@@ -1,4 +1,4 @@
-//! The one connection on which a client hears of the releases at one primary.
+//! A connection on which a client receives the wake-ups, or the topics' messages, of one primary.
 
 use std::collections::HashSet;
 use std::mem;
@@ -11,17 +11,17 @@ use tokio::runtime::Handle;
 use tokio::sync::oneshot;
 use tokio::time::{Instant, sleep, timeout};
 
-use super::connection::{CloseOnDrop, Connection};
-use super::dialer::Purpose;
-use super::errors;
-use super::frames::{items, number};
 use super::messages::{self, Delivery};
-use super::subscriber::{Changes, DEFAULT_POLL, PendingSubscriptions, Subscriber};
-use super::topology::Redirection;
-use super::topology_check::CLUSTER_PERIOD;
+use super::{Changes, DEFAULT_POLL, PendingSubscriptions, Subscriber};
 use crate::config::{Address, PubSub};
 use crate::failure::{Failure, FailureKind};
 use crate::listeners::Signal;
+use crate::resp::connection::dialer::Purpose;
+use crate::resp::connection::{CloseOnDrop, Connection};
+use crate::resp::errors;
+use crate::resp::frames::{items, number};
+use crate::resp::topology::Redirection;
+use crate::resp::topology::monitor::CLUSTER_PERIOD;
 use crate::runtime::backoff;
 
 /// How many channels one command names.
@@ -30,7 +30,7 @@ const CHUNK: usize = 512;
 pub(super) struct PubSubConnection {
     pub subscriber: Arc<Subscriber>,
     pub address: Address,
-    pub pending_subscriptions: Arc<PendingSubscriptions>,
+    pub pending: Arc<PendingSubscriptions>,
 }
 
 impl PubSubConnection {
@@ -47,14 +47,14 @@ impl PubSubConnection {
         loop {
             while !subscriber.start_afresh(self) {
                 failing_since = None;
-                self.pending_subscriptions.changed.notified().await;
+                self.pending.changed.notified().await;
             }
             let dialer = &subscriber.dialer;
             let connection =
                 CloseOnDrop(dialer.dial(&self.address, Purpose::WakeUps, &Handle::current()));
             let failure = tokio::select! {
                 biased;
-                Err(failure) = self.follow_pending_subscriptions(&connection.0, &mut failing_since) => failure,
+                Err(failure) = self.flush_changes(&connection.0, &mut failing_since) => failure,
                 failure = connection.0.closed() => failure,
             };
             drop(connection);
@@ -70,7 +70,7 @@ impl PubSubConnection {
                 while subscriber.wake_all_at(&self.address, &failure) && Instant::now() < until {
                     sleep(subscriber.poll).await;
                     // Topics cannot poll, and a stream that was refused has gone by now.
-                    if subscriber.is_for_topics() && !self.pending_subscriptions.is_empty() {
+                    if subscriber.is_for_topics() && !self.pending.is_empty() {
                         break;
                     }
                 }
@@ -91,8 +91,8 @@ impl PubSubConnection {
         messages::deliver(connection.driver().await, on_message, on_loss)
     }
 
-    /// Keeps the server's subscriptions as they are wanted, until the connection fails.
-    async fn follow_pending_subscriptions(
+    /// Sends each change of the subscriptions to the server, until the connection fails.
+    async fn flush_changes(
         &self,
         connection: &Connection,
         failing_since: &mut Option<Instant>,
@@ -108,7 +108,7 @@ impl PubSubConnection {
         let mut delivery = None;
         loop {
             let mut missing = HashSet::new();
-            if let Some(changes) = subscriber.take_pending_subscriptions(self) {
+            if let Some(changes) = subscriber.take_changes(self) {
                 connection.opened().await?;
                 if delivery.is_none() {
                     delivery = Some(self.listen(connection).await);
@@ -128,10 +128,10 @@ impl PubSubConnection {
                     subscriber.wake(&self.address, channel, Signal::Gap(&cause));
                 }
                 dialer.topology_checks.request_now();
-                self.pending_subscriptions.put_back(missing);
+                self.pending.put_back(missing);
                 pause = DEFAULT_POLL;
             }
-            let _ = timeout(pause, self.pending_subscriptions.changed.notified()).await;
+            let _ = timeout(pause, self.pending.changed.notified()).await;
         }
     }
 

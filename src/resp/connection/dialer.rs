@@ -1,4 +1,4 @@
-//! What the connections of one client have in common, and how one is begun.
+//! Opening connections: the login, the driver's settings, and the first checks of the server.
 
 use std::collections::HashMap;
 use std::convert::Infallible;
@@ -16,18 +16,19 @@ use tokio::runtime::Handle;
 use tokio::sync::Notify;
 use tokio::time::timeout;
 
-use super::connection::{CloseOnDrop, Connection};
-use super::primary::Primary;
-use super::topology_check::TopologyChecks;
-use super::uptime::Uptime;
-use super::{errors, twemproxy};
+use super::twemproxy;
+use super::{CloseOnDrop, Connection};
 use crate::config::{Address, Deployment, Login, PubSub, RedisTarget, Timing};
 use crate::failure::{Failure, FailureKind};
+use crate::resp::errors;
+use crate::resp::primary::Primary;
+use crate::resp::primary::uptime::Uptime;
+use crate::resp::topology::checks::TopologyChecks;
 use crate::runtime::{BackgroundRuntime, HostName, Recheck};
 
 const SHORTEST_STEP: Duration = Duration::from_millis(250);
 
-pub(super) struct Dialer {
+pub(crate) struct Dialer {
     pub target: RedisTarget,
     pub timeout: Duration,
     renewal_timeout: Duration,
@@ -37,7 +38,7 @@ pub(super) struct Dialer {
     /// The addresses that may come to lead to another server. Sentinels and clusters announce such a change.
     host_names: HashMap<Address, Arc<HostName>>,
     connection_name: String,
-    /// Chosen by the time that there is a layout.
+    /// Whether wake-ups use plain or sharded channels. It is set before the first layout is.
     channels: OnceLock<PubSub>,
     /// Ends all connections to a single address, which may lead to a new primary by now.
     demoted: Notify,
@@ -47,7 +48,7 @@ pub(super) struct Dialer {
     greeting_accepted: AtomicBool,
 }
 
-pub(super) enum Purpose {
+pub(crate) enum Purpose {
     Commands {
         primary: Arc<Primary>,
         /// Whether it is on the client's own runtime, which sends the renewals.
@@ -60,14 +61,14 @@ pub(super) enum Purpose {
     Other,
 }
 
-/// Ends with its connection, also when the runtime does.
-struct Life {
+/// Is dropped when its connection or its runtime ends, and then asks for the topology and the holds to be checked.
+struct ConnectionGuard {
     connection: CloseOnDrop,
     dialer: Arc<Dialer>,
     purpose: Purpose,
 }
 
-impl Drop for Life {
+impl Drop for ConnectionGuard {
     fn drop(&mut self) {
         if let Purpose::Commands { .. } = self.purpose {
             self.dialer.topology_checks.request_now();
@@ -121,7 +122,7 @@ impl Dialer {
         self.channels.get().copied().unwrap_or(PubSub::Plain)
     }
 
-    /// By the same question as Redisson, so that both come to the same answer.
+    /// Tests for sharded channels with the same command as Redisson, so that both choose the same kind.
     pub async fn choose_channels(&self, node: &Connection) -> Result<(), Failure> {
         if self.channels.get().is_none() {
             let reply = node.query_if_allowed("PUBSUB", vec!["SHARDNUMSUB".into()]);
@@ -152,18 +153,18 @@ impl Dialer {
         runtime: &Handle,
     ) -> Arc<Connection> {
         let connection = Arc::new(Connection::new(address.clone()));
-        let life = Life {
+        let guard = ConnectionGuard {
             connection: CloseOnDrop(connection.clone()),
             dialer: self.clone(),
             purpose,
         };
         runtime.spawn(async move {
-            let life = life;
-            let (connection, dialer) = (&life.connection.0, &life.dialer);
+            let guard = guard;
+            let (connection, dialer) = (&guard.connection.0, &guard.dialer);
             let end = tokio::select! {
                 biased;
                 never = dialer.close_at_demotion(connection) => match never {},
-                end = dialer.serve(connection, &life.purpose) => end,
+                end = dialer.serve(connection, &guard.purpose) => end,
             };
             connection.close(end);
             if dialer.target.is_single() && connection.met_demotion() {

@@ -1,7 +1,13 @@
-//! The way from one runtime to one primary, and the coalescing of operations into batches.
+//! Sending operations from one runtime to one primary, in batches.
 //!
 //! An operation leaves at once if little else is under way. Otherwise it joins the next batch, so batches
 //! grow with the load and no timer is involved.
+
+mod acknowledge;
+mod batch;
+mod busy_poll;
+mod durability;
+pub(super) mod router;
 
 use std::collections::VecDeque;
 use std::iter;
@@ -15,31 +21,33 @@ use parking_lot::Mutex;
 use tokio::runtime::Handle;
 use tokio::time::Instant;
 
-use super::acknowledge::UnreplicatedWrite;
-use super::batch::{Batch, Caller};
-use super::busy_poll::BusyPoll;
-use super::connection::Connection;
-use super::dialer::{Dialer, Purpose};
-use super::errors;
-use super::operation::Operation;
-use super::primary::Primary;
-use super::router::Router;
-use super::script::{self, BatchReply, By, Outcome, decode};
-use super::topology::{Redirection, hash_slot};
 use crate::failure::Failure;
+use crate::resp::connection::Connection;
+use crate::resp::connection::dialer::{Dialer, Purpose};
+use crate::resp::errors;
+use crate::resp::primary::Primary;
+use crate::resp::pubsub::DEFAULT_POLL;
+use crate::resp::script::operation::Operation;
+use crate::resp::script::{self, BatchReply, By, Outcome, decode};
+use crate::resp::topology::{Redirection, hash_slot};
 use crate::runtime::BackgroundRuntime;
+use acknowledge::UnreplicatedWrite;
+use batch::{Batch, OutcomeSender};
+use busy_poll::BusyPoll;
+use router::Router;
 
 /// How many batches may be under way.
 const MOST_PENDING_REPLIES: usize = 8;
 /// Bounds how long one script call keeps the server from its other clients.
 const BATCH_LIMIT: usize = 64;
+const POLL_MILLIS: i64 = DEFAULT_POLL.as_millis() as i64;
 
 pub(super) struct Pipeline {
     pub primary: Arc<Primary>,
     pub router: Weak<Router>,
     pub dialer: Arc<Dialer>,
     pub background: BackgroundRuntime,
-    pub state: Mutex<State>,
+    state: Mutex<State>,
     runtime: Handle,
     /// Whether it is for operations that were redirected by `ASK`. No other may follow an `ASKING`.
     asking: bool,
@@ -47,17 +55,17 @@ pub(super) struct Pipeline {
 }
 
 #[derive(Default)]
-pub(super) struct State {
-    queue: VecDeque<(Operation, Caller)>,
-    pub pending_replies: [Option<PendingReply>; MOST_PENDING_REPLIES],
+struct State {
+    queue: VecDeque<(Operation, OutcomeSender)>,
+    pending_replies: [Option<PendingReply>; MOST_PENDING_REPLIES],
     /// How many operations have been sent and not yet answered.
     under_way: usize,
     /// How many batches are sent again with their script's text. A new one could overtake the next.
     repeats: usize,
     /// The first takes the batches. The second is in a `WAIT`, or idle.
-    pub connections: [Option<Arc<Connection>>; 2],
-    pub unreplicated_writes: Vec<UnreplicatedWrite>,
-    pub waiting: Option<PendingReply>,
+    connections: [Option<Arc<Connection>>; 2],
+    unreplicated_writes: Vec<UnreplicatedWrite>,
+    waiting: Option<PendingReply>,
     /// Whether the server refuses keys of several hash slots in one call, as a cluster and its proxy do.
     checks_slots: bool,
     closed: Option<Failure>,
@@ -72,10 +80,10 @@ impl State {
 }
 
 /// A reply that is awaited.
-pub(super) struct PendingReply {
-    pub connection: Arc<Connection>,
-    pub since: Instant,
-    pub limit: Duration,
+struct PendingReply {
+    connection: Arc<Connection>,
+    since: Instant,
+    limit: Duration,
 }
 
 struct ReadyBatch {
@@ -86,7 +94,7 @@ struct ReadyBatch {
     alone: bool,
 }
 
-/// A look at the primary that follows a batch at once. The batch's callers are answered only after it.
+/// An `INFO` that is sent right behind a batch. The batch's callers are answered only after its reply.
 type Inspection<'a> = Shared<BoxFuture<'a, Result<(), Failure>>>;
 
 impl Pipeline {
@@ -112,7 +120,7 @@ impl Pipeline {
         })
     }
 
-    pub fn submit(self: Arc<Self>, operation: Operation, caller: Caller) {
+    pub fn submit(self: Arc<Self>, operation: Operation, caller: OutcomeSender) {
         if let Some(key) = operation.grant_key.filter(|_| self.primary.needs_checks())
             && let Err(failure) = self.primary.check_recent_eviction(key)
         {
@@ -171,7 +179,7 @@ impl Pipeline {
         })
     }
 
-    /// `None` until it has been looked into.
+    /// Whether all keys go to one server, and not through a sharding proxy. `None` until that is known.
     fn has_one_server(&self, connection: &Connection) -> Option<bool> {
         let target = &self.dialer.target;
         (target.has_failover_votes().then_some(true))
@@ -323,7 +331,12 @@ impl Pipeline {
                     None => Ok(()),
                 };
                 let replies = replies.iter().map(|reply| match decode(connection, reply) {
-                    Ok(outcome) if self.asking => Ok(outcome.unheard()),
+                    // The key has left its slot's primary, where its sharded messages are heard. So waiters poll.
+                    Ok(Outcome::Refused(left))
+                        if self.asking && !(0..POLL_MILLIS).contains(&left) =>
+                    {
+                        Ok(Outcome::Refused(POLL_MILLIS))
+                    }
                     reply => reply,
                 });
                 let zeros = iter::repeat_with(|| Ok(Outcome::Done(0)));
@@ -382,28 +395,19 @@ impl Pipeline {
     }
 
     pub fn is_connected(&self) -> bool {
-        let state = self.state.lock();
-        state
-            .connections
-            .iter()
-            .flatten()
-            .any(|connection| !connection.is_closed())
+        let connections = &self.state.lock().connections;
+        connections.iter().flatten().any(|it| !it.is_closed())
     }
 
-    /// Replies come in order, so nothing more can be expected from a connection that owes one. What
-    /// silenced it has probably hit the other one too.
+    /// Closes the connections if a reply is overdue. Replies come in order, so no later one can arrive, and what
+    /// silenced one connection has probably hit the other too.
     pub fn enforce_deadlines(&self) {
         let (now, mut state) = (self.background.now(), self.state.lock());
         // A renewal in the queue cannot wait for as long as the batches before it could.
         let queued = state.queue.iter().map(|call| call.0.timeout).min();
         let batches = state.pending_replies.iter().flatten();
         let overdue = batches
-            .map(|pending_reply| {
-                (
-                    pending_reply,
-                    pending_reply.limit.min(queued.unwrap_or(Duration::MAX)),
-                )
-            })
+            .map(|pending| (pending, pending.limit.min(queued.unwrap_or(Duration::MAX))))
             .chain(state.waiting.iter().map(|wait| (wait, wait.limit)))
             .find(|(pending, limit)| {
                 let connection = &pending.connection;
@@ -428,9 +432,8 @@ impl Pipeline {
 
     pub fn hang_up(&self, cause: &Failure) {
         let connections = take(&mut self.state.lock().connections);
-        connections
-            .iter()
-            .flatten()
-            .for_each(|connection| connection.close(cause.clone()));
+        for connection in connections.iter().flatten() {
+            connection.close(cause.clone());
+        }
     }
 }

@@ -10,12 +10,12 @@ use std::time::Duration;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep, timeout};
 
-use super::connection::Connection;
-use super::dialer::Dialer;
 use super::informants::InformantConnections;
-use super::votes::{self, Vote};
+use super::votes::{self, FailoverVote};
 use crate::config::{Address, Deployment};
 use crate::failure::{Failure, FailureKind};
+use crate::resp::connection::Connection;
+use crate::resp::connection::dialer::Dialer;
 use crate::runtime::{BackgroundRuntime, clock};
 
 /// How long the voters are asked after the last write that needed them.
@@ -25,22 +25,22 @@ const LONGEST_PERIOD: Duration = Duration::from_secs(1);
 const PERIOD_AFTER_FAILURE: Duration = Duration::from_millis(200);
 /// A hold that is valid for less could not be confirmed again in time.
 const SHORTEST_VALIDITY: Duration = Duration::from_millis(50);
-/// Less than a replica is waited for, so a voter that has reached the primary since has done so after the replica's loss.
-/// More than a ping and a question are apart.
+/// How old a voter's contact with the primary may be. It is shorter than the wait for a lost replica, so the
+/// contact came after the loss, and longer than the time from a voter's ping to our question.
 const RECENT: Duration = Duration::from_millis(2500);
 
-pub(super) struct Voters {
+pub(crate) struct Voters {
     dialer: Arc<Dialer>,
     background: BackgroundRuntime,
     connections: InformantConnections,
     /// Has an entry for each voter that a task is asking.
-    answers: watch::Sender<HashMap<Address, Answers>>,
+    answers: watch::Sender<HashMap<Address, VoterState>>,
 }
 
-struct Answers {
+struct VoterState {
     wanted_at: Instant,
     /// It stays true until the times that it names, even if the voter falls silent.
-    vote: Option<Vote>,
+    vote: Option<FailoverVote>,
     failure: Option<Failure>,
 }
 
@@ -57,7 +57,7 @@ impl Voters {
     /// The time before which the primary cannot have been replaced. `None` if it is its cluster's only primary, so
     /// that nobody votes.
     ///
-    /// A primary that has been cut off stays in office for a while. `needs_recent_contact` rules such a one out.
+    /// A primary that is cut off is not replaced at once. With `needs_recent_contact`, such a primary fails the call.
     pub async fn earliest_failover(
         self: &Arc<Self>,
         primary: &Address,
@@ -117,7 +117,7 @@ impl Voters {
                     known.wanted_at = wanted_at;
                     continue;
                 }
-                let none_yet = Answers {
+                let none_yet = VoterState {
                     wanted_at,
                     vote: None,
                     failure: None,
@@ -154,7 +154,7 @@ impl Voters {
         }
     }
 
-    async fn ask(&self, voter: &Address) -> Result<Vote, Failure> {
+    async fn ask(&self, voter: &Address) -> Result<FailoverVote, Failure> {
         let dialer = &self.dialer;
         let question = |connection: Arc<Connection>| async move {
             if let Deployment::Sentinel { service, .. } = &dialer.target.deployment {

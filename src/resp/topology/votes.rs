@@ -7,12 +7,12 @@ use fred::types::Value;
 use futures_util::future::try_join3;
 use tokio::time::Instant;
 
-use super::connection::Connection;
 use super::discovery::{Peers, address_in, has_flag, node, sentinels_in_touch};
-use super::errors;
-use super::frames::{field, items, number, text};
 use crate::config::Address;
 use crate::failure::Failure;
+use crate::resp::connection::Connection;
+use crate::resp::errors;
+use crate::resp::frames::{field, items, number, text};
 use crate::runtime::clock;
 
 /// From a sentinel's finding that a primary is down to naming another, its timer ticks at least four times.
@@ -23,7 +23,7 @@ const QUICKEST_CLUSTER_FAILOVER: Duration = Duration::from_millis(500);
 const ASSUMED_NODE_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// One voter's answer.
-pub(super) struct Vote {
+pub(super) struct FailoverVote {
     /// Is the same for two addresses of one voter.
     voter: String,
     /// Rises with each failover, for sentinels.
@@ -57,7 +57,7 @@ impl Contact {
 /// The time before which the primary cannot have been replaced, if enough voters reach it, and have heard from it
 /// `since` then.
 pub(super) fn earliest_failover<'a>(
-    votes: impl Iterator<Item = &'a Vote> + Clone,
+    votes: impl Iterator<Item = &'a FailoverVote> + Clone,
     primary: &Address,
     since: Option<Instant>,
 ) -> Option<Instant> {
@@ -73,7 +73,10 @@ pub(super) fn earliest_failover<'a>(
     times.get(needed - 1).copied()
 }
 
-pub(super) async fn ask_sentinel(connection: &Connection, service: &str) -> Result<Vote, Failure> {
+pub(super) async fn ask_sentinel(
+    connection: &Connection,
+    service: &str,
+) -> Result<FailoverVote, Failure> {
     let ask =
         |what: &'static str| connection.query("SENTINEL", vec![Value::from(what), service.into()]);
     let asked = clock::now();
@@ -108,7 +111,7 @@ pub(super) async fn ask_sentinel(connection: &Connection, service: &str) -> Resu
     let ids = items(&others).iter();
     let mut ids: Vec<&str> = ids.filter_map(|it| text(field(it, "runid")?)).collect();
     ids.sort_unstable();
-    Ok(Vote {
+    Ok(FailoverVote {
         // Each lists all but itself. Its own id would need a further permission.
         voter: ids.join(" "),
         epoch: field(&about, "config-epoch").and_then(number).unwrap_or(0),
@@ -120,7 +123,7 @@ pub(super) async fn ask_sentinel(connection: &Connection, service: &str) -> Resu
 pub(super) async fn ask_cluster_node(
     connection: &Connection,
     peers: &Peers,
-) -> Result<Vote, Failure> {
+) -> Result<FailoverVote, Failure> {
     let asked = clock::now();
     let setting = vec!["GET".into(), "cluster-node-timeout".into()];
     let (nodes, time, setting) = try_join3(
@@ -155,7 +158,7 @@ pub(super) async fn ask_cluster_node(
         let address = peers.nodes.get(id).filter(|_| is_other_primary);
         reaches.extend(address.map(|address| (address.clone(), contact)));
     }
-    Ok(Vote {
+    Ok(FailoverVote {
         voter: connection.address.to_string(),
         epoch: 0,
         needed: peers.voters.len().saturating_sub(1) / 2 + 1,
@@ -172,23 +175,19 @@ mod tests {
         let (host, start) = ("primary".to_owned(), Instant::now());
         let primary = Address { host, port: 1 };
         let at = |seconds| start + Duration::from_secs(seconds);
+        let contact = |until| {
+            let contact = Contact {
+                heard_at: Some(start),
+                safe_until: at(until),
+            };
+            (primary.clone(), contact)
+        };
         let earliest = |votes: &[(&str, i64, Option<u64>)]| {
-            let vote = |&(voter, epoch, until): &(&str, i64, Option<u64>)| Vote {
+            let vote = |&(voter, epoch, until): &(&str, i64, Option<u64>)| FailoverVote {
                 voter: voter.to_owned(),
                 epoch,
                 needed: 2,
-                reaches: until
-                    .iter()
-                    .map(|&it| {
-                        (
-                            primary.clone(),
-                            Contact {
-                                heard_at: Some(start),
-                                safe_until: at(it),
-                            },
-                        )
-                    })
-                    .collect(),
+                reaches: until.into_iter().map(contact).collect(),
             };
             let votes = Vec::from_iter(votes.iter().map(vote));
             assert_eq!(earliest_failover(votes.iter(), &primary, Some(at(1))), None);

@@ -5,21 +5,21 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
+use super::Pipeline;
 use super::acknowledge::Acknowledged;
-use super::batch::Caller;
-use super::connection::Connection;
-use super::operation::{GrantKey, Operation, Replication};
-use super::pipeline::Pipeline;
-use super::script::Outcome;
+use super::batch::OutcomeSender;
 use crate::failure::{Failure, FailureKind};
+use crate::resp::connection::Connection;
+use crate::resp::script::Outcome;
+use crate::resp::script::operation::{GrantKey, Operation, Replication};
 
 /// An operation that has run, with its caller and its reply.
-pub(super) type Completed = ((Operation, Caller), Result<Outcome, Failure>);
+pub(super) type Completed = ((Operation, OutcomeSender), Result<Outcome, Failure>);
 
 /// A grant or a renewal whose reply is held back.
 struct Unconfirmed {
     operation: Operation,
-    caller: Caller,
+    caller: OutcomeSender,
     outcome: Outcome,
 }
 
@@ -43,7 +43,7 @@ impl Pipeline {
                     Ok(outcome),
                 ) if is_done => {
                     let list = match operation.replication {
-                        // A count that is set holds for renewals too.
+                        // With `replica_acknowledgements` set, a renewal needs them as a grant does.
                         Replication::Wanted(time) if target.settings.acknowledgements.is_none() => {
                             patience = patience.min(time);
                             &mut renewals
@@ -57,7 +57,7 @@ impl Pipeline {
                         outcome,
                     });
                 }
-                // Behind one address, a failover cannot be seen.
+                // With a single address the client cannot see a failover, so it keeps no release for one.
                 (Replication::Repeated, Ok(outcome)) if has_replicas && !target.is_single() => {
                     let _ = caller.send(Ok(outcome));
                     if is_done {
