@@ -1,23 +1,14 @@
 //! One lock on Redis, MySQL and ZooKeeper, which keeps working while any one of them is down:
 //! `cargo run --all-features --example mixed_quorum`. It starts throw-away servers of all three.
 
-#[allow(dead_code)]
-#[path = "../tests/support/mysql_server.rs"]
-mod mysql_server;
-#[allow(dead_code)]
-mod support;
-#[allow(dead_code)]
-#[path = "../tests/support/zookeeper_server.rs"]
-mod zookeeper_server;
-
 use std::process::ExitCode;
 use std::time::Duration;
 
+use harness::example::{Result, exit_code};
+use harness::mysql_server::MysqlServer;
+use harness::redis_server::RedisServer;
+use harness::zookeeper_server::{QUICK, ZooKeeperServer};
 use ferrisson::{Config, RLock, RedLock};
-use mysql_server::MysqlServer;
-use support::Result;
-use support::redis_server::{RedisServer, process};
-use zookeeper_server::{QUICK, ZooKeeperServer};
 
 async fn run() -> Result<()> {
     let mut redis = RedisServer::try_start(&[])?;
@@ -72,5 +63,5 @@ async fn take_turns(situation: &str, first: &RLock, second: &RLock) -> Result<()
 
 #[tokio::main]
 async fn main() -> ExitCode {
-    support::exit_code(run().await)
+    exit_code(run().await)
 }

@@ -1,14 +1,12 @@
 //! A holder that is paused past its lease cannot overwrite the next one's work:
 //! `cargo run --example paused_holder [-- URL]`.
 
-mod support;
-
 use std::process::ExitCode;
 use std::time::Duration;
 
+use harness::example::{Backend, Result, exit_code};
 use ferrisson::Error;
 use ferrisson::codec::LongCodec;
-use support::{Backend, Result, exit_code};
 
 #[tokio::main]
 async fn main() -> ExitCode {

@@ -1,12 +1,10 @@
 //! The usual Redisson snippet, ported line by line: `cargo run --example ported_from_java [-- URL]`.
 
-mod support;
-
 use std::process::ExitCode;
 use std::time::Duration;
 
+use harness::example::{Backend, Result, exit_code};
 use ferrisson::{Client, RLock};
-use support::{Backend, Result};
 
 async fn ported(redisson: &Client) -> Result<()> {
     // RLock lock = redisson.getLock("anyLock");
@@ -83,5 +81,5 @@ async fn run() -> Result<()> {
 
 #[tokio::main]
 async fn main() -> ExitCode {
-    support::exit_code(run().await)
+    exit_code(run().await)
 }

@@ -4,10 +4,11 @@ use std::collections::hash_map::{Entry, HashMap};
 use std::process::Command;
 use std::time::{Duration, Instant, SystemTime};
 
+use harness::peer::{PATIENCE, Peer};
+
 use crate::contender::Contender;
 use crate::load::Tally;
 use crate::occupancy::Occupancy;
-use crate::peer::{PATIENCE, Peer};
 use crate::round::Round;
 use crate::servers::{Servers, Setup};
 use crate::workload::{Object, Workload};

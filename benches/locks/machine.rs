@@ -2,8 +2,9 @@
 
 use std::{fmt, fs, thread};
 
+use harness::redis_server::RedisServer;
+
 use crate::Result;
-use crate::redis_server::RedisServer;
 
 pub struct Machine {
     /// Known on Linux.

@@ -4,19 +4,6 @@
 
 #[path = "../../src/bin/ferrisson/bench/load.rs"]
 mod load;
-#[cfg(feature = "mysql")]
-#[allow(dead_code)]
-#[path = "../../tests/support/mysql_server.rs"]
-mod mysql_server;
-#[path = "../../tests/interop/peer.rs"]
-mod peer;
-#[allow(dead_code)]
-#[path = "../../tests/support/redis_server.rs"]
-mod redis_server;
-#[cfg(feature = "zookeeper")]
-#[allow(dead_code)]
-#[path = "../../tests/support/zookeeper_server.rs"]
-mod zookeeper_server;
 
 mod arena;
 mod chart;
@@ -44,8 +31,6 @@ use arena::Arena;
 use load::Result;
 use machine::Machine;
 use options::Options;
-#[cfg(any(feature = "mysql", feature = "zookeeper"))]
-use redis_server::process;
 use results::Results;
 use workload::Study;
 

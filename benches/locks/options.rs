@@ -5,6 +5,8 @@ use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use harness::flags::{self, number};
+
 use crate::Result;
 use crate::contender::{BACKENDS, Backend, Contender};
 use crate::scale::WATCHDOG;
@@ -38,7 +40,7 @@ impl Options {
     pub fn parse(arguments: &[&str]) -> Result<Self> {
         // `cargo bench` passes this flag.
         let measures = arguments.contains(&"--bench");
-        let mut words = arguments.iter().copied().filter(|&word| word != "--bench");
+        let words = arguments.iter().copied().filter(|&word| word != "--bench");
         let time = |seconds| Duration::from_millis(if measures { seconds * 1000 } else { 100 });
         let size = |full: usize| if measures { full } else { full / 100 };
         let mut options = Self {
@@ -60,14 +62,7 @@ impl Options {
         };
         options.choose_workloads(if measures { "locks" } else { "all" })?;
 
-        while let Some(word) = words.next() {
-            let (flag, value) = word
-                .split_once('=')
-                .unwrap_or_else(|| (word, words.next().unwrap_or_default()));
-            options
-                .set(flag, value)
-                .map_err(|problem| format!("{flag}: {problem}\n\n{}", usage()))?;
-        }
+        flags::parse(words, &usage(), |flag, value| options.set(flag, value))?;
         Ok(options)
     }
 
@@ -98,16 +93,16 @@ impl Options {
             }
             "--out" if value.is_empty() => return Err("expected a folder".into()),
             "--out" => self.out = value.into(),
-            "--rounds" => self.rounds = count(value, 1000)?,
+            "--rounds" => self.rounds = number(value, 1..=1000)?,
             "--seconds" => self.round_length = seconds(value, 0.01..=600.0)?,
             "--warm-up" => self.warm_up = seconds(value, 0.0..=600.0)?,
             "--java-wait" => self.java_wait = seconds(value, 0.01..=600.0)?,
             "--held" => {
-                let sizes = value.split(',').map(|size| count(size, 1_000_000));
+                let sizes = value.split(',').map(|size| number(size, 1..=1_000_000));
                 self.held = sizes.collect::<Result<_>>()?;
             }
             "--hold" => self.hold = seconds(value, 0.01..=600.0)?,
-            "--waiters" => self.waiters = count(value, 100_000)?,
+            "--waiters" => self.waiters = number(value, 1..=100_000)?,
             "--listen" => self.listen = seconds(value, 0.01..=25.0)?,
             _ => return Err("no such option".into()),
         }
@@ -145,16 +140,8 @@ fn select<T: Copy>(all: &[T], list: &str, matches: impl Fn(&T, &str) -> bool) ->
     Ok(all.iter().copied().filter(listed).collect())
 }
 
-fn count(value: &str, most: usize) -> Result<usize> {
-    let count = value.parse().ok().filter(|n| (1..=most).contains(n));
-    Ok(count.ok_or_else(|| format!("expected a number from 1 to {most}"))?)
-}
-
 fn seconds(value: &str, range: RangeInclusive<f64>) -> Result<Duration> {
-    match value.parse() {
-        Ok(seconds) if range.contains(&seconds) => Ok(Duration::from_secs_f64(seconds)),
-        _ => Err(format!("expected seconds from {} to {}", range.start(), range.end()).into()),
-    }
+    number(value, range).map(Duration::from_secs_f64)
 }
 
 pub fn usage() -> String {

@@ -3,9 +3,10 @@
 use std::any::Any;
 use std::time::Duration;
 
+use harness::redis_server::{RedisServer, wait_until};
+
 use crate::Result;
 use crate::delay::DelayProxy;
-use crate::redis_server::{RedisServer, wait_until};
 
 const ADDED_ROUND_TRIP: Duration = Duration::from_millis(1);
 const PRIMARIES: usize = 3;
@@ -110,7 +111,7 @@ impl Servers {
     /// With its default settings, so each commit waits for the disk.
     #[cfg(feature = "mysql")]
     fn add_mysql(&mut self) -> Result<()> {
-        let server = crate::mysql_server::MysqlServer::try_start(&[])?;
+        let server = harness::mysql_server::MysqlServer::try_start(&[])?;
         self.add(server.url(), server);
         Ok(())
     }
@@ -118,7 +119,7 @@ impl Servers {
     /// With its default settings, so each write waits for the disk.
     #[cfg(feature = "zookeeper")]
     fn add_zookeeper(&mut self) -> Result<()> {
-        let server = crate::zookeeper_server::ZooKeeperServer::try_start(&[])?;
+        let server = harness::zookeeper_server::ZooKeeperServer::try_start(&[])?;
         self.add(server.url(), server);
         Ok(())
     }

@@ -3,11 +3,11 @@
 use std::io;
 use std::path::Path;
 
+use harness::example::Result;
 use ferrisson::RLock;
 use tokio::task::{JoinSet, yield_now};
 
 use crate::stock::Stock;
-use crate::support::Result;
 
 /// Runs that many buyers as tasks, and returns how many items they were sold.
 pub async fn shop(buyers: usize, stock: &Path, lock: Option<RLock>) -> Result<u64> {

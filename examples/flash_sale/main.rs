@@ -5,16 +5,14 @@
 mod buyers;
 mod shops;
 mod stock;
-#[path = "../support/mod.rs"]
-mod support;
 
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
+use harness::example::{Backend, Result, exit_code};
 use ferrisson::RLock;
 use shops::Shop;
 use stock::Stock;
-use support::{Backend, Result};
 use tempfile::NamedTempFile;
 
 const ITEMS: u64 = 2000;
@@ -110,5 +108,5 @@ async fn run(arguments: Vec<String>) -> Result<()> {
 
 #[tokio::main]
 async fn main() -> ExitCode {
-    support::exit_code(run(std::env::args().skip(1).collect()).await)
+    exit_code(run(std::env::args().skip(1).collect()).await)
 }

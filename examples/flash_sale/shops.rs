@@ -4,8 +4,9 @@ use std::io::{self, BufRead, BufReader, Lines, Write};
 use std::path::Path;
 use std::process::{ChildStdout, Command, Stdio};
 
-use crate::support::redis_server::process::Process;
-use crate::support::{Backend, Result};
+use harness::process::Process;
+use harness::example::{Backend, Result};
+
 use crate::{BUYERS_PER_PROCESS, buyers};
 
 /// The first argument of a shop's process. The stock's path, the lock's name (or none) and the URLs follow.

@@ -1,12 +1,12 @@
 //! Serves a flash sale over HTTP: `cargo run --features tower --example web_shop [-- URL]`.
 
 mod shop;
-#[path = "../support/mod.rs"]
-mod support;
+#[cfg(test)]
+mod tests;
 
 use std::process::ExitCode;
 
-use support::{Backend, Result, exit_code};
+use harness::example::{Backend, Result, exit_code};
 use tokio::net::TcpListener;
 
 #[tokio::main]

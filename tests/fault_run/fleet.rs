@@ -7,13 +7,13 @@ use std::process::{Command, Stdio};
 
 use std::{env, thread};
 
+use harness::proxy::Proxy;
+use harness::process::Process;
 use fastrand::Rng;
 
 use crate::history::{Event, Journal};
 use crate::pace::{Load, STALL, comes_true, fault_length, millis, percent};
 use crate::servers::Route;
-use crate::support::Proxy;
-use crate::support::process::Process;
 use crate::{Result, client, java};
 
 pub const CLIENTS: usize = 3;

@@ -3,9 +3,10 @@
 use std::path::Path;
 use std::process::Command;
 
+use harness::peer::class_path;
+
 use crate::client::{INTERVAL, Object, PERMITS, RATE};
 use crate::pace::{LEASE, RESPONSE_TIMEOUT};
-use crate::support::class_path;
 
 /// Java's clients are numbered from here.
 pub const FIRST_NUMBER: u32 = 1_000_000;

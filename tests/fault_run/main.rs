@@ -14,7 +14,6 @@ mod progress;
 mod proof;
 mod report;
 mod servers;
-mod support;
 mod trial;
 
 use std::process::ExitCode;
@@ -27,7 +26,6 @@ use network::Network;
 use options::Options;
 use progress::Progress;
 use servers::Backend;
-use support::redis_server;
 use trial::Outcome;
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use harness::flags::{self, number};
+
 use crate::Result;
 use crate::pace::Load;
 use crate::servers::{BACKENDS, Backend};
@@ -28,34 +30,23 @@ impl Options {
             },
             faults: 0,
         };
-        let mut words = arguments.iter().copied();
-        while let Some(word) = words.next() {
-            let (flag, value) = word
-                .split_once('=')
-                .unwrap_or_else(|| (word, words.next().unwrap_or_default()));
-            options
-                .set(flag, value)
-                .map_err(|problem| format!("{flag:?}: {problem}\n\n{}", usage()))?;
-        }
+        let words = arguments.iter().copied();
+        flags::parse(words, &usage(), |flag, value| options.set(flag, value))?;
         Ok(options)
     }
 
     fn set(&mut self, flag: &str, value: &str) -> Result<()> {
-        let number = || value.parse().map_err(|_| "expected a whole number");
-        let up_to = |most: u32| {
-            let small = value.parse::<u32>().ok().filter(|number| *number <= most);
-            small.ok_or(format!("expected a whole number up to {most}"))
-        };
+        let any_number = || number(value, 0..=u64::MAX);
         match flag {
-            "--seed" => self.seed = number()?,
+            "--seed" => self.seed = any_number()?,
             "--long" => {
-                (self.seed, self.grants, self.faults) = (number()?, 2_000_000, 4_000);
+                (self.seed, self.grants, self.faults) = (any_number()?, 2_000_000, 4_000);
                 (self.load.pause, self.load.crowd) = (Duration::from_millis(10), 64);
             }
-            "--pause" => self.load.pause = Duration::from_millis(up_to(1000)?.into()),
-            "--crowd" => self.load.crowd = up_to(Load::LARGEST_CROWD)?,
-            "--grants" => self.grants = number()?,
-            "--faults" => self.faults = number()?,
+            "--pause" => self.load.pause = Duration::from_millis(number(value, 0..=1000)?),
+            "--crowd" => self.load.crowd = number(value, 0..=Load::LARGEST_CROWD)?,
+            "--grants" => self.grants = any_number()?,
+            "--faults" => self.faults = any_number()?,
             "--backends" => {
                 self.backends = value
                     .split(',')

@@ -5,8 +5,9 @@
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::SeqCst};
 use std::thread;
 
+use harness::timing::TICK;
+
 use crate::options::Options;
-use crate::support::TICK;
 
 pub struct Progress {
     grants_left: AtomicU64,

@@ -2,6 +2,8 @@
 
 use std::time::{Duration, Instant};
 
+use harness::timing::PATIENCE;
+use harness::redis_server::RedisServer;
 use fastrand::Rng;
 use tempfile::TempDir;
 
@@ -10,7 +12,6 @@ use crate::fleet::{CLIENTS, ClientFault, Fleet};
 use crate::history::{self, CONTROLLER, Journal};
 use crate::pace::Load;
 use crate::servers::Route;
-use crate::support::{PATIENCE, RedisServer};
 use crate::{Result, client};
 
 /// Gives the number of freezes that it took.

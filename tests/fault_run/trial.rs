@@ -7,6 +7,7 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Instant;
 use std::{fmt, iter, thread};
 
+use harness::timing::{PATIENCE, SLACK};
 use fastrand::Rng;
 use parking_lot::Mutex;
 
@@ -19,7 +20,6 @@ use crate::options::Options;
 use crate::pace::{FAIR_LOCK_PATIENCE, LEASE, comes_true, millis};
 use crate::progress::{Progress, Share};
 use crate::servers::{Backend, Context, Servers};
-use crate::support::{PATIENCE, SLACK};
 use crate::{Result, java};
 
 pub struct Outcome {

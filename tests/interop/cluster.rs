@@ -1,8 +1,8 @@
 //! Redisson and Rust on one Redis Cluster.
 
+use harness::cluster_servers::ClusterServers;
 use ferrisson::PubSub;
 
-use crate::cluster_servers::ClusterServers;
 use crate::contention::assert_java_gets_its_turns;
 use crate::family;
 use crate::fleet::Fleet;

@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
+use harness::redis_server::RedisServer;
 use ferrisson::{Client, Config};
 
 use crate::fleet::Java;
-use crate::redis_server::RedisServer;
 
 #[tokio::test]
 async fn what_redisson_writes_for_each_deployment_leads_to_javas_locks() {

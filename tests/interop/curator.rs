@@ -5,11 +5,11 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::{Duration, Instant};
 
+use harness::zookeeper_server::ZooKeeperServer;
 use ferrisson::{Client, Config, RLock};
 use tokio::task::JoinSet;
 
 use crate::fleet::{Java, LONG_LEASE, soon, until};
-use crate::zookeeper_server::ZooKeeperServer;
 
 pub const PATH: &str = "/locks/orders";
 

@@ -1,9 +1,9 @@
 //! Data objects, with the matching codec on both sides.
 
+use harness::cluster_servers::ClusterServers;
 use ferrisson::codec::{ByteArrayCodec, LongCodec, StringCodec};
 use ferrisson::{Error, Result};
 
-use crate::cluster_servers::ClusterServers;
 use crate::fleet::{Fleet, LONG_LEASE, Servers, millis, soon};
 
 #[tokio::test]

@@ -5,13 +5,12 @@ use std::slice;
 use std::str::FromStr;
 use std::time::{Duration, Instant};
 
+use harness::cluster_servers::ClusterServers;
+use harness::peer::{PATIENCE, Peer};
+use harness::redis_server::RedisServer;
 use ferrisson::{Client, Config};
 use redis::FromRedisValue;
 use tokio::time::{sleep, timeout};
-
-use crate::cluster_servers::ClusterServers;
-use crate::peer::{PATIENCE, Peer};
-use crate::redis_server::RedisServer;
 
 /// Far longer than `PATIENCE`: whoever gets a lock in a test was not let in by the end of this lease.
 pub const LONG_LEASE: Duration = Duration::from_secs(3600);

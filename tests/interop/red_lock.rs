@@ -1,9 +1,9 @@
 //! A quorum shared with Java's `RedissonRedLock` on the same servers.
 
+use harness::redis_server::RedisServer;
 use ferrisson::RedLock;
 
 use crate::fleet::{Fleet, LONG_LEASE, soon};
-use crate::redis_server::RedisServer;
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_java_red_lock_and_a_quorum_exclude_and_wake_each_other() {

@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
+use harness::redis_server::RedisServer;
+
 use crate::fleet::{Fleet, LONG_LEASE, millis, soon, until};
-use crate::redis_server::RedisServer;
 use crate::wake_up::assert_each_wakes_the_other;
 
 #[tokio::test(flavor = "multi_thread")]

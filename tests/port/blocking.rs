@@ -6,11 +6,11 @@ use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 use std::thread;
 use std::time::Duration;
 
+use harness::redis_server::RedisServer;
 use ferrisson::blocking::{Client, LockGuard, RLock};
 use ferrisson::{Config, Error, LossReason, RateType, Result};
 
 use crate::data::{LONG, PATIENCE};
-use crate::redis_server::RedisServer;
 
 const BRIEF: Duration = Duration::from_millis(100);
 

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
+use harness::proxy::Proxy;
 use futures_util::future::BoxFuture;
 
-use super::proxy::Proxy;
 use super::{Fixture, Networked};
 
 /// Any [`Fixture`].

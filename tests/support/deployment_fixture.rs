@@ -3,13 +3,13 @@
 use std::net::SocketAddr;
 use std::sync::Arc;
 
+use harness::detours::detour;
+use harness::proxy::Proxy;
+use harness::topology::Topology;
 use parking_lot::Mutex;
 use tokio::task::block_in_place;
 
-use super::detours::detour;
 use super::fragile::Fragile;
-use super::proxy::Proxy;
-use super::topology::Topology;
 use super::{ClusterServers, Fixture, Networked, RedisServer, SentinelServers};
 
 /// On servers that later tests use again, so they must be left as they were.

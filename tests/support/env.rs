@@ -4,13 +4,14 @@ use std::ops::Deref;
 use std::sync::Arc;
 use std::{mem, slice};
 
+use harness::eventually;
+use harness::proxy::Proxy;
 use ferrisson::{Client, Config, Error, RLock, RedLock};
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
 
 use super::any::{Reachable, Servers};
 use super::holder::Holder;
-use super::proxy::Proxy;
 use super::{Kind, LONG, Subject, names_in, usual};
 
 /// The lock of tests that need only one.

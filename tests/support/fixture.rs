@@ -1,6 +1,6 @@
 //! What a backend provides to run the shared tests.
 
-use super::proxy::Proxy;
+use harness::proxy::Proxy;
 
 /// The servers of one backend, started for one test.
 pub trait Fixture: Sized + Send + Sync + 'static {

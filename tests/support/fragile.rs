@@ -3,8 +3,9 @@
 use std::net::SocketAddr;
 use std::sync::OnceLock;
 
+use harness::proxy::Proxy;
+
 use super::Networked;
-use super::proxy::Proxy;
 
 /// One proxy in front of the servers that these URLs name, and the URLs that lead through it.
 pub fn proxy_for(urls: &[String]) -> (Proxy, Vec<String>) {

@@ -7,11 +7,11 @@ use std::process::{Command, Stdio};
 use std::sync::Arc;
 use std::{env, thread};
 
+use harness::process::Process;
 use parking_lot::Mutex;
 use tokio::sync::mpsc;
 
 use super::env::{fullest_lock, open};
-use super::process::Process;
 use super::{Error, NAME, brisk, off_runtime, soon};
 
 const URLS_VARIABLE: &str = "FERRISSON_TEST_HOLDER_URLS";

@@ -1,7 +1,8 @@
 //! Redis as a provider sells it: one address, and behind it a proxy that refuses a good deal.
 
+use harness::proxy::Proxy;
+
 use super::fragile::{Fragile, proxy_for};
-use super::proxy::Proxy;
 use super::{Fixture, Networked, Redis, Tap};
 
 pub struct Managed {

@@ -1,9 +1,9 @@
 //! A quorum of Redis, MySQL and ZooKeeper as one fixture.
 
+use harness::proxy::Proxy;
 use ferrisson::Client;
 
 use super::fragile::{Fragile, proxy_for};
-use super::proxy::Proxy;
 use super::{Fixture, Instant, Mysql, Networked, Redis, SLACK, TICK, ZooKeeper, sleep};
 
 pub struct Mixed {

@@ -4,12 +4,12 @@ use std::net::SocketAddr;
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use harness::proxy::Proxy;
 use mysql_async::prelude::{FromRow, Queryable};
 use mysql_async::{Conn, Error, OptsBuilder};
 use parking_lot::{Mutex, MutexGuard};
 
 use super::fragile::{Fragile, proxy_for};
-use super::proxy::Proxy;
 use super::{Fixture, MysqlServer, Networked};
 
 /// The log is still written at each commit, so a killed server keeps its data. The short `wait_timeout`

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
+use harness::proxy::{Opaque, Protocol, Proxy, Trap};
 use parking_lot::Mutex;
 
-use super::proxy::{Opaque, Protocol, Proxy, Trap};
 use super::{Env, Mysql, Subject, usual};
 
 /// The length and the number of an OK packet, its mark, and one affected row.

@@ -1,7 +1,8 @@
 //! Independent Redis servers as one fixture.
 
+use harness::proxy::Proxy;
+
 use super::fragile::{Fragile, proxy_for};
-use super::proxy::Proxy;
 use super::{Fixture, Networked, Redis};
 
 pub type RedLock3 = Redises<3>;

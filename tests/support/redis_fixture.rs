@@ -5,12 +5,13 @@ use std::collections::HashMap;
 use std::net::SocketAddr;
 use std::sync::Arc;
 
+use harness::eventually;
+use harness::proxy::Proxy;
 use parking_lot::{Mutex, MutexGuard};
 use redis::FromRedisValue;
 
 use super::env::Tune;
 use super::fragile::{Fragile, proxy_for};
-use super::proxy::Proxy;
 use super::{Env, Fixture, Networked, RedisServer, Subject, Tap};
 
 pub struct Redis {

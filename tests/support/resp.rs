@@ -4,9 +4,8 @@ use std::net::SocketAddr;
 use std::ops::Deref;
 use std::sync::Arc;
 
+use harness::proxy::{Fault, Protocol, Proxy, Trap};
 use parking_lot::Mutex;
-
-use super::proxy::{Fault, Protocol, Proxy, Trap};
 
 /// A command's name and arguments.
 pub type Command = Vec<String>;

@@ -4,12 +4,12 @@ use std::net::SocketAddr;
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use harness::process::Process;
+use harness::proxy::Proxy;
+use harness::zookeeper_server::ZooKeeperServer;
 use zookeeper_client::{Client, Error};
 
 use super::fragile::{Fragile, proxy_for};
-use super::process::Process;
-use super::proxy::Proxy;
-use super::zookeeper_server::ZooKeeperServer;
 use super::{Fixture, LONG, Networked};
 
 static SERVER: LazyLock<(ZooKeeperServer, Process)> = LazyLock::new(|| {

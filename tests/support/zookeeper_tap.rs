@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
+use harness::proxy::{Protocol, Proxy, Trap};
 use parking_lot::Mutex;
 
 use super::env::Tune;
-use super::proxy::{Protocol, Proxy, Trap};
 use super::{Env, Fault, Subject, ZooKeeper};
 
 /// With its number in the protocol.

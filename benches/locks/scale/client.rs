@@ -5,13 +5,13 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::time::Duration;
 
+use harness::peer::{PATIENCE, Peer};
 use ferrisson::{Client, LockGuard};
 use rustix::time::{ClockId, clock_gettime};
 use tokio::task::JoinSet;
 
 use super::name;
 use crate::machine::proc_field;
-use crate::peer::{PATIENCE, Peer};
 use crate::{Result, worker};
 
 /// The first argument of the process. The URL follows.

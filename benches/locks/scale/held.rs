@@ -3,6 +3,7 @@
 use std::thread;
 use std::time::{Duration, Instant};
 
+use harness::redis_server::RedisServer;
 use serde_json::{Value, json};
 
 use super::client::ClientProcess;
@@ -10,7 +11,6 @@ use super::traffic::Traffic;
 use super::{WATCHDOG, name};
 use crate::Result;
 use crate::options::Options;
-use crate::redis_server::RedisServer;
 use crate::results::millis;
 
 /// Each size has a server and a client of its own. They acquire one after another, and then hold side by side.

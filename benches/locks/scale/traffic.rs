@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use harness::redis_server::RedisServer;
+
 use crate::Result;
-use crate::redis_server::RedisServer;
 
 /// Calls by command, since `reset`. Redis also counts those that scripts make.
 pub struct Traffic(pub BTreeMap<String, u64>);

@@ -5,6 +5,7 @@
 use std::thread;
 use std::time::{Duration, Instant};
 
+use harness::redis_server::RedisServer;
 use serde_json::{Value, json};
 
 use super::WATCHDOG;
@@ -12,7 +13,6 @@ use super::client::ClientProcess;
 use super::traffic::Traffic;
 use crate::Result;
 use crate::options::Options;
-use crate::redis_server::RedisServer;
 use crate::results::millis;
 
 /// For the attempt that follows each subscription. Waiting for silence instead would beg the question.

@@ -1,5 +1,6 @@
 //! What a client does once the faults have ended.
 
+use harness::timing::PATIENCE;
 use ferrisson::{Client, Error, RLock, Result};
 use futures_util::future::join_all;
 
@@ -9,7 +10,6 @@ use super::workload::Crew;
 use crate::board::Tally;
 use crate::history::{Event, Mode};
 use crate::servers::Backend;
-use crate::support::PATIENCE;
 
 pub struct Ending<'a> {
     pub client: &'a Client,

@@ -17,6 +17,8 @@ use std::sync::Arc;
 use std::time::Duration;
 use std::{io, panic, thread};
 
+use harness::timing::{PATIENCE, TICK};
+use harness::wait::single_thread_runtime;
 use fastrand::Rng;
 use ferrisson::{Client, Config, Error, RedLock};
 use futures_util::future::join_all;
@@ -30,7 +32,6 @@ use crate::board::Tally;
 use crate::fleet::{CLIENTS, SPARED};
 use crate::pace::{Load, scale};
 use crate::servers::Backend;
-use crate::support::{PATIENCE, TICK, single_thread_runtime};
 use ending::Ending;
 pub use places::{INTERVAL, Object, PERMITS, RATE, SLOW_LOCKS, name_of};
 use witness::Witness;

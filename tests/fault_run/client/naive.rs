@@ -5,6 +5,7 @@
 
 use std::sync::Arc;
 
+use harness::timing::TICK;
 use redis::aio::MultiplexedConnection;
 use tokio::time::sleep;
 
@@ -13,7 +14,6 @@ use super::witness::Witness;
 use crate::Result;
 use crate::history::now;
 use crate::pace::LEASE;
-use crate::support::TICK;
 
 pub async fn contend(url: &str, witness: Arc<Witness>) -> Result<()> {
     let client = redis::Client::open(url)?;

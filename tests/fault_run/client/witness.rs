@@ -5,6 +5,7 @@ use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
+use harness::timing::TICK;
 use parking_lot::Mutex;
 use tokio::sync::SetOnce;
 use tokio::task::yield_now;
@@ -13,7 +14,6 @@ use tokio::time::sleep;
 use super::places::Place;
 use crate::board::{Board, Tally};
 use crate::history::{Event, Hold, Journal, now};
-use crate::support::TICK;
 
 pub struct Witness {
     pub journal: Journal,

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use std::time::Duration;
 
+use harness::wait::cancel_after;
 use fastrand::Rng;
 use ferrisson::{Client, Error, Owner, RLock, Result};
 use tokio::time::{sleep, timeout};
@@ -15,7 +16,6 @@ use super::witness::Witness;
 use crate::board::Tally;
 use crate::history::Mode;
 use crate::pace::{LEASE, millis, percent};
-use crate::support::cancel_after;
 
 /// Tasks of each client that use the same objects in the same way.
 #[derive(Clone)]

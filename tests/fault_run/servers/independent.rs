@@ -5,6 +5,10 @@
 use std::net::SocketAddr;
 use std::thread;
 
+use harness::mysql_server::MysqlServer;
+use harness::proxy::Proxy;
+use harness::redis_server::RedisServer;
+use harness::zookeeper_server::ZooKeeperServer;
 use fastrand::Rng;
 use mysql_async::prelude::Queryable;
 
@@ -12,7 +16,6 @@ use super::ServerFault::{self, *};
 use super::{Context, Route, Servers, leftovers, redis_faults};
 use crate::Result;
 use crate::pace::{comes_true, fault_length};
-use crate::support::{MysqlServer, Proxy, RedisServer, ZooKeeperServer};
 
 /// A short log is loaded quickly.
 pub const DURABLE: &[&str] = [

@@ -1,5 +1,9 @@
 //! What each kind of server still keeps for locks.
 
+use harness::mysql_server::MysqlServer;
+use harness::redis_server::RedisServer;
+use harness::zookeeper_server::ZooKeeperServer;
+use harness::wait::single_thread_runtime;
 use mysql_async::prelude::Queryable;
 use mysql_async::{Conn, Opts};
 use redis::RedisError;
@@ -7,7 +11,6 @@ use zookeeper_client::{Client, Error};
 
 use crate::Result;
 use crate::pace::REQUEST_LIFE;
-use crate::support::{MysqlServer, RedisServer, ZooKeeperServer, single_thread_runtime};
 
 pub fn in_redises(servers: &[RedisServer]) -> Result<Vec<String>> {
     let lists: Result<Vec<_>> = servers.iter().map(in_redis).collect();

@@ -7,10 +7,10 @@ mod proxied;
 mod redis_faults;
 mod replicated;
 
+use harness::proxy::Proxy;
 use fastrand::Rng;
 
 use crate::Result;
-use crate::support::Proxy;
 pub use context::Context;
 use independent::{Independent, Server};
 

@@ -2,6 +2,8 @@
 
 use std::thread;
 
+use harness::proxy::Proxy;
+use harness::sharding_proxy::ShardingProxy;
 use fastrand::Rng;
 
 use super::ServerFault::{self, *};
@@ -9,7 +11,6 @@ use super::independent::DURABLE;
 use super::{Context, Route, Servers, leftovers, redis_faults};
 use crate::Result;
 use crate::pace::fault_length;
-use crate::support::{Proxy, ShardingProxy};
 
 /// It passes on the commands that could make it look like one server.
 pub fn start() -> Box<dyn Servers> {

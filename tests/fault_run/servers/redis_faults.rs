@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 use std::thread;
 use std::time::Duration;
 
+use harness::redis_server::RedisServer;
+
 use super::Context;
 use crate::history::{Loss, now};
 use crate::pace::{LEASE, RESPONSE_TIMEOUT};
-use crate::support::RedisServer;
 
 /// The `maxmemory` of a server that evicts.
 pub const CACHE_SIZE: &str = "16mb";

@@ -4,6 +4,11 @@ use std::net::SocketAddr;
 use std::thread;
 use std::time::Duration;
 
+use harness::cluster_servers::ClusterServers;
+use harness::redis_server::{RedisServer, wait_until};
+use harness::sentinel_servers::{SERVICE, SentinelServers};
+use harness::topology::Topology;
+use harness::detours::detour;
 use fastrand::Rng;
 
 use super::ServerFault::{self, *};
@@ -12,9 +17,6 @@ use crate::Result;
 use crate::client::{SLOW_LOCKS, name_of};
 use crate::history::now;
 use crate::pace::{DETECTION_TIMES, LEASE, fault_length};
-use crate::support::{
-    ClusterServers, RedisServer, SERVICE, SentinelServers, Topology, detour, wait_until,
-};
 
 /// What the two do differently in a run.
 trait Deployment: Topology {

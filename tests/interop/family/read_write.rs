@@ -3,10 +3,11 @@
 use std::mem::replace;
 use std::time::Duration;
 
+use harness::redis_server::RedisServer;
+
 use super::{BRISK, LONG, brisk_client, only_woken, waiter, woken};
 use crate::contention::assert_no_update_is_lost;
 use crate::fleet::{Fleet, LONG_LEASE, Servers, millis, until};
-use crate::redis_server::RedisServer;
 
 /// No shorter than Rust's, and out of step with it.
 const JAVA_WATCHDOG: Duration = BRISK.saturating_add(Duration::from_millis(1100));

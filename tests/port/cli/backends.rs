@@ -1,13 +1,13 @@
 //! Every subcommand on every backend.
 
+use harness::cluster_servers::ClusterServers;
+use harness::mysql_server::MysqlServer;
+use harness::redis_server::RedisServer;
+use harness::zookeeper_server::ZooKeeperServer;
 use nix::sys::signal::Signal::SIGTERM;
 
 use super::status::{assert_shows_and_frees_a_read_write_lock, connect, force_with};
 use super::{BUSY, Cli, LOST};
-use crate::cluster_servers::ClusterServers;
-use crate::mysql_server::MysqlServer;
-use crate::redis_server::RedisServer;
-use crate::zookeeper_server::ZooKeeperServer;
 
 /// `known` are those of `count`, `ttl_ms` and `waiters` that the backend can tell.
 fn assert_every_subcommand_works(cli: &Cli, known: &[&str]) {

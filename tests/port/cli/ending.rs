@@ -3,14 +3,14 @@
 use std::fs;
 use std::os::unix::process::CommandExt;
 
+use harness::cluster_servers::ClusterServers;
+use harness::redis_server::{RedisServer, wait_for, wait_until};
 use nix::sys::signal::Signal::{SIGCONT, SIGKILL, SIGSTOP};
 use nix::sys::signal::{kill, killpg};
 use nix::unistd::Pid;
 
 use super::run::{on_redis, script};
 use super::{Cli, LOST, Running};
-use crate::cluster_servers::ClusterServers;
-use crate::redis_server::{RedisServer, wait_for, wait_until};
 
 /// A shell and its child, which both outlive `SIGTERM`.
 pub const STUBBORN: &str =

@@ -17,13 +17,12 @@ use std::process::{Command, Stdio};
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 
+use harness::process::Process;
+use harness::redis_server::{wait_for, wait_until};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use parking_lot::Mutex;
 use serde_json::Value;
-
-use crate::process::Process;
-use crate::redis_server::{wait_for, wait_until};
 
 const PROGRAM: &str = env!("CARGO_BIN_EXE_ferrisson");
 const USAGE: i32 = 64;

@@ -4,10 +4,10 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::process::Command;
 
+use harness::redis_server::RedisServer;
 use nix::sys::signal::Signal::{SIGHUP, SIGTERM, SIGUSR1};
 
 use super::{BUSY, Cli, LOST, PROGRAM, Running, UNAVAILABLE};
-use crate::redis_server::RedisServer;
 
 pub fn on_redis() -> (Cli, RedisServer) {
     let server = RedisServer::start();

@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
+use harness::redis_server::RedisServer;
 use ferrisson::{Client, Config, Error, LockGuard, LockKind, LockStatus, RLock};
 use serde_json::json;
 use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};
 
 use super::{Cli, OTHER};
-use crate::redis_server::RedisServer;
 
 const OWNER: &str = "0b9c3f0e-5a57-4c1e-9d0a-6f1f4f6f2b11:42";
 const PATIENCE: Duration = Duration::from_secs(30);

@@ -1,22 +1,14 @@
 //! A command on a machine that is suspended.
 
-#[allow(dead_code)]
-#[path = "../../support/fake_system.rs"]
-mod fake_system;
-
 use std::time::Duration;
 
-use fake_system::FakeSystem;
+use harness::fake_system::FakeSystem;
 use nix::sys::signal::Signal::{SIGCONT, SIGSTOP};
-use tokio::time::timeout;
 
 use super::LOST;
 use super::ending::{Group, STUBBORN};
 use super::run::{on_redis, script};
 
-type Outcome = ferrisson::Result<()>;
-
-const TEST_LIMIT: Duration = Duration::from_secs(60);
 const NIGHT: Duration = Duration::from_secs(8 * 3600);
 
 #[test]

@@ -2,9 +2,10 @@
 
 use std::process::Command;
 
+use harness::redis_server::RedisServer;
+
 use super::ending::{Group, STUBBORN};
 use super::{Cli, PROGRAM, Running};
-use crate::redis_server::RedisServer;
 
 const ASK_TWICE: &str = r#"echo inside; read -r a; echo "first=$a"; read -r b; echo "second=$b""#;
 

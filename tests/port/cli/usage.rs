@@ -2,8 +2,9 @@
 
 use std::fs;
 
+use harness::redis_server::RedisServer;
+
 use super::{CONFIG, Cli, USAGE};
-use crate::redis_server::RedisServer;
 
 #[test]
 fn there_is_no_default_server() {

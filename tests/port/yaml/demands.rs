@@ -2,10 +2,10 @@
 
 use std::convert::Infallible;
 
+use harness::redis_server::RedisServer;
 use ferrisson::{Client, RedLock};
 
 use super::{assert_refused, connect, cycle, read, single};
-use crate::redis_server::RedisServer;
 
 #[tokio::test]
 async fn a_java_name_mapper_needs_one_from_the_caller() {
@@ -54,7 +54,7 @@ async fn a_tls_address_is_encrypted_and_its_java_stores_need_pem_from_the_caller
     let (certificate, key) = (made.cert.pem(), made.signing_key.serialize_pem());
     let pem = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&pem, format!("{certificate}{key}")).unwrap();
-    let port = crate::redis_server::process::Port::reserve().unwrap();
+    let port = harness::process::Port::reserve().unwrap();
     let (port, pem) = (port.number().to_string(), pem.path().to_str().unwrap());
     let arguments = [
         ["--tls-port", &port],

@@ -2,11 +2,11 @@
 
 use std::time::{Duration, Instant};
 
+use harness::redis_server::RedisServer;
 use ferrisson::{Client, Config, Error};
 use tokio::time::{sleep, timeout};
 
 use super::{PATIENCE, connect, cycle, follow, primary_and_replica, read};
-use crate::redis_server::RedisServer;
 
 fn listing(nodes: &[RedisServer]) -> Config {
     let urls: Vec<String> = nodes.iter().rev().map(RedisServer::url).collect();
@@ -31,7 +31,7 @@ async fn a_holder_and_a_waiter_follow_a_swap_of_roles() {
     let wanted = other.get_lock("orders");
     let waiter = tokio::spawn(async move { wanted.acquire().await });
     let listens_on = |node: &RedisServer| {
-        crate::redis_server::wait_until("the waiter listens", || {
+        harness::redis_server::wait_until("the waiter listens", || {
             !node
                 .insist::<Vec<String>>(&["PUBSUB", "CHANNELS", "redisson*"])
                 .is_empty()

@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
+use harness::redis_server::{RedisServer, wait_until};
 use ferrisson::{Client, Error};
 
 use super::{assert_refused, connect, cycle, primary_and_replica, read, single};
-use crate::redis_server::{RedisServer, wait_until};
 
 #[tokio::test]
 async fn the_login_comes_from_the_caller_an_address_the_top_level_or_the_section() {

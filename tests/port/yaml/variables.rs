@@ -1,9 +1,9 @@
 //! Spring's variables, and what only looks like a variable. Cargo sets `CARGO_PKG_NAME` for its tests.
 
+use harness::redis_server::RedisServer;
 use ferrisson::Config;
 
 use super::{assert_refused, connect, read, single};
-use crate::redis_server::RedisServer;
 
 /// The prefix is on line 4.
 fn prefixed(url: &str, prefix: &str) -> String {

@@ -1,19 +1,19 @@
-//! The flash-sale endpoint of the example, over HTTP.
-
-#[path = "../../examples/web_shop/shop.rs"]
-mod shop;
+//! The flash-sale endpoint, over HTTP.
 
 use std::net::SocketAddr;
 use std::time::Duration;
 
+use harness::timing::LONG;
+use harness::redis_server::RedisServer;
 use ferrisson::{Client, Config, Result};
 use futures_util::future::join_all;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::time::{sleep, timeout};
 
-use crate::data::{LONG, PATIENCE};
-use crate::redis_server::RedisServer;
+use crate::shop;
+
+const PATIENCE: Duration = Duration::from_secs(20);
 
 struct Shop {
     client: Client,

@@ -30,6 +30,7 @@ pub fn task<T: Send + 'static>(
 }
 
 /// Asserts the variant of a call's error, and gives its message.
+#[macro_export]
 macro_rules! assert_fails {
     ($result:expr, $variant:ident) => {
         match $result {
@@ -41,6 +42,7 @@ macro_rules! assert_fails {
 }
 
 /// Asserts that a call failed with `Lost`, for this reason.
+#[macro_export]
 macro_rules! assert_lost {
     ($result:expr, $reason:ident) => {
         match $result {

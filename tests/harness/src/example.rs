@@ -1,13 +1,10 @@
 //! Finds a backend for an example.
 
-#[allow(dead_code)]
-#[path = "../../tests/support/redis_server.rs"]
-pub mod redis_server;
-
 use std::process::ExitCode;
 
 use ferrisson::{Client, RedLock};
-use redis_server::{RedisServer, StartError};
+
+use crate::redis_server::{RedisServer, StartError};
 
 pub type Result<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
 

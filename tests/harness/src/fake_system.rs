@@ -7,8 +7,10 @@ use std::time::Duration;
 use std::{env, thread};
 
 use tempfile::TempDir;
+use tokio::time::timeout;
 
-use super::{Outcome, TEST_LIMIT, timeout};
+use crate::outcome::Outcome;
+use crate::timing::TEST_LIMIT;
 
 const FOLDER_VARIABLE: &str = "FERRISSON_TEST_SYSTEM";
 
@@ -46,7 +48,7 @@ impl FakeSystem {
 fn run_this_test_in_a_child() {
     let folder = TempDir::with_prefix("ferrisson-system-").unwrap();
     let library = folder.path().join("fake_system.so");
-    let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/support/fake_system.c");
+    let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("src/fake_system.c");
     let mut compiler = Command::new("cc");
     compiler.args(["-shared", "-fPIC", "-o"]).arg(&library);
     assert!(compiler.arg(source).arg("-ldl").status().unwrap().success());

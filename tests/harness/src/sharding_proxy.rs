@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 
-use super::RedisServer;
+use crate::redis_server::RedisServer;
 
 pub struct ShardingProxy {
     pub shards: [RedisServer; 2],

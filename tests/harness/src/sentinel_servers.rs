@@ -1,10 +1,10 @@
 //! A primary, its replicas and three sentinels, which fail over in about two seconds. Needs Redis 7.
 //!
-//! Other targets include this file with `#[path]`, next to `redis_server.rs`. Its calls block.
+//! Its calls block.
 
 use std::net::SocketAddr;
 
-use super::redis_server::{QUICK_REPLICATION, RedisServer, wait_for, wait_until};
+use crate::redis_server::{QUICK_REPLICATION, RedisServer, wait_for, wait_until};
 
 /// The name under which the sentinels know the primary.
 pub const SERVICE: &str = "locks";

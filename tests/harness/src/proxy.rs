@@ -14,7 +14,7 @@ use tokio::net::tcp::{ReadHalf, WriteHalf};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::{oneshot, watch};
 
-use super::{single_thread_runtime, soon};
+use crate::wait::{single_thread_runtime, soon};
 
 /// What happens to one chosen request.
 #[derive(Clone, Copy, PartialEq)]
@@ -44,7 +44,7 @@ struct Progress {
 }
 
 impl Trap {
-    pub(super) fn new(fault: Fault) -> Self {
+    pub fn new(fault: Fault) -> Self {
         let progress = watch::Sender::default();
         Self { fault, progress }
     }
@@ -68,7 +68,7 @@ impl Trap {
 }
 
 /// Cuts a client's stream into requests, and picks those that meet a fault.
-pub(super) trait Protocol: Send + Sync {
+pub trait Protocol: Send + Sync {
     /// Takes one whole request from the front of `input`, and gives the bytes to send in its place.
     fn next_request(&self, input: &mut Vec<u8>) -> Option<(Vec<u8>, Option<Trap>)>;
 
@@ -80,7 +80,7 @@ pub(super) trait Protocol: Send + Sync {
     }
 }
 
-pub(super) struct Opaque;
+pub struct Opaque;
 
 impl Protocol for Opaque {
     fn next_request(&self, input: &mut Vec<u8>) -> Option<(Vec<u8>, Option<Trap>)> {
@@ -114,7 +114,7 @@ impl Proxy {
         Self::speaking(servers, Arc::new(Opaque))
     }
 
-    pub(super) fn speaking(servers: &[SocketAddr], protocol: Arc<dyn Protocol>) -> Self {
+    pub fn speaking(servers: &[SocketAddr], protocol: Arc<dyn Protocol>) -> Self {
         let runtime = single_thread_runtime();
         let network = watch::Sender::<Network>::default();
         let mut addresses = Vec::new();

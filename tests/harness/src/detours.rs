@@ -3,7 +3,7 @@
 use std::net::SocketAddr;
 use std::sync::{Arc, OnceLock};
 
-use super::proxy::{Opaque, Protocol, Proxy, Trap};
+use crate::proxy::{Opaque, Protocol, Proxy, Trap};
 
 /// Starts one proxy for every `per_proxy` servers, and gives the URL that leads through them.
 pub fn detour(servers: &[SocketAddr], per_proxy: usize, mut url: String) -> (Vec<Proxy>, String) {

@@ -1,7 +1,4 @@
 //! A throw-away MariaDB or MySQL server on a loopback port.
-//!
-//! Other targets include this file with `#[path]`, so it needs only `tempfile`, and `process.rs` as its
-//! parent's `process`.
 
 use std::fs::{self, File};
 use std::net::{Ipv4Addr, SocketAddr};
@@ -12,7 +9,7 @@ use std::{env, io, thread};
 
 use tempfile::TempDir;
 
-use super::process::{Port, Process};
+use crate::process::{Port, Process};
 
 const PROGRAM_VARIABLE: &str = "FERRISSON_MYSQL_SERVER";
 const START_TIMEOUT: Duration = Duration::from_secs(60);

@@ -1,6 +1,4 @@
 //! A child process that answers requests, a line each. `Peer.java` describes the protocol.
-//!
-//! The benchmark and the fault run include this file too.
 
 use std::fmt::Debug;
 use std::io::{BufRead, BufReader, Write};
@@ -11,7 +9,7 @@ use std::sync::mpsc::{self, Receiver};
 use std::thread;
 use std::time::Duration;
 
-use crate::redis_server::process::Process;
+use crate::process::Process;
 
 /// How long to wait for what should happen at once, so that a hang becomes a failure.
 pub const PATIENCE: Duration = Duration::from_secs(60);
@@ -87,7 +85,7 @@ impl Peer {
 pub fn class_path() -> &'static str {
     static BUILT: OnceLock<Option<String>> = OnceLock::new();
     let built = BUILT.get_or_init(|| {
-        let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/interop/java/build");
+        let script = concat!(env!("CARGO_MANIFEST_DIR"), "/../interop/java/build");
         let mut build = Command::new("bash");
         let output = build.arg(script).stderr(Stdio::inherit()).output().ok()?;
         let printed = String::from_utf8_lossy(&output.stdout);

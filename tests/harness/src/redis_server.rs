@@ -1,9 +1,4 @@
 //! A throw-away `redis-server` on a loopback port.
-//!
-//! Other targets include this file with `#[path]`, so it needs only `tempfile`, `redis` and `process.rs`.
-
-#[path = "process.rs"]
-pub mod process;
 
 use std::ffi::OsString;
 use std::fs::{self, File};
@@ -13,9 +8,10 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 use std::{env, fmt, io, mem, thread};
 
-use process::{Port, Process};
 use redis::{FromRedisValue, IntoConnectionInfo, RedisResult};
 use tempfile::TempDir;
+
+use crate::process::{Port, Process};
 
 const PROGRAM_VARIABLE: &str = "FERRISSON_REDIS_SERVER";
 const START_TIMEOUT: Duration = Duration::from_secs(30);

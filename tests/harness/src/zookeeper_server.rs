@@ -1,7 +1,4 @@
 //! Throw-away ZooKeeper servers on loopback ports.
-//!
-//! Other targets include this file with `#[path]`, so it needs only `tempfile`, and `process.rs` as its
-//! parent's `process`.
 
 use std::ffi::OsString;
 use std::fs::{self, File};
@@ -14,7 +11,7 @@ use std::{env, thread};
 
 use tempfile::TempDir;
 
-use super::process::{Port, Process};
+use crate::process::{Port, Process};
 
 const CLASS_PATH_VARIABLE: &str = "FERRISSON_ZOOKEEPER_CLASSPATH";
 const DEBIAN_JAR: &str = "/usr/share/java/zookeeper.jar";

@@ -8,15 +8,16 @@ use std::thread;
 
 use tokio::time::timeout;
 
-use super::{GLANCE, PATIENCE};
+use crate::timing::{GLANCE, PATIENCE};
 
 /// Waits until an expression, which may await, is true. More arguments say what was seen instead.
+#[macro_export]
 macro_rules! eventually {
     ($condition:expr) => {
         eventually!($condition, "never true: {}", stringify!($condition))
     };
     ($condition:expr, $($message:tt)+) => {{
-        let deadline = tokio::time::Instant::now() + $crate::support::PATIENCE;
+        let deadline = tokio::time::Instant::now() + $crate::timing::PATIENCE;
         let mut looks = 0;
         loop {
             let met = $condition;
@@ -26,7 +27,7 @@ macro_rules! eventually {
             assert!(tokio::time::Instant::now() < deadline, $($message)+);
             // What takes long is looked for less often, since a look may cost a connection.
             looks += 1;
-            tokio::time::sleep($crate::support::TICK * (1 + looks / 2).min(10)).await;
+            tokio::time::sleep($crate::timing::TICK * (1 + looks / 2).min(10)).await;
         }
     }};
 }

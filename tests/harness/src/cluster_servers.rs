@@ -1,11 +1,11 @@
 //! A Redis Cluster of three primaries with a replica each, which fails over in about three seconds.
 //!
-//! Other targets include this file with `#[path]`, next to `redis_server.rs`. Its calls block.
+//! Its calls block.
 
 use std::net::SocketAddr;
 use std::ops::RangeInclusive;
 
-use super::redis_server::{QUICK_REPLICATION, RedisServer, wait_for, wait_until};
+use crate::redis_server::{QUICK_REPLICATION, RedisServer, wait_for, wait_until};
 
 const SHARDS: usize = 3;
 const SLOTS: usize = 16384;

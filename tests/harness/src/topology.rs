@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use super::{ClusterServers, RedisServer, SentinelServers};
+use crate::cluster_servers::ClusterServers;
+use crate::redis_server::RedisServer;
+use crate::sentinel_servers::SentinelServers;
 
 /// Started deployments that no test is using.
 pub type Pool<T> = Mutex<Vec<Arc<Mutex<T>>>>;
