@@ -218,14 +218,22 @@ async fn endless_settings_are_refused_or_work(env: Env<Any>) -> Outcome {
     Ok(())
 }
 
-on_every_lock!(
-    names_of_any_text_are_locks_of_their_own,
-    an_empty_or_overlong_name_fails_at_each_call,
-    a_lease_out_of_range_takes_nothing,
-    a_lease_out_of_range_leaves_a_hold_as_it_was,
-    the_longest_lease_is_granted_with_an_end,
-    the_shortest_lease_is_accepted_and_ends,
-    every_wait_from_none_to_endless_is_accepted,
-    settings_out_of_range_are_refused_at_connect,
-    endless_settings_are_refused_or_work,
-);
+shared_tests! {
+    Any;
+    [Memory]:
+        an_empty_or_overlong_name_fails_at_each_call;
+    [Memory, EngineKinds]:
+        a_lease_out_of_range_takes_nothing,
+        a_lease_out_of_range_leaves_a_hold_as_it_was;
+    [Memory, RedLock3]:
+        settings_out_of_range_are_refused_at_connect;
+    [Memory, Backends, BackendKinds]:
+        the_longest_lease_is_granted_with_an_end,
+        the_shortest_lease_is_accepted_and_ends;
+    [Memory, Backends, Sentinel, Cluster]:
+        endless_settings_are_refused_or_work;
+    [Memory, EngineKinds, Backends, BackendKinds]:
+        every_wait_from_none_to_endless_is_accepted;
+    [Memory, EngineKinds, Backends, BackendKinds, Cluster, Managed]:
+        names_of_any_text_are_locks_of_their_own;
+}

@@ -151,18 +151,22 @@ async fn nested_blocks_are_all_stopped_by_one_loss(env: Env<Any>) -> Outcome {
     Ok(())
 }
 
-on_every_lock!(
-    a_block_runs_under_the_lock_and_gives_its_value,
-    a_block_does_not_run_without_the_lock,
-    blocks_nest / NonReentrant,
-    a_block_re_enters_the_plain_hold_around_it / NonReentrant,
-    unlock_cannot_release_the_level_of_a_block / NonReentrant,
-    a_block_releases_what_its_body_forgot_to_unlock / NonReentrant,
-    a_block_releases_when_its_body_panics,
-    a_block_releases_when_it_is_dropped,
-    a_block_is_stopped_when_its_lease_ends,
-    a_block_is_stopped_when_its_lock_is_removed,
-    a_block_whose_lock_is_gone_at_its_end_is_lost,
-    a_block_gives_its_value_although_the_release_fails,
-    nested_blocks_are_all_stopped_by_one_loss / NonReentrant,
-);
+shared_tests! {
+    Any;
+    [Memory, EngineKinds]:
+        a_block_runs_under_the_lock_and_gives_its_value,
+        a_block_does_not_run_without_the_lock,
+        blocks_nest / NonReentrant,
+        a_block_re_enters_the_plain_hold_around_it / NonReentrant,
+        unlock_cannot_release_the_level_of_a_block / NonReentrant,
+        a_block_releases_what_its_body_forgot_to_unlock / NonReentrant,
+        a_block_releases_when_its_body_panics,
+        a_block_releases_when_it_is_dropped,
+        a_block_is_stopped_when_its_lease_ends;
+    [Memory, EngineKinds, Redis]:
+        a_block_is_stopped_when_its_lock_is_removed,
+        a_block_gives_its_value_although_the_release_fails,
+        nested_blocks_are_all_stopped_by_one_loss / NonReentrant;
+    [Memory, EngineKinds, Backends, BackendKinds]:
+        a_block_whose_lock_is_gone_at_its_end_is_lost;
+}

@@ -136,12 +136,20 @@ async fn no_renewal_outlives_a_churn_of_cancelled_holds(env: Env<Any>) -> Outcom
     passes_through(&env.lock(usual).await).await
 }
 
-on_every_lock!(
-    an_acquisition_dropped_at_any_await_leaves_the_lock_free,
-    a_waiter_dropped_at_any_await_blocks_nobody,
-    an_unlock_dropped_at_any_await_still_releases / Read,
-    a_re_entry_dropped_at_any_await_adds_no_level / NonReentrant,
-    a_waiter_that_is_no_longer_polled_does_not_keep_the_lock / Read,
-    a_call_that_is_polled_once_holds_up_no_other,
-    no_renewal_outlives_a_churn_of_cancelled_holds,
-);
+shared_tests! {
+    Any;
+    [Memory, EngineKinds, Backends]:
+        a_call_that_is_polled_once_holds_up_no_other;
+    [Memory, EngineKinds, Redis]:
+        a_re_entry_dropped_at_any_await_adds_no_level / NonReentrant;
+    [Memory, EngineKinds, Redis, BackendKinds]:
+        a_waiter_that_is_no_longer_polled_does_not_keep_the_lock / Read;
+    [Memory, Threads, EngineKinds, Backends]:
+        no_renewal_outlives_a_churn_of_cancelled_holds;
+    [Memory, Threads, EngineKinds, Backends, BackendKinds]:
+        an_unlock_dropped_at_any_await_still_releases / Read;
+    [Memory, Threads, EngineKinds, Backends, BackendKinds, Cluster, Managed, Mixed]:
+        a_waiter_dropped_at_any_await_blocks_nobody;
+    [Memory, Threads, EngineKinds, Backends, BackendKinds, Sentinel, Cluster, Mixed]:
+        an_acquisition_dropped_at_any_await_leaves_the_lock_free;
+}

@@ -131,14 +131,22 @@ async fn an_unlock_rides_out_an_outage(env: Env<Any>) -> Outcome {
     Ok(())
 }
 
-on_every_lock!(
-    a_timed_call_gives_up_after_its_wait / Read,
-    a_timed_call_keeps_its_deadline_behind_an_untimed_one,
-    a_timed_call_makes_a_last_attempt_at_its_deadline,
-    calls_fail_on_time_while_the_backend_is_down,
-    a_wait_that_ends_in_an_outage_is_unavailable_not_busy / Read,
-    waiting_calls_ride_out_an_outage,
-    untimed_calls_fail_after_the_outage_timeout,
-    the_outage_timeout_does_not_limit_a_healthy_wait,
-    an_unlock_rides_out_an_outage,
-);
+shared_tests! {
+    Any;
+    [Memory, Backends]:
+        the_outage_timeout_does_not_limit_a_healthy_wait;
+    [Memory, EngineKinds, Backends]:
+        a_timed_call_makes_a_last_attempt_at_its_deadline;
+    [Memory, EngineKinds, Redis]:
+        untimed_calls_fail_after_the_outage_timeout;
+    [Memory, EngineKinds, Backends, BackendKinds]:
+        a_timed_call_gives_up_after_its_wait / Read,
+        a_timed_call_keeps_its_deadline_behind_an_untimed_one,
+        a_wait_that_ends_in_an_outage_is_unavailable_not_busy / Read;
+    [Memory, EngineKinds, Backends, BackendKinds, Sentinel, Cluster]:
+        waiting_calls_ride_out_an_outage;
+    [Memory, EngineKinds, Backends, Sentinel, Cluster, Mixed]:
+        calls_fail_on_time_while_the_backend_is_down;
+    [Memory, EngineKinds, Backends, BackendKinds, Sentinel, Cluster, Mixed]:
+        an_unlock_rides_out_an_outage;
+}

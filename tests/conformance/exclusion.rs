@@ -135,10 +135,16 @@ async fn exclusion_holds_while_callers_are_cancelled_at_random(env: Env<Any>) ->
     Ok(())
 }
 
-on_every_lock!(
-    all_ways_to_hold_exclude_each_other_across_clients / Read,
-    of_many_single_attempts_at_once_at_most_one_wins / Read,
-    a_lease_has_ended_for_its_holder_before_the_next_one_wins / Read,
-    a_former_holder_cannot_touch_the_next_hold / Read / Multi,
-    exclusion_holds_while_callers_are_cancelled_at_random / Read,
-);
+shared_tests! {
+    Any;
+    [Memory, EngineKinds, Backends, BackendKinds]:
+        a_former_holder_cannot_touch_the_next_hold / Read / Multi;
+    [Memory, EngineKinds, Backends, BackendKinds, Mixed]:
+        a_lease_has_ended_for_its_holder_before_the_next_one_wins / Read;
+    [Memory, Threads, EngineKinds, Backends, BackendKinds]:
+        exclusion_holds_while_callers_are_cancelled_at_random / Read;
+    [Memory, Threads, EngineKinds, Backends, BackendKinds, RedLock5, Mixed]:
+        of_many_single_attempts_at_once_at_most_one_wins / Read;
+    [Memory, Threads, EngineKinds, Backends, BackendKinds, Sentinel, Cluster, Managed, RedLock5, Mixed]:
+        all_ways_to_hold_exclude_each_other_across_clients / Read;
+}

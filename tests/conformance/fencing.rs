@@ -77,9 +77,13 @@ async fn fenced_and_unfenced_handles_share_one_lock(env: Env<Any>) -> Outcome {
     Ok(())
 }
 
-on_every_fencing_backend!(
-    tokens_rise_however_a_hold_ends,
-    tokens_rise_in_the_order_of_grants_under_contention,
-    a_token_stays_the_same_through_re_entry,
-    fenced_and_unfenced_handles_share_one_lock,
-);
+shared_tests! {
+    Any;
+    [Memory, Backends]:
+        a_token_stays_the_same_through_re_entry,
+        fenced_and_unfenced_handles_share_one_lock;
+    [Memory, Threads, Backends]:
+        tokens_rise_in_the_order_of_grants_under_contention;
+    [Memory, Backends, Sentinel, Cluster, Managed, RedLock5]:
+        tokens_rise_however_a_hold_ends;
+}

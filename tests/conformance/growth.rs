@@ -68,8 +68,12 @@ async fn a_name_is_forgotten_with_its_last_handle(env: Env<Any>) -> Outcome {
     Ok(())
 }
 
-on_every_lock!(
-    many_contended_names_leave_nothing,
-    leases_that_are_never_unlocked_fill_a_bounded_table / Fair / Write / NonReentrant / Multi,
-    a_name_is_forgotten_with_its_last_handle,
-);
+shared_tests! {
+    Any;
+    [Memory, EngineKinds]:
+        a_name_is_forgotten_with_its_last_handle;
+    [Memory, EngineKinds, Backends, BackendKinds]:
+        leases_that_are_never_unlocked_fill_a_bounded_table / Fair / Write / NonReentrant / Multi;
+    [Memory, Threads, EngineKinds, Backends, BackendKinds, Cluster]:
+        many_contended_names_leave_nothing;
+}

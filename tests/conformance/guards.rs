@@ -150,19 +150,27 @@ async fn release_after_can_outlast_the_lease(env: Env<Any>) -> Outcome {
     Ok(())
 }
 
-on_every_lock!(
-    a_guard_keeps_other_clients_out_until_it_is_unlocked / Read,
-    two_guards_exclude_each_other_in_one_task / Read,
-    a_guard_shares_nothing_with_the_plain_calls_of_its_task / Read,
-    different_names_do_not_block_each_other,
-    a_guard_is_unlocked_by_the_task_that_it_moved_to,
-    dropping_a_guard_releases_the_lock,
-    the_next_call_finds_a_dropped_guard_released,
-    a_guard_dropped_outside_any_runtime_is_released,
-    a_guard_is_released_when_its_task_panics,
-    a_guard_is_released_when_its_task_is_aborted,
-    extend_moves_the_end_of_a_lease,
-    extend_never_shortens_a_lease,
-    release_after_keeps_everyone_out_for_the_cool_down / Read,
-    release_after_can_outlast_the_lease / Read,
-);
+shared_tests! {
+    Any;
+    [Memory]:
+        a_guard_is_released_when_its_task_panics;
+    [Memory, EngineKinds]:
+        two_guards_exclude_each_other_in_one_task / Read,
+        a_guard_shares_nothing_with_the_plain_calls_of_its_task / Read,
+        different_names_do_not_block_each_other;
+    [Memory, Threads]:
+        a_guard_is_unlocked_by_the_task_that_it_moved_to,
+        a_guard_is_released_when_its_task_is_aborted;
+    [Memory, Threads, Backends]:
+        a_guard_dropped_outside_any_runtime_is_released;
+    [Memory, EngineKinds, Backends, BackendKinds]:
+        a_guard_keeps_other_clients_out_until_it_is_unlocked / Read,
+        extend_moves_the_end_of_a_lease,
+        extend_never_shortens_a_lease,
+        release_after_can_outlast_the_lease / Read;
+    [Memory, Threads, EngineKinds, Backends]:
+        dropping_a_guard_releases_the_lock,
+        the_next_call_finds_a_dropped_guard_released;
+    [Memory, EngineKinds, Backends, BackendKinds, Cluster, Mixed]:
+        release_after_keeps_everyone_out_for_the_cool_down / Read;
+}

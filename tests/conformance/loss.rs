@@ -138,15 +138,22 @@ async fn the_maximum_hold_time_ends_a_holder_that_hangs(env: Env<Any>) -> Outcom
     Ok(())
 }
 
-on_every_lock!(
-    the_watchdog_renews_every_kind_of_hold,
-    a_lease_is_never_renewed_and_its_end_is_signalled,
-    unlock_after_the_lease_is_lost_and_not_never_held / Multi,
-    a_removed_lock_is_noticed_and_not_made_again,
-    a_lock_that_another_has_taken_is_noticed / Read,
-    a_clean_release_is_no_loss,
-    a_hold_that_cannot_be_renewed_is_lost_on_time / Multi,
-    a_hold_survives_an_outage_that_costs_it_a_renewal,
-    re_entering_a_lost_hold_is_lost_once / NonReentrant / Multi,
-    the_maximum_hold_time_ends_a_holder_that_hangs,
-);
+shared_tests! {
+    Any;
+    [Memory, EngineKinds]:
+        unlock_after_the_lease_is_lost_and_not_never_held / Multi,
+        a_clean_release_is_no_loss,
+        the_maximum_hold_time_ends_a_holder_that_hangs;
+    [Memory, EngineKinds, Backends]:
+        a_lease_is_never_renewed_and_its_end_is_signalled,
+        a_hold_that_cannot_be_renewed_is_lost_on_time / Multi;
+    [Memory, Backends, Sentinel, Cluster]:
+        a_hold_survives_an_outage_that_costs_it_a_renewal;
+    [Memory, EngineKinds, Backends, BackendKinds]:
+        a_lock_that_another_has_taken_is_noticed / Read,
+        re_entering_a_lost_hold_is_lost_once / NonReentrant / Multi;
+    [Memory, EngineKinds, Backends, BackendKinds, Mixed]:
+        a_removed_lock_is_noticed_and_not_made_again;
+    [Memory, Threads, EngineKinds, Backends, BackendKinds, Sentinel, Cluster, Managed, Mixed]:
+        the_watchdog_renews_every_kind_of_hold;
+}

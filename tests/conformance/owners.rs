@@ -121,14 +121,20 @@ async fn one_owner_may_wait_for_two_names_at_once(env: Env<Any>) -> Outcome {
     Ok(())
 }
 
-on_every_lock!(
-    another_task_can_neither_enter_nor_unlock / Read,
-    a_task_keeps_its_hold_across_awaits,
-    the_owner_is_the_task_that_first_polls_the_call,
-    without_a_task_the_thread_is_the_owner / NonReentrant / Read,
-    an_explicit_owner_holds_across_tasks / NonReentrant / Read,
-    equal_ids_are_one_owner_within_a_client_only / Read,
-    blocks_re_enter_an_explicit_owner_and_guards_ignore_it / NonReentrant / Read,
-    a_lock_beside_a_pending_one_of_its_owner_is_refused,
-    one_owner_may_wait_for_two_names_at_once,
-);
+shared_tests! {
+    Any;
+    [Memory]:
+        one_owner_may_wait_for_two_names_at_once;
+    [Memory, EngineKinds]:
+        another_task_can_neither_enter_nor_unlock / Read,
+        the_owner_is_the_task_that_first_polls_the_call,
+        an_explicit_owner_holds_across_tasks / NonReentrant / Read,
+        blocks_re_enter_an_explicit_owner_and_guards_ignore_it / NonReentrant / Read,
+        a_lock_beside_a_pending_one_of_its_owner_is_refused;
+    [Memory, Threads]:
+        a_task_keeps_its_hold_across_awaits;
+    [Memory, EngineKinds, Backends]:
+        equal_ids_are_one_owner_within_a_client_only / Read;
+    [Memory, Threads, EngineKinds]:
+        without_a_task_the_thread_is_the_owner / NonReentrant / Read;
+}

@@ -144,15 +144,23 @@ async fn clients_answer_pings_and_differ_in_id(env: Env<Any>) -> Outcome {
     Ok(())
 }
 
-on_every_lock!(
-    each_way_to_lock_keeps_others_out_until_unlock,
-    the_questions_tell_the_holder_from_others / Read,
-    the_time_to_live_is_what_remains_of_the_lease / Read,
-    unlock_without_a_hold_is_not_held_and_changes_nothing,
-    force_unlock_says_whether_it_removed_a_hold / NonReentrant / Read,
-    a_lease_outlasts_its_task_and_its_scope,
-    a_lease_outlasts_its_client_where_the_backend_can / Read,
-    after_its_lease_an_owner_starts_afresh,
-    a_lock_that_is_never_unlocked_outlasts_its_task / Read / Multi,
-    clients_answer_pings_and_differ_in_id,
-);
+shared_tests! {
+    Any;
+    [Memory, EngineKinds]:
+        unlock_without_a_hold_is_not_held_and_changes_nothing,
+        a_lease_outlasts_its_task_and_its_scope,
+        a_lock_that_is_never_unlocked_outlasts_its_task / Read / Multi;
+    [Memory, EngineKinds, Backends]:
+        after_its_lease_an_owner_starts_afresh;
+    [Memory, EngineKinds, Backends, BackendKinds, Mixed]:
+        a_lease_outlasts_its_client_where_the_backend_can / Read;
+    [Memory, Backends, Sentinel, Cluster, Managed, Mixed]:
+        clients_answer_pings_and_differ_in_id;
+    [Memory, EngineKinds, Backends, BackendKinds, RedLock5, Mixed]:
+        the_time_to_live_is_what_remains_of_the_lease / Read;
+    [Memory, EngineKinds, Backends, BackendKinds, Sentinel, Cluster, Managed, Mixed]:
+        the_questions_tell_the_holder_from_others / Read;
+    [Memory, EngineKinds, Backends, BackendKinds, Sentinel, Cluster, Managed, RedLock5, Mixed]:
+        each_way_to_lock_keeps_others_out_until_unlock,
+        force_unlock_says_whether_it_removed_a_hold / NonReentrant / Read;
+}

@@ -77,10 +77,13 @@ async fn a_longer_inner_lease_lengthens_the_hold(env: Env<Any>) -> Outcome {
     Ok(a.unlock().await?)
 }
 
-on_every_lock!(
-    each_level_needs_its_own_unlock / NonReentrant,
-    re_entry_goes_ahead_of_waiters_and_wakes_none / NonReentrant / Read,
-    a_hold_is_renewed_while_any_level_is_a_watchdog_level / NonReentrant,
-    an_inner_level_never_shortens_a_long_lease / NonReentrant,
-    a_longer_inner_lease_lengthens_the_hold / NonReentrant,
-);
+shared_tests! {
+    Any;
+    [Memory, EngineKinds, Backends]:
+        a_longer_inner_lease_lengthens_the_hold / NonReentrant;
+    [Memory, EngineKinds, Backends, BackendKinds]:
+        each_level_needs_its_own_unlock / NonReentrant,
+        re_entry_goes_ahead_of_waiters_and_wakes_none / NonReentrant / Read,
+        a_hold_is_renewed_while_any_level_is_a_watchdog_level / NonReentrant,
+        an_inner_level_never_shortens_a_long_lease / NonReentrant;
+}

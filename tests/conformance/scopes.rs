@@ -180,17 +180,21 @@ async fn a_leased_level_passes_up_through_several_borrowers(env: Env<Any>) -> Ou
     Ok(())
 }
 
-on_every_lock!(
-    joined_guards_take_turns / Read,
-    joined_blocks_and_scopes_take_turns / Read,
-    joined_borrowers_take_turns_inside_an_outer_hold / NonReentrant / Read,
-    a_scope_releases_its_watchdog_holds_when_it_ends / NonReentrant,
-    a_scope_releases_its_holds_when_its_task_is_aborted,
-    a_borrower_unlocks_only_its_own_levels / NonReentrant,
-    a_hold_is_lent_through_a_scope_that_never_took_it / NonReentrant,
-    the_lender_waits_while_its_hold_is_lent / NonReentrant / Read,
-    a_borrower_keeps_the_lock_when_its_lender_unlocks / NonReentrant,
-    leased_levels_that_a_borrower_leaves_pass_to_the_lender / NonReentrant,
-    a_spawned_scope_inherits_nothing / Read,
-    a_leased_level_passes_up_through_several_borrowers / NonReentrant,
-);
+shared_tests! {
+    Any;
+    [Memory, EngineKinds]:
+        a_scope_releases_its_watchdog_holds_when_it_ends / NonReentrant,
+        a_borrower_unlocks_only_its_own_levels / NonReentrant,
+        a_hold_is_lent_through_a_scope_that_never_took_it / NonReentrant,
+        the_lender_waits_while_its_hold_is_lent / NonReentrant / Read,
+        a_borrower_keeps_the_lock_when_its_lender_unlocks / NonReentrant,
+        leased_levels_that_a_borrower_leaves_pass_to_the_lender / NonReentrant,
+        a_spawned_scope_inherits_nothing / Read,
+        a_leased_level_passes_up_through_several_borrowers / NonReentrant;
+    [Memory, Threads]:
+        a_scope_releases_its_holds_when_its_task_is_aborted;
+    [Memory, Threads, EngineKinds]:
+        joined_guards_take_turns / Read,
+        joined_blocks_and_scopes_take_turns / Read,
+        joined_borrowers_take_turns_inside_an_outer_hold / NonReentrant / Read;
+}

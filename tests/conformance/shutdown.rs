@@ -129,15 +129,24 @@ async fn an_unlock_that_waits_out_an_outage_ends_with_its_client(env: Env<Any>) 
     Ok(())
 }
 
-on_every_lock!(
-    calls_after_shutdown_are_closed,
-    shutdown_can_be_repeated_and_run_twice_at_once,
-    shutdown_fails_waiters_and_spares_other_clients,
-    shutdown_waits_for_holders_and_no_longer / Read,
-    shutdown_sends_the_releases_of_dropped_guards,
-    what_is_held_after_the_grace_is_lost_and_left_to_expire,
-    shutdown_is_bounded_while_the_backend_is_down / Fair / Read,
-    a_client_stops_renewing_when_its_last_handle_is_dropped,
-    a_guard_keeps_its_client_running_and_is_released_last,
-    an_unlock_that_waits_out_an_outage_ends_with_its_client / Read,
-);
+shared_tests! {
+    Any;
+    [Memory, Backends]:
+        shutdown_can_be_repeated_and_run_twice_at_once;
+    [Memory, EngineKinds]:
+        shutdown_waits_for_holders_and_no_longer / Read;
+    [Memory, EngineKinds, Backends]:
+        calls_after_shutdown_are_closed,
+        what_is_held_after_the_grace_is_lost_and_left_to_expire,
+        a_client_stops_renewing_when_its_last_handle_is_dropped;
+    [Memory, EngineKinds, Redis]:
+        an_unlock_that_waits_out_an_outage_ends_with_its_client / Read;
+    [Memory, EngineKinds, Backends, BackendKinds]:
+        shutdown_fails_waiters_and_spares_other_clients;
+    [Memory, Threads, EngineKinds, Backends]:
+        a_guard_keeps_its_client_running_and_is_released_last;
+    [Memory, EngineKinds, Backends, Sentinel, Cluster]:
+        shutdown_is_bounded_while_the_backend_is_down / Read;
+    [Memory, Threads, EngineKinds, Backends, Sentinel, Cluster, Mixed]:
+        shutdown_sends_the_releases_of_dropped_guards;
+}

@@ -117,14 +117,22 @@ async fn a_busy_client_does_not_starve_another(env: Env<Any>) -> Outcome {
     busy.stop().await
 }
 
-on_every_lock!(
-    a_release_wakes_the_waiters_of_several_clients_in_turn / Read,
-    a_release_that_races_the_start_of_a_wait_is_not_missed,
-    the_waiters_of_one_client_are_served_in_order / Read,
-    the_next_waiter_takes_over_when_the_first_gives_up,
-    a_forced_unlock_lets_the_next_waiter_in_at_once / Read / Multi,
-    a_single_attempt_asks_the_backend_and_not_the_client / Read / Multi,
-    a_waiter_notices_a_lock_that_vanished_in_silence,
-    a_waiter_gets_the_terms_that_it_asked_for / Read,
-    a_busy_client_does_not_starve_another / Read,
-);
+shared_tests! {
+    Any;
+    [Memory, EngineKinds, Backends]:
+        a_single_attempt_asks_the_backend_and_not_the_client / Read / Multi;
+    [Memory, EngineKinds, Backends, BackendKinds]:
+        the_waiters_of_one_client_are_served_in_order / Read,
+        the_next_waiter_takes_over_when_the_first_gives_up,
+        a_waiter_gets_the_terms_that_it_asked_for / Read;
+    [Memory, EngineKinds, Backends, BackendKinds, Managed]:
+        a_waiter_notices_a_lock_that_vanished_in_silence;
+    [Memory, EngineKinds, Backends, BackendKinds, Cluster, Managed, Mixed]:
+        a_forced_unlock_lets_the_next_waiter_in_at_once / Read / Multi;
+    [Memory, Threads, EngineKinds, Backends, BackendKinds, Cluster, Managed]:
+        a_busy_client_does_not_starve_another / Read;
+    [Memory, Threads, EngineKinds, Backends, BackendKinds, Sentinel, Cluster, Managed]:
+        a_release_that_races_the_start_of_a_wait_is_not_missed;
+    [Memory, Threads, EngineKinds, Backends, BackendKinds, Sentinel, Cluster, Managed, RedLock5, Mixed]:
+        a_release_wakes_the_waiters_of_several_clients_in_turn / Read;
+}

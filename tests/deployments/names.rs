@@ -89,10 +89,10 @@ async fn a_proxy_refuses_a_split_name_only_with_fencing(env: Env<Managed>) -> Ou
     Ok(())
 }
 
-mod mapped {
-    use super::a_mapped_name_is_the_lock_of_its_key;
-
-    on_every_backend!(a_mapped_name_is_the_lock_of_its_key);
+shared_tests! {
+    Any;
+    [Memory, Backends, Cluster]:
+        a_mapped_name_is_the_lock_of_its_key;
 }
 on_redis!(
     companions_are_derived_from_the_mapped_name,

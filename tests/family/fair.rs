@@ -61,13 +61,11 @@ async fn waiters_that_give_up_delay_nobody(env: Env<Any>) -> Outcome {
     Ok(())
 }
 
-stamp!(
-    on_memory,
-    Memory,
-    Paused,
-    the_waiters_of_all_clients_are_served_as_they_arrived
-);
-on_all_that_have_it!(
-    the_last_holder_cannot_take_the_lock_back_from_a_waiter,
-    waiters_that_give_up_delay_nobody,
-);
+shared_tests! {
+    Any;
+    [Memory]:
+        the_waiters_of_all_clients_are_served_as_they_arrived;
+    [Memory, Redis, ZooKeeper, Cluster]:
+        the_last_holder_cannot_take_the_lock_back_from_a_waiter,
+        waiters_that_give_up_delay_nobody;
+}

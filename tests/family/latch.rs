@@ -36,7 +36,9 @@ async fn a_latch_that_is_not_set_is_open(env: Env<Any>) -> Outcome {
     Ok(soon(waiting).await?)
 }
 
-on_redis_and_memory!(
-    the_last_count_down_frees_all_waiters,
-    a_latch_that_is_not_set_is_open,
-);
+shared_tests! {
+    Any;
+    [Memory, Redis, Cluster]:
+        the_last_count_down_frees_all_waiters,
+        a_latch_that_is_not_set_is_open;
+}

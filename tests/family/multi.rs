@@ -162,14 +162,19 @@ async fn bad_lists_are_refused_at_each_call(env: Env<Any>) -> Outcome {
     Ok(())
 }
 
-on_all_that_have_it!(
-    a_busy_member_leaves_the_others_free,
-    opposite_orders_do_not_deadlock,
-    it_is_lost_with_any_member,
-    a_member_listed_twice_counts_once,
-    members_may_be_of_other_backends,
-    the_lease_counts_from_the_last_grant,
-    a_member_that_ends_before_the_last_is_taken_is_no_grant,
-    a_hold_that_is_lost_while_it_is_re_entered_is_reported,
-    bad_lists_are_refused_at_each_call,
-);
+shared_tests! {
+    Any;
+    [Memory]:
+        a_member_listed_twice_counts_once,
+        bad_lists_are_refused_at_each_call;
+    [Memory, Redis]:
+        it_is_lost_with_any_member,
+        members_may_be_of_other_backends,
+        the_lease_counts_from_the_last_grant,
+        a_member_that_ends_before_the_last_is_taken_is_no_grant,
+        a_hold_that_is_lost_while_it_is_re_entered_is_reported;
+    [Memory, Redis, ZooKeeper]:
+        opposite_orders_do_not_deadlock;
+    [Memory, Redis, ZooKeeper, Cluster]:
+        a_busy_member_leaves_the_others_free;
+}

@@ -18,5 +18,8 @@ async fn its_holder_is_refused_at_once_and_keeps_the_lock(env: Env<Any>) -> Outc
     Ok(())
 }
 
-on_all_that_have_it!(its_holder_is_refused_at_once_and_keeps_the_lock);
-on_mysql!(its_holder_is_refused_at_once_and_keeps_the_lock);
+shared_tests! {
+    Any;
+    [Memory, Redis, Mysql, ZooKeeper]:
+        its_holder_is_refused_at_once_and_keeps_the_lock;
+}

@@ -125,11 +125,14 @@ async fn bad_arguments_change_nothing(env: Env<Any>) -> Outcome {
     Ok(())
 }
 
-on_all_that_have_it!(
-    any_client_can_release_a_permit_once,
-    a_lease_ends_by_itself_and_can_be_changed,
-    the_watchdog_keeps_permits_until_their_client_stops,
-    the_total_can_change_while_permits_are_in_use,
-    there_are_never_more_holders_than_permits,
-    bad_arguments_change_nothing,
-);
+shared_tests! {
+    Any;
+    [Memory, Redis, ZooKeeper]:
+        the_watchdog_keeps_permits_until_their_client_stops,
+        there_are_never_more_holders_than_permits,
+        bad_arguments_change_nothing;
+    [Memory, Redis, ZooKeeper, Cluster]:
+        any_client_can_release_a_permit_once,
+        a_lease_ends_by_itself_and_can_be_changed,
+        the_total_can_change_while_permits_are_in_use;
+}

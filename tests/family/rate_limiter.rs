@@ -64,9 +64,12 @@ async fn what_can_never_be_granted_is_an_error(env: Env<Any>) -> Outcome {
     Ok(())
 }
 
-on_redis_and_memory!(
-    clients_share_an_overall_rate,
-    each_client_has_its_own_rate_if_so_set,
-    permits_return_one_interval_after_their_grant,
-    what_can_never_be_granted_is_an_error,
-);
+shared_tests! {
+    Any;
+    [Memory, Redis]:
+        permits_return_one_interval_after_their_grant,
+        what_can_never_be_granted_is_an_error;
+    [Memory, Redis, Cluster]:
+        clients_share_an_overall_rate,
+        each_client_has_its_own_rate_if_so_set;
+}

@@ -227,20 +227,25 @@ async fn only_the_side_in_charge_can_be_forced(env: Env<Any>) -> Outcome {
     Ok(writer.unlock().await?)
 }
 
-on_all_that_have_it!(
-    readers_share_and_a_writer_is_alone,
-    a_waiting_writer_keeps_out_new_readers_but_not_re_entry,
-    readers_come_in_when_the_waiting_writer_gives_up,
-    a_write_release_admits_all_waiting_readers,
-    neither_side_starves_the_other,
-    a_downgrade_lets_readers_in_and_keeps_writers_out,
-    an_upgrade_fails_at_once_and_a_guard_waits,
-    a_writer_may_read_and_write_again_inside,
-    blocks_of_both_sides_take_turns_inside_a_write_hold,
-    joined_read_blocks_are_inside_together,
-    each_reader_has_its_own_expiry,
-    a_dead_reader_expires_while_another_is_renewed,
-    a_read_inside_does_not_lengthen_a_write_lease,
-    a_reader_behind_a_waiting_writer_learns_of_its_short_lease,
-    only_the_side_in_charge_can_be_forced,
-);
+shared_tests! {
+    Any;
+    [Memory]:
+        an_upgrade_fails_at_once_and_a_guard_waits,
+        blocks_of_both_sides_take_turns_inside_a_write_hold;
+    [Memory, Redis]:
+        joined_read_blocks_are_inside_together;
+    [Memory, Redis, ZooKeeper]:
+        readers_come_in_when_the_waiting_writer_gives_up,
+        neither_side_starves_the_other,
+        a_writer_may_read_and_write_again_inside,
+        each_reader_has_its_own_expiry,
+        a_read_inside_does_not_lengthen_a_write_lease,
+        a_reader_behind_a_waiting_writer_learns_of_its_short_lease;
+    [Memory, Redis, ZooKeeper, Cluster]:
+        readers_share_and_a_writer_is_alone,
+        a_waiting_writer_keeps_out_new_readers_but_not_re_entry,
+        a_write_release_admits_all_waiting_readers,
+        a_downgrade_lets_readers_in_and_keeps_writers_out,
+        a_dead_reader_expires_while_another_is_renewed,
+        only_the_side_in_charge_can_be_forced;
+}

@@ -106,11 +106,14 @@ async fn a_release_rides_out_an_outage(env: Env<Any>) -> Outcome {
     Ok(())
 }
 
-on_redis_and_memory!(
-    its_count_follows_each_call,
-    a_release_wakes_as_many_waiters_as_it_serves,
-    a_modest_waiter_gets_in_when_the_one_before_it_leaves,
-    cancelled_calls_and_dropped_guards_lose_no_permit,
-    a_shutdown_waits_for_guards_and_fails_waiters,
-    a_release_rides_out_an_outage,
-);
+shared_tests! {
+    Any;
+    [Memory, Redis]:
+        a_modest_waiter_gets_in_when_the_one_before_it_leaves,
+        a_shutdown_waits_for_guards_and_fails_waiters,
+        a_release_rides_out_an_outage;
+    [Memory, Redis, Cluster]:
+        its_count_follows_each_call,
+        a_release_wakes_as_many_waiters_as_it_serves,
+        cancelled_calls_and_dropped_guards_lose_no_permit;
+}

@@ -1,6 +1,6 @@
 //! Failures of networks, processes and runtimes.
 //!
-//! `network`, `processes` and `runtimes` run on every backend that has a server. The others aim at single Redis commands.
+//! `renewals`, `subscriptions` and `unknown_outcomes` aim at single Redis commands. The others know no protocol.
 
 mod network;
 mod processes;

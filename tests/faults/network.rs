@@ -175,16 +175,24 @@ async fn shutdown_is_bounded_in_a_black_hole(env: Env<AnyServer>) -> Outcome {
     Ok(())
 }
 
-on_every_server!(
-    a_holder_in_a_black_hole_learns_of_its_loss_first,
-    a_hold_survives_connections_that_are_reset,
-    exclusion_holds_while_connections_keep_breaking,
-    whichever_reply_is_lost_each_call_counts_once,
-    a_timed_call_into_a_black_hole_fails_on_time,
-    validity_counts_from_the_request_not_the_reply,
-    a_grant_that_arrives_spent_is_no_grant,
-    a_lease_too_short_for_the_link_holds_up_no_other_waiter,
-    a_release_that_fails_is_retried_until_it_arrives,
-    a_release_while_the_waiter_is_cut_off_is_not_missed,
-    shutdown_is_bounded_in_a_black_hole,
-);
+shared_tests! {
+    AnyServer;
+    [Backends]:
+        a_grant_that_arrives_spent_is_no_grant,
+        a_lease_too_short_for_the_link_holds_up_no_other_waiter;
+    [Backends, Mixed]:
+        validity_counts_from_the_request_not_the_reply;
+    [Backends, Sentinel, Cluster]:
+        a_hold_survives_connections_that_are_reset,
+        a_timed_call_into_a_black_hole_fails_on_time,
+        a_release_that_fails_is_retried_until_it_arrives,
+        shutdown_is_bounded_in_a_black_hole;
+    [Backends, Sentinel, Cluster, Managed]:
+        a_release_while_the_waiter_is_cut_off_is_not_missed;
+    [Backends, Sentinel, Cluster, Mixed]:
+        a_holder_in_a_black_hole_learns_of_its_loss_first;
+    [Backends, Sentinel, Cluster, Managed, Mixed]:
+        whichever_reply_is_lost_each_call_counts_once;
+    [Backends, Sentinel, Cluster, RedLock5, Mixed]:
+        exclusion_holds_while_connections_keep_breaking;
+}

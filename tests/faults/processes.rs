@@ -32,8 +32,11 @@ async fn a_frozen_process_wakes_up_fenced_off_and_knows_it(env: Env<AnyServer>) 
     Ok(guard.unlock().await?)
 }
 
-on_every_server!(
-    a_process_keeps_its_lock_until_it_unlocks,
-    the_lock_of_a_killed_process_passes_on_within_its_lease,
-    a_frozen_process_wakes_up_fenced_off_and_knows_it,
-);
+shared_tests! {
+    AnyServer;
+    [Backends]:
+        a_process_keeps_its_lock_until_it_unlocks,
+        a_frozen_process_wakes_up_fenced_off_and_knows_it;
+    [Backends, Mixed]:
+        the_lock_of_a_killed_process_passes_on_within_its_lease;
+}

@@ -140,14 +140,18 @@ async fn a_call_stuck_on_a_blocked_runtime_gives_up_its_place(env: Env<AnyServer
     .await
 }
 
-on_every_server!(
-    a_caller_that_blocks_its_runtime_keeps_its_lock,
-    is_held_reads_the_clock_while_the_runtime_is_blocked,
-    a_guard_dropped_on_a_blocked_runtime_is_released,
-    a_blocked_runtime_holds_up_no_other,
-    a_runtime_that_ends_releases_the_guards_of_its_tasks,
-    a_client_and_its_guard_outlive_the_runtime_that_made_them,
-    tasks_on_one_thread_exclude_each_other,
-    a_runtime_that_ends_in_the_middle_of_a_call_leaves_nothing,
-    a_call_stuck_on_a_blocked_runtime_gives_up_its_place,
-);
+shared_tests! {
+    AnyServer;
+    [Backends]:
+        a_caller_that_blocks_its_runtime_keeps_its_lock,
+        a_guard_dropped_on_a_blocked_runtime_is_released,
+        a_runtime_that_ends_releases_the_guards_of_its_tasks,
+        a_call_stuck_on_a_blocked_runtime_gives_up_its_place;
+    [Redis]:
+        is_held_reads_the_clock_while_the_runtime_is_blocked,
+        tasks_on_one_thread_exclude_each_other;
+    [Backends, Sentinel, Cluster]:
+        a_blocked_runtime_holds_up_no_other,
+        a_client_and_its_guard_outlive_the_runtime_that_made_them,
+        a_runtime_that_ends_in_the_middle_of_a_call_leaves_nothing;
+}

@@ -18,4 +18,8 @@ async fn a_client_reconnects_over_a_slow_link(env: Env<AnyServer>) -> Outcome {
 }
 
 // A mixed quorum is left out: its MySQL and ZooKeeper members need more round trips than fit in their time to vote.
-on_every_fencing_server!(AnyServer, a_client_reconnects_over_a_slow_link);
+shared_tests! {
+    AnyServer;
+    [Backends, Sentinel, Cluster, Managed]:
+        a_client_reconnects_over_a_slow_link;
+}

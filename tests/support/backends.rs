@@ -1,83 +1,84 @@
-//! Turns test functions into `#[test]`s. A new backend is a fixture and one line here.
+//! Turns test functions into `#[test]`s.
+//!
+//! A test that takes `Env<Any>` or `Env<AnyServer>` goes in `shared_tests!`. One that takes the fixture of one
+//! backend goes in `on_redis!`, `on_mysql!`, `on_zookeeper!`, `on_own_deployments!`, or else `stamp!`.
 
-/// For tests over a [`Fixture`](super::Fixture).
-macro_rules! on_every_backend {
-    ($($tests:tt)+) => {
-        on_every_fencing_backend!($($tests)+);
-        stamp_each! {
-            [$($tests)+]
-            #[cfg(all(feature = "mysql", feature = "zookeeper"))]
-            on_mixed: Mixed Real Lock,
-        }
-    };
-}
-
-/// Also with each other [`Kind`](super::Kind), on the backends that implement it apart.
+/// Runs each group of tests in the places that it lists. Choose by what could make the test fail:
 ///
-/// A test lists the kinds of which it is not true: `name / Read / Multi`.
-macro_rules! on_every_lock {
-    ($($tests:tt)+) => {
-        on_every_backend!($($tests)+);
-        stamp_each! {
-            [$($tests)+]
-            fair_on_redis: Redis Real Fair,
-            fair_on_memory: Memory Paused Fair,
-            write_on_redis: Redis Real Write,
-            write_on_memory: Memory Paused Write,
-            read_on_redis: Redis Real Read,
-            read_on_memory: Memory Paused Read,
-            multi_on_redis: Redis Real Multi,
-            non_reentrant_on_redis: Redis Real NonReentrant,
-            #[cfg(feature = "zookeeper")]
-            write_on_zookeeper: ZooKeeper Real Write,
-            #[cfg(feature = "zookeeper")]
-            read_on_zookeeper: ZooKeeper Real Read,
-            #[cfg(feature = "zookeeper")]
-            non_reentrant_on_zookeeper: ZooKeeper Real NonReentrant,
+/// | What could break it | Place |
+/// |---|---|
+/// | The engine: owners, scopes, blocks, guards, argument checks | `Memory`, on a paused clock |
+/// | A race between threads | `Threads`: `memory://` in real time |
+/// | The engine's own paths for read, write, multi and non-reentrant locks | `EngineKinds`, on `memory://` |
+/// | The engine, once it learns something late or over a socket | `Redis` |
+/// | A backend: exclusion, expiry, renewal, wake-ups, undo, leftovers, names, tokens, connections | `Backends` |
+/// | The scripts or recipes that a backend has for another kind of lock | `BackendKinds` |
+/// | Finding the primary, or waiting for replicas | `Sentinel`, `Cluster` |
+/// | Slots, sharded channels, or commands that a provider refuses | `Cluster`, `Managed` |
+/// | Votes that split, or members that differ in speed and abilities | `RedLock5`, `Mixed` |
+///
+/// `Backends` is `Redis`, `Mysql`, `ZooKeeper` and `RedLock3`. A new backend is a fixture, an arm of `in_place!`,
+/// and an entry in that list.
+///
+/// `memory://` tells a holder at once when its lock is erased, so a test that calls `erase` needs a server too.
+/// A test names the kinds of which it is not true: `name / Read / Multi`.
+macro_rules! shared_tests {
+    ($view:ident; $($places:tt: $($test:ident $(/ $except:ident)*),+;)+) => {
+        $($(shared_tests!(@ $view $test $places [$($except)*]);)+)+
+    };
+    (@ $view:ident $test:ident [$($place:ident),+] $except:tt) => {
+        mod $test {
+            use $crate::support::{Boxed, Env, $view};
+
+            // Boxing a test once, and not for each place, saves much of the time to compile.
+            fn boxed(env: Env<$view>) -> Boxed {
+                Box::pin(super::$test(env))
+            }
+
+            $(in_place!($place $except);)+
         }
     };
 }
 
-/// For tests that need fencing tokens.
-macro_rules! on_every_fencing_backend {
-    ($($tests:tt)+) => {
-        on_every_fencing_server!(Any, $($tests)+);
-        stamp_each! {
-            [$($tests)+]
-            on_memory: Memory Real Lock,
-            on_paused_memory: Memory Paused Lock,
-        }
+macro_rules! in_place {
+    (Memory $except:tt) => { stamp_one!(on_paused_memory, Memory, Paused, Lock, boxed); };
+    (Threads $except:tt) => { stamp_one!(on_memory, Memory, Real, Lock, boxed); };
+    (Redis $except:tt) => { stamp_one!(on_redis, Redis, Real, Lock, boxed); };
+    (Sentinel $except:tt) => { stamp_one!(on_sentinel, Sentinel, Real, Lock, boxed); };
+    (Cluster $except:tt) => { stamp_one!(on_cluster, Cluster, Real, Lock, boxed); };
+    (Managed $except:tt) => { stamp_one!(on_managed, Managed, Real, Lock, boxed); };
+    (RedLock3 $except:tt) => { stamp_one!(on_redlock_3, RedLock3, Real, Lock, boxed); };
+    (RedLock5 $except:tt) => { stamp_one!(on_redlock_5, RedLock5, Real, Lock, boxed); };
+    (Mysql $except:tt) => {
+        #[cfg(feature = "mysql")]
+        stamp_one!(on_mysql, Mysql, Real, Lock, boxed);
     };
-}
-
-/// For tests over a [`Networked`](super::Networked) fixture.
-macro_rules! on_every_server {
-    ($($tests:tt)+) => {
-        on_every_fencing_server!(AnyServer, $($tests)+);
-        stamp_each! {
-            [$($tests)+]
-            #[cfg(all(feature = "mysql", feature = "zookeeper"))]
-            on_mixed: Mixed Real Lock,
-        }
+    (ZooKeeper $except:tt) => {
+        #[cfg(feature = "zookeeper")]
+        stamp_one!(on_zookeeper, ZooKeeper, Real, Lock, boxed);
     };
-}
-
-macro_rules! on_every_fencing_server {
-    ($view:ident, $($tests:tt)+) => {
-        box_each!($view, $($tests)+);
-        stamp_each! {
-            [$($tests)+]
-            on_redis: Redis Real Lock,
-            on_sentinel: Sentinel Real Lock,
-            on_cluster: Cluster Real Lock,
-            on_managed: Managed Real Lock,
-            on_redlock_3: RedLock3 Real Lock,
-            on_redlock_5: RedLock5 Real Lock,
-            #[cfg(feature = "mysql")]
-            on_mysql: Mysql Real Lock,
-            #[cfg(feature = "zookeeper")]
-            on_zookeeper: ZooKeeper Real Lock,
-        }
+    (Mixed $except:tt) => {
+        #[cfg(all(feature = "mysql", feature = "zookeeper"))]
+        stamp_one!(on_mixed, Mixed, Real, Lock, boxed);
+    };
+    (Backends $except:tt) => {
+        in_place!(Redis $except);
+        in_place!(Mysql $except);
+        in_place!(ZooKeeper $except);
+        in_place!(RedLock3 $except);
+    };
+    (EngineKinds $except:tt) => {
+        stamp_kinds!(Memory Paused $except
+            Write: write_on_memory, Read: read_on_memory, Multi: multi_on_memory,
+            NonReentrant: non_reentrant_on_memory);
+    };
+    // The kinds that are missing here are the backend's ordinary lock, or are in `EngineKinds`.
+    (BackendKinds $except:tt) => {
+        stamp_kinds!(Memory Paused $except Fair: fair_on_memory);
+        stamp_kinds!(Redis Real $except Fair: fair_on_redis, Write: write_on_redis, Read: read_on_redis);
+        #[cfg(feature = "zookeeper")]
+        stamp_kinds!(ZooKeeper Real $except
+            Write: write_on_zookeeper, Read: read_on_zookeeper, NonReentrant: non_reentrant_on_zookeeper);
     };
 }
 
@@ -118,30 +119,9 @@ macro_rules! stamp {
     };
 }
 
-/// Boxing a test once, and not for each fixture, saves much of the time to compile.
-macro_rules! box_each {
-    ($view:ident, $($test:ident $(/ $except:ident)*),+ $(,)?) => {
-        mod boxed {
-            use $crate::support::{Boxed, Env, $view};
-            $(pub fn $test(env: Env<$view>) -> Boxed {
-                Box::pin(super::$test(env))
-            })+
-        }
-    };
-}
-
-/// For tests that have been through `box_each`.
-macro_rules! stamp_each {
-    ($tests:tt $($(#[$when:meta])? $module:ident: $fixture:ident $clock:ident $kind:ident,)+) => {
-        $($(#[$when])? stamp_each!(@ $tests $module $fixture $clock $kind);)+
-    };
-    (@ [$($test:ident $(/ $except:ident)*),+ $(,)?] $module:ident $fixture:ident $clock:ident $kind:ident) => {
-        mod $module {
-            $(unless_listed! {
-                $kind [$($except)*]
-                stamp_one!($test, $fixture, $clock, $kind, super::boxed::$test);
-            })+
-        }
+macro_rules! stamp_kinds {
+    ($fixture:ident $clock:ident $except:tt $($kind:ident: $name:ident),+) => {
+        $(unless_listed! { $kind $except stamp_one!($name, $fixture, $clock, $kind, boxed); })+
     };
 }
 
