@@ -15,6 +15,7 @@ pub mod proxy;
 pub mod redis_server;
 pub mod sentinel_servers;
 pub mod sharding_proxy;
+mod snapshot;
 pub mod timing;
 pub mod topology;
 pub mod wait;

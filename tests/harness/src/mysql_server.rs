@@ -7,9 +7,11 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 use std::{env, io, thread};
 
+use parking_lot::Mutex;
 use tempfile::TempDir;
 
 use crate::process::{Port, Process};
+use crate::snapshot::Snapshot;
 
 const PROGRAM_VARIABLE: &str = "FERRISSON_MYSQL_SERVER";
 const START_TIMEOUT: Duration = Duration::from_secs(60);
@@ -154,16 +156,31 @@ impl Setup {
         let first_statement = format!("CREATE DATABASE IF NOT EXISTS {DATABASE};\n");
         fs::write(self.folder.path().join("init.sql"), first_statement)?;
         let version = Command::new(&self.program).arg("--version").output()?;
-        let status = if String::from_utf8_lossy(&version.stdout).contains("MariaDB") {
-            let name = Path::new("mariadb-install-db");
-            let beside = self.program.parent().map(|at| at.join("../bin"));
-            let installer = find(name, beside).ok_or_else(|| not_installed(name))?;
-            let options = ["--auth-root-authentication-method=normal", "--skip-test-db"];
-            self.command(&installer)?.args(options).status()?
-        } else {
-            let mut command = self.command(&self.program)?;
-            command.arg("--initialize-insecure").status()?
-        };
+        if String::from_utf8_lossy(&version.stdout).contains("MariaDB") {
+            return self.install_mariadb();
+        }
+        // MySQL's files have the server's identity, so they cannot be copied.
+        self.complete(self.command(&self.program)?.arg("--initialize-insecure"))
+    }
+
+    /// The installer takes seconds, so it runs once in a process, and later servers get a copy of its files.
+    fn install_mariadb(&self) -> io::Result<()> {
+        static INSTALLED: Mutex<Option<Snapshot>> = Mutex::new(None);
+        let (mut installed, data) = (INSTALLED.lock(), self.folder.path().join("data"));
+        if let Some(snapshot) = &*installed {
+            return snapshot.write(&data);
+        }
+        let name = Path::new("mariadb-install-db");
+        let beside = self.program.parent().map(|at| at.join("../bin"));
+        let installer = find(name, beside).ok_or_else(|| not_installed(name))?;
+        let options = ["--auth-root-authentication-method=normal", "--skip-test-db"];
+        self.complete(self.command(&installer)?.args(options))?;
+        *installed = Some(Snapshot::read(&data)?);
+        Ok(())
+    }
+
+    fn complete(&self, command: &mut Command) -> io::Result<()> {
+        let status = command.status()?;
         status.success().then_some(()).ok_or_else(|| self.failed())
     }
 
