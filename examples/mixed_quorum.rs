@@ -4,11 +4,11 @@
 use std::process::ExitCode;
 use std::time::Duration;
 
+use ferrisson::{Config, RLock, RedLock};
 use harness::example::{Result, exit_code};
 use harness::mysql_server::MysqlServer;
 use harness::redis_server::RedisServer;
 use harness::zookeeper_server::{QUICK, ZooKeeperServer};
-use ferrisson::{Config, RLock, RedLock};
 
 async fn run() -> Result<()> {
     let mut redis = RedisServer::try_start(&[])?;

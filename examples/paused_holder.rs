@@ -4,9 +4,9 @@
 use std::process::ExitCode;
 use std::time::Duration;
 
-use harness::example::{Backend, Result, exit_code};
 use ferrisson::Error;
 use ferrisson::codec::LongCodec;
+use harness::example::{Backend, Result, exit_code};
 
 #[tokio::main]
 async fn main() -> ExitCode {

@@ -3,8 +3,8 @@
 use std::process::ExitCode;
 use std::time::Duration;
 
-use harness::example::{Backend, Result, exit_code};
 use ferrisson::{Client, RLock};
+use harness::example::{Backend, Result, exit_code};
 
 async fn ported(redisson: &Client) -> Result<()> {
     // RLock lock = redisson.getLock("anyLock");

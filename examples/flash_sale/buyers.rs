@@ -3,8 +3,8 @@
 use std::io;
 use std::path::Path;
 
-use harness::example::Result;
 use ferrisson::RLock;
+use harness::example::Result;
 use tokio::task::{JoinSet, yield_now};
 
 use crate::stock::Stock;

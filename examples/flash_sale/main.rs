@@ -9,8 +9,8 @@ mod stock;
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
-use harness::example::{Backend, Result, exit_code};
 use ferrisson::RLock;
+use harness::example::{Backend, Result, exit_code};
 use shops::Shop;
 use stock::Stock;
 use tempfile::NamedTempFile;

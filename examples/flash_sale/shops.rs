@@ -4,8 +4,8 @@ use std::io::{self, BufRead, BufReader, Lines, Write};
 use std::path::Path;
 use std::process::{ChildStdout, Command, Stdio};
 
-use harness::process::Process;
 use harness::example::{Backend, Result};
+use harness::process::Process;
 
 use crate::{BUYERS_PER_PROCESS, buyers};
 

@@ -3,10 +3,10 @@
 use std::net::SocketAddr;
 use std::time::Duration;
 
-use harness::timing::LONG;
-use harness::redis_server::RedisServer;
 use ferrisson::{Client, Config, Result};
 use futures_util::future::join_all;
+use harness::redis_server::RedisServer;
+use harness::timing::LONG;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::time::{sleep, timeout};

@@ -7,9 +7,9 @@ use std::process::{Command, Stdio};
 
 use std::{env, thread};
 
-use harness::proxy::Proxy;
-use harness::process::Process;
 use fastrand::Rng;
+use harness::process::Process;
+use harness::proxy::Proxy;
 
 use crate::history::{Event, Journal};
 use crate::pace::{Load, STALL, comes_true, fault_length, millis, percent};

@@ -4,9 +4,9 @@ use std::ops::RangeInclusive;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use harness::timing::{PATIENCE, TICK};
 use fastrand::Rng;
 use ferrisson::Config;
+use harness::timing::{PATIENCE, TICK};
 
 /// The clients' times are the defaults, divided by this. They have no other setting.
 pub const SCALE: u32 = 10;

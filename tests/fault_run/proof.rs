@@ -2,9 +2,9 @@
 
 use std::time::{Duration, Instant};
 
-use harness::timing::PATIENCE;
-use harness::redis_server::RedisServer;
 use fastrand::Rng;
+use harness::redis_server::RedisServer;
+use harness::timing::PATIENCE;
 use tempfile::TempDir;
 
 use crate::checker::{Breach, check};

@@ -7,8 +7,8 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Instant;
 use std::{fmt, iter, thread};
 
-use harness::timing::{PATIENCE, SLACK};
 use fastrand::Rng;
+use harness::timing::{PATIENCE, SLACK};
 use parking_lot::Mutex;
 
 use crate::board::{Board, Tally};

@@ -1,7 +1,7 @@
 //! Redisson and Rust on one Redis Cluster.
 
-use harness::cluster_servers::ClusterServers;
 use ferrisson::PubSub;
+use harness::cluster_servers::ClusterServers;
 
 use crate::contention::assert_java_gets_its_turns;
 use crate::family;

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use harness::redis_server::RedisServer;
 use ferrisson::{Client, Config};
+use harness::redis_server::RedisServer;
 
 use crate::fleet::Java;
 

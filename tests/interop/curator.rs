@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::{Duration, Instant};
 
-use harness::zookeeper_server::ZooKeeperServer;
 use ferrisson::{Client, Config, RLock};
+use harness::zookeeper_server::ZooKeeperServer;
 use tokio::task::JoinSet;
 
 use crate::fleet::{Java, LONG_LEASE, soon, until};

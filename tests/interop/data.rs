@@ -1,8 +1,8 @@
 //! Data objects, with the matching codec on both sides.
 
-use harness::cluster_servers::ClusterServers;
 use ferrisson::codec::{ByteArrayCodec, LongCodec, StringCodec};
 use ferrisson::{Error, Result};
+use harness::cluster_servers::ClusterServers;
 
 use crate::fleet::{Fleet, LONG_LEASE, Servers, millis, soon};
 

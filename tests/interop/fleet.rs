@@ -5,10 +5,10 @@ use std::slice;
 use std::str::FromStr;
 use std::time::{Duration, Instant};
 
+use ferrisson::{Client, Config};
 use harness::cluster_servers::ClusterServers;
 use harness::peer::{PATIENCE, Peer};
 use harness::redis_server::RedisServer;
-use ferrisson::{Client, Config};
 use redis::FromRedisValue;
 use tokio::time::{sleep, timeout};
 

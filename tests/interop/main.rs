@@ -2,7 +2,6 @@
 //!
 //! Needs `redis-server`, ZooKeeper, Maven and a JDK.
 
-
 mod cluster;
 #[cfg(feature = "cli")]
 mod command_line;
@@ -22,4 +21,3 @@ mod settings;
 mod wake_up;
 
 mod family;
-

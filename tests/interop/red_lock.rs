@@ -1,7 +1,7 @@
 //! A quorum shared with Java's `RedissonRedLock` on the same servers.
 
-use harness::redis_server::RedisServer;
 use ferrisson::RedLock;
+use harness::redis_server::RedisServer;
 
 use crate::fleet::{Fleet, LONG_LEASE, soon};
 

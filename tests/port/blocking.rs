@@ -6,9 +6,9 @@ use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 use std::thread;
 use std::time::Duration;
 
-use harness::redis_server::RedisServer;
 use ferrisson::blocking::{Client, LockGuard, RLock};
 use ferrisson::{Config, Error, LossReason, RateType, Result};
+use harness::redis_server::RedisServer;
 
 use crate::data::{LONG, PATIENCE};
 

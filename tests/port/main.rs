@@ -1,6 +1,5 @@
 //! What a port needs around its locks. It starts its own servers, and needs `redis-server` installed.
 
-
 mod blocking;
 #[cfg(feature = "cli")]
 mod cli;

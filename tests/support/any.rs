@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use harness::proxy::Proxy;
 use futures_util::future::BoxFuture;
+use harness::proxy::Proxy;
 
 use super::{Fixture, Networked};
 

@@ -4,10 +4,10 @@ use std::ops::Deref;
 use std::sync::Arc;
 use std::{mem, slice};
 
-use harness::eventually;
-use harness::proxy::Proxy;
 use ferrisson::{Client, Config, Error, RLock, RedLock};
 use futures_util::future::BoxFuture;
+use harness::eventually;
+use harness::proxy::Proxy;
 use parking_lot::Mutex;
 
 use super::any::{Reachable, Servers};

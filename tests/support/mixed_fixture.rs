@@ -1,7 +1,7 @@
 //! A quorum of Redis, MySQL and ZooKeeper as one fixture.
 
-use harness::proxy::Proxy;
 use ferrisson::Client;
+use harness::proxy::Proxy;
 
 use super::fragile::{Fragile, proxy_for};
 use super::{Fixture, Instant, Mysql, Networked, Redis, SLACK, TICK, ZooKeeper, sleep};

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::time::Duration;
 
-use harness::peer::{PATIENCE, Peer};
 use ferrisson::{Client, LockGuard};
+use harness::peer::{PATIENCE, Peer};
 use rustix::time::{ClockId, clock_gettime};
 use tokio::task::JoinSet;
 

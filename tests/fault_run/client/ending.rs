@@ -1,8 +1,8 @@
 //! What a client does once the faults have ended.
 
-use harness::timing::PATIENCE;
 use ferrisson::{Client, Error, RLock, Result};
 use futures_util::future::join_all;
+use harness::timing::PATIENCE;
 
 use super::places::{Object, PERMITS, Place, lock_of};
 use super::witness::Witness;

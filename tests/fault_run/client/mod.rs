@@ -17,11 +17,11 @@ use std::sync::Arc;
 use std::time::Duration;
 use std::{io, panic, thread};
 
-use harness::timing::{PATIENCE, TICK};
-use harness::wait::single_thread_runtime;
 use fastrand::Rng;
 use ferrisson::{Client, Config, Error, RedLock};
 use futures_util::future::join_all;
+use harness::timing::{PATIENCE, TICK};
+use harness::wait::single_thread_runtime;
 use tokio::runtime::{Builder, Handle};
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;

@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use std::time::Duration;
 
-use harness::wait::cancel_after;
 use fastrand::Rng;
 use ferrisson::{Client, Error, Owner, RLock, Result};
+use harness::wait::cancel_after;
 use tokio::time::{sleep, timeout};
 
 use super::calls::Call;

@@ -5,11 +5,11 @@
 use std::net::SocketAddr;
 use std::thread;
 
+use fastrand::Rng;
 use harness::mysql_server::MysqlServer;
 use harness::proxy::Proxy;
 use harness::redis_server::RedisServer;
 use harness::zookeeper_server::ZooKeeperServer;
-use fastrand::Rng;
 use mysql_async::prelude::Queryable;
 
 use super::ServerFault::{self, *};

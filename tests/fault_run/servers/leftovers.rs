@@ -2,8 +2,8 @@
 
 use harness::mysql_server::MysqlServer;
 use harness::redis_server::RedisServer;
-use harness::zookeeper_server::ZooKeeperServer;
 use harness::wait::single_thread_runtime;
+use harness::zookeeper_server::ZooKeeperServer;
 use mysql_async::prelude::Queryable;
 use mysql_async::{Conn, Opts};
 use redis::RedisError;

@@ -7,8 +7,8 @@ mod proxied;
 mod redis_faults;
 mod replicated;
 
-use harness::proxy::Proxy;
 use fastrand::Rng;
+use harness::proxy::Proxy;
 
 use crate::Result;
 pub use context::Context;

@@ -2,9 +2,9 @@
 
 use std::thread;
 
+use fastrand::Rng;
 use harness::proxy::Proxy;
 use harness::sharding_proxy::ShardingProxy;
-use fastrand::Rng;
 
 use super::ServerFault::{self, *};
 use super::independent::DURABLE;

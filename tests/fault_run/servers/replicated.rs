@@ -4,12 +4,12 @@ use std::net::SocketAddr;
 use std::thread;
 use std::time::Duration;
 
+use fastrand::Rng;
 use harness::cluster_servers::ClusterServers;
+use harness::detours::detour;
 use harness::redis_server::{RedisServer, wait_until};
 use harness::sentinel_servers::{SERVICE, SentinelServers};
 use harness::topology::Topology;
-use harness::detours::detour;
-use fastrand::Rng;
 
 use super::ServerFault::{self, *};
 use super::{Context, Route, Servers, leftovers, redis_faults};

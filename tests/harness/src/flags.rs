@@ -22,9 +22,17 @@ pub fn parse<'a>(
     Ok(())
 }
 
-pub fn number<T: FromStr + PartialOrd + Display>(value: &str, range: RangeInclusive<T>) -> Result<T> {
+pub fn number<T: FromStr + PartialOrd + Display>(
+    value: &str,
+    range: RangeInclusive<T>,
+) -> Result<T> {
     match value.parse() {
         Ok(number) if range.contains(&number) => Ok(number),
-        _ => Err(format!("expected a number from {} to {}", range.start(), range.end()).into()),
+        _ => Err(format!(
+            "expected a number from {} to {}",
+            range.start(),
+            range.end()
+        )
+        .into()),
     }
 }

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use harness::redis_server::RedisServer;
 use ferrisson::{Client, Config, Error, LockGuard, LockKind, LockStatus, RLock};
+use harness::redis_server::RedisServer;
 use serde_json::json;
 use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};

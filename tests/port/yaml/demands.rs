@@ -2,8 +2,8 @@
 
 use std::convert::Infallible;
 
-use harness::redis_server::RedisServer;
 use ferrisson::{Client, RedLock};
+use harness::redis_server::RedisServer;
 
 use super::{assert_refused, connect, cycle, read, single};
 

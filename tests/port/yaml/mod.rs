@@ -8,8 +8,8 @@ mod variables;
 
 use std::time::Duration;
 
-use harness::redis_server::{QUICK_REPLICATION, RedisServer, wait_until};
 use ferrisson::{Client, Config, Error};
+use harness::redis_server::{QUICK_REPLICATION, RedisServer, wait_until};
 
 const PATIENCE: Duration = Duration::from_secs(30);
 

@@ -2,8 +2,8 @@
 
 use std::time::{Duration, Instant};
 
-use harness::redis_server::RedisServer;
 use ferrisson::{Client, Config, Error};
+use harness::redis_server::RedisServer;
 use tokio::time::{sleep, timeout};
 
 use super::{PATIENCE, connect, cycle, follow, primary_and_replica, read};

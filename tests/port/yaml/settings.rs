@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use harness::redis_server::{RedisServer, wait_until};
 use ferrisson::{Client, Error};
+use harness::redis_server::{RedisServer, wait_until};
 
 use super::{assert_refused, connect, cycle, primary_and_replica, read, single};
 

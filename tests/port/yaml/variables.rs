@@ -1,7 +1,7 @@
 //! Spring's variables, and what only looks like a variable. Cargo sets `CARGO_PKG_NAME` for its tests.
 
-use harness::redis_server::RedisServer;
 use ferrisson::Config;
+use harness::redis_server::RedisServer;
 
 use super::{assert_refused, connect, read, single};
 
