@@ -8,12 +8,12 @@ use std::process::{Command, Stdio};
 use std::{env, thread};
 
 use fastrand::Rng;
+use harness::process::Process;
+use harness::proxy::Proxy;
 
 use crate::history::{Event, Journal};
 use crate::pace::{Load, STALL, comes_true, fault_length, millis, percent};
 use crate::servers::Route;
-use crate::support::Proxy;
-use crate::support::process::Process;
 use crate::{Result, client, java};
 
 pub const CLIENTS: usize = 3;

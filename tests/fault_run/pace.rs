@@ -6,8 +6,7 @@ use std::time::{Duration, Instant};
 
 use fastrand::Rng;
 use ferrisson::Config;
-
-use crate::support::{PATIENCE, TICK};
+use harness::timing::{PATIENCE, TICK};
 
 /// The clients' times are the defaults, divided by this. They have no other setting.
 pub const SCALE: u32 = 10;

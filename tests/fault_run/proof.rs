@@ -3,6 +3,8 @@
 use std::time::{Duration, Instant};
 
 use fastrand::Rng;
+use harness::redis_server::RedisServer;
+use harness::timing::PATIENCE;
 use tempfile::TempDir;
 
 use crate::checker::{Breach, check};
@@ -10,7 +12,6 @@ use crate::fleet::{CLIENTS, ClientFault, Fleet};
 use crate::history::{self, CONTROLLER, Journal};
 use crate::pace::Load;
 use crate::servers::Route;
-use crate::support::{PATIENCE, RedisServer};
 use crate::{Result, client};
 
 /// Gives the number of freezes that it took.

@@ -8,6 +8,7 @@ use std::time::Instant;
 use std::{fmt, iter, thread};
 
 use fastrand::Rng;
+use harness::timing::{PATIENCE, SLACK};
 use parking_lot::Mutex;
 
 use crate::board::{Board, Tally};
@@ -19,7 +20,6 @@ use crate::options::Options;
 use crate::pace::{FAIR_LOCK_PATIENCE, LEASE, comes_true, millis};
 use crate::progress::{Progress, Share};
 use crate::servers::{Backend, Context, Servers};
-use crate::support::{PATIENCE, SLACK};
 use crate::{Result, java};
 
 pub struct Outcome {

@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use ferrisson::{Client, Config};
+use harness::redis_server::RedisServer;
 
 use crate::fleet::Java;
-use crate::redis_server::RedisServer;
 
 #[tokio::test]
 async fn what_redisson_writes_for_each_deployment_leads_to_javas_locks() {

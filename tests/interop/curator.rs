@@ -6,10 +6,10 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::{Duration, Instant};
 
 use ferrisson::{Client, Config, RLock};
+use harness::zookeeper_server::ZooKeeperServer;
 use tokio::task::JoinSet;
 
 use crate::fleet::{Java, LONG_LEASE, soon, until};
-use crate::zookeeper_server::ZooKeeperServer;
 
 pub const PATH: &str = "/locks/orders";
 

@@ -2,8 +2,8 @@
 
 use ferrisson::codec::{ByteArrayCodec, LongCodec, StringCodec};
 use ferrisson::{Error, Result};
+use harness::cluster_servers::ClusterServers;
 
-use crate::cluster_servers::ClusterServers;
 use crate::fleet::{Fleet, LONG_LEASE, Servers, millis, soon};
 
 #[tokio::test]

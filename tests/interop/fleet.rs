@@ -6,12 +6,11 @@ use std::str::FromStr;
 use std::time::{Duration, Instant};
 
 use ferrisson::{Client, Config};
+use harness::cluster_servers::ClusterServers;
+use harness::peer::{PATIENCE, Peer};
+use harness::redis_server::RedisServer;
 use redis::FromRedisValue;
 use tokio::time::{sleep, timeout};
-
-use crate::cluster_servers::ClusterServers;
-use crate::peer::{PATIENCE, Peer};
-use crate::redis_server::RedisServer;
 
 /// Far longer than `PATIENCE`: whoever gets a lock in a test was not let in by the end of this lease.
 pub const LONG_LEASE: Duration = Duration::from_secs(3600);

@@ -8,9 +8,9 @@ use std::time::Duration;
 
 use ferrisson::blocking::{Client, LockGuard, RLock};
 use ferrisson::{Config, Error, LossReason, RateType, Result};
+use harness::redis_server::RedisServer;
 
 use crate::data::{LONG, PATIENCE};
-use crate::redis_server::RedisServer;
 
 const BRIEF: Duration = Duration::from_millis(100);
 

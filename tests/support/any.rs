@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
+use harness::proxy::Proxy;
 
-use super::proxy::Proxy;
 use super::{Fixture, Networked};
 
 /// Any [`Fixture`].

@@ -6,12 +6,12 @@ use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::time::Duration;
 
 use ferrisson::{Client, LockGuard};
+use harness::peer::{PATIENCE, Peer};
 use rustix::time::{ClockId, clock_gettime};
 use tokio::task::JoinSet;
 
 use super::name;
 use crate::machine::proc_field;
-use crate::peer::{PATIENCE, Peer};
 use crate::{Result, worker};
 
 /// The first argument of the process. The URL follows.

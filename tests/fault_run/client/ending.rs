@@ -2,6 +2,7 @@
 
 use ferrisson::{Client, Error, RLock, Result};
 use futures_util::future::join_all;
+use harness::timing::PATIENCE;
 
 use super::places::{Object, PERMITS, Place, lock_of};
 use super::witness::Witness;
@@ -9,7 +10,6 @@ use super::workload::Crew;
 use crate::board::Tally;
 use crate::history::{Event, Mode};
 use crate::servers::Backend;
-use crate::support::PATIENCE;
 
 pub struct Ending<'a> {
     pub client: &'a Client,

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use fastrand::Rng;
 use ferrisson::{Client, Error, Owner, RLock, Result};
+use harness::wait::cancel_after;
 use tokio::time::{sleep, timeout};
 
 use super::calls::Call;
@@ -15,7 +16,6 @@ use super::witness::Witness;
 use crate::board::Tally;
 use crate::history::Mode;
 use crate::pace::{LEASE, millis, percent};
-use crate::support::cancel_after;
 
 /// Tasks of each client that use the same objects in the same way.
 #[derive(Clone)]

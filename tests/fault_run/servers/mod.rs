@@ -8,9 +8,9 @@ mod redis_faults;
 mod replicated;
 
 use fastrand::Rng;
+use harness::proxy::Proxy;
 
 use crate::Result;
-use crate::support::Proxy;
 pub use context::Context;
 use independent::{Independent, Server};
 
