@@ -25,6 +25,9 @@ mod client;
 mod config;
 mod data;
 mod engine;
+#[cfg(test)]
+#[path = "../tests/engine/mod.rs"]
+mod engine_tests;
 mod error;
 mod failure;
 mod listeners;

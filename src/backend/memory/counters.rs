@@ -73,7 +73,7 @@ impl Object for Counter {
                 Kind::Latch if free <= 0 => {}
                 Kind::Semaphore if free >= wanted => {
                     records.add(name, -wanted);
-                    records.takings.insert(name, claim, 0, now);
+                    records.takings.insert(claim.id, wanted);
                 }
                 Kind::Permits if free >= wanted => {
                     (0..claim.permits).for_each(|n| records.permits.insert(name, claim, n, now));
@@ -89,8 +89,8 @@ impl Object for Counter {
 
     fn release<'a>(&'a self, name: &'a str, id: HoldId) -> Reply<'a, Option<Released>> {
         self.client.request(move |records, _| {
-            match records.takings.remove_hold(name, id) {
-                Some(taken) => records.add(name, taken.permits.into()),
+            match records.takings.remove(&id) {
+                Some(taken) => records.add(name, taken),
                 None => drop(records.permits.remove_hold(name, id)?),
             }
             records.wake(name);
@@ -112,5 +112,9 @@ impl Object for Counter {
     fn command<'a>(&'a self, name: &'a str, command: Command, _: HoldId) -> Reply<'a, Vec<i64>> {
         self.client
             .request(move |records, now| self.run(records, name, command, now))
+    }
+
+    fn forget(&self, request: HoldId) {
+        (self.client.store).with(|records, _| records.takings.remove(&request));
     }
 }

@@ -17,7 +17,6 @@ pub(super) struct Leases {
 pub(super) struct Lease {
     pub id: HoldId,
     pub holder: Weak<dyn Listener>,
-    pub permits: u32,
     pub expiry: Instant,
 }
 
@@ -35,10 +34,11 @@ impl Leases {
         let lease = Lease {
             id: claim.id,
             holder: claim.holder.clone(),
-            permits: claim.permits,
             expiry: now + claim.ttl,
         };
-        self.put(name, PermitId::of(claim.id, index), lease);
+        let key = PermitId::of(claim.id, index);
+        self.remove(name, key);
+        self.put(name, key, lease);
     }
 
     fn put(&mut self, name: &str, key: PermitId, lease: Lease) {

@@ -12,7 +12,7 @@ use super::keyspace::Keyspace;
 use super::leases::Leases;
 use super::queues::Queues;
 use super::rate_limiter::Limiter;
-use crate::backend::{Listener, Reply, Watch, on_drop};
+use crate::backend::{HoldId, Listener, Reply, Watch, on_drop};
 use crate::failure::Failure;
 use crate::listeners::Listeners;
 use crate::runtime::BackgroundRuntime;
@@ -27,8 +27,8 @@ pub(super) struct Records {
     pub locks: Leases,
     pub readers: Leases,
     pub permits: Leases,
-    /// What recent attempts took of a semaphore, in case they are undone.
-    pub takings: Leases,
+    /// The permits that attempts took of a semaphore, while those may be undone.
+    pub takings: HashMap<HoldId, i64>,
     pub queues: Queues,
     pub tokens: HashMap<String, u64>,
     /// A latch's count, or a semaphore's permits. Expirable permits count while they are in use too.
@@ -122,7 +122,6 @@ impl Records {
         self.locks.sweep(now);
         self.readers.sweep(now);
         self.permits.sweep(now);
-        self.takings.sweep(now);
         self.keyspace.sweep(now);
     }
 

@@ -85,7 +85,7 @@ impl Member {
     }
 
     pub fn was_interrupted_since(&self, time: Instant) -> bool {
-        self.recheck.was_requested_since(time)
+        self.recheck.latest() >= Some(time)
     }
 
     /// Has the engine confirm its holds once this member answers again. Any sooner, each connection that failed

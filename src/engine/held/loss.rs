@@ -73,8 +73,9 @@ pub(crate) fn update_index(slot: &Arc<LockSlot>, id: HoldId) {
         } else {
             index.remove(&id);
         }
-        let oldest = index.keys().copied().find(|&other| other != id);
-        index.remove(&oldest.filter(|_| index.len() > REMEMBERED)?)
+        let mut others = index.keys().copied().filter(|&other| other != id);
+        let oldest = others.next().filter(|_| index.len() > REMEMBERED)?;
+        index.remove(&oldest)
     });
     if let Some(forget) = oldest {
         forget();

@@ -1,0 +1,122 @@
+//! The decisions about a hold, from its offer to its release or loss.
+
+use super::driver::{Driver, NOTHING, ms};
+use crate::LossReason;
+use crate::engine::state::lock_action::Entrance;
+use crate::engine::state::waiter::QueueSkipping;
+
+#[test]
+fn an_offer_that_nobody_collects_is_released_and_not_renewed() {
+    let mut lock = Driver::new();
+    lock.lock('a');
+    lock.grant();
+    assert_eq!(lock.sleep(), (ms(10_000), vec!["release".into()]));
+}
+
+#[test]
+fn a_hold_with_no_lease_is_renewed_after_a_third_of_its_term() {
+    let mut lock = Driver::held_by('a', None);
+    assert_eq!(lock.sleep(), (ms(10_000), vec!["renew".into()]));
+}
+
+#[test]
+fn a_hold_whose_renewal_gets_no_answer_is_lost_before_its_ttl() {
+    let mut lock = Driver::held_by('a', None);
+    lock.sleep();
+    assert_eq!(lock.sleep(), (ms(19_698), vec!["lost: Unconfirmed".into()]));
+}
+
+#[test]
+fn a_failed_renewal_is_soon_tried_again() {
+    let mut lock = Driver::held_by('a', None);
+    lock.sleep();
+    lock.event(|state, step| {
+        let hold = state.hold.as_mut().unwrap();
+        hold.renewal.end(step.rules, step.now, false);
+    });
+    assert_eq!(lock.sleep(), (ms(10), vec!["renew".into()]));
+}
+
+#[test]
+fn a_lease_is_never_renewed_and_its_unlock_fails_once() {
+    let mut lock = Driver::held_by('a', Some(ms(20_000)));
+    assert_eq!(lock.sleep(), (ms(19_798), vec!["lost: Expired".into()]));
+    assert_eq!(lock.unlock('a'), ["undo", "error Some(Expired)"]);
+    assert_eq!(lock.unlock('a'), ["error None"]);
+}
+
+#[test]
+fn any_event_after_the_validity_finds_the_hold_lost() {
+    let mut lock = Driver::held_by('a', None);
+    lock.now += ms(30_000);
+    let (entrance, actions) = lock.enter('a', None, QueueSkipping::IfShared);
+    assert!(matches!(entrance, Entrance::Lost(LossReason::Unconfirmed)));
+    assert_eq!(actions, ["lost: Unconfirmed"]);
+    assert_eq!(lock.lock('a'), ["take a"]);
+}
+
+#[test]
+fn only_the_last_unlock_releases() {
+    let mut lock = Driver::held_by('a', None);
+    assert_eq!(lock.lock('a'), ["reenter a"]);
+    lock.collect();
+    assert_eq!(lock.unlock('b'), ["error None"]);
+    assert_eq!(lock.unlock('a'), ["recount"]);
+    assert_eq!(lock.unlock('a'), ["release"]);
+}
+
+#[test]
+fn the_lock_passes_to_a_local_waiter_until_the_run_is_over() {
+    for (held_for, expected) in [(19, "pass to b"), (20, "release")] {
+        let mut lock = Driver::held_by('a', None);
+        assert_eq!(lock.lock('b'), NOTHING);
+        lock.now += ms(held_for);
+        assert_eq!(lock.unlock('a'), [expected]);
+    }
+}
+
+#[test]
+fn after_a_run_another_client_goes_first() {
+    let mut lock = Driver::held_by('a', None);
+    lock.lock('b');
+    lock.now += ms(20);
+    lock.unlock('a');
+    assert_eq!(lock.released(Some(2), false), ["report Ok(())"]);
+    assert_eq!(lock.sleep(), (ms(5), vec!["take b".into()]));
+}
+
+#[test]
+fn a_release_that_finds_nothing_is_a_loss_unless_an_earlier_try_explains_it() {
+    let removed = vec!["lost: Removed", "report Err(Removed)"];
+    for (maybe_applied, expected) in [(false, removed), (true, vec!["report Ok(())"])] {
+        let mut lock = Driver::held_by('a', None);
+        lock.unlock('a');
+        assert_eq!(lock.released(None, maybe_applied), expected);
+    }
+}
+
+#[test]
+fn a_wake_up_while_the_lock_is_held_has_the_hold_confirmed() {
+    let mut lock = Driver::held_by('a', Some(ms(20_000)));
+    lock.lock('b');
+    lock.wake();
+    assert_eq!(lock.sleep(), (ms(0), vec!["confirm".into()]));
+}
+
+#[test]
+fn a_second_grant_ends_the_first_hold_and_is_itself_confirmed() {
+    let mut lock = Driver::held_by('a', None);
+    lock.enter('b', Some(ms(20_000)), QueueSkipping::Always);
+    assert_eq!(lock.grant(), ["lost: Removed", "undo", "offer b"]);
+    assert_eq!(lock.sleep(), (ms(0), vec!["confirm".into()]));
+}
+
+#[test]
+fn a_grant_that_was_on_its_way_during_a_reconnection_is_confirmed() {
+    let mut lock = Driver::new();
+    lock.lock('a');
+    lock.now += ms(1);
+    lock.rechecked_at = Some(lock.now);
+    lock.grant();
+    assert_eq!(lock.sleep(), (ms(0), vec!["confirm".into()]));
+}
