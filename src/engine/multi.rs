@@ -98,18 +98,15 @@ impl MultiLock {
                     levels.0.rotate_right(first);
                     let mut parts = levels.0.iter().zip(&self.members).zip(&requests);
                     let intact = levels.hold_refs().try_for_each(|it| it.ensure_not_lost());
-                    match intact {
-                        Ok(())
-                            if parts
-                                .all(|((level, member), it)| collect(&member.slot, level, it)) =>
-                        {
+                    let Err(loss) = intact else {
+                        if parts.all(|((level, member), it)| collect(&member.slot, level, it)) {
                             return Ok(Some(levels));
                         }
-                        lost => {
-                            losses += u32::from(lost.is_err());
-                            lost.err().map(|loss| self.spent(loss, &levels))
-                        }
-                    }
+                        // An offer was withdrawn, which does not say that a member is busy.
+                        continue;
+                    };
+                    losses += 1;
+                    Some(self.spent(loss, &levels))
                 }
                 Round::StoppedAt(index, outage) => {
                     (first, losses) = (index, 0);

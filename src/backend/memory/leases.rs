@@ -31,14 +31,11 @@ impl Leases {
 
     /// `index` tells the permits of one hold apart.
     pub fn insert(&mut self, name: &str, claim: &Claim, index: u32, now: Instant) {
-        let lease = Lease {
-            id: claim.id,
-            holder: claim.holder.clone(),
-            expiry: now + claim.ttl,
-        };
-        let key = PermitId::of(claim.id, index);
-        self.remove(name, key);
-        self.put(name, key, lease);
+        let (key, expiry) = (PermitId::of(claim.id, index), now + claim.ttl);
+        if !self.reschedule(name, key, |old| old.max(expiry)) {
+            let (id, holder) = (claim.id, claim.holder.clone());
+            self.put(name, key, Lease { id, holder, expiry });
+        }
     }
 
     fn put(&mut self, name: &str, key: PermitId, lease: Lease) {

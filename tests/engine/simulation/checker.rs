@@ -124,13 +124,14 @@ impl Checker {
 
     pub fn granted(&mut self, client: usize, name: &str, claim: &Claim, is_owed: bool) {
         self.note(format_args!("  granted for {:?}", claim.ttl));
-        let stored = Stored {
+        let until = Instant::now() + claim.ttl;
+        let stored = self.stored.entry(claim.id).or_insert(Stored {
             client,
             name: name.to_owned(),
-            until: Instant::now() + claim.ttl,
+            until,
             is_owed,
-        };
-        self.stored.insert(claim.id, stored);
+        });
+        stored.until = stored.until.max(until);
     }
 
     pub fn renewed(&mut self, renewal: &Renewal, is_late: bool) {
@@ -202,12 +203,14 @@ impl Checker {
     }
 
     /// For an acquisition or a release.
-    pub fn failed(&mut self, key: u64, error: &Error, is_neglected: bool) {
+    pub fn failed(&mut self, key: u64, call: &Call, error: &Error) {
         self.note(format_args!("call {key} fails: {error}"));
         self.answered(key);
         let has_cause = match error {
             Error::Lost { reason, .. } if *reason == LossReason::Expired => true,
-            Error::Lost { .. } | Error::Unavailable { .. } => !self.is_healthy || is_neglected,
+            Error::Lost { .. } | Error::Unavailable { .. } => !self.is_healthy || call.is_neglected,
+            // A lease that ran out is forgotten when its owner asks again.
+            Error::NotHeld { .. } => call.lease.is_some(),
             _ => false,
         };
         self.require(has_cause, format_args!("call {key} failed: {error}"));
@@ -216,7 +219,10 @@ impl Checker {
     /// Promise 5: one deadline.
     fn answered(&mut self, key: u64) -> Option<Call> {
         let call = self.calls.remove(&key)?;
-        let late_from = (call.wait).map(|it| it + Timing::default().response_timeout + TIMER_SLACK);
+        // A multi-lock has a request for each of its two members, and then one that prolongs or releases them.
+        let requests = if call.names.len() > 1 { 3 } else { 1 };
+        let grace = (Timing::default().response_timeout + TIMER_SLACK) * requests;
+        let late_from = call.wait.map(|wait| wait + grace);
         let in_time = call.is_neglected || late_from.is_none_or(|it| call.began.elapsed() < it);
         self.require(in_time, format_args!("call {key} missed its deadline"));
         Some(call)

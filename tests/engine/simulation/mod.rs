@@ -61,6 +61,8 @@ fn connect(world: &Arc<World>, store: &Arc<dyn Backend>, number: usize) -> (Clie
 
 async fn play(seed: u64, is_logged: bool) -> Checker {
     let mut random = Rng::with_seed(seed);
+    // A multi-lock draws its pauses from this.
+    fastrand::seed(seed);
     let client_count = random.usize(1..=3);
     let network = Network::new(random.fork(), client_count);
     let world = Arc::new(World {

@@ -204,7 +204,7 @@ impl Actor {
                 began: Instant::now(),
             };
             let (world, owner) = (self.world.clone(), &self.owner);
-            let key = world.checker.lock().begin(call);
+            let key = world.checker.lock().begin(call.clone());
             world.checker.lock().note(format_args!(
                 "call {key}: {owner:?} in client {} asks for {subject:?} ({access:?}) as {style:?}, \
                  wait {wait:?}, lease {lease:?}",
@@ -224,7 +224,7 @@ impl Actor {
             match outcome {
                 Ok(true) => {}
                 Ok(false) => world.checker.lock().busy(key),
-                Err(error) => world.checker.lock().failed(key, &error, self.is_neglected),
+                Err(error) => world.checker.lock().failed(key, &call, &error),
             }
         })
     }
