@@ -41,8 +41,8 @@ pub enum Error {
         source: Cause,
     },
 
-    /// Redis granted the lock, but too few of its replicas acknowledged that in time, so the grant is undone.
-    /// Trying again may help. See [`Config::replica_acknowledgements`](crate::Config::replica_acknowledgements).
+    /// Too few of Redis's replicas acknowledged a write in time. A grant is then undone, and trying again may help. A
+    /// change such as `count_down` stays on the primary. See [`Config::replica_acknowledgements`](crate::Config::replica_acknowledgements).
     #[error("{message}")]
     #[non_exhaustive]
     NotReplicated {

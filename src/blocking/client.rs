@@ -57,26 +57,17 @@ impl Client {
         RLock(self.0.get_multi_lock(locks.into_iter().map(|lock| lock.0)))
     }
 
-    /// See [`crate::Client::id`].
-    pub fn id(&self) -> &str {
-        self.0.id()
-    }
-
-    /// See [`crate::Client::held_locks`].
-    pub fn held_locks(&self) -> Vec<String> {
-        self.0.held_locks()
-    }
-
-    /// See [`crate::Client::memory`].
-    pub fn memory(&self) -> Option<MemoryControl> {
-        self.0.memory()
-    }
-
     /// Blocks on [`crate::Client::shutdown`].
     pub fn shutdown(&self) {
         wait(self.0.shutdown());
     }
 }
+
+delegate!(Client {
+    fn id() -> &str;
+    fn held_locks() -> Vec<String>;
+    fn memory() -> Option<MemoryControl>;
+});
 
 forward!(Client {
     fn ping() -> ();

@@ -1,11 +1,8 @@
 //! Polls a call on the calling thread, as that thread's owner.
 
 use std::panic::resume_unwind;
-use std::pin::pin;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, OnceLock};
-use std::task::{Context, Poll, Wake, Waker};
-use std::thread::{self, Thread};
+use std::sync::OnceLock;
+use std::thread;
 
 use tokio::runtime::Handle;
 use tokio::task::coop::unconstrained;
@@ -48,34 +45,6 @@ pub(super) fn wait<F: Future<Output: Send> + Send>(call: F) -> F::Output {
         return outcome.unwrap_or_else(|panic| resume_unwind(panic));
     };
     let _runtime = RUNTIME.get().map(Handle::enter);
-    // The budget of a task around this call could never be refilled.
-    park_until(scope.run(unconstrained(call)))
-}
-
-/// tokio's own `block_on` panics in async code.
-fn park_until<F: Future>(future: F) -> F::Output {
-    struct Alarm {
-        thread: Thread,
-        woken: AtomicBool,
-    }
-    impl Wake for Alarm {
-        fn wake(self: Arc<Self>) {
-            self.woken.store(true, Ordering::Release);
-            self.thread.unpark();
-        }
-    }
-
-    let alarm = Arc::new(Alarm {
-        thread: thread::current(),
-        woken: AtomicBool::new(false),
-    });
-    let (waker, mut future) = (Waker::from(alarm.clone()), pin!(future));
-    loop {
-        if let Poll::Ready(value) = future.as_mut().poll(&mut Context::from_waker(&waker)) {
-            return value;
-        }
-        while !alarm.woken.swap(false, Ordering::Acquire) {
-            thread::park();
-        }
-    }
+    // The budget of a task around this call could never be refilled. tokio's own `block_on` panics in async code.
+    pollster::block_on(scope.run(unconstrained(call)))
 }

@@ -27,17 +27,12 @@ forward!(RLock {
     fn hold_count() -> u32;
 });
 
+delegate!(RLock {
+    fn name() -> &str;
+    fn key() -> &str;
+});
+
 impl RLock {
-    /// See [`crate::RLock::name`].
-    pub fn name(&self) -> &str {
-        self.0.name()
-    }
-
-    /// See [`crate::RLock::key`].
-    pub fn key(&self) -> &str {
-        self.0.key()
-    }
-
     /// See [`crate::RLock::owned_by`]. Such an owner's holds outlast the thread.
     #[must_use]
     pub fn owned_by(&self, owner: Owner) -> Self {
@@ -98,6 +93,12 @@ forward!(LockGuard {
     fn extend(lease: Duration) -> ();
 });
 
+delegate!(LockGuard {
+    fn is_held() -> bool;
+    fn validity() -> Option<crate::Validity>;
+    fn token() -> Option<u64>;
+});
+
 impl LockGuard {
     /// Blocks on [`crate::LockGuard::unlock`].
     pub fn unlock(self) -> Result<()> {
@@ -109,24 +110,9 @@ impl LockGuard {
         wait(self.0.release_after(delay))
     }
 
-    /// See [`crate::LockGuard::is_held`].
-    pub fn is_held(&self) -> bool {
-        self.0.is_held()
-    }
-
-    /// See [`crate::LockGuard::validity`].
-    pub fn validity(&self) -> Option<crate::Validity> {
-        self.0.validity()
-    }
-
     /// Blocks on [`crate::LockGuard::lost`] for `time` at most. `None` if the lock is still held then.
     pub fn lost_within(&self, time: Duration) -> Option<LossReason> {
         wait(async { tokio::time::timeout(time, self.0.lost()).await.ok() })
-    }
-
-    /// See [`crate::LockGuard::token`].
-    pub fn token(&self) -> Option<u64> {
-        self.0.token()
     }
 }
 
@@ -134,19 +120,8 @@ impl LockGuard {
 #[derive(Clone, Debug)]
 pub struct RReadWriteLock(pub(super) crate::RReadWriteLock);
 
-impl RReadWriteLock {
-    /// The lock's name.
-    pub fn name(&self) -> &str {
-        self.0.name()
-    }
-
-    /// The side that owners share.
-    pub fn read_lock(&self) -> RLock {
-        RLock(self.0.read_lock())
-    }
-
-    /// The side that excludes all other owners.
-    pub fn write_lock(&self) -> RLock {
-        RLock(self.0.write_lock())
-    }
-}
+delegate!(RReadWriteLock {
+    fn name() -> &str;
+    fn read_lock() -> RLock, RLock;
+    fn write_lock() -> RLock, RLock;
+});

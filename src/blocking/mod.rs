@@ -30,6 +30,20 @@ macro_rules! forward {
     };
 }
 
+/// Adds methods that call those of the same name in the async type, which do not wait.
+macro_rules! delegate {
+    ($type:ident { $(fn $method:ident() -> $value:ty $(, $wrap:expr)?;)+ }) => {
+        impl $type {
+            $(
+                #[doc = concat!("See [`crate::", stringify!($type), "::", stringify!($method), "`].")]
+                pub fn $method(&self) -> $value {
+                    $($wrap)?(self.0.$method())
+                }
+            )+
+        }
+    };
+}
+
 mod client;
 mod executor;
 mod lock;

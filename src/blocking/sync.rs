@@ -12,12 +12,9 @@ macro_rules! synchronizers {
             #[derive(Clone, Debug)]
             pub struct $type(pub(super) crate::$type);
 
-            impl $type {
-                /// The object's name.
-                pub fn name(&self) -> &str {
-                    self.0.name()
-                }
-            }
+            delegate!($type {
+                fn name() -> &str;
+            });
 
             forward!($type {
                 fn delete() -> bool;

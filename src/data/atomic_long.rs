@@ -27,8 +27,8 @@ pub struct RAtomicLong {
 }
 
 impl RAtomicLong {
-    pub(crate) fn new(engine_handle: &EngineHandle, name: &str) -> Self {
-        let handle = Handle::new(engine_handle, "atomic long", Some(STRING), name);
+    pub(crate) fn new(engine: &EngineHandle, name: &str) -> Self {
+        let handle = Handle::new(engine, "atomic long", Some(STRING), name);
         Self { handle }
     }
 

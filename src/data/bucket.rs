@@ -5,7 +5,8 @@ use std::time::Duration;
 use super::codec::Codec;
 use super::handle::Handle;
 use super::replies::{content, is_one, number, passed};
-use crate::backend::data::{Condition, DataCommand, KeyType, command, decimal, keys};
+use crate::backend::data::Condition::{self, Absent, AtMost};
+use crate::backend::data::{DataCommand, KeyType, command, decimal, keys};
 use crate::engine::EngineHandle;
 use crate::error::{Error, Result};
 
@@ -45,8 +46,8 @@ pub struct RBucket<C> {
 }
 
 impl<C: Codec> RBucket<C> {
-    pub(crate) fn new(engine_handle: &EngineHandle, name: &str, codec: C) -> Self {
-        let handle = Handle::new(engine_handle, "bucket", Some(STRING), name);
+    pub(crate) fn new(engine: &EngineHandle, name: &str, codec: C) -> Self {
+        let handle = Handle::new(engine, "bucket", Some(STRING), name);
         Self { handle, codec }
     }
 
@@ -85,13 +86,13 @@ impl<C: Codec> RBucket<C> {
     /// `setIfAbsent(value)`: false if there is a value.
     pub async fn set_if_absent(&self, value: &C::Borrowed) -> Result<bool> {
         let set = self.set_command(value, None)?;
-        self.write_if(Condition::Absent, set).await
+        self.write_if(Absent, set).await
     }
 
     /// `setIfAbsent(value, ttl)`: false if there is a value.
     pub async fn set_if_absent_with_ttl(&self, value: &C::Borrowed, ttl: Duration) -> Result<bool> {
         let set = self.set_command(value, Some(ttl))?;
-        self.write_if(Condition::Absent, set).await
+        self.write_if(Absent, set).await
     }
 
     /// `setIfExists(value)`: false if there is no value.
@@ -120,7 +121,7 @@ impl<C: Codec> RBucket<C> {
     ) -> Result<bool> {
         let condition = match expect {
             Some(value) => Condition::Equal(self.handle.encode(&self.codec, value)?),
-            None => Condition::Absent,
+            None => Absent,
         };
         let write = update.map_or(Ok(command("DEL", [])), |it| self.set_command(it, None))?;
         self.write_if(condition, write).await
@@ -137,7 +138,7 @@ impl<C: Codec> RBucket<C> {
             self.check_token(token),
             command("GET", []),
             // A token that is stored already is not written again, so a full server allows the read.
-            self.check_token(token.saturating_sub(1)),
+            (self.highest_token()).check(token.checked_sub(1).map_or(Absent, AtMost)),
             self.store_token(token),
         ];
         let replies = self.handle.read(&commands, Some).await?;
@@ -161,8 +162,11 @@ impl<C: Codec> RBucket<C> {
     }
 
     fn check_token(&self, token: u64) -> DataCommand {
-        let highest = command("GET", []).on(self.token_key());
-        highest.check(Condition::AtMost(token))
+        self.highest_token().check(AtMost(token))
+    }
+
+    fn highest_token(&self) -> DataCommand {
+        command("GET", []).on(self.token_key())
     }
 
     fn store_token(&self, token: u64) -> DataCommand {

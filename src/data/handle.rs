@@ -22,7 +22,7 @@ type ReadReplies<T> = fn(Vec<RedisValue>) -> Option<T>;
 
 #[derive(Clone)]
 pub(super) struct Handle {
-    pub engine_handle: EngineHandle,
+    pub engine: EngineHandle,
     noun: &'static str,
     /// `None` for an object that stores nothing.
     key_type: Option<KeyType>,
@@ -32,15 +32,15 @@ pub(super) struct Handle {
 
 impl Handle {
     pub fn new(
-        engine_handle: &EngineHandle,
+        engine: &EngineHandle,
         noun: &'static str,
         key_type: Option<KeyType>,
         name: &str,
     ) -> Self {
         let name = Arc::<str>::from(name);
         Self {
-            key: engine_handle.key_of(&name),
-            engine_handle: engine_handle.clone(),
+            key: engine.key_of(&name),
+            engine: engine.clone(),
             noun,
             key_type,
             name,
@@ -48,10 +48,10 @@ impl Handle {
     }
 
     pub fn store(&self) -> Result<&dyn Data> {
-        let store = self.engine_handle.backend.data();
-        let store = store.ok_or_else(|| self.engine_handle.site.lacks(self))?;
+        let store = self.engine.backend.data();
+        let store = store.ok_or_else(|| self.engine.site.lacks(self))?;
         check_names(self.noun, &self.name, &self.key)?;
-        if self.engine_handle.has_stopped() {
+        if self.engine.has_stopped() {
             return Err(Error::closed(self));
         }
         Ok(store)
@@ -74,9 +74,9 @@ impl Handle {
         is_repeatable: bool,
         read: ReadReplies<T>,
     ) -> Result<T> {
-        let (store, background) = (self.store()?, &self.engine_handle.background);
+        let (store, background) = (self.store()?, &self.engine.background);
         let is_unknown = |failure: &Failure| failure.maybe_applied && !is_repeatable;
-        let deadline = background.now() + self.engine_handle.timing.response_timeout;
+        let deadline = background.now() + self.engine.timing.response_timeout;
         let send = || store.run(&self.key, self.key_type, commands);
         let replies = insist(background, deadline, send, |it| !is_unknown(it)).await;
         let outcome = replies.and_then(|replies| read(replies).ok_or_else(unreadable_reply));

@@ -39,8 +39,8 @@ pub struct RMap<K, V> {
 }
 
 impl<K: Codec, V: Codec> RMap<K, V> {
-    pub(crate) fn new(engine_handle: &EngineHandle, name: &str, keys: K, values: V) -> Self {
-        let handle = Handle::new(engine_handle, "map", Some(HASH), name);
+    pub(crate) fn new(engine: &EngineHandle, name: &str, keys: K, values: V) -> Self {
+        let handle = Handle::new(engine, "map", Some(HASH), name);
         Self {
             handle,
             keys,

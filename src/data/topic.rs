@@ -48,9 +48,9 @@ pub struct RTopic<C> {
 }
 
 impl<C: Codec> RTopic<C> {
-    pub(crate) fn new(engine_handle: &EngineHandle, name: &str, codec: C) -> Self {
+    pub(crate) fn new(engine: &EngineHandle, name: &str, codec: C) -> Self {
         Self {
-            handle: Handle::new(engine_handle, "topic", None, name),
+            handle: Handle::new(engine, "topic", None, name),
             codec: Arc::new(codec),
         }
     }
@@ -81,14 +81,14 @@ impl<C: Codec> RTopic<C> {
         let callback = inbox.clone();
         let watch =
             (handle.store()?).subscribe(&handle.key, Arc::new(move |signal| callback.hear(signal)));
-        let limit = handle.engine_handle.timing.response_timeout;
+        let limit = handle.engine.timing.response_timeout;
         let confirmed = timeout(limit, poll_fn(|context| inbox.poll_start(context))).await;
         let overdue = |_| {
             let refusal = inbox.mail.lock().refusal.take();
             Err(refusal.unwrap_or_else(|| Failure::timed_out(limit)))
         };
         (confirmed.unwrap_or_else(overdue)).map_err(|failure| failure.to_error(&handle))?;
-        let background = handle.engine_handle.background.clone();
+        let background = handle.engine.background.clone();
         Ok(TopicStream {
             stopped: async move { background.stopped().await }.boxed().fuse(),
             _watch: watch,
@@ -133,7 +133,7 @@ impl<C: Codec> Stream for TopicStream<C> {
                 let subject = format_args!("{handle} may have missed messages");
                 Poll::Ready(Some(Err(failure.to_error(subject))))
             }
-            None if handle.engine_handle.has_stopped() => Poll::Ready(None),
+            None if handle.engine.has_stopped() => Poll::Ready(None),
             None => Poll::Pending,
         }
     }

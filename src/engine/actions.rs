@@ -8,7 +8,7 @@ use super::acquire::attempt;
 use super::held::{loss, renewal};
 use super::lock_slot::{HoldRef, LevelHandle, Live, LockSlot};
 use super::release::job;
-use super::slot::StateMachine;
+use super::slot::{Sends, StateMachine};
 use super::state::lock::LockState;
 use super::state::lock_action::{LockAction, LockStep};
 use super::state::queue::WaitQueue;
@@ -39,6 +39,17 @@ impl StateMachine for LockState<Live> {
 
     fn on_revoked(&mut self, step: &mut LockStep<'_, Live>, id: HoldId) {
         self.lose(step, id, LossReason::Removed);
+    }
+
+    fn request_of(action: &Self::Action) -> Option<Sends> {
+        use LockAction::*;
+        match action {
+            Queue(QueueAction::Undo(..)) => Some(Sends::BackgroundRelease),
+            Release(it, _) if it.releaser.caller.is_none() => Some(Sends::BackgroundRelease),
+            Release(..) => Some(Sends::Release),
+            Queue(QueueAction::Refuse(..)) | Offer(..) | Report(..) => None,
+            _ => Some(Sends::Request),
+        }
     }
 
     fn perform(slot: &Arc<LockSlot>, action: Self::Action) {

@@ -5,7 +5,6 @@
 //! over at that one. So two multi-locks never wait for each other, and callers with another order do so only
 //! briefly. The grants stay offers until all are there, so a caller that is no longer polled keeps none.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::join_all;
@@ -21,6 +20,7 @@ use super::state::renewal::HoldWrite;
 use super::state::waiter::AcquireRequest;
 use crate::backend::Kind;
 use crate::error::{Error, LossReason, Result};
+use crate::failure::Failure;
 
 /// How long a caller that holds some members waits for another, in milliseconds.
 const BRIEF_WAIT: std::ops::Range<u64> = 100..300;
@@ -37,17 +37,11 @@ pub(crate) struct MultiLock {
 impl MultiLock {
     pub fn new(listed: impl Iterator<Item = Member>) -> Self {
         let mut members: Vec<Member> = listed.collect();
-        let place = |it: &Member| {
-            (
-                it.slot.key.clone(),
-                it.engine.site.store.clone(),
-                it.slot.kind(),
-            )
-        };
-        members.sort_by_cached_key(place);
+        members.sort_by_key(|it| it.slot.kind());
+        members.sort_by(|one, other| place(one).cmp(&place(other)));
         members.dedup_by(|later, kept| {
             let kinds = (kept.slot.kind(), later.slot.kind());
-            let covered = is_same_key(kept, later)
+            let covered = place(kept) == place(later)
                 && (kinds.0 == kinds.1 || kinds == (Kind::Write, Kind::Read));
             if covered {
                 kept.fenced |= later.fenced;
@@ -65,13 +59,8 @@ impl MultiLock {
 
     pub fn check(&self) -> Result<()> {
         let mut pairs = self.members.iter().zip(self.members.iter().skip(1));
-        let message = match pairs.find(|pair| is_same_key(pair.0, pair.1)) {
-            Some((one, other)) => {
-                format!(
-                    "a multi-lock lists one key as {} and as {}",
-                    one.slot, other.slot
-                )
-            }
+        let message = match pairs.find(|pair| place(pair.0) == place(pair.1)) {
+            Some((a, b)) => format!("a multi-lock lists one key as {} and as {}", a.slot, b.slot),
             None if self.members.is_empty() => "a multi-lock needs at least one member".to_owned(),
             None => return Ok(()),
         };
@@ -98,15 +87,16 @@ impl MultiLock {
                     levels.0.rotate_right(first);
                     let mut parts = levels.0.iter().zip(&self.members).zip(&requests);
                     let intact = levels.hold_refs().try_for_each(|it| it.ensure_not_lost());
-                    let Err(loss) = intact else {
-                        if parts.all(|((level, member), it)| collect(&member.slot, level, it)) {
-                            return Ok(Some(levels));
-                        }
-                        // An offer was withdrawn, which does not say that a member is busy.
-                        continue;
-                    };
+                    if intact.is_ok() && parts.all(|((level, it), by)| collect(&it.slot, level, by))
+                    {
+                        return Ok(Some(levels));
+                    }
                     losses += 1;
-                    Some(self.spent(loss, &levels))
+                    // An offer that was withdrawn does not say that its member is busy.
+                    if intact.is_ok() && losses < LOSSES {
+                        continue;
+                    }
+                    Some(self.spent(intact.err(), &levels))
                 }
                 Round::StoppedAt(index, outage) => {
                     (first, losses) = (index, 0);
@@ -132,15 +122,10 @@ impl MultiLock {
         levels: &mut Levels,
     ) -> Result<Round> {
         let lease = requests[first].lease;
-        let periods = self
-            .members
-            .iter()
-            .map(|it| it.engine.timing.renewal_period());
+        let periods = (self.members.iter()).map(|it| it.engine.timing.renewal_period());
+        let random = Duration::from_millis(fastrand::u64(BRIEF_WAIT));
         // Neither an offer nor a lease may end meanwhile.
-        let brief = (periods.chain(lease).map(|time| time / 2)).fold(
-            Duration::from_millis(fastrand::u64(BRIEF_WAIT)),
-            Duration::min,
-        );
+        let brief = (periods.chain(lease).map(|time| time / 2)).fold(random, Duration::min);
         let mut holding_since = None;
         for index in (first..requests.len()).chain(0..first) {
             let brief = if index < first { Duration::ZERO } else { brief };
@@ -168,22 +153,18 @@ impl MultiLock {
     }
 
     /// The caller has lost nothing, unless it held the member before this call.
-    fn spent(&self, loss: Error, levels: &Levels) -> Error {
+    fn spent(&self, loss: Option<Error>, levels: &Levels) -> Error {
         let mut re_entries = levels.0.iter().filter(|level| level.serial > Some(1));
         if let Err(lost) = re_entries.try_for_each(|level| level.hold.ensure_not_lost()) {
             return lost;
         }
         let subject = format!("multi-lock {:?}", self.name);
-        match loss {
-            Error::Lost {
-                reason: LossReason::Shutdown,
-                ..
-            } => Error::closed(subject),
-            loss => Error::Unavailable {
-                message: format!("{subject}: a member ended before the last was taken: {loss}"),
-                source: Arc::new(loss),
-            },
+        if matches!(&loss, Some(Error::Lost { reason, .. }) if *reason == LossReason::Shutdown) {
+            return Error::closed(subject);
         }
+        let cause = loss.map_or("its grant waited too long".into(), |it| it.to_string());
+        Failure::transient(format!("a member ended before the last was taken: {cause}"))
+            .to_error(subject)
     }
 
     fn now(&self) -> Instant {
@@ -201,6 +182,6 @@ enum Round {
     StoppedAt(usize, Option<Error>),
 }
 
-fn is_same_key(one: &Member, other: &Member) -> bool {
-    one.slot.key == other.slot.key && one.engine.site.store == other.engine.site.store
+fn place(member: &Member) -> (&str, &str) {
+    (&member.slot.key, &member.engine.site.store)
 }

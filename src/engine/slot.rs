@@ -37,8 +37,19 @@ pub(crate) trait StateMachine: Default + Send + 'static {
     fn after(&mut self, step: &mut Step<'_, Self::Action>) -> Option<Instant>;
     fn on_alarm(&mut self, _step: &mut Step<'_, Self::Action>) {}
     fn on_revoked(&mut self, _step: &mut Step<'_, Self::Action>, _id: HoldId) {}
+    /// What the action will send, if anything.
+    fn request_of(action: &Self::Action) -> Option<Sends>;
     /// Runs once the slot is unlocked, so it may wake tasks and call back.
     fn perform(slot: &Arc<Slot<Self>>, action: Self::Action);
+}
+
+#[derive(Clone, Copy, Eq, Ord, PartialEq, PartialOrd)]
+pub(crate) enum Sends {
+    Request,
+    /// Its job must take [`Slot::first_try`].
+    Release,
+    /// Likewise, and no caller waits for it.
+    BackgroundRelease,
 }
 
 pub(crate) struct Slot<M> {
@@ -165,11 +176,15 @@ impl<M: StateMachine> Slot<M> {
         if watching != inner.watch.is_some() {
             inner.watch = watching.then(|| self.object().watch(&self.key, self.listener()));
         }
-        // A shutdown that sees the new state must also wait for the requests that follow from it.
-        let has_actions = !step.actions.is_empty();
-        if has_actions {
-            context.in_flight.add();
+        // Whoever sees the new state must also wait for the requests that follow from it.
+        let sends = step.actions.iter().filter_map(M::request_of);
+        for _ in sends.clone().filter(|&it| it >= Sends::Release) {
+            self.count_release();
         }
+        let pending = sends.max().map(|sends| match sends {
+            Sends::BackgroundRelease => self.count_request(Via::Background),
+            _ => self.count_request(Via::Caller),
+        });
         drop(inner);
 
         if step.changed {
@@ -178,10 +193,8 @@ impl<M: StateMachine> Slot<M> {
                 parent.root().changed.notify_waiters();
             }
         }
-        if has_actions {
-            (step.actions.drain(..)).for_each(|action| M::perform(self, action));
-            context.in_flight.remove(context);
-        }
+        (step.actions.drain(..)).for_each(|action| M::perform(self, action));
+        drop(pending);
         if let Some(call) = timer_call.flatten() {
             context.timers.call(call);
         }
@@ -196,16 +209,25 @@ impl<M: StateMachine> Slot<M> {
     where
         F: Future<Output = ()> + Send + 'static,
     {
-        let context = self.context();
-        context.in_flight.add();
-        let request = Box::pin(request(InFlight(self.clone(), via)));
+        // A semaphore's permits depend on the request's end, which the caller's runtime may not live to see.
+        let via = if self.kind() == Kind::Semaphore {
+            Via::Background
+        } else {
+            via
+        };
+        let request = Box::pin(request(self.count_request(via)));
         match via {
-            Via::Caller => context.background.start_boxed(request),
-            Via::Background => {
-                context.in_background.add();
-                context.background.start_in_background(request);
-            }
+            Via::Caller => self.context().background.start_boxed(request),
+            Via::Background => self.context().background.start_in_background(request),
         }
+    }
+
+    fn count_request(self: &Arc<Self>, via: Via) -> InFlight<M> {
+        self.context().in_flight.add();
+        if let Via::Background = via {
+            self.context().in_background.add();
+        }
+        InFlight(self.clone(), via)
     }
 }
 
@@ -266,8 +288,12 @@ impl<M> Slot<M> {
         }
     }
 
-    pub fn count_release(self: &Arc<Self>) -> FirstTry<M> {
+    pub fn count_release(&self) {
         self.root().releases.0.fetch_add(1, SeqCst);
+    }
+
+    /// For a release that has been counted.
+    pub fn first_try(self: &Arc<Self>) -> FirstTry<M> {
         FirstTry(self.clone())
     }
 

@@ -15,9 +15,10 @@ use tokio::time::{Instant, timeout};
 use super::limits::LONGEST_WAIT;
 use super::slot::{Slot, StateMachine};
 use super::state::waiter::{
-    AcquireRequest, Patience, Placement, QueueSkipping, Refusal, Ticket, Waiter,
+    AcquireRequest, Patience, PendingTake, Placement, QueueSkipping, Recipient, Refusal, Ticket,
+    Waiter,
 };
-use crate::backend::Watch;
+use crate::backend::{Attempt, Watch};
 use crate::error::{Error, Result};
 use crate::failure::Failure;
 
@@ -44,6 +45,19 @@ pub(super) fn refuse<M, G>(slot: &Slot<M>, waiter: Waiter<WaiterReply<G>>, refus
         Refusal::Closed => answer(waiter, Err(Error::closed(slot))),
         Refusal::StartOver => {}
     }
+}
+
+/// Returns the waiter that now has to wait, if this attempt was refused.
+pub(super) fn note_refusal<M, R>(
+    slot: &Slot<M>,
+    take: &PendingTake<R>,
+    outcome: &Result<Attempt, Failure>,
+) -> Option<Ticket> {
+    let (Ok(Attempt::Busy(left)), Recipient::First(ticket)) = (outcome, &take.recipient) else {
+        return None;
+    };
+    tracing::debug!(lock = &*slot.name, holder_ttl = ?left, "waiting for the lock");
+    Some(*ticket)
 }
 
 /// Gives an acquisition one response timeout beyond its `wait`.

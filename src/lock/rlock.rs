@@ -230,7 +230,7 @@ impl RLock {
     }
 
     /// `lock(lease, unit)`: waits for the lock. Unless it is unlocked, it lasts for `lease`, whatever
-    /// becomes of its task or client.
+    /// becomes of its task. On Redis and MySQL it also outlasts its client.
     pub async fn lock_with_lease(&self, lease: Duration) -> Result<()> {
         self.plain(Duration::MAX, Some(lease)).await.map(drop)
     }

@@ -138,13 +138,13 @@ async fn no_renewal_outlives_a_churn_of_cancelled_holds(env: Env<Any>) -> Outcom
 
 shared_tests! {
     Any;
-    [Memory, EngineKinds, Backends]:
+    [Memory, EngineKinds, Backends, BackendKinds]:
         a_call_that_is_polled_once_holds_up_no_other;
     [Memory, EngineKinds, Redis]:
         a_re_entry_dropped_at_any_await_adds_no_level / NonReentrant;
-    [Memory, EngineKinds, Redis, BackendKinds]:
+    [Memory, EngineKinds, Backends, BackendKinds]:
         a_waiter_that_is_no_longer_polled_does_not_keep_the_lock / Read;
-    [Memory, Threads, EngineKinds, Backends]:
+    [Memory, Threads, EngineKinds, Backends, BackendKinds]:
         no_renewal_outlives_a_churn_of_cancelled_holds;
     [Memory, Threads, EngineKinds, Backends, BackendKinds]:
         an_unlock_dropped_at_any_await_still_releases / Read;

@@ -135,7 +135,7 @@ shared_tests! {
     Any;
     [Memory, Backends]:
         the_outage_timeout_does_not_limit_a_healthy_wait;
-    [Memory, EngineKinds, Backends]:
+    [Memory, EngineKinds, Backends, BackendKinds]:
         a_timed_call_makes_a_last_attempt_at_its_deadline;
     [Memory, EngineKinds, Redis]:
         untimed_calls_fail_after_the_outage_timeout;

@@ -147,7 +147,7 @@ shared_tests! {
     [Memory, EngineKinds, Backends]:
         a_lease_is_never_renewed_and_its_end_is_signalled,
         a_hold_that_cannot_be_renewed_is_lost_on_time / Multi;
-    [Memory, Backends, Sentinel, Cluster]:
+    [Memory, EngineKinds, Backends, BackendKinds, Sentinel, Cluster]:
         a_hold_survives_an_outage_that_costs_it_a_renewal;
     [Memory, EngineKinds, Backends, BackendKinds]:
         a_lock_that_another_has_taken_is_noticed / Read,

@@ -139,7 +139,7 @@ shared_tests! {
         calls_after_shutdown_are_closed,
         what_is_held_after_the_grace_is_lost_and_left_to_expire,
         a_client_stops_renewing_when_its_last_handle_is_dropped;
-    [Memory, EngineKinds, Redis]:
+    [Memory, EngineKinds, Backends]:
         an_unlock_that_waits_out_an_outage_ends_with_its_client / Read;
     [Memory, EngineKinds, Backends, BackendKinds]:
         shutdown_fails_waiters_and_spares_other_clients;

@@ -119,7 +119,7 @@ async fn a_busy_client_does_not_starve_another(env: Env<Any>) -> Outcome {
 
 shared_tests! {
     Any;
-    [Memory, EngineKinds, Backends]:
+    [Memory, EngineKinds, Backends, BackendKinds]:
         a_single_attempt_asks_the_backend_and_not_the_client / Read / Multi;
     [Memory, EngineKinds, Backends, BackendKinds]:
         the_waiters_of_one_client_are_served_in_order / Read,

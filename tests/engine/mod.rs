@@ -4,3 +4,4 @@ mod driver;
 mod hold;
 mod queue;
 mod simulation;
+mod turns;

@@ -235,7 +235,6 @@ shared_tests! {
     [Memory, Redis]:
         joined_read_blocks_are_inside_together;
     [Memory, Redis, ZooKeeper]:
-        readers_come_in_when_the_waiting_writer_gives_up,
         neither_side_starves_the_other,
         a_writer_may_read_and_write_again_inside,
         each_reader_has_its_own_expiry,
@@ -243,6 +242,7 @@ shared_tests! {
         a_reader_behind_a_waiting_writer_learns_of_its_short_lease;
     [Memory, Redis, ZooKeeper, Cluster]:
         readers_share_and_a_writer_is_alone,
+        readers_come_in_when_the_waiting_writer_gives_up,
         a_waiting_writer_keeps_out_new_readers_but_not_re_entry,
         a_write_release_admits_all_waiting_readers,
         a_downgrade_lets_readers_in_and_keeps_writers_out,

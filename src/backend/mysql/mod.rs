@@ -181,15 +181,11 @@ impl Backend for MysqlBackend {
     }
 
     fn drain(&self) -> BoxFuture<'_, ()> {
-        let done = self.request(
-            "",
-            Duration::ZERO,
-            |LockRequest { shared, .. }| async move {
-                shared.gates.open_all();
-                shared.pool.hang_up().await;
-                Ok(())
-            },
-        );
+        let done = self.request("", Duration::ZERO, |request| async move {
+            request.shared.gates.open_all();
+            request.shared.pool.hang_up().await;
+            Ok(())
+        });
         Box::pin(async { drop(done.await) })
     }
 

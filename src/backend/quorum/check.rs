@@ -7,7 +7,7 @@ use futures_util::future::BoxFuture;
 use uuid::Uuid;
 
 use super::Quorum;
-use super::take::take_member_hold;
+use super::take::take_on_member;
 use crate::backend::{Attempt, Claim, HoldId};
 use crate::error::{Error, Result};
 use crate::failure::FailureKind;
@@ -54,24 +54,17 @@ impl Quorum {
     async fn probe(&self, members: &[usize]) -> Result<()> {
         let name = format!("ferrisson:probe:{}", Uuid::new_v4());
         let claim = Claim::new(HoldId::next(), PROBE_LEASE, self.response_timeout);
-        let (member_holds, terms) = (
-            self.member_holds_for(&name, &claim),
-            self.terms(PROBE_LEASE, false),
-        );
+        let (hold, terms) = (self.hold_for(&name, &claim), self.terms(PROBE_LEASE, false));
         let mut ballot = self.ballot();
         for member in self.members.iter() {
-            let (member_holds, asked) = (member_holds.clone(), members.contains(&member.index));
+            let (hold, asked) = (hold.clone(), members.contains(&member.index));
             ballot.ask(member, |member| async move {
-                Ok(asked
-                    && matches!(
-                        take_member_hold(member, member_holds, terms).await?,
-                        Attempt::Busy(_)
-                    ))
+                Ok(asked && matches!(take_on_member(member, hold, terms).await?, Attempt::Busy(_)))
             });
         }
         ballot.until(|_| false).await;
         self.holds.remove(claim.id);
-        self.vacate(&member_holds).until(|_| false).await;
+        self.vacate(&hold).until(|_| false).await;
         match ballot.votes().find(|(_, busy)| matches!(busy, Ok(true))) {
             Some((member, _)) => Err(listed_twice(&member.url, "another member")),
             None => Ok(()),

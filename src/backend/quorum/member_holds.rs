@@ -21,7 +21,7 @@ pub(super) struct MemberHolds {
 }
 
 pub(super) struct State {
-    pub member_holds: Box<[MemberHold]>,
+    pub members: Box<[MemberHold]>,
     pub count: usize,
     /// Whether the hold is being given up, so that no member hold may be taken for it.
     pub ended: bool,
@@ -49,15 +49,14 @@ impl MemberHolds {
     }
 
     pub fn get(&self, member: usize) -> MemberHold {
-        self.state().member_holds[member]
+        self.state().members[member]
     }
 
     pub fn set(&self, member: usize, id: Option<HoldId>, grant: Option<&Grant>) {
-        let member_hold = &mut self.state().member_holds[member];
-        let earlier = member_hold.valid_until.filter(|_| member_hold.id == id);
-        (member_hold.id, member_hold.valid_until) =
-            (id, earlier.max(grant.map(|grant| grant.valid_until)));
-        member_hold.confirm_at = grant.and_then(|grant| grant.confirm_at);
+        let entry = &mut self.state().members[member];
+        let earlier = entry.valid_until.filter(|_| entry.id == id);
+        (entry.id, entry.valid_until) = (id, earlier.max(grant.map(|grant| grant.valid_until)));
+        entry.confirm_at = grant.and_then(|grant| grant.confirm_at);
     }
 
     /// Notes that members may be told to keep the hold until `time`.
@@ -68,18 +67,18 @@ impl MemberHolds {
 
     /// True at most once in `interval`, and once after each interruption of the member.
     pub fn may_retake(&self, member: &Member, now: Instant, interval: Duration) -> bool {
-        let member_hold = &mut self.state().member_holds[member.index];
-        let sought = member_hold.sought.unwrap_or(self.since);
+        let entry = &mut self.state().members[member.index];
+        let sought = entry.sought.unwrap_or(self.since);
         let due = now >= sought + interval || member.was_interrupted_since(sought);
         if due {
-            member_hold.sought = Some(now);
+            entry.sought = Some(now);
         }
         due
     }
 
     /// For a release that has failed. False if it is being retried already.
     pub fn begin_retrying(&self, member: usize) -> bool {
-        !mem::replace(&mut self.state().member_holds[member].is_retried, true)
+        !mem::replace(&mut self.state().members[member].is_retried, true)
     }
 
     /// Notes that a member hold was granted. True if it is the first, and its attempt has been given up.
@@ -90,7 +89,7 @@ impl MemberHolds {
 
     /// Until when `majority` members vouch for the hold.
     pub fn valid_until(&self, majority: usize) -> Option<Instant> {
-        let holds = &self.state().member_holds;
+        let holds = &self.state().members;
         nth_latest(holds.iter().filter_map(|it| it.valid_until), majority)
     }
 
@@ -98,7 +97,7 @@ impl MemberHolds {
     /// one term differ among members by up to `slack`.
     pub fn confirm_at(&self, majority: usize, now: Instant, slack: Duration) -> Option<Instant> {
         let valid_until = self.valid_until(majority)?;
-        let holds = &self.state().member_holds;
+        let holds = &self.state().members;
         let asked = holds.iter().filter_map(|it| it.confirm_at).min()?;
         let whole = holds.iter().filter(|it| it.confirm_at.is_none());
         let whole = whole.filter_map(|it| it.valid_until);
@@ -142,9 +141,7 @@ impl QuorumHolds {
     ) -> Arc<MemberHolds> {
         let table = &mut *self.0.lock();
         if table.inserts_until_sweep == 0 {
-            table
-                .holds
-                .retain(|_, member_holds| now < member_holds.state().expired_by);
+            table.holds.retain(|_, hold| now < hold.state().expired_by);
             table.inserts_until_sweep = table.holds.len().max(64);
             table.holds.shrink_to(2 * table.inserts_until_sweep);
         }
@@ -155,7 +152,7 @@ impl QuorumHolds {
                 since: now,
                 turns: (0..members).map(|_| tokio::sync::Mutex::new(())).collect(),
                 state: Mutex::new(State {
-                    member_holds: vec![MemberHold::default(); members].into(),
+                    members: vec![MemberHold::default(); members].into(),
                     count: 1,
                     ended: false,
                     won_a_member: false,

@@ -16,10 +16,10 @@ use crate::runtime::{BackgroundRuntime, backoff};
 
 impl Quorum {
     pub(super) async fn release_majority(&self, id: HoldId) -> Result<Option<Released>, Failure> {
-        let Some(member_holds) = self.holds.get(id) else {
+        let Some(hold) = self.holds.get(id) else {
             return Ok(None);
         };
-        let mut ballot = self.vacate(&member_holds);
+        let mut ballot = self.vacate(&hold);
         // The next attempt must find enough members free, which after a recent start may be all of them.
         ballot
             .briefly_until(|ballot| self.is_convinced(ballot, Option::is_some))
@@ -38,20 +38,20 @@ impl Quorum {
     }
 
     /// Forgets a hold, and releases its member holds in the background.
-    pub(super) fn abandon(&self, id: HoldId, member_holds: &Arc<MemberHolds>) {
+    pub(super) fn abandon(&self, id: HoldId, hold: &Arc<MemberHolds>) {
         self.holds.remove(id);
-        self.vacate(member_holds);
+        self.vacate(hold);
     }
 
     /// Releases every member hold, also those whose grant was never confirmed.
-    pub(super) fn vacate(&self, member_holds: &Arc<MemberHolds>) -> Ballot<'_, Option<Released>> {
-        member_holds.state().ended = true;
+    pub(super) fn vacate(&self, hold: &Arc<MemberHolds>) -> Ballot<'_, Option<Released>> {
+        hold.state().ended = true;
         self.ask_all(|member| {
-            let (member_holds, background) = (member_holds.clone(), self.background.clone());
+            let (hold, background) = (hold.clone(), self.background.clone());
             async move {
-                let outcome = release_member_hold(&member, &member_holds).await;
-                if outcome.is_err() && member_holds.begin_retrying(member.index) {
-                    let retries = retry_release(member, member_holds, background.clone());
+                let outcome = release_on_member(&member, &hold).await;
+                if outcome.is_err() && hold.begin_retrying(member.index) {
+                    let retries = retry_release(member, hold, background.clone());
                     background.start_in_background(retries);
                 }
                 outcome
@@ -63,13 +63,13 @@ impl Quorum {
         let Some(from) = self.holds.get(pass.from) else {
             return Ok(None);
         };
-        let to = self.member_holds_for(&from.name, pass.to);
+        let to = self.hold_for(&from.name, pass.to);
         let sent = self.background.now();
         let terms = self.terms(pass.to.ttl, pass.to.fenced);
         from.state().ended = true;
         let mut ballot = self.ask_all(|member| {
             let (from, to) = (from.clone(), to.clone());
-            pass_member_hold(member, from, to, terms, pass.wake, pass.has_holder)
+            pass_on_member(member, from, to, terms, pass.wake, pass.has_holder)
         });
         ballot
             .until(|ballot| ballot.is_decided(Option::is_some))
@@ -93,40 +93,36 @@ impl Quorum {
     }
 }
 
-async fn release_member_hold(
+async fn release_on_member(
     member: &Member,
-    member_holds: &MemberHolds,
+    hold: &MemberHolds,
 ) -> Result<Option<Released>, Failure> {
-    let _turn = member_holds.turns[member.index].lock().await;
-    let Some(id) = member_holds.get(member.index).id else {
+    let _turn = hold.turns[member.index].lock().await;
+    let Some(id) = hold.get(member.index).id else {
         return Ok(None);
     };
-    let released = member.backend.release(&member_holds.name, id).await?;
-    member_holds.set(member.index, None, None);
+    let released = member.backend.release(&hold.name, id).await?;
+    hold.set(member.index, None, None);
     Ok(released)
 }
 
 /// Tries a release again whenever its member is up, until the member hold has expired anyway.
-async fn retry_release(
-    member: Arc<Member>,
-    member_holds: Arc<MemberHolds>,
-    background: BackgroundRuntime,
-) {
+async fn retry_release(member: Arc<Member>, hold: Arc<MemberHolds>, background: BackgroundRuntime) {
     let since = background.now();
     let retries = async {
         while background.pause(backoff(background.now() - since)).await {
             member.until_up().await;
-            match release_member_hold(&member, &member_holds).await {
+            match release_on_member(&member, &hold).await {
                 Err(failure) if failure.is_transient() => member.failed(&failure),
                 _ => return,
             }
         }
     };
-    let left = member_holds.state().expired_by - since;
+    let left = hold.state().expired_by - since;
     select(pin!(retries), pin!(background.pause(left))).await;
 }
 
-async fn pass_member_hold(
+async fn pass_on_member(
     member: Arc<Member>,
     from: Arc<MemberHolds>,
     to: Arc<MemberHolds>,

@@ -61,16 +61,16 @@ impl Quorum {
 
     /// Gives up a hold that has lost its majority. If a restart caused that, its other member holds stay for as long as
     /// they keep rivals out, since the holder's work may be running.
-    pub(super) fn abandon_lost(&self, id: HoldId, member_holds: &Arc<MemberHolds>) {
-        let has_restarted = |member: &&Arc<Member>| member.started_at() > Some(member_holds.since);
+    pub(super) fn abandon_lost(&self, id: HoldId, hold: &Arc<MemberHolds>) {
+        let has_restarted = |member: &&Arc<Member>| member.started_at() > Some(hold.since);
         let restarted = self.members.iter().filter(has_restarted);
         let Some(left) = restarted.filter_map(|it| self.doubted_for(it)).max() else {
-            return self.abandon(id, member_holds);
+            return self.abandon(id, hold);
         };
-        let (quorum, member_holds) = (self.clone(), member_holds.clone());
+        let (quorum, hold) = (self.clone(), hold.clone());
         self.background.start_in_background(async move {
             if quorum.background.pause(left).await {
-                quorum.abandon(id, &member_holds);
+                quorum.abandon(id, &hold);
             }
         });
     }

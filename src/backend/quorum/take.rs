@@ -56,7 +56,7 @@ impl Quorum {
         }
     }
 
-    pub(super) fn member_holds_for(&self, name: &str, claim: &Claim) -> Arc<MemberHolds> {
+    pub(super) fn hold_for(&self, name: &str, claim: &Claim) -> Arc<MemberHolds> {
         let lifetime = claim.ttl + self.response_timeout;
         let (members, now) = (self.members.len(), self.background.now());
         (self.holds).get_or_insert(claim.id, name, members, now, lifetime)
@@ -75,29 +75,23 @@ impl Quorum {
                 return Ok(Attempt::Busy(left));
             }
         }
-        let member_holds = self.member_holds_for(name, claim);
+        let hold = self.hold_for(name, claim);
         let began = self.background.now();
-        let outcome = self
-            .vote(&member_holds, self.terms(claim.ttl, claim.fenced))
-            .await;
+        let outcome = self.vote(&hold, self.terms(claim.ttl, claim.fenced)).await;
         if outcome.as_ref().is_ok_and(is_granted) {
             self.contests.settle(name);
             return outcome;
         }
-        self.abandon(claim.id, &member_holds);
-        if member_holds.state().won_a_member {
+        self.abandon(claim.id, &hold);
+        if hold.state().won_a_member {
             self.contests.split(name, self.background.now() - began);
         }
         outcome
     }
 
-    async fn vote(
-        &self,
-        member_holds: &Arc<MemberHolds>,
-        terms: MemberTerms,
-    ) -> Result<Attempt, Failure> {
+    async fn vote(&self, hold: &Arc<MemberHolds>, terms: MemberTerms) -> Result<Attempt, Failure> {
         let sent = self.background.now();
-        let ballot = self.collect_votes(member_holds, terms).await;
+        let ballot = self.collect_votes(hold, terms).await;
         let (mut grants, mut busy) = (Vec::new(), Vec::new());
         for attempt in ballot.answers() {
             match attempt {
@@ -108,7 +102,7 @@ impl Quorum {
         if self.is_convinced(&ballot, is_granted) {
             // The token is the highest only if the member holds that drew it were held at the same time.
             let together = nth_latest(grants.iter().map(|it| it.valid_until), self.majority());
-            let grant = self.combine(member_holds, sent, grants).await?;
+            let grant = self.combine(hold, sent, grants).await?;
             let (grant, together) = (grant.zip(together))
                 .ok_or_else(|| Failure::transient("the grant ended before it was complete"))?;
             let valid_until = grant.valid_until.min(together);
@@ -130,18 +124,18 @@ impl Quorum {
 
     async fn collect_votes(
         &self,
-        member_holds: &Arc<MemberHolds>,
+        hold: &Arc<MemberHolds>,
         terms: MemberTerms,
     ) -> Ballot<'_, Attempt> {
         let began = self.background.now();
         let request = |member, terms| {
-            let (member_holds, contests) = (member_holds.clone(), self.contests.clone());
+            let (hold, contests) = (hold.clone(), self.contests.clone());
             let background = self.background.clone();
             async move {
-                let attempt = take_member_hold(member, member_holds.clone(), terms).await?;
+                let attempt = take_on_member(member, hold.clone(), terms).await?;
                 // A member hold that is won after the attempt has been lost splits the vote too.
-                if is_granted(&attempt) && member_holds.is_first_vote_of_a_lost_attempt() {
-                    contests.split(&member_holds.name, background.now() - began);
+                if is_granted(&attempt) && hold.is_first_vote_of_a_lost_attempt() {
+                    contests.split(&hold.name, background.now() - began);
                 }
                 Ok(attempt)
             }
@@ -202,7 +196,7 @@ impl Quorum {
     /// Makes one grant of those of a majority. `None` if no majority vouches for the hold any more.
     pub(super) async fn combine(
         &self,
-        member_holds: &Arc<MemberHolds>,
+        hold: &Arc<MemberHolds>,
         sent: Instant,
         grants: Vec<Grant>,
     ) -> Result<Option<Grant>, Failure> {
@@ -210,33 +204,29 @@ impl Quorum {
         // The next majority shares a member with any that has this token, and so draws a higher one.
         if let Some(token) = token
             && grants.iter().filter(|it| it.token == Some(token)).count() < self.majority()
-            && !self.spread_token(member_holds, token).await?
+            && !self.spread_token(hold, token).await?
         {
             return Ok(None);
         }
         let (majority, now) = (self.majority(), self.background.now());
-        Ok(member_holds.valid_until(majority).map(|valid_until| Grant {
+        Ok(hold.valid_until(majority).map(|valid_until| Grant {
             sent,
             valid_until,
-            confirm_at: member_holds.confirm_at(majority, now, self.response_timeout),
+            confirm_at: hold.confirm_at(majority, now, self.response_timeout),
             token,
         }))
     }
 
     /// False if the hold is gone.
-    async fn spread_token(
-        &self,
-        member_holds: &Arc<MemberHolds>,
-        token: u64,
-    ) -> Result<bool, Failure> {
+    async fn spread_token(&self, hold: &Arc<MemberHolds>, token: u64) -> Result<bool, Failure> {
         let mut ballot = self.ask_all(|member| {
-            let member_holds = member_holds.clone();
+            let hold = hold.clone();
             async move {
-                let _turn = member_holds.turns[member.index].lock().await;
-                let Some(id) = member_holds.get(member.index).id else {
+                let _turn = hold.turns[member.index].lock().await;
+                let Some(id) = hold.get(member.index).id else {
                     return Ok(false);
                 };
-                let name = &member_holds.name;
+                let name = &hold.name;
                 member.backend.raise_token(name, id, token).await
             }
         });
@@ -251,22 +241,20 @@ impl Quorum {
 }
 
 /// One attempt on one member, unless that has the hold already, or the hold has ended.
-pub(super) async fn take_member_hold(
+pub(super) async fn take_on_member(
     member: Arc<Member>,
-    member_holds: Arc<MemberHolds>,
+    hold: Arc<MemberHolds>,
     terms: MemberTerms,
 ) -> Result<Attempt, Failure> {
-    let _turn = member_holds.turns[member.index].lock().await;
-    if member_holds.state().ended || member_holds.get(member.index).id.is_some() {
+    let _turn = hold.turns[member.index].lock().await;
+    if hold.state().ended || hold.get(member.index).id.is_some() {
         return Ok(Attempt::Busy(Duration::ZERO));
     }
     let claim = terms.claim(HoldId::next());
-    let outcome = member.backend.take(&member_holds.name, &claim).await;
+    let outcome = member.backend.take(&hold.name, &claim).await;
     match &outcome {
-        Ok(Attempt::Granted(grant)) => member_holds.set(member.index, Some(claim.id), Some(grant)),
-        Err(failure) if failure.maybe_applied => {
-            member_holds.set(member.index, Some(claim.id), None)
-        }
+        Ok(Attempt::Granted(grant)) => hold.set(member.index, Some(claim.id), Some(grant)),
+        Err(failure) if failure.maybe_applied => hold.set(member.index, Some(claim.id), None),
         _ => {}
     }
     outcome

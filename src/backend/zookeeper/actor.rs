@@ -61,10 +61,13 @@ pub(super) struct ObjectActor {
 
 /// Answers a request with `$work`, which is not begun if the request is overdue by then.
 macro_rules! answer {
-    ($actor:ident, $answer:ident, |$connection:ident| $work:expr) => {
+    ($actor:ident, $answer:ident, $work:ident($($argument:expr),*)) => {
         match $actor.connect_for(&$answer).await {
             None => {}
-            Some(Ok($connection)) => drop($answer.send($connection.guard($work).await)),
+            Some(Ok(connection)) => {
+                let work = $actor.queue.$work(&connection, $($argument),*);
+                let _ = $answer.send(connection.guard(work).await);
+            }
             Some(Err(failure)) => drop($answer.send(Err(failure))),
         }
     };
@@ -182,30 +185,21 @@ impl ObjectActor {
     }
 
     async fn serve(&mut self, request: ActorRequest) {
+        use ActorRequest::*;
         match request {
-            ActorRequest::Take(claim, answer) => self.take(claim, answer).await,
-            ActorRequest::NodeOf(id, answer) => {
+            Take(claim, to) => self.take(claim, to).await,
+            NodeOf(id, to) => {
                 let hold = self.queue.holds.of(id).next();
-                let _ = answer.send(Ok(hold.map(|hold| hold.node.name.clone())));
+                let _ = to.send(Ok(hold.map(|hold| hold.node.name.clone())));
             }
-            ActorRequest::TakeBeside(claim, writer, answer) => {
-                answer!(self, answer, |connection| {
-                    self.queue.take_beside(&connection, &claim, &writer)
-                })
-            }
-            ActorRequest::Renew(renewal, answer) => answer!(self, answer, |connection| {
-                self.queue.renew(&connection, renewal)
-            }),
-            ActorRequest::Pass(from, to, answer) => self.pass(from, &to, answer).await,
-            ActorRequest::Force(answer) => answer!(self, answer, |connection| {
-                self.queue.force_unlock(&connection)
-            }),
-            ActorRequest::Inspect(answer) => answer!(self, answer, |connection| {
-                self.queue.inspect(&connection)
-            }),
-            ActorRequest::Release(id, answer) => drop(answer.send(self.release(id).await)),
-            ActorRequest::Command(command, id, answer) => self.command(command, id, answer).await,
-            ActorRequest::Drain(answer) => {
+            TakeBeside(claim, writer, to) => answer!(self, to, take_beside(&claim, &writer)),
+            Renew(renewal, to) => answer!(self, to, renew(renewal)),
+            Pass(from, claim, to) => self.pass(from, &claim, to).await,
+            Force(to) => answer!(self, to, force_unlock()),
+            Inspect(to) => answer!(self, to, inspect()),
+            Release(id, to) => drop(to.send(self.release(id).await)),
+            Command(command, id, to) => self.command(command, id, to).await,
+            Drain(answer) => {
                 self.queue.expire();
                 let _ = self.tidy().await;
                 let _ = answer.send(Ok(!self.queue.holds.is_empty()));

@@ -191,11 +191,8 @@ impl Object for ZooKeeperBackend {
     }
 
     fn take<'a>(&'a self, name: &'a str, claim: &'a Claim) -> Reply<'a, Attempt> {
-        let in_line = || {
-            self.ask(name, claim.timeout, |to| {
-                ActorRequest::Take(claim.clone(), to)
-            })
-        };
+        let take = |to| ActorRequest::Take(claim.clone(), to);
+        let in_line = move || self.ask(name, claim.timeout, take);
         let Some(write_hold) = claim.under else {
             return in_line();
         };
@@ -213,15 +210,13 @@ impl Object for ZooKeeperBackend {
     }
 
     fn renew<'a>(&'a self, name: &'a str, renewal: &'a Renewal) -> Reply<'a, Option<Grant>> {
-        self.ask(name, renewal.timeout, |to| {
-            ActorRequest::Renew(*renewal, to)
-        })
+        let request = |to| ActorRequest::Renew(*renewal, to);
+        self.ask(name, renewal.timeout, request)
     }
 
     fn release<'a>(&'a self, name: &'a str, id: HoldId) -> Reply<'a, Option<Released>> {
-        self.ask(name, self.response_timeout, |to| {
-            ActorRequest::Release(id, to)
-        })
+        let request = |to| ActorRequest::Release(id, to);
+        self.ask(name, self.response_timeout, request)
     }
 
     fn pass<'a>(&'a self, name: &'a str, pass: Pass<'a>) -> Reply<'a, Option<Grant>> {

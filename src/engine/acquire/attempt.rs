@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::backend::{Attempt, Kind, Queue};
+use crate::backend::{Kind, Queue};
 use crate::engine::held::renewal::confirm;
 use crate::engine::lock_slot::{LevelHandle, Live, LockSlot};
 use crate::engine::slot::ChildKey;
@@ -10,8 +10,8 @@ use crate::engine::state::hold::Stage;
 use crate::engine::state::lock::LockState;
 use crate::engine::state::renewal::HoldWrite;
 use crate::engine::state::step::Via;
-use crate::engine::state::waiter::{Granted, Patience, PendingTake, Recipient, Ticket, Waiter};
-use crate::engine::waiting::WaiterReply;
+use crate::engine::state::waiter::{Granted, Patience, PendingTake, Ticket, Waiter};
+use crate::engine::waiting::{WaiterReply, note_refusal};
 use crate::failure::Failure;
 use crate::runtime::insist;
 
@@ -21,11 +21,7 @@ pub(crate) fn take(slot: &Arc<LockSlot>, via: Via, mut take: PendingTake<Reply>)
     take.claim.holder = slot.listener();
     slot.start(via, move |slot| async move {
         let outcome = slot.object().take(&slot.key, &take.claim).await;
-        let mut waiting = None;
-        if let (Ok(Attempt::Busy(left)), Recipient::First(ticket)) = (&outcome, &take.recipient) {
-            tracing::debug!(lock = &*slot.name, holder_ttl = ?left, "waiting for the lock");
-            waiting = Some(*ticket);
-        }
+        let waiting = note_refusal(&slot, &take, &outcome);
         slot.update(|state, step| {
             state.conclude(step, take, outcome);
             waiting.map(|ticket| keep_place(&slot, state, ticket, false));

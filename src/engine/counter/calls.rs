@@ -92,7 +92,8 @@ fn give_back(
     mut caller: Option<oneshot::Sender<Result<()>>>,
 ) {
     slot.peek(|state| state.permit_holders += 1);
-    let mut first_try = Some(slot.count_release());
+    slot.count_release();
+    let mut first_try = Some(slot.first_try());
     slot.start(Via::Background, move |slot| async move {
         let (context, lock, began) = (slot.context(), &*slot.name, slot.now());
         let (command, request) = (Command::Add(permits.into()), HoldId::next());

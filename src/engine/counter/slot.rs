@@ -6,7 +6,7 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use crate::backend::{HoldId, Kind};
-use crate::engine::slot::{Slot, StateMachine};
+use crate::engine::slot::{Sends, Slot, StateMachine};
 use crate::engine::state::counter::{CounterAction, CounterState, CounterStep, Offer};
 use crate::engine::state::queue::WaitQueue;
 use crate::engine::state::step::Via;
@@ -53,6 +53,14 @@ impl StateMachine for Count {
         self.decide(step)
     }
 
+    fn request_of(action: &Self::Action) -> Option<Sends> {
+        match action {
+            CounterAction::Queue(QueueAction::Undo(..)) => Some(Sends::BackgroundRelease),
+            CounterAction::Queue(QueueAction::Take(..)) => Some(Sends::Request),
+            _ => None,
+        }
+    }
+
     fn perform(slot: &Arc<Slot<Self>>, action: Self::Action) {
         use CounterAction::*;
         match action {
@@ -67,11 +75,9 @@ impl StateMachine for Count {
 }
 
 fn take(slot: &Arc<Slot<Count>>, via: Via, take: PendingTake<WaiterReply<Offered>>) {
-    // A semaphore's permits depend on the request's end, which the caller's runtime may not live to see.
-    let is_semaphore = slot.kind() == Kind::Semaphore;
-    let via = if is_semaphore { Via::Background } else { via };
     slot.start(via, move |slot| async move {
         let outcome = slot.object().take(&slot.key, &take.claim).await;
+        waiting::note_refusal(&slot, &take, &outcome);
         slot.update(|state, step| {
             let granted = state.queue.conclude(step, take, outcome);
             granted.map(|granted| state.offer(step, granted))
@@ -80,7 +86,7 @@ fn take(slot: &Arc<Slot<Count>>, via: Via, take: PendingTake<WaiterReply<Offered
 }
 
 fn undo(slot: &Arc<Slot<Count>>, id: HoldId, ttl: Duration) {
-    let mut first_try = Some(slot.count_release());
+    let mut first_try = Some(slot.first_try());
     slot.start(Via::Background, move |slot| async move {
         let (context, lock) = (slot.context(), &*slot.name);
         // A semaphore's permits never return by themselves.

@@ -81,7 +81,7 @@ pub(crate) fn undo(slot: &Arc<LockSlot>, id: HoldId, ttl: Duration) {
 pub(crate) fn release(slot: &Arc<LockSlot>, release: Release<Live>, successor: Option<Successor>) {
     let (via, mode) = (release.releaser.via(), release.releaser.mode);
     let job = |slot: InFlight<_>| ReleaseJob {
-        first_try: Some(slot.count_release()),
+        first_try: Some(slot.first_try()),
         began: slot.now(),
         maybe_applied: false,
         release,
