@@ -13,7 +13,7 @@ pub type Command = Vec<String>;
 /// A [`Proxy`] that reads commands. A *word* is a command's name or one whole argument.
 pub struct Tap {
     proxy: Proxy,
-    rules: Arc<Mutex<Rules>>,
+    rules: Arc<SharedRules>,
 }
 
 #[derive(Default)]
@@ -30,7 +30,7 @@ struct Rules {
 
 impl Tap {
     pub fn start(servers: &[SocketAddr]) -> Self {
-        let rules = Arc::new(Mutex::default());
+        let rules = Arc::new(SharedRules::default());
         let proxy = Proxy::speaking(servers, rules.clone());
         Self { proxy, rules }
     }
@@ -38,57 +38,57 @@ impl Tap {
     /// Sets a fault for the next command that has this word.
     pub fn on_next(&self, word: &'static str, fault: Fault) -> Trap {
         let trap = Trap::new(fault);
-        self.rules.lock().traps.push((word, trap.clone()));
+        self.rules.0.lock().traps.push((word, trap.clone()));
         trap
     }
 
     /// Answers the next command that has this word with an error, in place of running it.
     pub fn fail_next(&self, word: &'static str, error: &'static str) {
-        self.rules.lock().errors.push((word, error));
+        self.rules.0.lock().errors.push((word, error));
     }
 
     /// From now on refuses scripts whose keys are in several hash slots, as the proxy of a cluster does.
     pub fn check_slots(&self) {
-        self.rules.lock().check_slots = true;
+        self.rules.0.lock().check_slots = true;
     }
 
     /// From now on answers that these commands do not exist.
     pub fn forbid(&self, names: &[&'static str]) {
-        self.rules.lock().forbidden.extend(names);
+        self.rules.0.lock().forbidden.extend(names);
     }
 
     /// From now on fails a script's commands on keys that it has not declared, as some servers do.
     pub fn check_declarations(&self) {
-        self.rules.lock().check_declarations = true;
+        self.rules.0.lock().check_declarations = true;
     }
 
     /// The bytes of the last of `commands` that has this word, for sending it again.
     pub fn last_request(&self, word: &str) -> Vec<u8> {
-        let rules = self.rules.lock();
+        let rules = self.rules.0.lock();
         let index = rules.seen.iter().rposition(|seen| has(seen, word));
         rules.requests[index.unwrap_or_else(|| panic!("no command had {word}"))].clone()
     }
 
     /// The commands since the last `forget`, also those that met a fault.
     pub fn commands(&self) -> Vec<Command> {
-        self.rules.lock().seen.clone()
+        self.rules.0.lock().seen.clone()
     }
 
     /// How many of `commands` have this word.
     pub fn count(&self, word: &str) -> usize {
-        let rules = self.rules.lock();
+        let rules = self.rules.0.lock();
         rules.seen.iter().filter(|seen| has(seen, word)).count()
     }
 
     /// The most keys that one script among `commands` had.
     pub fn largest_batch(&self) -> usize {
-        let rules = self.rules.lock();
+        let rules = self.rules.0.lock();
         let sizes = rules.seen.iter().map(|seen| script_keys(seen).len());
         sizes.max().unwrap_or(0)
     }
 
     pub fn forget(&self) {
-        let mut rules = self.rules.lock();
+        let mut rules = self.rules.0.lock();
         rules.seen.clear();
         rules.requests.clear();
     }
@@ -102,12 +102,15 @@ impl Deref for Tap {
     }
 }
 
-impl Protocol for Mutex<Rules> {
+#[derive(Default)]
+struct SharedRules(Mutex<Rules>);
+
+impl Protocol for SharedRules {
     fn next_request(&self, input: &mut Vec<u8>) -> Option<(Vec<u8>, Option<Trap>)> {
         let (command, length) = parse(input)?;
         let rest = input.split_off(length);
         let mut request = std::mem::replace(input, rest);
-        let mut rules = self.lock();
+        let mut rules = self.0.lock();
         rules.requests.push(request.clone());
         if rules.check_declarations {
             request = with_declarations_checked(&command, request);
