@@ -47,7 +47,7 @@ local function leave_as(queue, head, waiter)
   end
 end
 
-operations.take = with_queue(function(lock, queue, field, ttl, waiter, recheck)
+local function take_in_turn(lock, queue, field, ttl, waiter, recheck)
   local reply
   if call('EXISTS', lock) == 0 then
     local head, left = evict_absent(queue, waiter)
@@ -69,4 +69,18 @@ operations.take = with_queue(function(lock, queue, field, ttl, waiter, recheck)
     end
   end
   return reply
+end
+
+operations.take = with_queue(take_in_turn)
+
+-- Releases a hold, and then makes an attempt for a waiter of the same client.
+-- ARGV: channel, the field that holds, and then as for `take`.
+-- Returns 0, or {'list', 0, the time to sleep} if it is another client's turn. It is refused if the hold is gone.
+operations.hand_over = with_queue(function(lock, queue, holder, field, ttl, waiter, recheck)
+  if not on_field('HDEL', lock, holder) then
+    return REFUSED
+  end
+  call('DEL', queue.unclaimed)
+  local reply = take_in_turn(lock, queue, field, ttl, waiter, recheck)
+  return reply == 0 and 0 or { 'list', 0, reply[2] }
 end)

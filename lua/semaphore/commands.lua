@@ -5,7 +5,10 @@ function operations.count(counter)
   return (count_at(counter))
 end
 
-operations.add = once(1, add_permits)
+operations.add = once(1, function(...)
+  return (select(2, add_permits(...)))
+end)
+
 operations.try_set = once(1, try_set_permits, true)
 
 operations.drain = once(1, function(counter)

@@ -13,18 +13,16 @@ local function count_at(counter)
   return tonumber(text), true
 end
 
--- Java wakes that many waiters, and cannot read a negative number.
+-- Java wakes that many waiters, and cannot read a negative number. Returns the number of listeners.
 local function announce(channel, permits)
-  if permits > 0 then
-    publish(channel, whole(permits))
-  end
+  return permits > 0 and publish(channel, whole(permits)) or 0
 end
 
+-- Returns the new number, and that of the listeners.
 local function add_permits(counter, channel, amount)
   count_at(counter)
   local permits = call('INCRBY', counter, amount)
-  announce(channel, permits)
-  return permits
+  return permits, announce(channel, permits)
 end
 
 local function try_set_permits(counter, channel, permits)

@@ -11,7 +11,8 @@ pub(crate) enum Command {
     Count,
     /// Sets the count, unless the object exists. Answers whether it did.
     TrySet(u32),
-    /// Adds to the count. A latch that reaches zero is deleted, and never counts below it.
+    /// Adds to the count. A latch that reaches zero is deleted, and never counts below it. A plain semaphore
+    /// answers how many clients it has woken.
     Add(i64),
     /// Takes all free permits, and answers how many.
     Drain,

@@ -44,6 +44,10 @@ impl Kind {
         self >= Self::Read
     }
 
+    pub fn is_semaphore(self) -> bool {
+        matches!(self, Self::Permits | Self::Semaphore)
+    }
+
     /// Whether what lets one waiter in lets in all.
     pub fn admits_all(self) -> bool {
         matches!(self, Self::Read | Self::Latch)

@@ -25,6 +25,7 @@ use std::time::Duration;
 
 pub use command::RateType;
 pub(crate) use command::{Command, Rate};
+use futures_util::TryFutureExt;
 use futures_util::future::BoxFuture;
 pub(crate) use hold::{Attempt, Claim, Grant, HoldId, Pass, Released, Renewal};
 pub(crate) use kind::Kind;
@@ -122,6 +123,12 @@ pub(crate) trait Object: Send + Sync {
     /// Replaces a hold by another, with no gap in which the lock is free. `None` if it is gone.
     fn pass<'a>(&'a self, _name: &'a str, _pass: Pass<'a>) -> Reply<'a, Option<Grant>> {
         unsupported("a hand-over")
+    }
+
+    /// Ends a hold and makes an attempt for a waiter, in one request. `None` if the hold is gone. Only a lock with a
+    /// queue on the server can be busy then.
+    fn hand_over<'a>(&'a self, name: &'a str, pass: Pass<'a>) -> Reply<'a, Option<Attempt>> {
+        Box::pin((self.pass(name, pass)).map_ok(|grant| grant.map(Attempt::Granted)))
     }
 
     /// Ends whatever hold there is and wakes the waiters. False if there was none.

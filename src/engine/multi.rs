@@ -1,9 +1,12 @@
 //! Taking several locks at once, all or none.
 //!
-//! A caller waits without bound for one member only, while it holds nothing. For those that sort after it, it
-//! waits a short, random time, and those before it it asks once. If one is busy, it lets go of all and starts
-//! over at that one. So two multi-locks never wait for each other, and callers with another order do so only
-//! briefly. The grants stay offers until all are there, so a caller that is no longer polled keeps none.
+//! A caller waits without bound for one member only, while it holds nothing. Then it asks for the others together.
+//! For a busy one that sorts after the first, it waits a short, random time, and keeps only the members before that one.
+//! If that is in vain, or an earlier member is busy, it lets go of all and starts over at the busy one. So two
+//! multi-locks never wait for each other, and callers with another order do so only briefly.
+//!
+//! Each time that it starts over, it waits longer, and at the front of the local queue. So it gets busy members too.
+//! The grants stay offers until all are there, so a caller that is no longer polled keeps none.
 
 use std::time::Duration;
 
@@ -13,6 +16,7 @@ use tokio::time::Instant;
 use super::acquire::call::{Acquiring, collect, obtain};
 use super::held::renewal::confirm;
 use super::limits::LONGEST_WAIT;
+use super::lock_slot::LevelHandle;
 use super::member::Member;
 use super::release::call::Levels;
 use super::state::lock_action::ReleaseMode;
@@ -22,7 +26,9 @@ use crate::backend::Kind;
 use crate::error::{Error, LossReason, Result};
 use crate::failure::Failure;
 
-/// How long a caller that holds some members waits for another, in milliseconds.
+/// How many members are asked for together.
+const AT_ONCE: usize = 256;
+/// How long a caller that holds some members waits for another at first, in milliseconds.
 const BRIEF_WAIT: std::ops::Range<u64> = 100..300;
 /// How often in a row a member may be lost before the last is taken.
 const LOSSES: u32 = 3;
@@ -79,12 +85,15 @@ impl MultiLock {
             marks.push(Acquiring::begin(&member.slot, request)?);
         }
         let deadline = (wait <= LONGEST_WAIT).then(|| self.now() + wait);
-        let (mut first, mut losses) = (0, 0);
+        let (mut first, mut losses, mut waits) = (0, 0, 0);
         loop {
-            let mut levels = Levels::default();
-            let error = match self.round(&requests, first, deadline, &mut levels).await? {
+            let mut taken = Vec::from_iter(requests.iter().map(|_| None));
+            let round = self
+                .round(&requests, (first, waits), deadline, &mut taken)
+                .await;
+            let mut levels = Levels(taken.into_iter().flatten().collect());
+            let error = match round? {
                 Round::Complete => {
-                    levels.0.rotate_right(first);
                     let mut parts = levels.0.iter().zip(&self.members).zip(&requests);
                     let intact = levels.hold_refs().try_for_each(|it| it.ensure_not_lost());
                     if intact.is_ok() && parts.all(|((level, it), by)| collect(&it.slot, level, by))
@@ -99,6 +108,7 @@ impl MultiLock {
                     Some(self.spent(intact.err(), &levels))
                 }
                 Round::StoppedAt(index, outage) => {
+                    waits += u32::from(index > first);
                     (first, losses) = (index, 0);
                     outage
                 }
@@ -114,40 +124,73 @@ impl MultiLock {
         }
     }
 
+    /// `waits` says how often the caller has waited in vain while it held members.
     async fn round(
         &self,
         requests: &[AcquireRequest],
-        first: usize,
+        (first, waits): (usize, u32),
         deadline: Option<Instant>,
-        levels: &mut Levels,
+        levels: &mut [Option<LevelHandle>],
     ) -> Result<Round> {
-        let lease = requests[first].lease;
+        let ask =
+            |index: usize, request, wait| obtain(&self.members[index].slot, request, wait, false);
+        levels[first] = ask(first, &requests[first], self.time_left(deadline)).await?;
+        if levels[first].is_none() {
+            return Ok(Round::StoppedAt(first, None));
+        }
+        let (lease, since) = (requests[first].lease, self.now());
         let periods = (self.members.iter()).map(|it| it.engine.timing.renewal_period());
-        let random = Duration::from_millis(fastrand::u64(BRIEF_WAIT));
+        let random = Duration::from_millis(fastrand::u64(BRIEF_WAIT) << waits.min(16));
         // Neither an offer nor a lease may end meanwhile.
         let brief = (periods.chain(lease).map(|time| time / 2)).fold(random, Duration::min);
-        let mut holding_since = None;
-        for index in (first..requests.len()).chain(0..first) {
-            let brief = if index < first { Duration::ZERO } else { brief };
-            let patience = holding_since.map(|since| since + brief);
-            let wait = self.time_left(deadline).min(self.time_left(patience));
-            match obtain(&self.members[index].slot, &requests[index], wait, false).await {
-                Ok(Some(level)) => levels.0.push(level),
-                Ok(None) => return Ok(Round::StoppedAt(index, None)),
-                // As the first it will have all the time to ride out the outage.
-                Err(error) if error.may_pass() && index != first => {
-                    return Ok(Round::StoppedAt(index, Some(error)));
+        let patience = || (self.time_left(deadline)).min(self.time_left(Some(since + brief)));
+        let mut from = 0;
+        loop {
+            let missing = (from..levels.len()).filter(|&index| levels[index].is_none());
+            let missing = Vec::from_iter(missing.take(AT_ONCE));
+            let (index, refusal) = match missing[..] {
+                [] => break,
+                [last] if last > first => (last, None),
+                _ => {
+                    let attempts = missing
+                        .iter()
+                        .map(|&it| ask(it, &requests[it], Duration::ZERO));
+                    let outcomes = join_all(Vec::from_iter(attempts)).await;
+                    let mut stop = None;
+                    for (index, outcome) in missing.into_iter().zip(outcomes) {
+                        match outcome {
+                            Err(error) if !error.may_pass() => return Err(error),
+                            Ok(Some(level)) if stop.is_none() => {
+                                (from, levels[index]) = (index, Some(level))
+                            }
+                            outcome => drop(stop.get_or_insert((index, Some(outcome.err())))),
+                        }
+                    }
+                    let Some(stop) = stop else { continue };
+                    stop
                 }
-                Err(error) => return Err(error),
+            };
+            if let Some(outage) = refusal.filter(|_| index < first || patience().is_zero()) {
+                return Ok(Round::StoppedAt(index, outage));
             }
-            holding_since.get_or_insert(self.now());
+            let request = AcquireRequest {
+                goes_first: waits > 0,
+                ..requests[index].clone()
+            };
+            match obtain(&self.members[index].slot, &request, patience(), false).await {
+                Ok(Some(level)) => (from, levels[index]) = (index, Some(level)),
+                Err(error) if !error.may_pass() => return Err(error),
+                // As the first it will have all the time to ride out an outage.
+                outcome => return Ok(Round::StoppedAt(index, outcome.err())),
+            }
         }
         // The lease counts from the last grant.
-        if let Some((lease, since)) = lease.zip(holding_since)
-            && self.now() - since > lease / 20
-        {
+        if let Some(lease) = lease.filter(|&lease| self.now() - since > lease / 20) {
             let write = HoldWrite::at_least(lease);
-            join_all(levels.hold_refs().map(|hold_ref| confirm(hold_ref, write))).await;
+            join_all(Vec::from_iter(
+                levels.iter().flatten().map(|it| confirm(&it.hold, write)),
+            ))
+            .await;
         }
         Ok(Round::Complete)
     }

@@ -16,7 +16,7 @@ use super::state::lock::LockState;
 use super::state::lock_action::ReleaseMode;
 use super::state::waiter::AcquireRequest;
 use super::synchronizer::Synchronizer;
-use crate::backend::{Kind, PermitId};
+use crate::backend::{Command, Kind, PermitId};
 use crate::error::{Error, Result};
 use crate::owner::{Caller, Owner};
 
@@ -65,6 +65,12 @@ impl Permits {
             Err(Error::Lost { .. }) => Ok(false),
             outcome => outcome.map(|()| true),
         })
+    }
+
+    /// Releases a permit that this client does not keep, and says whether it was in use.
+    pub async fn give_back(&self, permit: PermitId) -> Result<bool> {
+        (self.slot).update(|state, step| state.queue.permits_returned(step.now, 1));
+        Ok(self.send(Command::GiveBack(permit)).await? == [1])
     }
 
     /// Leaves a permit to the backend, and keeps no record of it.

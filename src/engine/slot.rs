@@ -6,7 +6,6 @@
 use std::collections::HashMap;
 use std::fmt;
 use std::ops::Deref;
-use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 use std::sync::{Arc, Weak};
 
 use parking_lot::{Mutex, MutexGuard};
@@ -15,6 +14,7 @@ use tokio::sync::Notify;
 use tokio::time::{Instant, timeout};
 
 use super::context::Context;
+use super::release::pending::PendingReleases;
 use super::state::queue::WaitQueue;
 use super::state::step::{Step, Via};
 use super::table::Table;
@@ -57,12 +57,12 @@ pub(crate) struct Slot<M> {
     pub name: Arc<str>,
     /// What the backend calls it.
     pub key: Arc<str>,
-    /// Notified when a level comes or goes, a release has been tried, or the client closes. A root is
+    /// Notified when a level comes or goes, or the client closes. A root is
     /// notified for its whole family.
     pub changed: Notify,
     family: Option<Box<Family<Self>>>,
-    /// In a root, how many releases its family has begun, and how many of those have been tried once.
-    releases: (AtomicU64, AtomicU64),
+    /// In a root, those of its whole family.
+    releases: PendingReleases,
     inner: Mutex<Inner<M>>,
 }
 
@@ -187,6 +187,9 @@ impl<M: StateMachine> Slot<M> {
         });
         drop(inner);
 
+        if step.closing {
+            self.releases.wake_all();
+        }
         if step.changed {
             self.changed.notify_waiters();
             if let Some(parent) = self.parent() {
@@ -289,7 +292,7 @@ impl<M> Slot<M> {
     }
 
     pub fn count_release(&self) {
-        self.root().releases.0.fetch_add(1, SeqCst);
+        self.root().releases.begin();
     }
 
     /// For a release that has been counted.
@@ -299,13 +302,10 @@ impl<M> Slot<M> {
 
     /// Waits until the releases that have begun, such as those of dropped guards, have been tried.
     pub async fn after_releases(&self) {
-        let (root, context) = (self.root(), self.context());
-        let begun = root.releases.0.load(SeqCst);
-        let is_over = || root.releases.1.load(SeqCst) >= begun || context.is_closing();
-        if !is_over() {
+        let (tried, context) = (self.root().releases.until_tried(), self.context());
+        if let Some(tried) = tried.filter(|_| !context.is_closing()) {
             // A release may be stuck on a runtime that is blocked, and the caller has a deadline to keep.
-            let limit = context.timing.response_timeout / 2;
-            let _ = Box::pin(timeout(limit, root.until(is_over))).await;
+            let _ = Box::pin(timeout(context.timing.response_timeout / 2, tried)).await;
         }
     }
 
@@ -393,8 +393,6 @@ pub(crate) struct FirstTry<M>(Arc<Slot<M>>);
 
 impl<M> Drop for FirstTry<M> {
     fn drop(&mut self) {
-        let root = self.0.root();
-        root.releases.1.fetch_add(1, SeqCst);
-        root.changed.notify_waiters();
+        self.0.root().releases.tried();
     }
 }

@@ -47,17 +47,25 @@ pub(super) fn refuse<M, G>(slot: &Slot<M>, waiter: Waiter<WaiterReply<G>>, refus
     }
 }
 
-/// Returns the waiter that now has to wait, if this attempt was refused.
-pub(super) fn note_refusal<M, R>(
-    slot: &Slot<M>,
+/// The waiter that now has to wait, if this attempt was refused.
+pub(super) fn refused_waiter<R>(
     take: &PendingTake<R>,
     outcome: &Result<Attempt, Failure>,
 ) -> Option<Ticket> {
-    let (Ok(Attempt::Busy(left)), Recipient::First(ticket)) = (outcome, &take.recipient) else {
-        return None;
-    };
-    tracing::debug!(lock = &*slot.name, holder_ttl = ?left, "waiting for the lock");
-    Some(*ticket)
+    match (outcome, &take.recipient) {
+        (Ok(Attempt::Busy(_)), Recipient::Queued(ticket)) => Some(*ticket),
+        _ => None,
+    }
+}
+
+pub(super) fn log_refusal<M, R>(
+    slot: &Slot<M>,
+    take: &PendingTake<R>,
+    outcome: &Result<Attempt, Failure>,
+) {
+    if let (Some(_), Ok(Attempt::Busy(left))) = (refused_waiter(take, outcome), outcome) {
+        tracing::debug!(lock = &*slot.name, holder_ttl = ?left, "waiting for the lock");
+    }
 }
 
 /// Gives an acquisition one response timeout beyond its `wait`.
@@ -137,7 +145,10 @@ impl<'a, G: Unpin, M: StateMachine<Reply = WaiterReply<G>>> Wait<'a, M> {
             Some(outcome) => outcome,
             None => {
                 // Whether the lock is busy or the backend is away, only an attempt can tell.
-                drop(self.slot.update(|state, _| state.queue().time_out(ticket)));
+                drop(
+                    self.slot
+                        .update(|state, step| state.queue().time_out(step, ticket)),
+                );
                 answered.await
             }
         };
@@ -162,7 +173,10 @@ impl<'a, G: Unpin, M: StateMachine<Reply = WaiterReply<G>>> Wait<'a, M> {
 impl<M: StateMachine> Drop for Wait<'_, M> {
     fn drop(&mut self) {
         if let Some(ticket) = self.ticket {
-            drop(self.slot.update(|state, _| state.queue().leave(ticket)));
+            drop(
+                self.slot
+                    .update(|state, step| state.queue().leave(step, ticket)),
+            );
         }
     }
 }

@@ -149,7 +149,7 @@ impl RPermitExpirableSemaphore {
         };
         match self.0.release_kept(permit).await {
             Some(released) => released,
-            None => Ok(self.0.send(Command::GiveBack(permit)).await? == [1]),
+            None => Ok(self.0.give_back(permit).await?),
         }
     }
 

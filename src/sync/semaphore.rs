@@ -92,7 +92,7 @@ impl RSemaphore {
             self.0.check_open()?;
             return self.0.give_back(permits.unsigned_abs()).await;
         }
-        self.0.ask(Command::Add(permits.into())).await.map(drop)
+        self.0.reduce(Command::Add(permits.into())).await.map(drop)
     }
 
     /// `availablePermits()`: zero if the semaphore does not exist, and negative if more were taken away than
@@ -103,12 +103,12 @@ impl RSemaphore {
 
     /// `drainPermits()`: sets the count to zero, and returns what it was.
     pub async fn drain_permits(&self) -> Result<i64> {
-        self.0.number(Command::Drain).await
+        self.0.reduce(Command::Drain).await
     }
 
     /// `delete()`: false if the semaphore did not exist.
     pub async fn delete(&self) -> Result<bool> {
-        self.0.yes_or_no(Command::Delete).await
+        Ok(self.0.reduce(Command::Delete).await? == 1)
     }
 }
 

@@ -43,7 +43,7 @@ impl Counter {
             }
             Command::Add(amount) if self.kind != Kind::Latch || free + amount > 0 => {
                 records.add(name, amount);
-                free + amount
+                return vec![records.wake(name) as i64];
             }
             Command::Add(_) | Command::Delete => {
                 records.permits.remove_all(name);

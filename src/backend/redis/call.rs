@@ -197,6 +197,18 @@ impl<'a> Call<'a> {
         })
     }
 
+    /// For an operation that releases and then takes. If it only releases, it lists 0 and the time to sleep.
+    pub fn hand_over(mut self, claim: &Claim) -> Reply<'a, Option<Attempt>> {
+        self.grant_key = Some(GrantKey::Expiring(claim.ttl));
+        let grant = self.grant(claim.ttl);
+        self.send(Replication::Required, claim.timeout, |reply, limit| {
+            Some(match reply.ok()? {
+                [_, sleep] => Attempt::Busy(time_left(*sleep)),
+                reply => Attempt::Granted(grant(reply).limited(limit)),
+            })
+        })
+    }
+
     pub fn renew(self, renewal: &Renewal) -> Reply<'a, Option<Grant>> {
         self.extend(replication_of(renewal), renewal.ttl, renewal.timeout)
     }

@@ -56,6 +56,16 @@ impl FairLock {
             .argument(keys::channel(name))
     }
 
+    fn with_claim<'a>(&self, call: Call<'a>, claim: &Claim) -> Call<'a> {
+        if let Some(place) = &claim.place {
+            self.unlisted.remove(place);
+        }
+        call.argument(self.session.field(claim.id))
+            .millis(claim.ttl)
+            .optional(claim.place.map(|place| self.waiter(place)))
+            .millis(RECHECK)
+    }
+
     fn waiter(&self, place: HoldId) -> String {
         format!("{}:-{place}", self.session.client_id)
     }
@@ -76,19 +86,22 @@ impl FairLock {
 
 impl Object for FairLock {
     fn abilities(&self) -> Abilities {
-        self.session.abilities(Queue::Listed)
+        Abilities {
+            hands_over: true,
+            ..self.session.abilities(Queue::Listed)
+        }
     }
 
     fn take<'a>(&'a self, name: &'a str, claim: &'a Claim) -> Reply<'a, Attempt> {
-        if let Some(place) = &claim.place {
-            self.unlisted.remove(place);
-        }
-        self.call("take", name)
-            .argument(self.session.field(claim.id))
-            .millis(claim.ttl)
-            .optional(claim.place.map(|place| self.waiter(place)))
-            .millis(RECHECK)
+        self.with_claim(self.call("take", name), claim)
             .take(claim, Duration::MAX)
+    }
+
+    fn hand_over<'a>(&'a self, name: &'a str, pass: Pass<'a>) -> Reply<'a, Option<Attempt>> {
+        let call = self
+            .call("hand_over", name)
+            .argument(self.session.field(pass.from));
+        self.with_claim(call, pass.to).hand_over(pass.to)
     }
 
     fn release<'a>(&'a self, name: &'a str, id: HoldId) -> Reply<'a, Option<Released>> {

@@ -2,16 +2,17 @@
 
 use std::sync::Arc;
 
-use crate::backend::{Kind, Queue};
+use crate::backend::{Attempt, Kind, Queue};
 use crate::engine::held::renewal::confirm;
 use crate::engine::lock_slot::{LevelHandle, Live, LockSlot};
 use crate::engine::slot::ChildKey;
 use crate::engine::state::hold::Stage;
 use crate::engine::state::lock::LockState;
+use crate::engine::state::lock_action::LockStep;
 use crate::engine::state::renewal::HoldWrite;
 use crate::engine::state::step::Via;
 use crate::engine::state::waiter::{Granted, Patience, PendingTake, Ticket, Waiter};
-use crate::engine::waiting::{WaiterReply, note_refusal};
+use crate::engine::waiting::{WaiterReply, log_refusal, refused_waiter};
 use crate::failure::Failure;
 use crate::runtime::insist;
 
@@ -21,12 +22,23 @@ pub(crate) fn take(slot: &Arc<LockSlot>, via: Via, mut take: PendingTake<Reply>)
     take.claim.holder = slot.listener();
     slot.start(via, move |slot| async move {
         let outcome = slot.object().take(&slot.key, &take.claim).await;
-        let waiting = note_refusal(&slot, &take, &outcome);
-        slot.update(|state, step| {
-            state.conclude(step, take, outcome);
-            waiting.map(|ticket| keep_place(&slot, state, ticket, false));
-        });
+        log_refusal(&slot, &take, &outcome);
+        slot.update(|state, step| conclude(&slot, state, step, take, outcome));
     });
+}
+
+pub(crate) fn conclude(
+    slot: &Arc<LockSlot>,
+    state: &mut LockState<Live>,
+    step: &mut LockStep<'_, Live>,
+    take: PendingTake<Reply>,
+    outcome: Result<Attempt, Failure>,
+) {
+    let refused = refused_waiter(&take, &outcome);
+    state.conclude(step, take, outcome);
+    if let Some(ticket) = refused {
+        keep_place(slot, state, ticket, false);
+    }
 }
 
 /// Keeps a waiter's entry in the server's queue, where there is one. It runs under the slot's lock, so that entries are
@@ -82,7 +94,7 @@ pub(crate) fn reenter(slot: &Arc<LockSlot>, waiter: Waiter<Reply>, level: LevelH
         .await;
         let offer = || {
             slot.update(|state, step| {
-                let found = state.hold(hold.receipt.id).zip(level.serial);
+                let found = state.hold(&hold.receipt).zip(level.serial);
                 found.is_some_and(|(it, serial)| {
                     it.advance(serial, Stage::Offered(step.offer_end()))
                 })

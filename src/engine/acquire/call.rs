@@ -161,7 +161,7 @@ pub(crate) fn collect(called: &LockSlot, level: &LevelHandle, request: &AcquireR
     let (slot, caller) = (&level.hold.slot, &request.caller);
     let collected = !sides::is_crowded(called, caller)
         && slot.update(|state, step| {
-            let found = state.hold(level.hold.receipt.id).filter(|_| !step.closing);
+            let found = state.hold(&level.hold.receipt).filter(|_| !step.closing);
             let Some((hold, serial)) = found.zip(level.serial) else {
                 return false;
             };
@@ -174,7 +174,7 @@ pub(crate) fn collect(called: &LockSlot, level: &LevelHandle, request: &AcquireR
                 (hold.attached).get_or_insert_with(|| Timed::holding(slot.kind().noun()));
             }
             if request.plain {
-                state.dismiss_heirs(step, caller.owner);
+                state.queue.dismiss_heirs(step, caller.owner);
                 scopes::inform(slot, state, caller);
             }
             true

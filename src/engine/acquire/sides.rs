@@ -60,7 +60,9 @@ fn route_reader(slot: &LockSlot, caller: &Caller) -> Result<Route> {
         return Ok(Route::Lent);
     }
     if let Some((id, writer)) = under.zip(slot.parent()) {
-        writer.update(|state, _| state.hold(id).map(|hold| hold.has_had_reader = true));
+        writer.peek(|state| {
+            (state.hold.iter_mut()).for_each(|it| it.has_had_reader |= it.id() == id)
+        });
     }
     Ok(Route::Direct { under })
 }
@@ -118,6 +120,6 @@ pub(crate) fn slot_to_unlock(slot: &Arc<LockSlot>, caller: &Caller) -> Arc<LockS
 pub(super) fn dismiss_heirs_of_relatives(slot: &LockSlot, owner: Owner) {
     let above = successors(slot.parent(), |slot| slot.parent());
     for relative in above.chain(&slot.child(ChildKey::ReadSide)) {
-        relative.update(|state, step| state.dismiss_heirs(step, owner));
+        relative.update(|state, step| state.queue.dismiss_heirs(step, owner));
     }
 }

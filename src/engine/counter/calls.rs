@@ -8,20 +8,18 @@ use std::time::Duration;
 use futures_util::future::BoxFuture;
 use tokio::sync::oneshot;
 
-use super::slot::Count;
-use crate::backend::{Command, HoldId, Kind};
+use super::slot::{Count, end_permit_holder, give_back};
+use crate::backend::{Command, Kind};
 use crate::engine::limits;
 use crate::engine::meter::{self, Timed};
 use crate::engine::shutdown::EngineHandle;
 use crate::engine::slot::Slot;
-use crate::engine::state::step::Via;
+use crate::engine::state::counter::CounterAction;
 use crate::engine::state::waiter::AcquireRequest;
 use crate::engine::synchronizer::Synchronizer;
 use crate::engine::waiting::{Wait, in_time};
 use crate::error::{Error, Result};
-use crate::failure::{Failure, FailureKind};
 use crate::owner::{Caller, Owner};
-use crate::runtime::insist;
 
 pub(crate) type Counter = Synchronizer<Count>;
 
@@ -44,9 +42,22 @@ impl Counter {
     /// Adds to a plain semaphore. It is allowed during a shutdown's grace, as an unlock is.
     pub async fn give_back(&self, permits: u32) -> Result<()> {
         limits::check_object(&self.slot)?;
+        let Some(rest) = self.slot.update(|state, step| {
+            (state.release(step, permits)).inspect(|_| self.slot.count_release())
+        }) else {
+            return Ok(());
+        };
         let (caller, outcome) = oneshot::channel();
-        give_back(&self.slot, permits, Some(caller));
+        give_back(&self.slot, rest, Some(caller));
         (outcome.await).unwrap_or_else(|_| Err(Error::closed(&self.slot)))
+    }
+
+    /// For a command that may lower a semaphore's count, after which a release must reach the backend.
+    pub async fn reduce(&self, command: Command) -> Result<i64> {
+        self.slot.peek(|state| state.end_run());
+        let answer = self.number(command).await;
+        self.slot.peek(|state| state.end_run());
+        answer
     }
 
     /// Keeps count of permits that have been taken, so that a shutdown waits for them.
@@ -85,54 +96,6 @@ async fn take(slot: &Arc<Slot<Count>>, permits: u32, limit: Duration) -> Result<
     in_time(slot, limit, tries).await
 }
 
-/// It is seen through under one request id, also after the caller has been answered.
-fn give_back(
-    slot: &Arc<Slot<Count>>,
-    permits: u32,
-    mut caller: Option<oneshot::Sender<Result<()>>>,
-) {
-    slot.peek(|state| state.permit_holders += 1);
-    slot.count_release();
-    let mut first_try = Some(slot.first_try());
-    slot.start(Via::Background, move |slot| async move {
-        let (context, lock, began) = (slot.context(), &*slot.name, slot.now());
-        let (command, request) = (Command::Add(permits.into()), HoldId::next());
-        let go_on = |failure: &Failure| {
-            if first_try.take().is_some() {
-                tracing::warn!(lock, cause = %failure, "release failed");
-            }
-            let is_on_the_primary = failure.kind == FailureKind::Unreplicated;
-            let is_late = slot.now() >= began + context.timing.command_patience();
-            if let Some(caller) = caller.take_if(|_| is_on_the_primary || is_late) {
-                let _ = caller.send(
-                    is_on_the_primary
-                        .then_some(())
-                        .ok_or_else(|| slot.error(failure)),
-                );
-            }
-            true
-        };
-        let attempt = || slot.object().command(&slot.key, command, request);
-        let deadline = began + context.timing.release_patience();
-        let outcome = insist(&context.background, deadline, attempt, go_on).await;
-        slot.object().forget(request);
-        drop(first_try);
-        end_permit_holder(&slot);
-        match (caller, outcome) {
-            (Some(caller), outcome) => {
-                drop(caller.send(outcome.map(drop).map_err(|it| slot.error(&it))))
-            }
-            (None, Err(cause)) => tracing::warn!(lock, %cause, "release given up"),
-            (None, Ok(_)) => {}
-        }
-    });
-}
-
-fn end_permit_holder(slot: &Slot<Count>) {
-    slot.peek(|state| state.permit_holders -= 1);
-    slot.changed.notify_waiters();
-}
-
 /// Permits of a plain semaphore, which go back when this is dropped.
 pub(crate) struct HeldPermits {
     counter: Counter,
@@ -152,7 +115,10 @@ impl HeldPermits {
 impl Drop for HeldPermits {
     fn drop(&mut self) {
         if self.permits > 0 {
-            give_back(&self.counter.slot, self.permits, None);
+            self.counter.slot.update(|state, step| {
+                let rest = state.release(step, self.permits);
+                step.actions.extend(rest.map(CounterAction::Return));
+            });
         }
         end_permit_holder(&self.counter.slot);
     }

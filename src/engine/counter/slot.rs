@@ -1,18 +1,23 @@
 //! The slot of a count, and the requests that carry out its decisions.
 
+use std::mem;
 use std::sync::Arc;
 use std::time::Duration;
 
+use tokio::sync::oneshot;
 use tokio::time::Instant;
 
-use crate::backend::{HoldId, Kind};
+use crate::backend::{Command, HoldId, Kind};
 use crate::engine::slot::{Sends, Slot, StateMachine};
-use crate::engine::state::counter::{CounterAction, CounterState, CounterStep, Offer};
+use crate::engine::state::counter::{
+    CounterAction, CounterState, CounterStep, Offer, Return, Source,
+};
 use crate::engine::state::queue::WaitQueue;
 use crate::engine::state::step::Via;
 use crate::engine::state::waiter::{PendingTake, QueueAction};
 use crate::engine::waiting::{self, WaiterReply};
-use crate::failure::Failure;
+use crate::error::Result;
+use crate::failure::{Failure, FailureKind};
 use crate::runtime::insist;
 
 pub(crate) type Count = CounterState<WaiterReply<Offered>>;
@@ -23,9 +28,14 @@ pub(crate) struct Offered(Arc<Slot<Count>>, Option<Offer>);
 impl Offered {
     /// False if it has been withdrawn.
     pub fn collect(mut self) -> bool {
-        let collect = |offer: &Offer| self.0.update(|state, _| state.collect(*offer));
-        let collected = self.1.take().filter(collect);
-        collected.map(|it| self.0.object().forget(it.id)).is_some()
+        let Some(offer) = self.1.take() else {
+            return false;
+        };
+        let source = self.0.update(|state, _| state.collect(offer));
+        if let Some(Source::Attempt(_)) = source {
+            self.0.object().forget(offer.id);
+        }
+        source.is_some()
     }
 }
 
@@ -55,7 +65,9 @@ impl StateMachine for Count {
 
     fn request_of(action: &Self::Action) -> Option<Sends> {
         match action {
-            CounterAction::Queue(QueueAction::Undo(..)) => Some(Sends::BackgroundRelease),
+            CounterAction::Queue(QueueAction::Undo(..)) | CounterAction::Return(_) => {
+                Some(Sends::BackgroundRelease)
+            }
             CounterAction::Queue(QueueAction::Take(..)) => Some(Sends::Request),
             _ => None,
         }
@@ -67,6 +79,7 @@ impl StateMachine for Count {
             Queue(QueueAction::Take(via, pending)) => take(slot, via, pending),
             Queue(QueueAction::Refuse(waiter, refusal)) => waiting::refuse(slot, waiter, refusal),
             Queue(QueueAction::Undo(id, ttl)) => undo(slot, id, ttl),
+            Return(permits) => give_back(slot, permits, None),
             Offer(waiter, offer) => {
                 waiting::answer(waiter, Ok(Some(Offered(slot.clone(), Some(offer)))))
             }
@@ -77,7 +90,7 @@ impl StateMachine for Count {
 fn take(slot: &Arc<Slot<Count>>, via: Via, take: PendingTake<WaiterReply<Offered>>) {
     slot.start(via, move |slot| async move {
         let outcome = slot.object().take(&slot.key, &take.claim).await;
-        waiting::note_refusal(&slot, &take, &outcome);
+        waiting::log_refusal(&slot, &take, &outcome);
         slot.update(|state, step| {
             let granted = state.queue.conclude(step, take, outcome);
             granted.map(|granted| state.offer(step, granted))
@@ -116,4 +129,63 @@ fn undo(slot: &Arc<Slot<Count>>, id: HoldId, ttl: Duration) {
         }
         slot.object().forget(id);
     });
+}
+
+/// It is seen through under one request id, also after the caller has been answered.
+pub(super) fn give_back(
+    slot: &Arc<Slot<Count>>,
+    Return {
+        permits,
+        mut ends_run,
+    }: Return,
+    mut caller: Option<oneshot::Sender<Result<()>>>,
+) {
+    let mut first_try = Some(slot.first_try());
+    slot.start(Via::Background, move |slot| async move {
+        let (context, lock, began) = (slot.context(), &*slot.name, slot.now());
+        let (command, request) = (Command::Add(permits.into()), HoldId::next());
+        let mut end_first_try = |listeners: Option<i64>| {
+            if mem::take(&mut ends_run) {
+                slot.update(|state, step| {
+                    state.queue.release_tried();
+                    let listeners = listeners.and_then(|it| it.try_into().ok());
+                    state.queue.released(step.now, listeners.unwrap_or(0));
+                });
+            }
+            first_try.take().is_some()
+        };
+        let go_on = |failure: &Failure| {
+            if end_first_try(None) {
+                tracing::warn!(lock, cause = %failure, "release failed");
+            }
+            let is_on_the_primary = failure.kind == FailureKind::Unreplicated;
+            let is_late = slot.now() >= began + context.timing.command_patience();
+            if let Some(caller) = caller.take_if(|_| is_on_the_primary || is_late) {
+                let _ = caller.send(
+                    is_on_the_primary
+                        .then_some(())
+                        .ok_or_else(|| slot.error(failure)),
+                );
+            }
+            true
+        };
+        let attempt = || slot.object().command(&slot.key, command, request);
+        let deadline = began + context.timing.release_patience();
+        let outcome = insist(&context.background, deadline, attempt, go_on).await;
+        slot.object().forget(request);
+        end_first_try(outcome.as_ref().ok().and_then(|it| it.first().copied()));
+        end_permit_holder(&slot);
+        match (caller, outcome) {
+            (Some(caller), outcome) => {
+                drop(caller.send(outcome.map(drop).map_err(|it| slot.error(&it))))
+            }
+            (None, Err(cause)) => tracing::warn!(lock, %cause, "release given up"),
+            (None, Ok(_)) => {}
+        }
+    });
+}
+
+pub(super) fn end_permit_holder(slot: &Slot<Count>) {
+    slot.peek(|state| state.permit_holders -= 1);
+    slot.changed.notify_waiters();
 }

@@ -15,12 +15,12 @@ const REMEMBERED: usize = 1024;
 
 impl HoldRef {
     pub fn is_held(&self) -> bool {
-        (self.slot.valid_hold(|hold| Some(hold.id()))) == Some(self.receipt.id)
+        (self.slot.valid_hold(|hold| Some(hold.has(&self.receipt)))) == Some(true)
     }
 
     pub fn validity(&self) -> Option<Validity> {
         self.slot.valid_hold(|hold| {
-            (hold.id() == self.receipt.id).then(|| Validity {
+            hold.has(&self.receipt).then(|| Validity {
                 remaining: hold.valid_until - self.slot.now(),
                 term: hold.renewal.latest_term,
             })

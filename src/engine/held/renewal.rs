@@ -28,14 +28,14 @@ pub(crate) async fn confirm(
         false => None,
     };
     let begun = slot.update(|state, step| {
-        let hold = state.hold(receipt.id)?;
+        let hold = state.hold(receipt)?;
         Some((hold.begin_write(step.rules, step.now, write), step.now))
     });
     let Some((renewal, asked)) = begun else {
         return Ok(());
     };
     let grant = slot.object().renew(&slot.key, &renewal).await?;
-    slot.update(|state, step| match grant.zip(state.hold(receipt.id)) {
+    slot.update(|state, step| match grant.zip(state.hold(receipt)) {
         Some((grant, hold)) => {
             hold.confirmed(&grant, asked + renewal.ttl);
             if write.ttl.is_none() {
@@ -82,7 +82,7 @@ pub(crate) fn renew(
             meter::renewal_failed(slot.kind().noun());
         }
         slot.update(|state, step| {
-            let hold = state.hold(hold.receipt.id);
+            let hold = state.hold(&hold.receipt);
             hold.map(|hold| hold.renewal.end(step.rules, step.now, outcome.is_ok()))
         });
     });

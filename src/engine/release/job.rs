@@ -6,17 +6,17 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use crate::backend::{Attempt, Claim, HoldId, Pass, Released};
+use crate::backend::{Claim, HoldId, Kind, Pass, Released};
 use crate::config::{SHORTEST, whole_millis};
+use crate::engine::acquire::attempt::conclude;
 use crate::engine::held::renewal::confirm;
 use crate::engine::lock_slot::{HoldRef, LevelHandle, Live, LockSlot};
 use crate::engine::slot::{FirstTry, InFlight};
 use crate::engine::state::lock::LockState;
 use crate::engine::state::lock_action::{LockAction, Release, ReleaseMode, Releaser};
-use crate::engine::state::queue::refuse;
 use crate::engine::state::renewal::HoldWrite;
 use crate::engine::state::step::Via;
-use crate::engine::state::waiter::{PendingTake, Refusal};
+use crate::engine::state::waiter::PendingTake;
 use crate::engine::waiting::WaiterReply;
 use crate::error::Result;
 use crate::failure::Failure;
@@ -65,21 +65,21 @@ pub(crate) fn recount(
 }
 
 pub(crate) fn undo(slot: &Arc<LockSlot>, id: HoldId, ttl: Duration) {
-    let (releaser, holder) = (Releaser::NOBODY, None);
-    release(
-        slot,
-        Release {
-            id,
-            ttl,
-            releaser,
-            holder,
-        },
-        None,
-    );
+    let undo = Release {
+        id,
+        ttl,
+        permits: 0,
+        releaser: Releaser::NOBODY,
+        holder: None,
+    };
+    release(slot, undo, None);
 }
 
 pub(crate) fn release(slot: &Arc<LockSlot>, release: Release<Live>, successor: Option<Successor>) {
     let (via, mode) = (release.releaser.via(), release.releaser.mode);
+    if let Some(semaphore) = slot.parent().filter(|_| slot.kind() == Kind::Permits) {
+        semaphore.update(|state, step| state.queue.permits_returned(step.now, release.permits));
+    }
     let job = |slot: InFlight<_>| ReleaseJob {
         first_try: Some(slot.first_try()),
         began: slot.now(),
@@ -158,20 +158,17 @@ impl ReleaseJob {
             wake: ttl < self.release.ttl,
             has_holder: true,
         };
-        let passed = self.slot.object().pass(&self.slot.key, pass).await;
-        if let Ok(Some(grant)) = passed {
+        let passed = self.slot.object().hand_over(&self.slot.key, pass).await;
+        if let Ok(Some(attempt)) = passed {
             self.first_try = None;
             return self.slot.update(|state, step| {
                 state.queue.release_tried();
                 // The successor is woken last, which makes tokio run it first.
                 step.push(LockAction::Report(self.release.releaser, Ok(())));
-                state.conclude(step, successor, Ok(Attempt::Granted(grant)));
+                conclude(&self.slot, state, step, successor, Ok(attempt));
             });
         }
-        self.slot.update(|state, step| {
-            let out_of_time = state.queue.end_take(successor.recipient, false);
-            refuse(step, out_of_time, Refusal::StartOver);
-        });
+        (self.slot).update(|state, step| state.queue.abandon_take(step, successor));
         let Err(failure) = passed else {
             return self.finish(None);
         };

@@ -2,4 +2,5 @@
 
 pub(crate) mod call;
 pub(crate) mod job;
+pub(crate) mod pending;
 pub(crate) mod scopes;

@@ -25,6 +25,7 @@ pub(crate) trait Attachments {
 
 /// The part of a hold that its holders keep, and that outlasts it.
 pub(crate) struct Receipt<T: Attachments> {
+    /// Holds that follow each other with no request between them share it.
     pub id: HoldId,
     pub token: OnceLock<u64>,
     pub loss: OnceLock<LossReason>,
@@ -41,6 +42,9 @@ pub(crate) struct HoldState<T: Attachments> {
     pub renewal: RenewalState,
     /// For a write hold, whether its owner has asked for the read lock, whose TTL it may then have got.
     pub has_had_reader: bool,
+    /// Whether the backend has just what it granted: no write has been sent, and nothing has put it in doubt.
+    pub is_as_granted: bool,
+    pub permits: u32,
     pub attached: T::Hold,
     /// Whether its levels exclude nobody, so that nothing is lent.
     shared: bool,
@@ -97,14 +101,50 @@ impl<T: Attachments> HoldState<T> {
             longest_ttl: claim.ttl,
             renewal,
             has_had_reader: false,
+            is_as_granted: grant.confirm_at.is_none(),
+            permits: claim.permits,
             attached: Default::default(),
             shared: rules.kind.is_shared(),
             levels_made: 0,
         }
     }
 
+    pub fn has(&self, receipt: &Receipt<T>) -> bool {
+        std::ptr::eq(&*self.receipt, receipt)
+    }
+
     pub fn id(&self) -> HoldId {
         self.receipt.id
+    }
+
+    /// The hold of the next local owner, if that can begin under what the backend has granted to this one.
+    ///
+    /// No write for this owner must be able to reach the next, and the backend must not keep the hold for longer than
+    /// the next has asked for.
+    pub fn passed_to(&self, rules: &Rules, now: Instant, request: &AcquireRequest) -> Option<Self> {
+        let (ttl, left) = (request.ttl(rules), self.valid_until - now);
+        if !self.is_as_granted || request.fenced || ttl != self.longest_ttl || left < ttl / 4 * 3 {
+            return None;
+        }
+        let grant = Grant {
+            sent: self.valid_until - self.renewal.latest_term,
+            valid_until: self.valid_until,
+            confirm_at: None,
+            token: None,
+        };
+        let claim = Claim::new(self.id(), ttl, Duration::ZERO);
+        let mut hold = Self::new(rules, &claim, &grant, request.lease.is_none());
+        // A regular renewal makes up for the time that has passed.
+        let has_end = request.lease.is_some() || ttl < rules.timing.watchdog_timeout;
+        hold.renewal
+            .begin_late(now, has_end.then_some(now + ttl), left);
+        Some(hold)
+    }
+
+    /// Has the backend confirm it out of turn.
+    pub fn doubt(&mut self, now: Instant) {
+        self.is_as_granted = false;
+        self.renewal.confirm_at(now);
     }
 
     /// Returns the level's serial number.
@@ -195,6 +235,7 @@ impl<T: Attachments> HoldState<T> {
     pub fn begin_write(&mut self, rules: &Rules, now: Instant, write: HoldWrite) -> Renewal {
         let ttl = self.renewal.ttl_of(write, rules, now);
         self.longest_ttl = self.longest_ttl.max(ttl);
+        self.is_as_granted = false;
         Renewal {
             id: self.id(),
             ttl,

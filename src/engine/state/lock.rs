@@ -10,7 +10,7 @@ use super::lock_action::{Entrance, LockAction, LockStep, Release, ReleaseMode, R
 use super::lost_holds::LostHolds;
 use super::queue::{WaitQueue, refuse};
 use super::waiter::{Granted, PendingTake, QueueSkipping, Refusal, Waiter};
-use crate::backend::{Attempt, HoldId, Released};
+use crate::backend::{Abilities, Attempt, HoldId, Queue, Released};
 use crate::error::LossReason;
 use crate::failure::Failure;
 use crate::owner::Owner;
@@ -53,14 +53,17 @@ impl<T: Attachments> LockState<T> {
         if self.queue.serve(step, self.hold.is_some()) {
             self.confirm_hold(now);
         }
-        let next = self.queue.next_event(now, self.hold.is_some()).into_iter();
+        let next = self
+            .queue
+            .next_event(step.rules, self.hold.is_some())
+            .into_iter();
         next.chain(self.hold.as_ref().map(HoldState::next_event))
             .min()
     }
 
     /// The hold, if it is still this one.
-    pub fn hold(&mut self, id: HoldId) -> Option<&mut HoldState<T>> {
-        self.hold.as_mut().filter(|hold| hold.id() == id)
+    pub fn hold(&mut self, receipt: &Receipt<T>) -> Option<&mut HoldState<T>> {
+        self.hold.as_mut().filter(|hold| hold.has(receipt))
     }
 
     /// Begins an acquisition. With no `skipping` it only re-enters.
@@ -129,28 +132,24 @@ impl<T: Attachments> LockState<T> {
         let Some(waiter) = self.queue.recipient_of(step, &claim, waiter) else {
             return;
         };
-        let request = &waiter.request;
-        let hold = HoldState::new(step.rules, &claim, &grant, request.lease.is_none());
-        let hold = self.hold.insert(hold);
+        let mut hold = HoldState::new(step.rules, &claim, &grant, waiter.request.lease.is_none());
         // A check of all holds misses one whose grant was still on its way.
         if displaced.is_some() || step.rechecked_at >= Some(grant.sent) {
-            hold.renewal.confirm_at(step.now);
+            hold.doubt(step.now);
         }
-        let serial = hold.push(request, Stage::Offered(step.offer_end()));
-        step.push(LockAction::Offer(waiter, hold.receipt.clone(), serial));
+        self.offer(step, hold, waiter);
     }
 
-    /// Scopes that queued beside a plain call can now borrow from its owner, which may wait for them.
-    pub fn dismiss_heirs(&mut self, step: &mut LockStep<'_, T>, owner: Owner) {
-        self.queue.refuse_where(step, |waiter| {
-            (waiter.request.caller.inherits_from(owner)).then_some(Refusal::StartOver)
-        });
+    fn offer(&mut self, step: &mut LockStep<'_, T>, hold: HoldState<T>, to: Waiter<T::Waiter>) {
+        let hold = self.hold.insert(hold);
+        let serial = hold.push(&to.request, Stage::Offered(step.offer_end()));
+        step.push(LockAction::Offer(to, hold.receipt.clone(), serial));
     }
 
     /// Has the backend confirm the hold out of turn.
     pub fn confirm_hold(&mut self, now: Instant) {
         if let Some(hold) = &mut self.hold {
-            hold.renewal.confirm_at(now);
+            hold.doubt(now);
         }
     }
 
@@ -183,19 +182,37 @@ impl<T: Attachments> LockState<T> {
             step.push(LockAction::Recount(receipt, releaser, step.outage_end()));
             return None;
         };
-        let hands_over = step.rules.abilities.hands_over
+        let Abilities {
+            hands_over, queue, ..
+        } = step.rules.abilities;
+        let is_local = queue == Queue::Local;
+        // A queue on the server decides by itself whose turn it is.
+        let hands_over = hands_over
             && !matches!(releaser.mode, ReleaseMode::CoolDown(_))
-            && self.queue.turns.may_hand_over(step.now)
+            && (!is_local || self.queue.turns.may_hand_over(step.now))
             && !step.closing;
-        let successor = hands_over.then(|| self.queue.take_for_first(step));
+        let successor = self.queue.successor().filter(|_| hands_over);
+        let next = (successor.filter(|_| is_local))
+            .and_then(|it| hold.passed_to(step.rules, step.now, &it.1.request));
+        let successor = successor.map(|it| it.0);
+        if let Some((next, ticket)) = next.zip(successor) {
+            let waiter = self.queue.leave(step, ticket)?;
+            self.queue.turns.granted(step.now);
+            // The successor is woken last, which makes tokio run it first.
+            step.push(LockAction::Report(releaser, Ok(())));
+            self.offer(step, next, waiter);
+            return None;
+        }
+        let successor = successor.and_then(|ticket| self.queue.begin_take(step, ticket));
         let release = Release {
             id: hold.id(),
             ttl: hold.longest_ttl,
+            permits: hold.permits,
             releaser,
             holder: Some((hold.receipt, hold.valid_until)),
         };
         self.queue.release_begun();
-        step.push(LockAction::Release(release, successor.flatten()));
+        step.push(LockAction::Release(release, successor));
         None
     }
 
@@ -206,7 +223,7 @@ impl<T: Attachments> LockState<T> {
         (receipt, serial): (&Receipt<T>, u64),
         releaser: Releaser<T>,
     ) {
-        let is_current = self.hold(receipt.id).is_some();
+        let is_current = self.hold(receipt).is_some();
         let unused = self.release_where(step, releaser, |it| is_current && it.serial == serial);
         if let Some((releaser, &reason)) = unused.zip(receipt.loss.get()) {
             // Only the first level is sure to have no lender that is still at work.

@@ -85,6 +85,7 @@ pub(crate) struct Release<T: Attachments> {
     pub id: HoldId,
     /// How long the backend may keep the id. After that there is nothing to retry for.
     pub ttl: Duration,
+    pub permits: u32,
     pub releaser: Releaser<T>,
     /// Whom to tell if the hold proves to be gone, and until when it should have been there.
     pub holder: Option<(Arc<Receipt<T>>, Instant)>,

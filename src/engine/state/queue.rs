@@ -1,25 +1,28 @@
-//! The local waiters for one name. They are served in order, and only the first asks the backend.
+//! The local waiters for one name. They are served in order, and only the first, or the first few, ask the backend.
 
-use std::collections::VecDeque;
 use std::mem;
 use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::step::{Step, Via};
+use super::attempts::{Attempts, Sent};
+use super::overtaking::Overtaking;
+use super::step::{Rules, Step, Via};
 use super::turns::Turns;
 use super::waiter::{
     Granted, Patience, PendingTake, Placement, QueueAction, QueueSkipping, Recipient, Refusal,
     Ticket, Waiter,
 };
-use crate::backend::{Attempt, Claim, HoldId, Queue};
+use super::waiters::Waiters;
+use crate::backend::{Attempt, Claim, HoldId, Kind, Queue};
 use crate::failure::Failure;
+use crate::owner::Owner;
 use crate::runtime::backoff;
 
 /// How long a subscription and a turn outlast the last waiter, since another usually follows.
 const LINGER: Duration = Duration::from_millis(250);
 /// After how many acquisitions through one queue more are expected.
-const WARM_AFTER: u64 = 16;
+const WARM_AFTER: i64 = 16;
 
 /// The actions of a state that has a queue.
 pub(crate) trait Actions<R>: From<QueueAction<R>> {}
@@ -28,18 +31,18 @@ impl<R, A: From<QueueAction<R>>> Actions<R> for A {}
 
 /// Where a method takes `held`, that says whether this client has the lock, so that nobody need ask for it.
 pub(crate) struct WaitQueue<R> {
-    waiters: VecDeque<(Ticket, Waiter<R>)>,
-    last_ticket: Ticket,
-    /// The waiter for which a request is under way.
-    serving: Option<Ticket>,
+    waiters: Waiters<R>,
+    /// How many have joined so far.
+    joined: i64,
+    attempts: Attempts,
+    /// For a semaphore.
+    overtaking: Option<Box<Overtaking>>,
     /// How many releases are in their first try. An attempt would overtake them, and find the lock busy.
     releasing: u32,
     /// The places of listed waiters that have left.
     abandoned: Vec<(Ticket, HoldId)>,
-    /// When to ask again if no wake-up comes. `None` is at once.
+    /// When to ask again after a refusal, if no wake-up comes.
     next_try: Option<Instant>,
-    /// Whether a wake-up has come since the last request left.
-    woken: bool,
     failing_since: Option<Instant>,
     /// Whether the client should be subscribed to releases.
     pub watching: bool,
@@ -53,13 +56,13 @@ pub(crate) struct WaitQueue<R> {
 impl<R> Default for WaitQueue<R> {
     fn default() -> Self {
         Self {
-            waiters: VecDeque::new(),
-            last_ticket: Ticket::default(),
-            serving: None,
+            waiters: Waiters::default(),
+            joined: 0,
+            attempts: Attempts::default(),
+            overtaking: None,
             releasing: 0,
             abandoned: Vec::new(),
             next_try: None,
-            woken: false,
             failing_since: None,
             watching: false,
             linger_until: None,
@@ -103,38 +106,31 @@ impl<R> WaitQueue<R> {
     ) -> Placement {
         let (now, is_first) = (step.now, self.waiters.is_empty());
         if is_first {
-            self.waiters.reserve_exact(1);
             self.try_soon();
         }
         waiter.place = Some(HoldId::next());
-        self.last_ticket.0 += 1;
-        let ticket = self.last_ticket;
-        self.waiters.push_back((ticket, waiter));
+        // A server's queue has its own order.
+        waiter.request.goes_first &= step.rules.abilities.queue == Queue::Local;
+        self.joined += 1;
+        let ticket = self.waiters.add(step.rules.kind, self.joined, waiter);
         let is_soon = (self.last_joined.replace(now)).is_some_and(|last| now < last + LINGER / 4);
-        if self.warm_until.is_none() && ticket.0 > WARM_AFTER && is_soon {
+        if self.warm_until.is_none() && self.joined > WARM_AFTER && is_soon {
             self.warm_until = Some(step.rules.round_down(now + LINGER, LINGER / 2));
         }
         // A request from this thread could overtake the entry of an earlier waiter.
         if is_first || step.rules.abilities.queue != Queue::Listed {
             self.ask_if_due(step, Via::Caller, held);
         }
-        let waits = self.serving != Some(ticket);
+        let waits = !self.attempts.is_for(ticket);
         Placement::Queued { ticket, waits }
     }
 
-    fn index_of(&self, ticket: Ticket) -> Option<usize> {
-        (self.waiters.binary_search_by_key(&ticket, |entry| entry.0)).ok()
-    }
-
     pub fn waiter(&mut self, ticket: Ticket) -> Option<&mut Waiter<R>> {
-        self.index_of(ticket).map(|at| &mut self.waiters[at].1)
+        self.waiters.get(ticket)
     }
 
-    pub fn leave(&mut self, ticket: Ticket) -> Option<Waiter<R>> {
-        let index = self.index_of(ticket)?;
-        let (_, waiter) = self.waiters.remove(index)?;
-        let next = self.waiters.front().filter(|_| index == 0);
-        self.woken |= next.is_some_and(|next| next.1.request.permits < waiter.request.permits);
+    pub fn leave<A>(&mut self, step: &Step<'_, A>, ticket: Ticket) -> Option<Waiter<R>> {
+        let waiter = self.waiters.remove(step.rules.kind, ticket)?;
         if let Some(place) = waiter.place.filter(|_| waiter.listed) {
             self.abandoned.push((ticket, place));
         }
@@ -142,55 +138,137 @@ impl<R> WaitQueue<R> {
     }
 
     /// The waiter's time is up. It leaves, unless a request for it is under way.
-    pub fn time_out(&mut self, ticket: Ticket) -> Option<Waiter<R>> {
-        if self.serving != Some(ticket) {
-            return self.leave(ticket);
+    pub fn time_out<A>(&mut self, step: &Step<'_, A>, ticket: Ticket) -> Option<Waiter<R>> {
+        if !self.attempts.is_for(ticket) {
+            return self.leave(step, ticket);
         }
         self.waiter(ticket)?.patience = Patience::LastAttempt;
         None
     }
 
     /// Removes the waiters for which `verdict` has a refusal.
-    pub fn refuse_where(
+    fn refuse_where(
         &mut self,
         step: &mut Step<'_, impl Actions<R>>,
         verdict: impl Fn(&Waiter<R>) -> Option<Refusal>,
     ) {
-        let verdicts = self.waiters.iter().map(|it| Some((it.0, verdict(&it.1)?)));
+        let verdicts = self.waiters.iter().map(|it| Some((it.0, verdict(it.1)?)));
         for (ticket, refusal) in Vec::from_iter(verdicts.flatten()) {
-            refuse(step, self.leave(ticket), refusal);
+            let waiter = self.leave(step, ticket);
+            refuse(step, waiter, refusal);
+        }
+    }
+
+    /// Scopes that queued beside a plain call can now borrow from its owner, which may wait for them.
+    pub fn dismiss_heirs(&mut self, step: &mut Step<'_, impl Actions<R>>, owner: Owner) {
+        if self.waiters.has_heir_of(owner) {
+            self.refuse_where(step, |waiter| {
+                (waiter.request.caller.inherits_from(owner)).then_some(Refusal::StartOver)
+            });
         }
     }
 
     pub fn try_soon(&mut self) {
         self.next_try = None;
+        self.attempts.forget_refusals();
     }
 
     pub fn wake(&mut self, now: Instant) {
-        self.woken = true;
+        self.attempts.wake();
         self.turns.woken(now);
     }
 
-    /// Begins an attempt for the first waiter, unless one is under way.
-    pub fn take_for_first<A>(&mut self, step: &Step<'_, A>) -> Option<PendingTake<R>> {
-        let (ticket, waiter) = self.waiters.front().filter(|_| self.serving.is_none())?;
-        (self.serving, self.next_try, self.woken) = (Some(*ticket), None, false);
+    /// The first waiter, unless an attempt is under way.
+    pub fn successor(&self) -> Option<(Ticket, &Waiter<R>)> {
+        self.waiters.first().filter(|_| self.attempts.is_empty())
+    }
+
+    /// The earliest waiter that has no attempt, wants fewer permits than `limit`, and may pass those before it.
+    fn next_below(&self, rules: &Rules, limit: u64) -> Option<Ticket> {
+        let is_idle = |ticket: &Ticket| !self.attempts.is_for(*ticket);
+        if rules.kind.is_semaphore() && rules.asks_in_batches() && self.pause_end().is_none() {
+            let sizes = (self.waiters.sizes()).take_while(|&size| u64::from(size) < limit);
+            return (sizes.filter_map(|size| self.waiters.wanting(size).find(is_idle))).min();
+        }
+        let mut waiters = self.waiters.iter();
+        let (ticket, waiter) = match rules.kind.is_semaphore() {
+            true => waiters.next().filter(|it| is_idle(&it.0))?,
+            false => waiters.find(|it| is_idle(&it.0))?,
+        };
+        (u64::from(waiter.request.permits) < limit).then_some(ticket)
+    }
+
+    /// Until when nobody may pass the first waiter.
+    fn pause_end(&self) -> Option<Instant> {
+        self.overtaking.as_ref()?.pause_for(self.waiters.first()?.0)
+    }
+
+    /// Removes a waiter that these permits of a semaphore are enough for.
+    pub fn leave_with<A>(&mut self, step: &Step<'_, A>, permits: u32) -> Option<Waiter<R>> {
+        let ticket = self.next_below(step.rules, u64::from(permits) + 1)?;
+        let waiter = self.leave(step, ticket)?;
+        self.permits_taken(step.now, waiter.request.permits);
+        Some(waiter)
+    }
+
+    fn permits_taken(&mut self, now: Instant, permits: u32) {
+        let passed = (self.waiters.first()).filter(|first| first.1.request.permits > permits);
+        let overtaking = self.overtaking.get_or_insert_default();
+        overtaking.taken(now, permits, passed.map(|first| first.0));
+    }
+
+    /// This client is releasing permits of a semaphore.
+    pub fn permits_returned(&mut self, now: Instant, permits: u32) {
+        if let Some(overtaking) = &mut self.overtaking {
+            overtaking.returned(now, permits);
+        }
+    }
+
+    pub fn begin_take<A>(&mut self, step: &Step<'_, A>, ticket: Ticket) -> Option<PendingTake<R>> {
+        let waiter = self.waiters.get(ticket)?;
+        waiter.listed |= step.rules.abilities.queue == Queue::Listed;
+        let claim = waiter.claim(step);
+        (self.attempts).begin(claim.id, ticket, step.rules.asks_in_batches());
         Some(PendingTake {
-            claim: waiter.claim(step),
+            claim,
             asked: step.now,
-            recipient: Recipient::First(*ticket),
+            recipient: Recipient::Queued(ticket),
         })
     }
 
-    /// Ends an attempt. Its waiter leaves if the outcome is `decisive`, or it cannot wait for another.
-    pub fn end_take(&mut self, recipient: Recipient<R>, decisive: bool) -> Option<Waiter<R>> {
-        let ticket = match recipient {
-            Recipient::First(ticket) => ticket,
-            Recipient::Unqueued(waiter) => return Some(waiter),
-        };
-        self.serving = None;
+    /// Ends an attempt that was never answered, since the lock could not be passed on.
+    pub fn abandon_take(&mut self, step: &mut Step<'_, impl Actions<R>>, take: PendingTake<R>) {
+        let sent = self.attempts.end(take.claim.id);
+        let out_of_time = self.waiter_after(step, sent, take.recipient, false);
+        refuse(step, out_of_time, Refusal::StartOver);
+    }
+
+    /// The waiter of an attempt that has ended. It leaves if the outcome is `decisive`, or it cannot wait for another.
+    fn waiter_after<A>(
+        &mut self,
+        step: &Step<'_, A>,
+        sent: Option<Sent>,
+        recipient: Recipient<R>,
+        decisive: bool,
+    ) -> Option<Waiter<R>> {
+        if let Recipient::Unqueued(waiter) = recipient {
+            return Some(waiter);
+        }
+        let ticket = sent?.ticket;
         let is_last = self.waiter(ticket)?.patience == Patience::LastAttempt;
-        (decisive || is_last).then(|| self.leave(ticket))?
+        (decisive || is_last).then(|| self.leave(step, ticket))?
+    }
+
+    /// Attempts of one batch may be answered in any order. So a grant goes to the earliest waiter that wants the same.
+    fn earliest_alike(&mut self, ticket: Ticket, claim: &Claim) -> Option<Ticket> {
+        let earliest = self.waiters.wanting(claim.permits).next()?;
+        let own = self.waiters.get(ticket)?;
+        let (lease, is_last) = (own.request.lease, own.patience == Patience::LastAttempt);
+        let is_alike = self.waiters.get(earliest)?.request.lease == lease;
+        (is_alike && (!is_last || self.attempts.is_for(earliest))).then(|| {
+            self.attempts.reassign(earliest, ticket);
+            earliest
+        })
     }
 
     /// Takes the outcome of an attempt. What follows from a grant is left to the caller.
@@ -202,22 +280,27 @@ impl<R> WaitQueue<R> {
     ) -> Option<Granted<R>> {
         let (claim, rules) = (take.claim, step.rules);
         // An attempt that went past the queue says little about it, since the queue may have seen a later state.
-        let ticket = match take.recipient {
-            Recipient::First(ticket) => Some(ticket),
-            Recipient::Unqueued(_) => None,
-        };
+        let mut sent = self.attempts.end(claim.id);
         let failure = match outcome {
             Ok(Attempt::Granted(grant)) if step.now < grant.valid_until => {
-                let waiter = self.end_take(take.recipient, true);
+                if let Some(sent) = sent.as_mut().filter(|_| rules.asks_in_batches()) {
+                    self.attempts.granted(*sent);
+                    sent.ticket = (self.earliest_alike(sent.ticket, &claim)).unwrap_or(sent.ticket);
+                }
+                let waiter = self.waiter_after(step, sent, take.recipient, true);
                 self.failing_since = None;
                 // The grant has taken its entry away.
-                self.abandoned.retain(|entry| Some(entry.0) != ticket);
-                let is_local = rules.abilities.queue == Queue::Local;
-                if !rules.kind.is_shared() {
-                    self.turns.granted(step.now);
-                } else if ticket.is_some() && rules.kind.admits_all() && is_local {
+                (self.abandoned).retain(|entry| Some(entry.0) != sent.map(|it| it.ticket));
+                match (rules.kind, rules.abilities.queue) {
+                    (kind, _) if kind.is_semaphore() => self.permits_taken(step.now, claim.permits),
+                    // Each new waiter's subscription is a wake-up, which says nothing about this hold.
+                    (Kind::Fair, _) => drop(self.attempts.take_wake_ups()),
+                    (kind, _) if !kind.is_shared() => self.turns.granted(step.now),
                     // The others all ask at once, without queueing.
-                    self.refuse_where(step, |_| Some(Refusal::StartOver));
+                    (kind, Queue::Local) if kind.admits_all() && sent.is_some() => {
+                        self.refuse_where(step, |_| Some(Refusal::StartOver));
+                    }
+                    _ => {}
                 }
                 return Some(Granted {
                     claim,
@@ -227,8 +310,10 @@ impl<R> WaitQueue<R> {
             }
             Ok(Attempt::Busy(left)) => {
                 self.failing_since = None;
-                refuse(step, self.end_take(take.recipient, false), Refusal::Busy);
-                if ticket.is_some() {
+                let waiter = self.waiter_after(step, sent, take.recipient, false);
+                refuse(step, waiter, Refusal::Busy);
+                if let Some(sent) = sent {
+                    self.attempts.refused(sent, claim.permits);
                     // A lock that expires sends no message, and one that never expires may still be deleted.
                     let sleep = left.min(rules.timing.longest_sleep()) + Duration::from_millis(1);
                     self.next_try = Some(step.now + sleep);
@@ -243,14 +328,16 @@ impl<R> WaitQueue<R> {
             }
             Err(failure) => failure,
         };
-        let waiter = self.end_take(take.recipient, !failure.is_transient());
+        let waiter = self.waiter_after(step, sent, take.recipient, !failure.is_transient());
         if failure.maybe_applied {
             self.undo(step, claim.id, claim.ttl);
         }
-        if let Some(ticket) = ticket.filter(|_| failure.is_transient()) {
+        if let Some(sent) = sent.filter(|_| failure.is_transient()) {
+            self.attempts.refused(sent, 0);
             self.ride_out_outage(step, take.asked, &failure);
             if step.now - take.asked >= claim.ttl / 2 {
-                refuse(step, self.give_way(ticket), Refusal::StartOver);
+                let waiter = self.give_way(step, sent.ticket);
+                refuse(step, waiter, Refusal::StartOver);
             }
         }
         refuse(step, waiter, Refusal::Failed(failure));
@@ -280,11 +367,12 @@ impl<R> WaitQueue<R> {
 
     /// A lease that is too short for the backend's delay would hold up the whole queue. So its waiter leaves if
     /// another wants a longer one.
-    fn give_way(&mut self, ticket: Ticket) -> Option<Waiter<R>> {
+    fn give_way<A>(&mut self, step: &Step<'_, A>, ticket: Ticket) -> Option<Waiter<R>> {
         let short = self.waiter(ticket)?.request.lease?;
         let mut leases = self.waiters.iter().map(|entry| entry.1.request.lease);
         let blocks = leases.any(|lease| lease.is_none_or(|lease| lease > short));
-        blocks.then(|| self.leave(ticket))?
+        drop(leases);
+        blocks.then(|| self.leave(step, ticket))?
     }
 
     /// Returns the waiter if it can still use a grant, and otherwise undoes that.
@@ -329,7 +417,7 @@ impl<R> WaitQueue<R> {
         }
         for (ticket, place) in mem::take(&mut self.abandoned) {
             // An entry is removed only after the request that may make it.
-            if self.serving == Some(ticket) {
+            if self.attempts.is_for(ticket) {
                 self.abandoned.push((ticket, place));
             } else {
                 self.undo(step, place, step.rules.timing.watchdog_timeout);
@@ -343,40 +431,50 @@ impl<R> WaitQueue<R> {
         self.linger_until = None;
         self.ask_if_due(step, Via::Background, held);
         self.watching |= !self.is_busy();
-        held && !self.is_busy() && mem::take(&mut self.woken)
+        held && !self.is_busy() && self.attempts.take_wake_ups()
     }
 
-    /// When [`serve`](Self::serve) has something to do with no other event.
-    pub fn next_event(&self, now: Instant, held: bool) -> Option<Instant> {
-        let next = self.next_attempt(now, held).or(self.linger_until);
+    /// When [`serve`](Self::serve) has something to do with no other event. It must have just run.
+    pub fn next_event(&self, rules: &Rules, held: bool) -> Option<Instant> {
+        let next_attempt = || match self.next_below(rules, self.attempts.hopeless_from()) {
+            Some(_) => self.turns.not_before(),
+            None => self.next_try.into_iter().chain(self.pause_end()).min(),
+        };
+        let is_idle = !(self.waiters.is_empty() || held || self.is_busy());
+        let next = is_idle.then(next_attempt).flatten().or(self.linger_until);
         next.into_iter().chain(self.warm_until).min()
     }
 
     fn ask_if_due(&mut self, step: &mut Step<'_, impl Actions<R>>, via: Via, held: bool) {
-        if self.next_attempt(step.now, held) == Some(step.now)
-            && let Some(take) = self.take_for_first(step)
+        if held || self.releasing > 0 {
+            return;
+        }
+        if self.next_try.is_some_and(|time| time <= step.now) {
+            self.try_soon();
+        }
+        if let Some(overtaking) = &mut self.overtaking {
+            overtaking.catch_up(step.now);
+        }
+        while self.turns.not_before() <= Some(step.now)
+            && self.attempts.has_room(step.rules.asks_in_batches())
+            && let Some(ticket) = self.next_below(step.rules, self.attempts.hopeless_from())
+            && let Some(take) = self.begin_take(step, ticket)
         {
-            self.waiters[0].1.listed = step.rules.abilities.queue == Queue::Listed;
             step.push(QueueAction::Take(via, take));
         }
     }
 
-    fn next_attempt(&self, now: Instant, held: bool) -> Option<Instant> {
-        let next_try = self.next_try.filter(|_| !self.woken).into_iter();
-        let due = next_try.chain(self.turns.not_before());
-        (!(self.waiters.is_empty() || held || self.is_busy())).then(|| due.fold(now, Instant::max))
-    }
-
     /// Whether a request is under way whose end will serve the queue.
     fn is_busy(&self) -> bool {
-        self.serving.is_some() || self.releasing > 0
+        !self.attempts.is_empty() || self.releasing > 0
     }
 
     fn linger<A>(&mut self, step: &Step<'_, A>, held: bool) {
         let vacant = !held && !self.is_busy();
         self.failing_since = None;
+        self.attempts.take_wake_ups();
         if self.warm_until.is_none() {
-            self.waiters = VecDeque::new();
+            self.waiters = Waiters::default();
         }
         if !(self.watching || vacant && self.turns.is_active()) {
             self.linger_until = None;

@@ -14,6 +14,9 @@ use crate::runtime::backoff;
 /// A plain hold of this age has probably been forgotten.
 const SUSPICIOUS_AGE: Duration = Duration::from_secs(10 * 60);
 
+/// How long a lease that began under an earlier owner's term waits to get its own. Most are released by then.
+const LEASE_CORRECTION: Duration = Duration::from_millis(50);
+
 /// A request that confirms a hold, and may change it.
 #[derive(Clone, Copy)]
 pub(crate) struct HoldWrite {
@@ -77,6 +80,12 @@ impl RenewalState {
 
     pub fn confirm_at(&mut self, time: Instant) {
         self.confirm_at = Some(self.confirm_at.map_or(time, |earlier| earlier.min(time)));
+    }
+
+    /// For a hold that begins with only `left` of the term that was granted. If it has an `end`, that is asked for soon.
+    pub fn begin_late(&mut self, now: Instant, end: Option<Instant>, left: Duration) {
+        (self.since, self.unconfirmed_end) = (now, end);
+        self.confirm_at = end.map(|_| now + LEASE_CORRECTION.min(left / 4));
     }
 
     pub fn ttl_of(&self, write: HoldWrite, rules: &Rules, now: Instant) -> Duration {

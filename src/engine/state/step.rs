@@ -5,7 +5,7 @@ use std::time::Duration;
 use smallvec::SmallVec;
 use tokio::time::Instant;
 
-use crate::backend::{Abilities, Kind};
+use crate::backend::{Abilities, Kind, Queue};
 use crate::config::{Timing, whole_millis};
 
 /// One atomic change of a name's state.
@@ -46,6 +46,12 @@ pub(crate) struct Rules {
 }
 
 impl Rules {
+    /// Whether a queue may ask for several of its waiters at once.
+    pub fn asks_in_batches(&self) -> bool {
+        let is_counted = self.kind.is_semaphore() || self.kind == Kind::RateLimiter;
+        is_counted && self.abilities.queue == Queue::Local
+    }
+
     /// Puts a time on a grid, so that the timer wakes once for many names.
     pub fn round_down(&self, time: Instant, grid: Duration) -> Instant {
         let excess = (time - self.epoch).as_nanos() % grid.as_nanos().max(1);

@@ -7,20 +7,44 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-const LONGEST_RUN: Duration = Duration::from_millis(20);
+pub(super) const LONGEST_RUN: Duration = Duration::from_millis(20);
 /// After a run at whose end nobody else was listening.
 const LONGEST_QUIET_RUN: Duration = Duration::from_millis(40);
-/// Bounds a run under a paused clock.
+/// How many grants may come with no time between them. It bounds a run under a paused clock.
 const MOST_GRANTS: u32 = 2000;
 /// Long enough for another client to hear of the release and ask.
 const FOR_LISTENERS: Duration = Duration::from_millis(5);
 /// A gap for clients that poll, which cannot be counted.
 const FOR_POLLERS: Duration = Duration::from_millis(1);
 
+/// Grants that have followed each other in this client.
+#[derive(Clone, Copy)]
+pub(super) struct Run {
+    since: Instant,
+    /// How long it had lasted at the latest grant, in nanoseconds, and how many grants came at that very time.
+    latest: (u32, u32),
+}
+
+impl Run {
+    pub fn with_grant(run: Option<Self>, now: Instant) -> Self {
+        let Self { since, latest } = run.unwrap_or(Self {
+            since: now,
+            latest: (0, 0),
+        });
+        let age = (now - since).as_nanos() as u32;
+        let earlier = if age == latest.0 { latest.1 } else { 0 };
+        let latest = (age, earlier.saturating_add(1));
+        Self { since, latest }
+    }
+
+    pub fn goes_on(&self, now: Instant, longest: Duration) -> bool {
+        now < self.since + longest && self.latest.1 < MOST_GRANTS
+    }
+}
+
 #[derive(Default)]
 pub(crate) struct Turns {
-    /// When the run began, and its number of grants.
-    run: Option<(Instant, u32)>,
+    run: Option<Run>,
     quiet: bool,
     /// How many more of the other clients go first.
     owed: u32,
@@ -44,14 +68,12 @@ impl Turns {
         } else {
             LONGEST_RUN
         };
-        self.run
-            .is_some_and(|(since, grants)| now < since + longest && grants < MOST_GRANTS)
+        self.run.is_some_and(|run| run.goes_on(now, longest))
     }
 
     pub fn granted(&mut self, now: Instant) {
-        let (since, grants) = self.run.unwrap_or((now, 0));
         *self = Self {
-            run: Some((since, grants.saturating_add(1))),
+            run: Some(Run::with_grant(self.run, now)),
             quiet: self.quiet,
             ..Self::default()
         };

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::step::{Step, Via};
+use super::step::{Rules, Step, Via};
 use crate::backend::{Claim, Grant, HoldId};
 use crate::failure::Failure;
 use crate::owner::Caller;
@@ -17,6 +17,8 @@ pub(crate) struct AcquireRequest {
     /// Whether `unlock()` will release it, and not a guard or a block.
     pub plain: bool,
     pub reentrant: bool,
+    /// Whether it joins the local queue at its front, since it has waited elsewhere already.
+    pub goes_first: bool,
     pub permits: u32,
     pub began: Instant,
     /// For a reader, the write hold that its owner has.
@@ -31,10 +33,15 @@ impl AcquireRequest {
             fenced: false,
             plain: false,
             reentrant: true,
+            goes_first: false,
             permits: 1,
             began,
             under: None,
         }
+    }
+
+    pub fn ttl(&self, rules: &Rules) -> Duration {
+        (self.lease).unwrap_or_else(|| rules.watchdog_term(Duration::ZERO))
     }
 }
 
@@ -62,7 +69,7 @@ impl<R> Waiter<R> {
 
     pub fn claim<A>(&self, step: &Step<'_, A>) -> Claim {
         let (request, rules) = (&self.request, step.rules);
-        let ttl = (request.lease).unwrap_or_else(|| rules.watchdog_term(Duration::ZERO));
+        let ttl = request.ttl(rules);
         Claim {
             fenced: request.fenced,
             place: self.place,
@@ -86,7 +93,7 @@ pub(crate) enum Patience {
 
 /// A waiter's number in the local queue.
 #[derive(Clone, Copy, Default, Eq, Ord, PartialEq, PartialOrd)]
-pub(crate) struct Ticket(pub(super) u64);
+pub(crate) struct Ticket(pub(super) i64);
 
 /// When a caller may go to the server without queueing behind local waiters.
 #[derive(Clone, Copy, Eq, PartialEq)]
@@ -135,7 +142,7 @@ pub(crate) struct PendingTake<R> {
 }
 
 pub(crate) enum Recipient<R> {
-    First(Ticket),
+    Queued(Ticket),
     Unqueued(Waiter<R>),
 }
 
