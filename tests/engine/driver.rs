@@ -136,7 +136,7 @@ impl Driver {
     /// Returns for whom it is.
     fn keep(&mut self, take: PendingTake<char>) -> char {
         let letter = match &take.recipient {
-            Recipient::First(ticket) => self.state.queue.waiter(*ticket).unwrap().reply,
+            Recipient::Queued(ticket) => self.state.queue.waiter(*ticket).unwrap().reply,
             Recipient::Unqueued(waiter) => waiter.reply,
         };
         self.takes.push_back(take);
@@ -168,6 +168,11 @@ impl Driver {
         self.tickets.iter().rfind(|it| it.0 == letter).unwrap().1
     }
 
+    pub fn request_of(&mut self, letter: char) -> &mut AcquireRequest {
+        let ticket = self.ticket(letter);
+        &mut self.state.queue.waiter(ticket).unwrap().request
+    }
+
     /// Answers the oldest attempt.
     pub fn answer(&mut self, outcome: Result<Attempt, Failure>) -> Vec<String> {
         let take = self.takes.pop_front().unwrap();
@@ -182,7 +187,7 @@ impl Driver {
 
     pub fn collect(&mut self) {
         let (receipt, serial) = self.offer.clone().unwrap();
-        let hold = self.state.hold(receipt.id).unwrap();
+        let hold = self.state.hold(&receipt).unwrap();
         assert!(hold.advance(serial, Stage::Held));
         assert_eq!(self.event(|_, _| ()).1, NOTHING);
     }

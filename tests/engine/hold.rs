@@ -2,7 +2,9 @@
 
 use super::driver::{Driver, NOTHING, ms};
 use crate::LossReason;
+use crate::backend::{Kind, Queue};
 use crate::engine::state::lock_action::Entrance;
+use crate::engine::state::renewal::HoldWrite;
 use crate::engine::state::waiter::QueueSkipping;
 
 #[test]
@@ -67,11 +69,78 @@ fn only_the_last_unlock_releases() {
 
 #[test]
 fn the_lock_passes_to_a_local_waiter_until_the_run_is_over() {
-    for (held_for, expected) in [(19, "pass to b"), (20, "release")] {
+    let passed = vec!["report Ok(())", "offer b"];
+    for (held_for, expected) in [(19, passed), (20, vec!["release"])] {
         let mut lock = Driver::held_by('a', None);
         assert_eq!(lock.lock('b'), NOTHING);
         lock.now += ms(held_for);
-        assert_eq!(lock.unlock('a'), [expected]);
+        assert_eq!(lock.unlock('a'), expected);
+    }
+}
+
+#[test]
+fn a_local_successor_has_a_hold_of_its_own_under_the_same_id_and_validity() {
+    let mut lock = Driver::held_by('a', None);
+    let (first, _) = lock.offer.clone().unwrap();
+    let valid_until = lock.state.hold(&first).unwrap().valid_until;
+    lock.lock('b');
+    lock.now += ms(10);
+    lock.unlock('a');
+    lock.collect();
+    assert!(lock.state.hold(&first).is_none());
+    let hold = lock.state.hold.as_ref().unwrap();
+    assert_eq!((hold.id(), hold.valid_until), (first.id, valid_until));
+    assert_eq!(lock.sleep(), (ms(9990), vec!["renew".into()]));
+}
+
+#[test]
+fn a_local_successor_soon_asks_for_its_whole_lease() {
+    let lease = Some(ms(1000));
+    let mut lock = Driver::held_by('a', lease);
+    lock.enter('b', lease, QueueSkipping::IfShared);
+    lock.now += ms(10);
+    lock.unlock('a');
+    lock.collect();
+    assert_eq!(lock.sleep(), (ms(50), vec!["confirm".into()]));
+    let (renewal, _) = lock.event(|state, step| {
+        let mut write = HoldWrite::CHECK;
+        write.scheduled = true;
+        (state.hold.as_mut().unwrap()).begin_write(step.rules, step.now, write)
+    });
+    assert_eq!(renewal.ttl, ms(950));
+}
+
+#[test]
+fn a_hand_over_asks_the_backend_unless_the_grant_suits_the_successor_as_it_is() {
+    let lease = Some(ms(40));
+    let changes: [fn(&mut Driver); 5] = [
+        |lock| lock.now += ms(10),
+        |lock| drop(lock.wake()),
+        |lock| {
+            lock.event(|state, step| {
+                let hold = state.hold.as_mut().unwrap();
+                hold.begin_write(step.rules, step.now, HoldWrite::CHECK);
+            });
+        },
+        |lock| lock.request_of('b').fenced = true,
+        |lock| lock.request_of('b').lease = Some(ms(39)),
+    ];
+    for change in changes {
+        let mut lock = Driver::held_by('a', lease);
+        lock.enter('b', lease, QueueSkipping::IfShared);
+        change(&mut lock);
+        assert_eq!(lock.unlock('a'), ["pass to b"]);
+    }
+}
+
+#[test]
+fn a_fair_lock_is_released_and_asked_for_in_one_request_at_any_time() {
+    for held_for in [0, 5000] {
+        let mut lock = Driver::held_by('a', None);
+        (lock.rules.kind, lock.rules.abilities.queue) = (Kind::Fair, Queue::Listed);
+        lock.lock('b');
+        lock.now += ms(held_for);
+        assert_eq!(lock.unlock('a'), ["pass to b"]);
     }
 }
 

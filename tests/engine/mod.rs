@@ -1,5 +1,6 @@
 //! Tests that need the crate's private types, so they are a module of the library: `cargo test --lib engine_tests`.
 
+mod counter;
 mod driver;
 mod hold;
 mod queue;

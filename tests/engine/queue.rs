@@ -107,7 +107,8 @@ fn a_waiter_whose_time_is_up_takes_the_outcome_of_its_attempt() {
         let mut lock = Driver::new();
         lock.lock('a');
         let ticket = lock.ticket('a');
-        assert!(lock.state.queue.time_out(ticket).is_none());
+        let left = lock.event(|state, step| state.queue.time_out(step, ticket));
+        assert!(left.0.is_none());
         let actions = match is_granted {
             true => lock.grant(),
             false => lock.answer(busy(100)),
@@ -122,7 +123,10 @@ fn a_grant_for_a_waiter_that_left_is_undone() {
     lock.lock('a');
     lock.lock('b');
     let ticket = lock.ticket('a');
-    assert_eq!(lock.event(|state, _| state.queue.leave(ticket)).1, NOTHING);
+    assert_eq!(
+        lock.event(|state, step| state.queue.leave(step, ticket)).1,
+        NOTHING
+    );
     assert_eq!(lock.grant(), ["undo"]);
     assert_eq!(lock.undone(), ["take b"]);
 }
@@ -144,7 +148,10 @@ fn an_entry_on_the_server_is_removed_only_after_the_request_that_makes_it() {
     lock.rules.abilities.queue = Queue::Listed;
     lock.lock('a');
     let ticket = lock.ticket('a');
-    assert_eq!(lock.event(|state, _| state.queue.leave(ticket)).1, NOTHING);
+    assert_eq!(
+        lock.event(|state, step| state.queue.leave(step, ticket)).1,
+        NOTHING
+    );
     assert_eq!(lock.answer(busy(100)), ["undo"]);
 }
 
@@ -154,7 +161,7 @@ fn a_subscription_ends_soon_after_the_last_waiter() {
     lock.lock('a');
     lock.answer(busy(5000));
     let ticket = lock.ticket('a');
-    lock.event(|state, _| state.queue.leave(ticket));
+    lock.event(|state, step| state.queue.leave(step, ticket));
     assert!(lock.state.queue.watching);
     assert_eq!(lock.sleep(), (ms(250), vec![]));
     assert!(!lock.state.queue.watching && lock.alarm.is_none());

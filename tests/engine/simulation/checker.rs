@@ -13,6 +13,8 @@ use crate::{Error, LossReason};
 
 /// How long a free lock may keep a waiter waiting on a healthy network: a few round trips, and another client's turn.
 const LONGEST_IDLE: Duration = Duration::from_millis(100);
+/// The longest on a healthy network, with the fixed part of the allowance for drift.
+const ROUND_TRIP: Duration = Duration::from_millis(11);
 /// tokio rounds a timer up.
 const TIMER_SLACK: Duration = Duration::from_millis(2);
 
@@ -28,15 +30,19 @@ pub(super) struct Checker {
     last_token: u64,
     /// When each client last heard that a name was busy.
     busy_at: BTreeMap<(usize, String), Instant>,
-    broken: Option<String>,
-    log: Option<Log>,
+    report: Report,
+    /// In the order of their first use, if events are logged. Real ids depend on what else the process has done.
+    ids: Option<Vec<HoldId>>,
 }
 
-#[derive(Default)]
-struct Log {
-    events: Vec<String>,
-    /// Real ids depend on what else the process has done.
-    ids: Vec<HoldId>,
+#[derive(Debug, Default, PartialEq)]
+pub(super) struct Report {
+    /// The first promise that was.
+    pub broken: Option<String>,
+    pub events: Vec<String>,
+    pub grants: u32,
+    /// Those of callers that held nothing.
+    pub entries: u32,
 }
 
 struct Stored {
@@ -74,6 +80,8 @@ pub(super) struct Call {
 struct Holder {
     call: Call,
     validity: Box<dyn Fn() -> Option<Duration> + Send>,
+    /// When its lease should end, unless its owner has done something to prolong it.
+    lease_end: Option<Instant>,
     /// `None` once it has been seen lost.
     valid_until: Option<Instant>,
 }
@@ -89,32 +97,32 @@ impl Checker {
             last_key: 0,
             last_token: 0,
             busy_at: BTreeMap::new(),
-            broken: None,
-            log: is_logged.then(Log::default),
+            report: Report::default(),
+            ids: is_logged.then(Vec::new),
         }
     }
 
-    pub fn into_report(self) -> (Option<String>, Vec<String>) {
-        (self.broken, self.log.unwrap_or_default().events)
+    pub fn into_report(self) -> Report {
+        self.report
     }
 
     pub fn note(&mut self, event: fmt::Arguments<'_>) {
-        if let Some(log) = &mut self.log {
+        if self.ids.is_some() {
             let time = self.start.elapsed().as_secs_f64();
-            log.events.push(format!("{time:8.3} {event}"));
+            self.report.events.push(format!("{time:8.3} {event}"));
         }
     }
 
     pub fn require(&mut self, holds: bool, otherwise: fmt::Arguments<'_>) {
-        if !holds && self.broken.is_none() {
+        if !holds && self.report.broken.is_none() {
             self.note(format_args!("BROKEN: {otherwise}"));
-            self.broken = Some(otherwise.to_string());
+            self.report.broken = Some(otherwise.to_string());
         }
     }
 
     pub fn request(&mut self, client: usize, request: (&str, &str, HoldId), stage: &str) {
         let (verb, name, id) = request;
-        if let Some(Log { ids, .. }) = &mut self.log {
+        if let Some(ids) = &mut self.ids {
             let known = ids.iter().position(|&it| it == id);
             let id = known.unwrap_or_else(|| (ids.len(), ids.push(id)).0);
             self.note(format_args!("client {client}: {verb} {name} #{id} {stage}"));
@@ -124,6 +132,7 @@ impl Checker {
 
     pub fn granted(&mut self, client: usize, name: &str, claim: &Claim, is_owed: bool) {
         self.note(format_args!("  granted for {:?}", claim.ttl));
+        self.report.grants += 1;
         let until = Instant::now() + claim.ttl;
         let stored = self.stored.entry(claim.id).or_insert(Stored {
             client,
@@ -154,9 +163,15 @@ impl Checker {
 
     /// Returns its key.
     pub fn begin(&mut self, call: Call) -> u64 {
+        self.may_prolong(&call.owner);
         self.last_key += 1;
         self.calls.insert(self.last_key, call);
         self.last_key
+    }
+
+    pub fn may_prolong(&mut self, owner: &[usize]) {
+        let holders = self.holders.values_mut();
+        (holders.filter(|it| it.call.owner[0] == owner[0])).for_each(|it| it.lease_end = None);
     }
 
     /// The call has been cancelled, or its holder is about to release.
@@ -181,7 +196,10 @@ impl Checker {
             let last = std::mem::replace(&mut self.last_token, token);
             self.require(token > last, format_args!("token {token} after {last}"));
         }
+        self.report.entries += u32::from(!call.is_nested);
+        let is_exact = call.access == Access::Exclusive && !call.is_nested && !call.is_neglected;
         let holder = Holder {
+            lease_end: (call.lease.filter(|_| is_exact)).map(|lease| Instant::now() + lease),
             call,
             validity,
             valid_until: Some(Instant::now()),
@@ -232,6 +250,7 @@ impl Checker {
         let now = Instant::now();
         let broken = (self.check_validity(now).err())
             .or_else(|| self.check_exclusion().err())
+            .or_else(|| self.check_leases(now).err().filter(|_| self.is_healthy))
             .or_else(|| self.check_progress(now).err().filter(|_| self.is_healthy));
         if let Some(what) = broken {
             self.require(false, format_args!("{what}"));
@@ -261,6 +280,28 @@ impl Checker {
                 _ => continue,
             };
             return Err(format!("call {key} {problem}"));
+        }
+        Ok(())
+    }
+
+    /// On a healthy network a lease ends on time, in the store and for its holder, also after a local hand-over.
+    fn check_leases(&self, now: Instant) -> Result<(), String> {
+        for (key, holder) in &self.holders {
+            let (Some(end), &[name]) = (holder.lease_end, holder.call.names) else {
+                continue;
+            };
+            let drift = holder.call.lease.unwrap_or_default() / 100;
+            let is_own = |it: &&Stored| (it.client, &*it.name) == (holder.call.client, name);
+            let mut stored = self.stored.values().filter(is_own);
+            match holder.valid_until {
+                None if now + drift + ROUND_TRIP < end => {
+                    return Err(format!("call {key} had less than its lease"));
+                }
+                Some(_) if stored.any(|it| it.until > end + ROUND_TRIP) => {
+                    return Err(format!("the store keeps call {key} past its lease"));
+                }
+                _ => {}
+            }
         }
         Ok(())
     }

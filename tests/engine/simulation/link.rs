@@ -116,10 +116,8 @@ impl Arrival<'_> {
     fn granted(&self, claim: &Claim, has_holder: bool) {
         let is_owed =
             has_holder && !self.is_late && claim.ttl == Timing::default().watchdog_timeout;
-        if self.link.kind.has_holds() {
-            let mut checker = self.link.world.checker.lock();
-            checker.granted(self.link.client, self.name, claim, is_owed);
-        }
+        let is_owed = is_owed && self.link.kind.has_holds();
+        (self.link.world.checker.lock()).granted(self.link.client, self.name, claim, is_owed);
     }
 
     /// False if a semaphore's attempt has arrived before, or has been undone.

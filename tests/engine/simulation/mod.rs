@@ -20,7 +20,7 @@ use parking_lot::Mutex;
 use tokio::runtime::Builder;
 use tokio::time::{sleep, timeout};
 
-use self::checker::Checker;
+use self::checker::{Checker, Report};
 use self::link::{Link, Requests};
 use self::network::Network;
 use self::workload::{Actor, PERMITS, Theme};
@@ -86,8 +86,8 @@ async fn play(seed: u64, is_logged: bool) -> Checker {
     world.network.lock().start_faults();
     let actors = (0..random.usize(2..=4)).map(|number| {
         let at = random.usize(..client_count);
-        let actor = Actor::new(&world, (&clients[at].0, at), number, random.fork());
-        tokio::spawn(actor.run(theme))
+        let actor = Actor::new(&world, (&clients[at].0, at), number, theme, random.fork());
+        tokio::spawn(actor.run())
     });
     let ended = timeout(Duration::from_secs(3600), join_all(actors)).await;
     (world.checker.lock()).require(ended.is_ok(), format_args!("a call never ended"));
@@ -106,8 +106,7 @@ async fn play(seed: u64, is_logged: bool) -> Checker {
     std::mem::replace(&mut *checker, Checker::new(false, false))
 }
 
-/// Returns the first broken promise, if there is one, and the events.
-fn run(seed: u64, is_logged: bool) -> (Option<String>, Vec<String>) {
+fn run(seed: u64, is_logged: bool) -> Report {
     // tokio keeps the panic of a task to itself.
     thread_local!(static PANICKED: Cell<bool> = const { Cell::new(false) });
     static HOOK: Once = Once::new();
@@ -134,15 +133,15 @@ fn setting(name: &str) -> Option<u64> {
 #[test]
 fn every_schedule_keeps_the_promises() {
     if let Some(seed) = setting("FERRISSON_SEED") {
-        let (broken, events) = run(seed, true);
-        println!("{}", events.join("\n"));
-        return assert_eq!(broken, None);
+        let report = run(seed, true);
+        println!("{}", report.events.join("\n"));
+        return assert_eq!(report.broken, None);
     }
     let count = setting("FERRISSON_SCHEDULES").unwrap_or(10_000);
     let threads = thread::available_parallelism().unwrap().get();
     let share = |first: usize| {
         let seeds = (first as u64..count).step_by(threads);
-        Vec::from_iter(seeds.filter_map(|seed| Some((seed, run(seed, false).0?))))
+        Vec::from_iter(seeds.filter_map(|seed| Some((seed, run(seed, false).broken?))))
     };
     let mut failures: Vec<_> = thread::scope(|scope| {
         let workers = Vec::from_iter((0..threads).map(|first| scope.spawn(move || share(first))));
@@ -159,7 +158,18 @@ fn every_schedule_keeps_the_promises() {
 fn a_seed_replays_the_same_events() {
     for seed in 0..200 {
         let (first, second) = (run(seed, true), run(seed, true));
-        assert!(!first.1.is_empty(), "seed {seed}");
+        assert!(!first.events.is_empty(), "seed {seed}");
         assert_eq!(first, second, "seed {seed}");
+    }
+}
+
+#[test]
+fn locks_and_permits_often_pass_between_owners_with_no_grant() {
+    let reports = Vec::from_iter((0..500).map(|seed| run(seed, true)));
+    for subject in ["Lock", "Semaphore"] {
+        let asks = format!("asks for {subject} ");
+        let is_about_it = |it: &&Report| it.events.iter().any(|event| event.contains(&asks));
+        let passing = (reports.iter().filter(is_about_it)).filter(|it| it.entries > it.grants);
+        assert!(passing.count() >= 5, "{subject}");
     }
 }

@@ -55,7 +55,13 @@ impl Subject {
 
 /// The objects of one schedule. They are few, so that its callers meet.
 #[derive(Clone, Copy)]
-pub(super) struct Theme(&'static [Subject]);
+pub(super) struct Theme {
+    subjects: &'static [Subject],
+    /// Most callers that have a lease have this one, so that the lock can pass between them locally.
+    lease: Duration,
+    /// Whether callers are quick, and so follow each other within one run.
+    is_hot: bool,
+}
 
 impl Theme {
     pub fn draw(random: &mut Rng) -> Self {
@@ -70,11 +76,15 @@ impl Theme {
             &[Permits],
             &[Semaphore],
         ];
-        Self(random.choice(themes).unwrap())
+        Self {
+            subjects: random.choice(themes).unwrap(),
+            lease: around(random, &[100, 2000]),
+            is_hot: random.bool(),
+        }
     }
 
     pub async fn prepare(self, client: &Client) -> Result<()> {
-        if let [Subject::Permits | Subject::Semaphore] = self.0 {
+        if let [Subject::Permits | Subject::Semaphore] = self.subjects {
             // On `memory://` both kinds keep their count in one place.
             let semaphore = client.get_semaphore("permits");
             assert!(semaphore.try_set_permits(PERMITS).await?);
@@ -84,7 +94,7 @@ impl Theme {
 
     /// For a plain semaphore, whose permits never return by themselves.
     pub async fn free_permits(self, client: &Client) -> Result<Option<i64>> {
-        match self.0 {
+        match self.subjects {
             [Subject::Semaphore] => Ok(Some(
                 client.get_semaphore("permits").available_permits().await?,
             )),
@@ -106,6 +116,7 @@ pub(super) struct Actor {
     world: Arc<World>,
     client: Client,
     client_number: usize,
+    theme: Theme,
     random: Rng,
     owner: Vec<usize>,
     depth: u8,
@@ -136,11 +147,18 @@ impl Watched {
 }
 
 impl Actor {
-    pub fn new(world: &Arc<World>, client: (&Client, usize), number: usize, random: Rng) -> Self {
+    pub fn new(
+        world: &Arc<World>,
+        client: (&Client, usize),
+        number: usize,
+        theme: Theme,
+        random: Rng,
+    ) -> Self {
         Self {
             world: world.clone(),
             client: client.0.clone(),
             client_number: client.1,
+            theme,
             random,
             owner: vec![number],
             depth: 0,
@@ -149,10 +167,10 @@ impl Actor {
         }
     }
 
-    pub async fn run(mut self, theme: Theme) {
+    pub async fn run(mut self) {
         for _ in 0..self.random.u8(1..=3) {
-            sleep(self.time(&[0, 0, 5, 300, 8000])).await;
-            let subject = *self.random.choice(theme.0).unwrap();
+            self.rest(&[0, 0, 5, 300, 8000]).await;
+            let subject = *self.random.choice(self.theme.subjects).unwrap();
             let cancels = self.random.u8(..3) == 0;
             let neglect = (self.random.u8(..8) == 0).then(|| self.time(&[50, 12_000]));
             let interruption = match self.random.u8(..3) {
@@ -188,8 +206,11 @@ impl Actor {
         // A plain lease that is never unlocked is meant to stay.
         let may_lease = matches!(access, Access::Read | Access::Exclusive)
             && !(style == Style::Plain && self.may_be_dropped);
-        let lease =
-            (may_lease && self.random.u8(..3) == 0).then(|| self.time(&[100, 2000, 12_000]));
+        let lease = match self.random.u8(..8) {
+            0 if may_lease => Some(self.time(&[100, 2000, 12_000])),
+            1..4 if may_lease => Some(self.theme.lease),
+            _ => None,
+        };
         let wait = (self.random.u8(..3) > 0).then(|| self.time(&[0, 4, 200, 5000, 40_000]));
         Box::pin(async move {
             let call = Call {
@@ -230,7 +251,12 @@ impl Actor {
     }
 
     async fn pause(&mut self) {
-        sleep(self.time(&[0, 0, 2, 2, 30, 1500, 25_000])).await;
+        self.rest(&[0, 0, 2, 2, 30, 1500, 25_000]).await;
+    }
+
+    async fn rest(&mut self, millis: &[u64]) {
+        let is_quick = self.theme.is_hot && self.random.u8(..4) > 0;
+        sleep(self.time(if is_quick { &[0, 1] } else { millis })).await;
     }
 
     /// What a block or a plain call does while it holds.
@@ -309,6 +335,7 @@ impl Actor {
         call.holds(guard.token(), move || Some(seen.validity()?.remaining));
         self.pause().await;
         if self.random.u8(..6) == 0 {
+            self.world.checker.lock().may_prolong(&self.owner);
             guard.extend(self.time(&[100, 12_000])).await?;
             self.pause().await;
         }
