@@ -43,7 +43,9 @@ pub(super) fn values(frames: &[Resp3Frame]) -> Option<Vec<RedisValue>> {
     let value = |frame: &Resp3Frame| match frame {
         Resp3Frame::Null => Some(RedisValue::Nil),
         Resp3Frame::Number { data, .. } => Some(RedisValue::Integer(*data)),
-        Resp3Frame::Array { data, .. } => values(data).map(RedisValue::List),
+        Resp3Frame::Array { .. } | Resp3Frame::Push { .. } => {
+            values(items(frame)).map(RedisValue::List)
+        }
         _ => Some(RedisValue::Bytes(bytes(frame)?.into())),
     };
     frames.iter().map(value).collect()
@@ -71,6 +73,8 @@ pub(super) fn bytes(frame: &Resp3Frame) -> Option<&[u8]> {
 pub(super) fn items(frame: &Resp3Frame) -> &[Resp3Frame] {
     match frame {
         Resp3Frame::Array { data, .. } => data,
+        // The driver takes even a nested list for a message if it looks like one, and puts a word in front of it.
+        Resp3Frame::Push { data, .. } => data.get(1..).unwrap_or_default(),
         _ => &[],
     }
 }

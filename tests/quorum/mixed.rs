@@ -15,24 +15,25 @@ async fn work_goes_on_while_each_backend_is_stopped_in_turn(env: Env<Redis>) -> 
         churns.push(Churn::start(&client.get_lock(NAME), &section, 3));
         clients.push(client);
     }
-    let work_goes_on = async || {
+    let work_goes_on = async |stage: &str| {
+        println!("{stage}");
         let before = section.visits();
         eventually!(section.visits() >= before + 50);
     };
 
-    work_goes_on().await;
+    work_goes_on("all are up").await;
     env.server().kill();
-    work_goes_on().await;
+    work_goes_on("Redis is down").await;
     env.server().restart();
 
     mysql.kill();
-    work_goes_on().await;
+    work_goes_on("MySQL is down").await;
     tokio::task::block_in_place(|| mysql.restart());
 
     zookeeper.kill();
-    work_goes_on().await;
+    work_goes_on("ZooKeeper is down").await;
     tokio::task::block_in_place(|| zookeeper.restart());
-    work_goes_on().await;
+    work_goes_on("all are back").await;
 
     for churn in churns {
         churn.stop().await?;

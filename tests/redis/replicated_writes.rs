@@ -13,7 +13,9 @@ fn expiries(env: &Env<Redis>) -> Vec<i64> {
         }
         _ => env.query(&["PEXPIRETIME", key]),
     };
-    env.keys().iter().map(expiry).collect()
+    // That of a reader's second level follows its first, and keeps nobody out by itself.
+    let counts = |key: &&String| !key.ends_with("rwlock_timeout:2");
+    env.keys().iter().filter(counts).map(expiry).collect()
 }
 
 fn changes(env: &Env<Redis>) -> u64 {

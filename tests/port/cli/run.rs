@@ -185,5 +185,11 @@ fn a_server_that_may_evict_the_lock_runs_a_command_only_if_that_is_allowed() {
     let refused = script(&cli, &["--wait", "0"], "exit 3").finish();
     refused.exits(UNAVAILABLE, "noeviction");
     let allowed = script(&cli, &["--allow-eviction"], "exit 3").finish();
-    allowed.exits(3, "warning: the server may evict locks");
+    // The server is free to evict it meanwhile.
+    let code = if allowed.err.contains("was removed") {
+        LOST
+    } else {
+        3
+    };
+    allowed.exits(code, "warning: the server may evict locks");
 }
