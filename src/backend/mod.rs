@@ -199,6 +199,8 @@ fn unsupported<T: Send + 'static>(what: &str) -> Reply<'static, T> {
 pub(crate) struct Abilities {
     /// Whether a release may pass the lock straight to a local waiter.
     pub hands_over: bool,
+    /// Whether requests that are made on one runtime usually run in that order.
+    pub keeps_order: bool,
     pub fencing: Fencing,
     /// The restart quarantine, which no hold may outlast.
     pub longest_ttl: Option<Duration>,
@@ -208,6 +210,7 @@ pub(crate) struct Abilities {
 impl Abilities {
     pub const LEAST: Self = Self {
         hands_over: false,
+        keeps_order: false,
         fencing: Fencing::None,
         longest_ttl: None,
         queue: Queue::Local,

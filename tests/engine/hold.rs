@@ -189,3 +189,14 @@ fn a_grant_that_was_on_its_way_during_a_reconnection_is_confirmed() {
     lock.grant();
     assert_eq!(lock.sleep(), (ms(0), vec!["confirm".into()]));
 }
+
+#[test]
+fn an_attempt_follows_a_release_in_the_background_at_once_until_the_run_is_over() {
+    for (held_for, expected) in [(19, vec!["take b"]), (20, vec![])] {
+        let mut lock = Driver::held_by('a', None);
+        lock.rules.abilities.keeps_order = true;
+        lock.now += ms(held_for);
+        assert_eq!(lock.unlock('a'), ["release"]);
+        assert_eq!(lock.lock('b'), expected);
+    }
+}

@@ -69,6 +69,7 @@ impl Object for MemoryBackend {
         match self.kind {
             Kind::Lock => Abilities {
                 hands_over: true,
+                keeps_order: true,
                 fencing: Fencing::Shared,
                 ..Abilities::LEAST
             },

@@ -83,6 +83,7 @@ impl Object for Quorum {
         let shared = all().all(|member| member.fencing == Fencing::Shared);
         Abilities {
             hands_over: all().all(|member| member.hands_over),
+            keeps_order: false,
             fencing: if shared { Fencing::Own } else { Fencing::None },
             longest_ttl: all().filter_map(|member| member.longest_ttl).min(),
             queue: Queue::Local,

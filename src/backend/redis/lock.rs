@@ -81,6 +81,7 @@ impl Object for RedisBackend {
     fn abilities(&self) -> Abilities {
         Abilities {
             hands_over: true,
+            keeps_order: true,
             fencing: Fencing::Shared,
             longest_ttl: self.session.quarantine,
             queue: Queue::Local,

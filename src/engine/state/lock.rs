@@ -212,6 +212,9 @@ impl<T: Attachments> LockState<T> {
             holder: Some((hold.receipt, hold.valid_until)),
         };
         self.queue.release_begun();
+        if step.rules.abilities.keeps_order && release.releaser.caller.is_none() {
+            self.queue.allow_following();
+        }
         step.push(LockAction::Release(release, successor));
         None
     }

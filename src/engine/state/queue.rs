@@ -39,6 +39,8 @@ pub(crate) struct WaitQueue<R> {
     overtaking: Option<Box<Overtaking>>,
     /// How many releases are in their first try. An attempt would overtake them, and find the lock busy.
     releasing: u32,
+    /// Whether an attempt may be sent right behind the only such release, without waiting for its reply.
+    may_follow: bool,
     /// The places of listed waiters that have left.
     abandoned: Vec<(Ticket, HoldId)>,
     /// When to ask again after a refusal, if no wake-up comes.
@@ -61,6 +63,7 @@ impl<R> Default for WaitQueue<R> {
             attempts: Attempts::default(),
             overtaking: None,
             releasing: 0,
+            may_follow: false,
             abandoned: Vec::new(),
             next_try: None,
             failing_since: None,
@@ -396,12 +399,18 @@ impl<R> WaitQueue<R> {
     }
 
     pub fn release_begun(&mut self) {
-        self.releasing += 1;
+        (self.releasing, self.may_follow) = (self.releasing + 1, false);
+    }
+
+    /// The release that has just begun goes through the background, in order with what follows it there. So the
+    /// caller that has dropped a guard and asks again makes up for the way to that thread.
+    pub fn allow_following(&mut self) {
+        self.may_follow = self.releasing == 1;
     }
 
     /// The first try of a release or an undo has ended, well or not.
     pub fn release_tried(&mut self) {
-        self.releasing -= 1;
+        (self.releasing, self.may_follow) = (self.releasing - 1, false);
     }
 
     /// This client has freed the lock, and so many clients heard of it.
@@ -446,9 +455,11 @@ impl<R> WaitQueue<R> {
     }
 
     fn ask_if_due(&mut self, step: &mut Step<'_, impl Actions<R>>, via: Via, held: bool) {
-        if held || self.releasing > 0 {
+        let follows = self.may_follow && self.turns.may_hand_over(step.now);
+        if held || self.releasing > 0 && !follows {
             return;
         }
+        let via = if follows { Via::Background } else { via };
         if self.next_try.is_some_and(|time| time <= step.now) {
             self.try_soon();
         }

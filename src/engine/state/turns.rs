@@ -89,7 +89,7 @@ impl Turns {
         } else if run_is_over && local_waiters {
             self.not_before = Some(now + FOR_POLLERS);
         }
-        if run_is_over || rivals == 0 {
+        if run_is_over || rivals == 0 && !local_waiters {
             self.run = None;
         }
     }
