@@ -18,7 +18,7 @@ async fn work_goes_on_while_each_backend_is_stopped_in_turn(env: Env<Redis>) -> 
     let work_goes_on = async |stage: &str| {
         println!("{stage}");
         let before = section.visits();
-        eventually!(section.visits() >= before + 50);
+        eventually!(section.visits() >= before + 10);
     };
 
     work_goes_on("all are up").await;

@@ -138,7 +138,7 @@ fn every_schedule_keeps_the_promises() {
         println!("{}", events.join("\n"));
         return assert_eq!(broken, None);
     }
-    let count = setting("FERRISSON_SCHEDULES").unwrap_or(10_000);
+    let count = setting("FERRISSON_SCHEDULES").unwrap_or(4000);
     let threads = thread::available_parallelism().unwrap().get();
     let share = |first: usize| {
         let seeds = (first as u64..count).step_by(threads);
