@@ -8,13 +8,14 @@ use harness::peer::{PATIENCE, Peer};
 
 use crate::contender::Contender;
 use crate::load::Tally;
+use crate::object::Object;
 use crate::occupancy::Occupancy;
 use crate::round::Round;
 use crate::servers::{Servers, Setup};
-use crate::workload::{Object, Workload};
+use crate::workload::Workload;
 use crate::{Result, worker};
 
-/// Work before a round opens, in which threads start and queues fill.
+/// Work before a round opens, in which threads start and queues fill. A quarter of the round at most.
 const LEAD_IN: Duration = Duration::from_millis(250);
 /// More for each task, where there are more than usual. A JVM starts its threads in the first half of that.
 const LEAD_IN_A_TASK: Duration = Duration::from_micros(1200);
@@ -24,6 +25,8 @@ const LINGER: Duration = Duration::from_millis(1);
 const SHARED_LINGER: Duration = Duration::from_millis(5);
 const LINGER_EVERY: Duration = Duration::from_millis(250);
 const WARM_UP_SLICE: Duration = Duration::from_millis(500);
+/// Each object but the lock gets this part of the warm-up, on top. Most of its code is the lock's too.
+const WARM_UP_PART: u32 = 5;
 
 /// What one process does in a round.
 pub struct Part {
@@ -35,10 +38,11 @@ pub struct Part {
 
 #[derive(Default)]
 pub struct Arena {
-    /// By team. Dropped before the servers.
-    workers: HashMap<&'static str, Vec<Peer>>,
+    /// By team, and the servers that they started with. Dropped before the servers.
+    workers: HashMap<(&'static str, Setup), Vec<Peer>>,
     servers: HashMap<Setup, Servers>,
     rounds_run: usize,
+    warm_jvms: usize,
 }
 
 impl Arena {
@@ -57,45 +61,69 @@ impl Arena {
         self.run_checked(workload, &Vec::from_iter((0..workload.processes).map(part)))
     }
 
-    /// Has one JVM compile its paths for free and for contended locks. It works alone, since one of several on a
+    /// Has each JVM that `measured` needs compile its paths, unless it has. It works alone, since one of several on a
     /// contended lock makes too few calls for that.
     pub fn warm_up(
         &mut self,
         styles: &[Contender],
         measured: &[Workload],
-        process: usize,
         time: Duration,
     ) -> Result<()> {
-        let mut exercises = Vec::new();
-        for &workload in measured.iter().filter(|each| process < each.processes) {
-            match workload.object {
-                Object::Lock if exercises.contains(&Workload::HOT) => {}
-                Object::Lock => exercises.extend([Workload::NAMES_64, Workload::HOT]),
-                _ => exercises.push(workload),
-            }
+        if time.is_zero() {
+            return Ok(());
         }
-        let began = Instant::now();
-        while began.elapsed() < time {
-            for &contender in styles {
-                for &workload in &exercises {
-                    let part = Part {
-                        contender,
-                        process,
-                        length: WARM_UP_SLICE,
-                    };
-                    self.run_checked(workload, &[part])?;
+        let jvms = measured
+            .iter()
+            .map(|each| each.processes)
+            .max()
+            .unwrap_or(0);
+        for jvm in self.warm_jvms..jvms {
+            eprintln!("Warming up JVM {} of {jvms}", jvm + 1);
+            self.exercise(styles, &[Workload::NAMES_64, Workload::HOT], jvm, time)?;
+            for &workload in measured {
+                if workload.object != Object::Lock && jvm < workload.processes {
+                    self.exercise(styles, &[workload], jvm, time / WARM_UP_PART)?;
                 }
             }
+            self.warm_jvms += 1;
         }
         Ok(())
     }
 
-    /// Fails unless, for each object that is measured, the check of exclusion catches one that lets everyone in.
+    /// Goes round the styles and the workloads for `time`, and at least once.
+    fn exercise(
+        &mut self,
+        styles: &[Contender],
+        workloads: &[Workload],
+        process: usize,
+        time: Duration,
+    ) -> Result<()> {
+        let (began, count) = (Instant::now(), styles.len() * workloads.len());
+        let mut slices = 0;
+        while slices < count || began.elapsed() < time {
+            let part = Part {
+                contender: styles[slices % styles.len()].at_home(),
+                process,
+                length: WARM_UP_SLICE.min(time),
+            };
+            self.run_checked(workloads[slices % count / styles.len()], &[part])?;
+            slices += 1;
+        }
+        Ok(())
+    }
+
+    /// Fails unless each check of exclusion that `measured` relies on catches an object that lets everyone in.
     pub fn prove_check(&mut self, measured: &[Workload]) -> Result<()> {
-        let shared = measured.iter().filter(|each| each.object != Object::Lock);
-        shared
-            .chain([&Workload::HOT])
-            .try_for_each(|&workload| self.catch_no_lock(workload))
+        let mut checks = vec![Workload::HOT];
+        for &workload in measured.iter().filter(|each| each.object.excludes()) {
+            let capacity = workload.object.capacity();
+            if checks.iter().all(|each| each.object.capacity() != capacity) {
+                checks.push(workload);
+            }
+        }
+        checks
+            .into_iter()
+            .try_for_each(|workload| self.catch_no_lock(workload))
     }
 
     fn catch_no_lock(&mut self, workload: Workload) -> Result<()> {
@@ -136,8 +164,12 @@ impl Arena {
 
     /// Starts it, unless it runs.
     fn worker(&mut self, part: &Part) -> Result<&mut Peer> {
-        let urls = self.servers(part.contender.setup)?.urls.clone();
-        let workers = self.workers.entry(part.contender.team()).or_default();
+        let home = part.contender.at_home().setup;
+        let urls = self.servers(home)?.urls.clone();
+        let workers = self
+            .workers
+            .entry((part.contender.team(), home))
+            .or_default();
         while workers.len() <= part.process {
             workers.push(start_worker(part.contender, &urls)?);
         }
@@ -146,9 +178,9 @@ impl Arena {
 
     fn run(&mut self, workload: Workload, parts: &[Part]) -> Result<Vec<Tally>> {
         for part in parts {
-            self.worker(part)?;
+            self.prepare(part)?;
         }
-        let mut lead_in = LEAD_IN;
+        let mut lead_in = LEAD_IN.min(parts[0].length / 4);
         if workload.tasks > Workload::NAMES_256.tasks {
             lead_in += LEAD_IN_A_TASK * workload.tasks as u32;
         }
@@ -164,19 +196,12 @@ impl Arena {
             opens: SystemTime::now() + lead_in,
             length: Duration::ZERO,
             linger_every: LINGER_EVERY * parts.len() as u32,
-            linger: if workload.object == Object::Lock {
-                LINGER
-            } else {
-                SHARED_LINGER
-            },
+            linger: linger(workload.object),
             work: workload.work,
         };
         for part in parts {
             round.length = part.length;
-            let words = round.to_words()?;
-            let mut request = vec!["bench", part.contender.style];
-            request.extend(words.iter().map(String::as_str));
-            self.worker(part)?.send(&request);
+            self.send(part, &round)?;
         }
 
         // Parsing waits until every process has finished, so that it takes no time from them.
@@ -186,6 +211,43 @@ impl Arena {
         }
         let parse = |reply: std::result::Result<String, String>| Tally::from_line(&reply?);
         replies.into_iter().map(parse).collect()
+    }
+
+    /// Starts its process, and has that connect, before a round's clock runs.
+    fn prepare(&mut self, part: &Part) -> Result<()> {
+        let url = self.other_url(part.contender)?;
+        let worker = self.worker(part)?;
+        if let Some(url) = url {
+            worker.send(&["benchAt", "connect", &url]);
+            worker.outcome_within(PATIENCE)?;
+        }
+        Ok(())
+    }
+
+    /// Of its server, if its processes started with another.
+    fn other_url(&mut self, contender: Contender) -> Result<Option<String>> {
+        let urls = &self.servers(contender.setup)?.urls;
+        Ok((contender != contender.at_home()).then(|| urls[0].clone()))
+    }
+
+    fn send(&mut self, part: &Part, round: &Round) -> Result<()> {
+        let (style, url) = (part.contender.style, self.other_url(part.contender)?);
+        let mut request = match &url {
+            Some(url) => vec!["benchAt", style, url],
+            None => vec!["bench", style],
+        };
+        let words = round.to_words()?;
+        request.extend(words.iter().map(String::as_str));
+        self.worker(part)?.send(&request);
+        Ok(())
+    }
+}
+
+fn linger(object: Object) -> Duration {
+    match object.capacity() {
+        1 => LINGER,
+        _ if object.excludes() => SHARED_LINGER,
+        _ => Duration::ZERO,
     }
 }
 

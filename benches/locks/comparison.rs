@@ -1,9 +1,8 @@
 //! The contenders of one backend take turns, so that a slow spell of the machine falls on all of them.
 
-use std::time::Duration;
-
 use crate::arena::Arena;
-use crate::contender::Contender;
+use crate::contender::{Backend, Contender};
+use crate::delay::Added;
 use crate::figures::Figures;
 use crate::options::Options;
 use crate::standing::{Entry, Standing};
@@ -11,18 +10,52 @@ use crate::workload::Workload;
 use crate::{Result, report};
 
 pub struct Comparison {
+    pub backend: Backend,
     pub standings: Vec<Standing>,
-    /// What a proxy in front of the server added to a `PING`.
-    pub added_round_trip: Option<Duration>,
+    /// By a proxy in front of the server.
+    pub added: Option<Added>,
 }
 
-pub fn run(contenders: &[Contender], options: &Options) -> Result<Comparison> {
-    let mut arena = Arena::default();
-    let added_round_trip = arena.servers(contenders[0].setup)?.added_round_trip;
-    if let Some(added) = added_round_trip {
-        println!("The proxy adds {added:.2?} to the median PING.");
+impl Comparison {
+    /// Names its column in a chart or a table.
+    pub fn heading(&self) -> String {
+        match self.added {
+            Some(added) => format!("+{:.1} ms", added.to_ping.as_secs_f64() * 1e3),
+            None if self.backend.contenders[0].setup.is_one_redis() => "Loopback".to_owned(),
+            None => format!("On {}", self.backend.title),
+        }
     }
-    warm_up_java(&mut arena, contenders, options)?;
+
+    pub fn standing(&self, workload: Workload) -> Option<&Standing> {
+        self.standings.iter().find(|each| each.workload == workload)
+    }
+}
+
+/// Those that ran in any of them.
+pub fn workloads_in(comparisons: &[Comparison]) -> impl Iterator<Item = Workload> {
+    let ran = |&workload: &Workload| {
+        comparisons
+            .iter()
+            .any(|each| each.standing(workload).is_some())
+    };
+    Workload::ALL.into_iter().filter(ran)
+}
+
+pub fn run(
+    arena: &mut Arena,
+    backend: Backend,
+    contenders: &[Contender],
+    options: &Options,
+) -> Result<Comparison> {
+    let added = arena.servers(contenders[0].setup)?.added;
+    if let Some(added) = added {
+        println!("{added}");
+    }
+    let mut java = contenders.to_vec();
+    java.retain(|contender| contender.is_java());
+    if let Some(&first) = java.first() {
+        arena.warm_up(&java, &options.workloads_of(first), options.warm_up)?;
+    }
     let mut standings = Vec::new();
     for &workload in &options.workloads {
         let mut able = contenders.to_vec();
@@ -30,47 +63,30 @@ pub fn run(contenders: &[Contender], options: &Options) -> Result<Comparison> {
         if able.is_empty() {
             continue;
         }
-        let entries = take_turns(&mut arena, &able, workload, options)?;
-        let standing = Standing { workload, entries };
+        let standing = take_turns(arena, &able, workload, options)?;
         report::print_standing(&standing);
         standings.push(standing);
     }
     report::print_ratios(contenders, &standings);
     Ok(Comparison {
+        backend,
         standings,
-        added_round_trip,
+        added,
     })
 }
 
-fn warm_up_java(arena: &mut Arena, contenders: &[Contender], options: &Options) -> Result<()> {
-    let mut styles = contenders.to_vec();
-    styles.retain(|contender| contender.is_java());
-    if styles.is_empty() || options.warm_up.is_zero() {
-        return Ok(());
-    }
-    let workloads = options.workloads_of(styles[0]);
-    let processes = workloads.iter().map(|workload| workload.processes);
-    let jvms = processes.max().unwrap_or(0);
-    for jvm in 0..jvms {
-        let time = options.warm_up;
-        eprintln!("Warming up JVM {} of {jvms} for {time:?}", jvm + 1);
-        arena.warm_up(&styles, &workloads, jvm, time)?;
-    }
-    Ok(())
-}
-
-fn take_turns(
+pub fn take_turns(
     arena: &mut Arena,
     contenders: &[Contender],
     workload: Workload,
     options: &Options,
-) -> Result<Vec<Entry>> {
+) -> Result<Standing> {
     let length = options.round_length;
     let mut entries = Vec::new();
     for &contender in contenders {
         if options.measures {
             // Not counted: connection pools, tables and compiled code adapt to this workload.
-            arena.measure(contender, workload, length)?;
+            arena.measure(contender, workload, length / 2)?;
         }
         let rounds = Vec::new();
         entries.push(Entry { contender, rounds });
@@ -83,5 +99,5 @@ fn take_turns(
             entry.rounds.push(Figures::of_round(tallies, length));
         }
     }
-    Ok(entries)
+    Ok(Standing { workload, entries })
 }

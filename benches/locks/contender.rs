@@ -1,7 +1,7 @@
 //! Who is measured, and beside whom.
 
+use crate::object::Object;
 use crate::servers::{Minority, Setup};
-use crate::workload::Object;
 
 /// A library, a way to call it, and its servers.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -115,6 +115,11 @@ impl Contender {
         Self::new(key, "ferrisson", "tasks", setup)
     }
 
+    /// ferrisson, with its cycle written in another way.
+    pub const fn way(key: &'static str) -> Self {
+        Self::new(key, "ferrisson", key, Setup::Redis)
+    }
+
     const fn redisson_threads(setup: Setup) -> Self {
         Self::new("redisson-threads", "redisson", "threads", setup)
     }
@@ -136,9 +141,18 @@ impl Contender {
         }
     }
 
+    /// With the servers that its processes start and warm up on. Across a slow link, a JVM would make too few
+    /// calls to compile them.
+    pub fn at_home(mut self) -> Self {
+        if self.is_java() && self.setup == Setup::Distant {
+            self.setup = Setup::Redis;
+        }
+        self
+    }
+
     pub fn is_measured_on(self, object: Object) -> bool {
         let has_all = matches!(self.library, "ferrisson" | "redisson");
-        object == Object::Lock || has_all && self.setup == Setup::Redis
+        object == Object::Lock || has_all && self.setup.is_one_redis()
     }
 
     pub fn is_rival(self) -> bool {

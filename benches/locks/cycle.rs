@@ -5,9 +5,9 @@ use std::time::{Duration, Instant, SystemTime};
 
 use crate::Result;
 use crate::load::{Load, Lock, Tally, Work};
+use crate::object::Object;
 use crate::occupancy::Occupancy;
 use crate::round::Round;
-use crate::workload::Object;
 
 const WRITE_EVERY: usize = 10;
 
@@ -28,7 +28,7 @@ impl Shared {
             linger_every,
             ..
         } = self.round;
-        if object == Object::Lock {
+        if object.capacity() == 1 {
             return self.claim_linger(began).then_some(linger);
         }
         let open_for = Instant::now().checked_duration_since(self.opens)?;
@@ -59,7 +59,7 @@ pub async fn run<L: Lock>(round: Round, lock_named: impl Fn(String) -> L) -> Res
         names: round.names,
         window: opens..opens + round.length,
     };
-    let names: Vec<String> = (0..round.names).map(|name| round.name(name)).collect();
+    let names = round.all_names();
     let shared = Shared {
         occupancy: Occupancy::open(&round.occupancy)?,
         round,
@@ -76,6 +76,9 @@ impl Work for Shared {
     }
 
     async fn inside(&self, name: usize, writes: bool, began: Instant) -> bool {
+        if !self.round.object.excludes() {
+            return true;
+        }
         let capacity = u64::from(self.round.object.capacity());
         let size = if writes { capacity } else { 1 };
         let has_room = self.occupancy.enter(name, size) <= capacity;

@@ -15,7 +15,7 @@ const OVERTIME: Duration = Duration::from_secs(1);
 
 pub fn run(options: &Options) -> Result<Value> {
     let (mut arena, workload) = (Arena::default(), Workload::HOT);
-    arena.warm_up(&[Contender::REDISSON], &[workload], 0, options.warm_up)?;
+    arena.warm_up(&[Contender::REDISSON], &[workload], options.warm_up)?;
     let mut contend = |length| {
         let part = |contender, length| Part {
             contender,

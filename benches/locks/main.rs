@@ -5,7 +5,10 @@
 #[path = "../../src/bin/ferrisson/bench/load.rs"]
 mod load;
 
+mod allocations;
+mod allocator;
 mod arena;
+mod calls;
 mod chart;
 mod comparison;
 mod contender;
@@ -14,6 +17,7 @@ mod delay;
 mod figures;
 mod java_waiter;
 mod machine;
+mod object;
 mod occupancy;
 mod options;
 mod report;
@@ -22,6 +26,9 @@ mod round;
 mod scale;
 mod servers;
 mod standing;
+mod study;
+mod table;
+mod ways;
 mod worker;
 mod workload;
 
@@ -32,7 +39,8 @@ use load::Result;
 use machine::Machine;
 use options::Options;
 use results::Results;
-use workload::Study;
+use scale::growth;
+use servers::Setup;
 
 fn main() -> ExitCode {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
@@ -40,6 +48,7 @@ fn main() -> ExitCode {
     let outcome = match arguments[..] {
         [worker::FLAG, library, ref urls @ ..] => worker::serve(library, urls),
         [scale::client::FLAG, url] => scale::client::serve(url),
+        [growth::process::FLAG, ref case @ ..] => growth::process::serve(case),
         _ if arguments.contains(&"--help") => {
             println!("{}", options::usage());
             Ok(())
@@ -56,32 +65,49 @@ fn run(options: &Options) -> Result<()> {
     let mut results = Results::begin(options, &machine)?;
     let (rounds, length) = (options.rounds, options.round_length);
     let caption = format!("Medians of {rounds} rounds of {length:?}. {machine}.");
-    println!("{caption} A cycle is a lock and an unlock.");
+    println!("{caption} A cycle is a lock and an unlock, or their like.");
     if cfg!(debug_assertions) {
         println!("This build is not optimized: its figures mean nothing.");
     }
     Arena::default().prove_check(&options.workloads)?;
-    for backend in &options.backends {
-        let mut contenders = options.contenders_of(backend);
-        contenders.retain(|&each| !options.workloads_of(each).is_empty());
-        if !contenders.is_empty() {
-            println!("\n== {}: {}", backend.key, backend.title);
-            let comparison = comparison::run(&contenders, options)?;
-            results.add_backend(backend, &comparison, &caption)?;
-            println!("No lock was seen with too many holders.");
-        }
-    }
+    compare(options, &mut results, &caption)?;
+    // A study that shows a fault costs no later one its figures.
+    let mut verdict = Ok(());
     for &study in &options.studies {
         println!("\n== {}", study.key());
-        let figures = match study {
-            Study::JavaWaiter => java_waiter::run(options)?,
-            Study::Held => scale::held::run(options)?,
-            Study::Waiters => scale::waiters::run(options)?,
+        let figures = study.run(options)?;
+        verdict = verdict.and(study.check(&figures));
+        results.add(study.key(), figures)?;
+    }
+    results.finish()?;
+    verdict
+}
+
+fn compare(options: &Options, results: &mut Results, caption: &str) -> Result<()> {
+    let (mut arena, mut links) = (Arena::default(), Vec::new());
+    for &backend in &options.backends {
+        let mut contenders = options.contenders_of(&backend);
+        contenders.retain(|&each| !options.workloads_of(each).is_empty());
+        let Some(&first) = contenders.first() else {
+            continue;
         };
-        results.add(study.key(), figures.clone())?;
-        if study == Study::Held {
-            scale::held::check(&figures)?;
+        // The distant Redis follows the near one, and takes over its warm JVMs.
+        if first.setup != Setup::Distant {
+            arena = Arena::default();
+        }
+        println!("\n== {}: {}", backend.key, backend.title);
+        let comparison = comparison::run(&mut arena, backend, &contenders, options)?;
+        results.add_backend(&comparison, caption)?;
+        println!("No lock was seen with too many holders.");
+        if first.setup.is_one_redis() {
+            links.push(comparison);
         }
     }
-    results.finish()
+    if !links.is_empty() {
+        let table = table::write(&links, caption);
+        println!("\n{table}");
+        results.add_file("links.md", &table)?;
+        results.add_file("links.svg", &chart::draw(&links, caption))?;
+    }
+    Ok(())
 }

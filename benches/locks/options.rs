@@ -9,8 +9,9 @@ use harness::flags::{self, number};
 
 use crate::Result;
 use crate::contender::{BACKENDS, Backend, Contender};
-use crate::scale::WATCHDOG;
-use crate::workload::{Study, Workload};
+use crate::scale::growth::CASES;
+use crate::study::Study;
+use crate::workload::Workload;
 
 pub struct Options {
     /// As typed.
@@ -34,6 +35,10 @@ pub struct Options {
     pub waiters: usize,
     /// For how long the waiters' commands are counted.
     pub listen: Duration,
+    /// How long an outage or a long hold lasts in a case of growth.
+    pub stay: Duration,
+    /// How much longer than `stay` such a case may take.
+    pub limit: Duration,
 }
 
 impl Options {
@@ -41,8 +46,8 @@ impl Options {
         // `cargo bench` passes this flag.
         let measures = arguments.contains(&"--bench");
         let words = arguments.iter().copied().filter(|&word| word != "--bench");
-        let time = |seconds| Duration::from_millis(if measures { seconds * 1000 } else { 100 });
-        let size = |full: usize| if measures { full } else { full / 100 };
+        let time =
+            |seconds: u64| Duration::from_millis(if measures { seconds * 1000 } else { 100 });
         let mut options = Self {
             arguments: words.clone().map(str::to_owned).collect(),
             measures,
@@ -55,10 +60,16 @@ impl Options {
             round_length: time(2),
             warm_up: Duration::from_secs(if measures { 30 } else { 0 }),
             java_wait: time(20),
-            held: vec![size(10_000), size(100_000)],
-            hold: time(3 * WATCHDOG.as_secs()),
-            waiters: size(10_000),
+            held: if measures {
+                vec![100_000, 1_000_000]
+            } else {
+                vec![100, 1000]
+            },
+            hold: time(40),
+            waiters: if measures { 10_000 } else { 100 },
             listen: time(15),
+            stay: time(12),
+            limit: Duration::from_secs(if measures { 20 } else { 5 }),
         };
         options.choose_workloads(if measures { "locks" } else { "all" })?;
 
@@ -104,20 +115,24 @@ impl Options {
             "--hold" => self.hold = seconds(value, 0.01..=600.0)?,
             "--waiters" => self.waiters = number(value, 1..=100_000)?,
             "--listen" => self.listen = seconds(value, 0.01..=25.0)?,
+            "--stay" => self.stay = seconds(value, 0.01..=300.0)?,
+            "--limit" => self.limit = seconds(value, 0.01..=300.0)?,
             _ => return Err("no such option".into()),
         }
         Ok(())
     }
 
     fn choose_workloads(&mut self, list: &str) -> Result<()> {
-        let workloads = Workload::ALL.map(|each| [each.key, each.group, "all"]);
-        let studies = Study::ALL.map(|each| [each.key(), each.group(), "all"]);
-        let all = [&workloads[..], &studies].concat();
-        let chosen = select(&all, list, |names, key| names.contains(&key))?;
-        let is_chosen = |key| chosen.iter().any(|names| names[0] == key);
+        let workloads = Workload::ALL.map(|each| (each.key, each.groups));
+        let mut all = workloads.to_vec();
+        all.extend(Study::all().iter().map(|each| (each.key(), each.groups())));
+        let chosen = select(&all, list, |&(own, groups), key| {
+            key == own || key == "all" || groups.contains(&key)
+        })?;
+        let is_chosen = |key| chosen.iter().any(|each| each.0 == key);
         self.workloads = Workload::ALL.to_vec();
         self.workloads.retain(|each| is_chosen(each.key));
-        self.studies = Study::ALL.to_vec();
+        self.studies = Study::all();
         self.studies.retain(|each| is_chosen(each.key()));
         Ok(())
     }
@@ -145,7 +160,13 @@ fn seconds(value: &str, range: RangeInclusive<f64>) -> Result<Duration> {
 }
 
 pub fn usage() -> String {
-    let workloads = Workload::ALL.map(|w| format!("  {:<13}{:<9}{}\n", w.key, w.group, w.title));
+    let workloads =
+        Workload::ALL.map(|w| format!("  {:<15}{:<16}{}\n", w.key, w.groups.join(","), w.title));
+    let cases = String::from_iter(
+        CASES
+            .iter()
+            .map(|case| format!("  {:<17}{}\n", case.key, case.title)),
+    );
     let backends = BACKENDS
         .iter()
         .map(|b| format!("  {:<13}{}\n", b.key, b.title));
@@ -159,24 +180,32 @@ pub fn usage() -> String {
   --contenders LIST   of {contenders}; redisson is both (all)
   --rounds N          for each workload and contender (5)
   --seconds S         the length of a round (2)
-  --warm-up S         seconds of work for each JVM before it is measured (30)
-  --out DIR           for results.json and each backend's chart, which replace those there (target/bench)
+  --warm-up S         seconds of locking for each JVM, and a fifth of that for each other object (30)
+  --out DIR           for the files below, which replace those there (target/bench)
+
+It writes results.json and a chart for each backend. links.svg and links.md have redis and distant side by side.
 
 Workloads and their groups:
 {workloads}
 These run once on one Redis, whatever the backends and contenders:
   java-waiter           how long a Redisson thread waits for a lock that 64 ferrisson tasks saturate
     --java-wait S       for how long it goes on asking (20)
+  ways         costs    a dropped guard, with_lock, a new handle and a new name each time, beside the plain calls
+  allocations  costs    allocations a cycle, for 1 task and for 256 with a name each
   waiters      scale    what waiters send while their locks stay held: with a name each, and on one name
     --waiters N         how many wait (10000)
     --listen S          for how long commands are counted, before the first TTL check (15)
   held         scale    what held locks cost a client, and whether it loses any; needs Linux
-    --held LIST         how many locks each client holds (10000,100000)
-    --hold S            for how long; it renews every 10 s (90)
+    --held LIST         how many locks each client holds (100000,1000000)
+    --hold S            for how long; it renews every 10 s (40)
+
+So do those of the group growth, each at n and at 10 n. They need Linux:
+{cases}    --stay S            how long an outage or the guard lasts (12)
+    --limit S           how much longer than that a run may take, before it is ended as over the limit (20)
 
 Backends:
 {backends}
-The shared workloads are for ferrisson and Redisson on the backend redis.
+Workloads of anything but the plain lock are for ferrisson and Redisson, on redis and distant.
 busy-poll is ferrisson with that setting at 300 µs. MySQL and ZooKeeper need their features.
 Redisson needs Maven and a JDK; FERRISSON_REDISSON_VERSION picks its version."
     )

@@ -6,14 +6,14 @@ use crate::standing::{Entry, Standing};
 
 pub fn print_standing(Standing { workload, entries }: &Standing) {
     println!(
-        "\n{:<34}{:>9}{:>17}{:>10}{:>10}{:>10}",
+        "\n{:<42}{:>9}{:>17}{:>10}{:>10}{:>10}",
         workload.title, "cycles/s", "range", "p50 ms", "p99 ms", "max ms"
     );
     for Entry { contender, rounds } in entries {
         let median = Figures::of_rounds(rounds);
         let rates = || rounds.iter().map(|round| round.rate);
         println!(
-            "  {:<32}{:>9.0}{:>17}{:>10.3}{:>10.3}{:>10.1}",
+            "  {:<40}{:>9.0}{:>17}{:>10.3}{:>10.3}{:>10.1}",
             contender.key,
             median.rate,
             format!("{:.0}-{:.0}", least(rates()), rates().fold(0.0, f64::max)),
@@ -40,11 +40,11 @@ pub fn print_ratios(contenders: &[Contender], standings: &[Standing]) {
         return;
     };
 
-    print!("\n{:<34}", format!("{ours}'s cycles/s against"));
+    print!("\n{:<42}", format!("{ours}'s cycles/s against"));
     rivals.iter().for_each(|rival| print!("{rival:>14}"));
     println!();
     for standing in standings {
-        print!("  {:<32}", standing.workload.title);
+        print!("  {:<40}", standing.workload.title);
         for rival in rivals {
             match standing.ratio(ours, rival) {
                 Some(ratio) => print!("{ratio:>13.2}x"),
@@ -54,6 +54,24 @@ pub fn print_ratios(contenders: &[Contender], standings: &[Standing]) {
         println!();
     }
     println!("Of a library's ways to call it, the faster counts.");
+}
+
+/// To three digits, or a dash.
+pub fn ratio(ratio: Option<f64>) -> String {
+    match ratio {
+        Some(ratio @ 100.0..) => format!("{ratio:.0}"),
+        Some(ratio @ 10.0..) => format!("{ratio:.1}"),
+        Some(ratio) => format!("{ratio:.2}"),
+        None => "-".to_owned(),
+    }
+}
+
+pub fn thousands(number: f64) -> String {
+    let mut digits = format!("{number:.0}");
+    for place in (1..digits.len()).rev().skip(2).step_by(3) {
+        digits.insert(place, ',');
+    }
+    digits
 }
 
 fn least(values: impl Iterator<Item = f64>) -> f64 {

@@ -1,13 +1,12 @@
-//! The files of a run: `results.json`, and a chart for each backend.
+//! The files of a run: `results.json`, and the charts and the table beside it.
 
-use std::fs;
 use std::path::PathBuf;
 use std::time::Duration;
+use std::{fs, slice};
 
 use serde_json::{Map, Value, json};
 
 use crate::comparison::Comparison;
-use crate::contender::Backend;
 use crate::figures::Figures;
 use crate::machine::Machine;
 use crate::options::Options;
@@ -20,7 +19,7 @@ const JSON_FILE: &str = "results.json";
 pub struct Results {
     folder: PathBuf,
     document: Value,
-    charts: Vec<PathBuf>,
+    other_files: Vec<PathBuf>,
 }
 
 impl Results {
@@ -41,7 +40,7 @@ impl Results {
         let mut results = Self {
             folder,
             document,
-            charts: Vec::new(),
+            other_files: Vec::new(),
         };
         results.add("complete", false.into())?;
         Ok(results)
@@ -52,19 +51,25 @@ impl Results {
         self.save()
     }
 
-    pub fn add_backend(
-        &mut self,
-        backend: &Backend,
-        comparison: &Comparison,
-        caption: &str,
-    ) -> Result<()> {
-        let chart = chart::draw(backend.title, caption, &comparison.standings);
-        let path = self.write(&format!("{}.svg", backend.key), &chart)?;
-        self.charts.push(path);
+    pub fn add_file(&mut self, name: &str, text: &str) -> Result<()> {
+        let path = self.write(name, text)?;
+        self.other_files.push(path);
+        Ok(())
+    }
+
+    pub fn add_backend(&mut self, comparison: &Comparison, caption: &str) -> Result<()> {
+        let Comparison {
+            backend,
+            standings,
+            added,
+        } = comparison;
+        let chart = chart::draw(slice::from_ref(comparison), caption);
+        self.add_file(&format!("{}.svg", backend.key), &chart)?;
         self.document["backends"][backend.key] = json!({
             "title": backend.title,
-            "added_round_trip_ms": comparison.added_round_trip.map(millis),
-            "workloads": Value::from_iter(comparison.standings.iter().map(standing)),
+            "added_round_trip_ms": added.map(|added| millis(added.to_ping)),
+            "added_to_a_batch_ms": added.map(|added| millis(added.to_batch)),
+            "workloads": Value::from_iter(standings.iter().map(standing)),
         });
         self.save()
     }
@@ -72,8 +77,8 @@ impl Results {
     pub fn finish(mut self) -> Result<()> {
         self.add("complete", true.into())?;
         println!("\nResults: {}", self.folder.join(JSON_FILE).display());
-        for chart in &self.charts {
-            println!("Chart:   {}", chart.display());
+        for path in &self.other_files {
+            println!("         {}", path.display());
         }
         Ok(())
     }
@@ -95,7 +100,7 @@ pub fn millis(time: Duration) -> f64 {
     time.as_micros() as f64 / 1e3
 }
 
-fn standing(standing: &Standing) -> Value {
+pub fn standing(standing: &Standing) -> Value {
     let (workload, teams) = (standing.workload, standing.teams());
     let ours = teams[0].0.team();
     let ratios: Map<_, _> = (teams[1..].iter().map(|(rival, _)| rival.team()))

@@ -1,11 +1,12 @@
 //! What a worker process is asked to do, and what it answers. `BenchRound.java` reads and writes the same words.
 
+use std::iter;
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use crate::Result;
 use crate::load::Tally;
-use crate::workload::Object;
+use crate::object::Object;
 
 /// A worker starts at once, and counts the cycles that end within `length` after `opens`.
 pub struct Round {
@@ -19,7 +20,7 @@ pub struct Round {
     pub length: Duration,
     /// This often, one holder in the process stays inside its lock for `linger`. Every other hold is too brief to
     /// meet a second holder, so these are what would expose a broken lock. Where holders share, all of them
-    /// stay, for the first `linger` of each such period.
+    /// stay, for the first `linger` of each such period. Zero for an object that keeps nobody out.
     pub linger_every: Duration,
     pub linger: Duration,
     /// Every holder spins for this long.
@@ -27,8 +28,9 @@ pub struct Round {
 }
 
 impl Round {
-    pub fn name(&self, number: usize) -> String {
-        format!("{}{number}", self.prefix)
+    pub fn all_names(&self) -> Vec<String> {
+        let name = |number| format!("{}{number}", self.prefix);
+        (0..self.names).map(name).collect()
     }
 
     pub fn to_words(&self) -> Result<[String; 11]> {
@@ -85,19 +87,27 @@ impl Round {
 }
 
 impl Tally {
-    pub fn to_line(&self) -> String {
-        let counts = [self.cycles, self.overlaps];
-        let numbers = counts.iter().chain(&self.latency_micros);
-        numbers.map(u64::to_string).collect::<Vec<_>>().join(" ")
+    /// The cycles, the overlaps, and then each latency and how often it came. A million cycles have few different ones.
+    pub fn into_line(mut self) -> String {
+        self.latency_micros.sort_unstable();
+        let mut line = format!("{} {}", self.cycles, self.overlaps);
+        for equal in self.latency_micros.chunk_by(u64::eq) {
+            line += &format!(" {} {}", equal[0], equal.len());
+        }
+        line
     }
 
     pub fn from_line(line: &str) -> Result<Self> {
-        let mut numbers = line.split(' ').map(str::parse::<u64>);
-        let mut count = || numbers.next().ok_or("a tally is too short");
+        let numbers = line.split(' ').map(str::parse);
+        let numbers = numbers.collect::<std::result::Result<Vec<u64>, _>>()?;
+        let ([[cycles, overlaps], latencies @ ..], []) = numbers.as_chunks() else {
+            return Err("a tally is not made of pairs".into());
+        };
+        let repeat = |&[micros, count]: &[u64; 2]| iter::repeat_n(micros, count as usize);
         Ok(Self {
-            cycles: count()??,
-            overlaps: count()??,
-            latency_micros: numbers.collect::<std::result::Result<_, _>>()?,
+            cycles: *cycles,
+            overlaps: *overlaps,
+            latency_micros: latencies.iter().flat_map(repeat).collect(),
         })
     }
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use harness::redis_server::{RedisServer, wait_until};
 
 use crate::Result;
-use crate::delay::DelayProxy;
+use crate::delay::{Added, DelayProxy};
 
 const ADDED_ROUND_TRIP: Duration = Duration::from_millis(1);
 const PRIMARIES: usize = 3;
@@ -28,6 +28,12 @@ pub enum Setup {
     Mixed,
 }
 
+impl Setup {
+    pub fn is_one_redis(self) -> bool {
+        matches!(self, Self::Redis | Self::Distant)
+    }
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Minority {
     Healthy,
@@ -38,8 +44,8 @@ pub enum Minority {
 #[derive(Default)]
 pub struct Servers {
     pub urls: Vec<String>,
-    /// As measured.
-    pub added_round_trip: Option<Duration>,
+    /// By a proxy in front of them.
+    pub added: Option<Added>,
     running: Vec<Box<dyn Any>>,
 }
 
@@ -83,7 +89,7 @@ impl Servers {
     fn add_distant_redis(&mut self) -> Result<()> {
         let server = RedisServer::try_start(&[])?;
         let proxy = DelayProxy::start(server.address(), ADDED_ROUND_TRIP)?;
-        self.added_round_trip = Some(proxy.added);
+        self.added = Some(proxy.added);
         self.add(format!("redis://{}", proxy.address), server);
         Ok(())
     }

@@ -33,10 +33,12 @@ impl Standing {
         teams.filter_map(fastest).collect()
     }
 
+    pub fn rate(&self, team: &str) -> Option<f64> {
+        Some(self.teams().iter().find(|each| each.0.team() == team)?.1)
+    }
+
     /// One team's rate over another's, if both ran and the second finished a cycle.
     pub fn ratio(&self, ours: &str, rival: &str) -> Option<f64> {
-        let teams = self.teams();
-        let rate = |team| Some(teams.iter().find(|each| each.0.team() == team)?.1);
-        Some(rate(ours)? / rate(rival)?).filter(|ratio| ratio.is_finite())
+        Some(self.rate(ours)? / self.rate(rival)?).filter(|ratio| ratio.is_finite())
     }
 }

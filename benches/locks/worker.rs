@@ -3,46 +3,16 @@
 use std::io;
 use std::time::Duration;
 
-use ferrisson::{Client, Config, RPermitExpirableSemaphore, RReadWriteLock, RSemaphore, RedLock};
+use ferrisson::{Client, Config, RedLock};
 use rslock::LockManager;
 
-use crate::Result;
-use crate::cycle;
+use crate::calls::{self, LEASE};
 use crate::load::{Lock, Tally};
 use crate::round::Round;
-use crate::workload::Object;
+use crate::{Result, cycle, ways};
 
 /// The first argument of a worker's process. The library and the URLs follow.
 pub const FLAG: &str = "--worker";
-/// The default watchdog timeout, for those who have no watchdog.
-const LEASE: Duration = Duration::from_secs(30);
-
-impl Lock for RReadWriteLock {
-    async fn around(&self, writes: bool, inside: impl Future<Output = ()> + Send) -> Result<()> {
-        let side = if writes {
-            self.write_lock()
-        } else {
-            self.read_lock()
-        };
-        side.around(writes, inside).await
-    }
-}
-
-impl Lock for RSemaphore {
-    async fn around(&self, _: bool, inside: impl Future<Output = ()> + Send) -> Result<()> {
-        self.acquire(1).await?;
-        inside.await;
-        Ok(self.release(1).await?)
-    }
-}
-
-impl Lock for RPermitExpirableSemaphore {
-    async fn around(&self, _: bool, inside: impl Future<Output = ()> + Send) -> Result<()> {
-        let id = self.acquire_with_lease(LEASE).await?;
-        inside.await;
-        Ok(self.release(&id).await?)
-    }
-}
 
 struct Rslock {
     manager: LockManager,
@@ -86,7 +56,11 @@ pub async fn serve(library: &str, urls: &[&str]) -> Result<()> {
                     RedLock::with_configs(urls.iter().map(member)).await?
                 }
             };
-            run_rounds(async |round| run_ours(&client, round).await).await
+            run_rounds(async |style, round| match style {
+                "tasks" => calls::run(&client, round).await,
+                way => ways::run_round(way, &client, round).await,
+            })
+            .await
         }
         "rslock" => {
             let manager = LockManager::new(urls.to_vec());
@@ -94,38 +68,19 @@ pub async fn serve(library: &str, urls: &[&str]) -> Result<()> {
                 manager: manager.clone(),
                 name,
             };
-            run_rounds(async |round| cycle::run(round, lock_named).await).await
+            run_rounds(async |_, round| cycle::run(round, lock_named).await).await
         }
-        "none" => run_rounds(async |round| cycle::run(round, |_| NoLock).await).await,
+        "none" => run_rounds(async |_, round| cycle::run(round, |_| NoLock).await).await,
         _ => Err(format!("no such library: {library}").into()),
     }
 }
 
-async fn run_ours(client: &Client, round: Round) -> Result<Tally> {
-    let (names, permits) = (0..round.names, round.object.capacity());
-    match round.object {
-        Object::Lock => cycle::run(round, |name| client.get_lock(name)).await,
-        Object::ReadWrite => cycle::run(round, |name| client.get_read_write_lock(name)).await,
-        Object::Semaphore => {
-            let named = |name| client.get_semaphore(name);
-            for name in names {
-                named(round.name(name)).try_set_permits(permits).await?;
-            }
-            cycle::run(round, named).await
-        }
-        Object::Permits => {
-            let named = |name| client.get_permit_expirable_semaphore(name);
-            for name in names {
-                named(round.name(name)).try_set_permits(permits).await?;
-            }
-            cycle::run(round, named).await
-        }
-    }
-}
-
-async fn run_rounds(run: impl AsyncFn(Round) -> Result<Tally>) -> Result<()> {
+/// `run` is given the contender's style.
+async fn run_rounds(run: impl AsyncFn(&str, Round) -> Result<Tally>) -> Result<()> {
     answer_requests(async |words| match words {
-        ["bench", "tasks", round @ ..] => Ok(run(Round::from_words(round)?).await?.to_line()),
+        ["bench", style, round @ ..] => {
+            Ok(run(style, Round::from_words(round)?).await?.into_line())
+        }
         _ => Err(format!("not a request: {words:?}").into()),
     })
     .await

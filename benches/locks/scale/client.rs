@@ -3,23 +3,19 @@
 use std::process::Command;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use ferrisson::{Client, LockGuard};
 use harness::peer::{PATIENCE, Peer};
-use rustix::time::{ClockId, clock_gettime};
 use tokio::task::JoinSet;
 
-use super::name;
-use crate::machine::proc_field;
+use super::{LONG_LEASE, name, usage};
 use crate::{Result, worker};
 
 /// The first argument of the process. The URL follows.
 pub const FLAG: &str = "--scale-client";
 /// How many tasks take or release the locks.
 const TASKS: usize = 64;
-/// Outlasts a measurement, and needs no renewal.
-const LEASE: Duration = Duration::from_secs(600);
 
 pub struct ClientProcess(Peer);
 
@@ -70,29 +66,37 @@ pub async fn serve(url: &str) -> Result<()> {
 impl State {
     async fn answer(&mut self, request: &str, numbers: &[usize]) -> Result<usize> {
         match (request, numbers) {
-            ("acquire", &[names]) => self.acquire(names, None).await,
-            ("lease", &[names]) => self.acquire(names, Some(LEASE)).await,
+            ("acquire", &[names, millis]) => {
+                self.acquire(names, None, Duration::from_millis(millis as u64))
+                    .await
+            }
+            ("lease", &[names]) => self.acquire(names, Some(LONG_LEASE), PATIENCE).await,
             ("release", []) => self.release().await,
             ("held", []) => Ok(self.guards.iter().flatten().filter(|g| g.is_held()).count()),
             ("wait", &[tasks, names]) => Ok(self.start_waiters(tasks, names)),
             ("waiting", []) => Ok(self.waiting.load(SeqCst)),
             ("finish", []) => count_successes(&mut self.waiters).await,
-            ("resident-bytes", []) => memory("VmRSS"),
-            ("peak-bytes", []) => memory("VmHWM"),
-            ("cpu-micros", []) => {
-                let time = Duration::try_from(clock_gettime(ClockId::ProcessCPUTime))?;
-                Ok(time.as_micros() as usize)
-            }
+            ("resident-bytes", []) => usage::resident_bytes(),
+            ("peak-bytes", []) => usage::peak_bytes(),
+            ("cpu-micros", []) => Ok(usage::cpu_time()?.as_micros() as usize),
             _ => Err(format!("not a request: {request} {numbers:?}").into()),
         }
     }
 
-    async fn acquire(&mut self, names: usize, lease: Option<Duration>) -> Result<usize> {
+    /// Returns how many it got within `limit`.
+    async fn acquire(
+        &mut self,
+        names: usize,
+        lease: Option<Duration>,
+        limit: Duration,
+    ) -> Result<usize> {
+        let began = Instant::now();
         let mut tasks = JoinSet::<ferrisson::Result<_>>::new();
         for task in 0..TASKS {
             let (client, numbers) = (self.client.clone(), (task..names).step_by(TASKS));
             tasks.spawn(async move {
                 let mut guards = Vec::with_capacity(numbers.len());
+                let numbers = numbers.take_while(|_| began.elapsed() < limit);
                 for lock in numbers.map(|number| client.get_lock(name(number))) {
                     guards.push(match lease {
                         Some(lease) => lock.acquire_with_lease(lease).await?,
@@ -105,7 +109,7 @@ impl State {
         for guards in tasks.join_all().await {
             self.guards.push(guards?);
         }
-        Ok(names)
+        Ok(self.guards.iter().map(Vec::len).sum())
     }
 
     async fn release(&mut self) -> Result<usize> {
@@ -141,9 +145,4 @@ async fn count_successes(tasks: &mut JoinSet<ferrisson::Result<()>>) -> Result<u
         outcome??;
     }
     Ok(count)
-}
-
-fn memory(field: &str) -> Result<usize> {
-    let size = proc_field("/proc/self/status", field)?;
-    Ok(size.trim_end_matches(" kB").parse::<usize>()? * 1024)
 }

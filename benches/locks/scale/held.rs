@@ -1,8 +1,13 @@
 //! One client keeps many locks, renewed by its watchdog.
+//!
+//! Bytes a lock are the growth of the process's resident memory since just before the first, so they include what
+//! the allocator wastes and what renewals need. The benchmark keeps no name and no handle: only the guards, in vectors
+//! of the exact size. Those are the caller's memory, so the peak is also given without them.
 
 use std::thread;
 use std::time::{Duration, Instant};
 
+use ferrisson::LockGuard;
 use harness::redis_server::RedisServer;
 use serde_json::{Value, json};
 
@@ -13,21 +18,30 @@ use crate::Result;
 use crate::options::Options;
 use crate::results::millis;
 
-/// Each size has a server and a client of its own. They acquire one after another, and then hold side by side.
+/// Under the time for which a process may take to reply.
+const ACQUIRE_LIMIT: Duration = Duration::from_secs(40);
+
+/// Each size has a server and a client of its own, and the machine to itself.
 pub fn run(options: &Options) -> Result<Value> {
-    let holders = options.held.iter().map(|&locks| Holder::acquire(locks));
-    let mut holders = holders.collect::<Result<Vec<_>>>()?;
-    let marks = holders.iter_mut().map(Holder::mark);
-    let marks = marks.collect::<Result<Vec<_>>>()?;
-    eprintln!("Holding for {:?}", options.hold);
-    thread::sleep(options.hold);
-    let reports = holders.into_iter().zip(marks);
-    reports.map(|(holder, mark)| holder.report(mark)).collect()
+    let hold = |&locks: &usize| {
+        let Some(mut holder) = Holder::acquire(locks)? else {
+            println!("\n{locks} locks: over the limit of {ACQUIRE_LIMIT:?} to acquire them");
+            return Ok(json!({ "locks": locks, "over_the_limit": format!("{ACQUIRE_LIMIT:?}") }));
+        };
+        let mark = holder.mark()?;
+        eprintln!("Holding for {:?}", options.hold);
+        thread::sleep(options.hold);
+        holder.report(mark)
+    };
+    options.held.iter().map(hold).collect()
 }
 
 /// Fails if `run` has reported a loss.
 pub fn check(reports: &Value) -> Result<()> {
-    let kept_all = |report: &Value| report["lost"] == json!({ "by_guards": 0, "by_keys": 0 });
+    let kept_all = |report: &Value| {
+        let lost = report.get("lost");
+        lost.is_none_or(|lost| *lost == json!({ "by_guards": 0, "by_keys": 0 }))
+    };
     match reports.as_array() {
         Some(reports) if reports.iter().all(kept_all) => Ok(()),
         _ => Err("a client lost locks that it held".into()),
@@ -50,20 +64,23 @@ struct Mark {
 }
 
 impl Holder {
-    fn acquire(locks: usize) -> Result<Self> {
+    /// `None` if that is over the limit.
+    fn acquire(locks: usize) -> Result<Option<Self>> {
         let server = RedisServer::try_start(&[])?;
         let mut client = ClientProcess::start(&server.url())?;
         let bytes_before = client.ask("resident-bytes", &[])?;
         let began = Instant::now();
-        client.ask("acquire", &[locks])?;
-        Ok(Self {
+        if client.ask("acquire", &[locks, ACQUIRE_LIMIT.as_millis() as usize])? < locks {
+            return Ok(None);
+        }
+        Ok(Some(Self {
             time_to_acquire: began.elapsed(),
             bytes_acquired: client.ask("resident-bytes", &[])?,
             bytes_before,
             client,
             server,
             locks,
-        })
+        }))
     }
 
     fn mark(&mut self) -> Result<Mark> {
@@ -91,6 +108,8 @@ impl Holder {
             self.client.ask("peak-bytes", &[])?,
         ]
         .map(|bytes| bytes.saturating_sub(self.bytes_before) / locks);
+        let guard = size_of::<LockGuard>();
+        let without_guard = peak.saturating_sub(guard);
         let by_guards = locks - self.client.ask("held", &[])?;
         let by_keys = locks - self.keys_left()?;
         // All but the one that asks.
@@ -101,6 +120,7 @@ impl Holder {
             "\n{locks} locks, acquired in {time_to_acquire:.2?} and held for {held_for:.1?}
   lost            {by_guards} by the guards, {by_keys} by the server's keys
   bytes a lock    {acquired} once acquired, {at_end} at the end, {peak} at the peak
+                  {without_guard} at the peak without the {guard} of the guard, which the caller keeps
   connections     {connections}"
         );
         if passes >= 1.0 {
@@ -114,7 +134,12 @@ impl Holder {
             "acquire_ms": millis(time_to_acquire),
             "held_ms": millis(held_for),
             "lost": { "by_guards": by_guards, "by_keys": by_keys },
-            "bytes_a_lock": { "acquired": acquired, "at_end": at_end, "peak": peak },
+            "bytes_a_lock": {
+                "acquired": acquired,
+                "at_end": at_end,
+                "peak": peak,
+                "peak_without_guard": without_guard,
+            },
             "connections": connections,
             "renewal_pass": (passes >= 1.0).then_some(pass),
             "commands_while_held": traffic.0,

@@ -3,7 +3,7 @@ package ferrisson.peer;
 import java.util.concurrent.CompletionStage;
 import org.apache.curator.framework.recipes.locks.InterProcessMutex;
 
-/** The calls that the benchmark makes, whichever library answers them. */
+/** The calls that the benchmark makes, whichever library answers them: the two halves of a cycle. */
 interface BenchLock {
     void lock() throws InterruptedException;
 
@@ -19,7 +19,7 @@ interface BenchLock {
     }
 
     interface Library {
-        /** One task's handle. The objects are those of the benchmark's workload.rs. */
+        /** One task's handle. The objects are those of the benchmark's object.rs. */
         BenchLock open(String object, String name, int capacity);
     }
 

@@ -15,6 +15,7 @@ import java.util.concurrent.ExecutionException;
 import java.util.concurrent.ThreadLocalRandom;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.concurrent.locks.LockSupport;
+import java.util.stream.Collectors;
 import java.util.stream.LongStream;
 
 /** One round of the benchmark. The twin of its cycle.rs, with the request and the reply of its round.rs. */
@@ -110,9 +111,10 @@ final class BenchRound {
         StringBuilder reply = new StringBuilder();
         reply.append(tasks.stream().mapToLong(task -> task.cycles).sum());
         reply.append(' ').append(tasks.stream().mapToLong(task -> task.overlaps).sum());
-        for (Task task : tasks) {
-            task.latencyMicros.build().forEach(micros -> reply.append(' ').append(micros));
-        }
+        tasks.stream()
+                .flatMap(task -> task.latencyMicros.build().boxed())
+                .collect(Collectors.groupingBy(micros -> micros, Collectors.counting()))
+                .forEach((micros, count) -> reply.append(' ').append(micros).append(' ').append(count));
         return reply.toString();
     }
 

@@ -2,16 +2,26 @@ package ferrisson.peer;
 
 import static java.util.concurrent.TimeUnit.SECONDS;
 
+import java.time.Duration;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionStage;
 import org.redisson.api.RLock;
 import org.redisson.api.RPermitExpirableSemaphore;
+import org.redisson.api.RRateLimiter;
 import org.redisson.api.RReadWriteLock;
 import org.redisson.api.RSemaphore;
+import org.redisson.api.RateType;
 import org.redisson.api.RedissonClient;
+import org.redisson.client.codec.LongCodec;
+import org.redisson.client.codec.StringCodec;
 
-/** Redisson's objects in the benchmark. They get the same calls as ours do in its worker.rs. */
+/** Redisson's objects in the benchmark. They get the same calls as ours do in its calls.rs. */
 record RedissonBench(RedissonClient redisson) implements BenchLock.Library {
+    private static final long LEASE_SECONDS = 30;
+    private static final long WAIT_SECONDS = 3600;
+    private static final long RATE = 1_000_000;
+    private static final Duration RATE_INTERVAL = Duration.ofMillis(100);
+
     /** Connects to all the servers before it returns. */
     static BenchCommands onRedLock(String[] urls) {
         RedLockCommands redLocks = new RedLockCommands(Redissons::connect);
@@ -23,6 +33,11 @@ record RedissonBench(RedissonClient redisson) implements BenchLock.Library {
     public BenchLock open(String object, String name, int capacity) {
         return switch (object) {
             case "Lock" -> new OfLock(redisson.getLock(name), null);
+            case "LeasedLock" -> new OfLeasedLock(redisson.getLock(name));
+            case "LockedBucket" -> new BenchBuckets.Locked(
+                    new OfLock(redisson.getLock(name), null), redisson.getBucket(name + ":count", LongCodec.INSTANCE));
+            case "FairLock" -> new OfLock(redisson.getFairLock(name), null);
+            case "ReadLock" -> new OfLock(redisson.getReadWriteLock(name).readLock(), null);
             case "ReadWrite" -> {
                 RReadWriteLock lock = redisson.getReadWriteLock(name);
                 yield new OfLock(lock.writeLock(), new OfLock(lock.readLock(), null));
@@ -37,13 +52,19 @@ record RedissonBench(RedissonClient redisson) implements BenchLock.Library {
                 semaphore.trySetPermits(capacity);
                 yield new OfPermits(semaphore);
             }
+            case "RateLimiter" -> {
+                RRateLimiter limiter = redisson.getRateLimiter(name);
+                limiter.trySetRate(RateType.OVERALL, RATE, RATE_INTERVAL);
+                yield new OfRateLimiter(limiter);
+            }
+            case "Bucket" -> new BenchBuckets.SetAndGet(redisson.getBucket(name, StringCodec.INSTANCE));
             default -> throw Commands.unknown(object);
         };
     }
 
     /** Only a write lock has {@code readers}. */
     private static class OfLock implements BenchLock {
-        private final RLock target;
+        protected final RLock target;
         private final BenchLock readers;
 
         OfLock(RLock target, BenchLock readers) {
@@ -52,7 +73,7 @@ record RedissonBench(RedissonClient redisson) implements BenchLock.Library {
         }
 
         @Override
-        public void lock() {
+        public void lock() throws InterruptedException {
             target.lock();
         }
 
@@ -74,6 +95,29 @@ record RedissonBench(RedissonClient redisson) implements BenchLock.Library {
         @Override
         public BenchLock readSide() {
             return readers == null ? this : readers;
+        }
+    }
+
+    private static final class OfLeasedLock extends OfLock {
+        OfLeasedLock(RLock target) {
+            super(target, null);
+        }
+
+        @Override
+        public void lock() throws InterruptedException {
+            expectGrant(target.tryLock(WAIT_SECONDS, LEASE_SECONDS, SECONDS));
+        }
+
+        @Override
+        public CompletionStage<Void> lockAsync(long owner) {
+            return target.tryLockAsync(WAIT_SECONDS, LEASE_SECONDS, SECONDS, owner)
+                    .thenAccept(OfLeasedLock::expectGrant);
+        }
+
+        private static void expectGrant(boolean granted) {
+            if (!granted) {
+                throw new IllegalStateException("the lock stayed busy");
+            }
         }
     }
 
@@ -114,9 +158,27 @@ record RedissonBench(RedissonClient redisson) implements BenchLock.Library {
         }
     }
 
-    private static final class OfPermits implements BenchLock {
-        private static final long LEASE_SECONDS = 30;
+    private record OfRateLimiter(RRateLimiter target) implements BenchLock {
+        @Override
+        public void lock() {
+            target.acquire();
+        }
 
+        @Override
+        public void unlock() {}
+
+        @Override
+        public CompletionStage<Void> lockAsync(long owner) {
+            return target.acquireAsync();
+        }
+
+        @Override
+        public CompletionStage<Void> unlockAsync(long owner) {
+            return CompletableFuture.completedStage(null);
+        }
+    }
+
+    private static final class OfPermits implements BenchLock {
         private final RPermitExpirableSemaphore target;
         private String id;
 

@@ -33,6 +33,7 @@ final class RedissonObjects {
         objects.put("counter", new CounterCommands(redisson, locks));
         objects.put("thread", new ThreadCommands(objects));
         objects.put("bench", new BenchCommands(new RedissonBench(redisson)));
+        objects.put("benchAt", new BenchAtCommands());
         return objects;
     }
 

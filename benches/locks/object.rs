@@ -1,0 +1,54 @@
+//! What the tasks of a workload use. `RedissonBench.java` knows each by its name.
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Object {
+    Lock,
+    /// The lock, taken with a limit on the wait and with a lease.
+    LeasedLock,
+    /// The lock, whose holder reads a number from a bucket and writes the next.
+    LockedBucket,
+    FairLock,
+    /// The read side of a read/write lock that nobody writes.
+    ReadLock,
+    /// Every tenth cycle of a task writes, and the others read.
+    ReadWrite,
+    Semaphore,
+    /// The semaphore whose permits expire.
+    Permits,
+    /// A cycle takes one permit, of more than anyone can use.
+    RateLimiter,
+    /// A cycle sets a short text, and gets it.
+    Bucket,
+}
+
+impl Object {
+    pub const ALL: [Self; 10] = [
+        Self::Lock,
+        Self::LeasedLock,
+        Self::LockedBucket,
+        Self::FairLock,
+        Self::ReadLock,
+        Self::ReadWrite,
+        Self::Semaphore,
+        Self::Permits,
+        Self::RateLimiter,
+        Self::Bucket,
+    ];
+
+    /// More than there are tasks.
+    const EVERYONE: u32 = 1 << 20;
+
+    /// How many may be inside at once, if none of them writes.
+    pub fn capacity(self) -> u32 {
+        match self {
+            Self::Lock | Self::LeasedLock | Self::LockedBucket | Self::FairLock => 1,
+            Self::Semaphore | Self::Permits => 8,
+            Self::ReadLock | Self::ReadWrite | Self::RateLimiter | Self::Bucket => Self::EVERYONE,
+        }
+    }
+
+    /// Whether it ever keeps a task out, so that there is something to check.
+    pub fn excludes(self) -> bool {
+        self == Self::ReadWrite || self.capacity() < Self::EVERYONE
+    }
+}
