@@ -89,7 +89,7 @@ pub const CASES: &[Case] = &[
     },
     Case {
         key: "big-permits",
-        title: "the same, with expirable permits",
+        title: "a waiter for all 8 expirable permits, among n tasks that take one",
         size: 16,
         run: |trial| Box::pin(permits::big_among_small(trial, Expirable)),
     },
@@ -101,7 +101,7 @@ pub const CASES: &[Case] = &[
     },
     Case {
         key: "small-permits",
-        title: "the same, with expirable permits",
+        title: "n waiters for one expirable permit, behind a waiter for more than exist",
         size: 100,
         run: |trial| Box::pin(permits::small_behind_big(trial, Expirable)),
     },

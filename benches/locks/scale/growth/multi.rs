@@ -12,6 +12,8 @@ use crate::results::millis;
 use crate::scale::name;
 
 const WAIT: Duration = Duration::from_millis(50);
+/// Makes a queue take a time that does not depend on the machine, and a long one outlast a multi-lock's brief waits.
+const HOLD: Duration = Duration::from_millis(2);
 
 /// Takes them while all are free. Then one is busy, and a limited wait should end on time.
 pub async fn many_members(trial: Trial) -> Result<Figures> {
@@ -35,7 +37,7 @@ pub async fn over_busy_locks(saturating: Client, trial: Trial) -> Result<Figures
         let lock = saturating.get_lock(name(task % 2));
         async move {
             loop {
-                lock.around(false, tokio::task::yield_now()).await?;
+                lock.around(false, tokio::time::sleep(HOLD)).await?;
             }
         }
     };
