@@ -9,7 +9,7 @@ use tokio::time::sleep;
 
 use super::Figures;
 use super::process::freeze_server;
-use super::trial::{Tasks, Trial, finish, start, timed};
+use super::trial::{Trial, expect_running, finish, start, timed};
 use crate::Result;
 use crate::load::Lock;
 use crate::results::millis;
@@ -17,6 +17,7 @@ use crate::scale::{LONG_LEASE, name};
 
 /// Time for the waiters to reach the server.
 const SETTLING: Duration = Duration::from_secs(2);
+const SHORT_WAIT: Duration = Duration::from_millis(500);
 
 pub fn fair_lock(client: &Client) -> RLock {
     client.get_fair_lock(name(0))
@@ -28,7 +29,11 @@ pub fn write_lock(client: &Client) -> RLock {
 
 pub async fn serve_all(trial: Trial) -> Result<Figures> {
     let held = trial.rival.get_lock(name(0)).acquire().await?;
-    let (waiters, queue_ms) = timed(start_waiters(trial.n, trial.client.get_lock(name(0)))).await?;
+    let wait = |_| {
+        let lock = trial.client.get_lock(name(0));
+        async move { lock.around(false, async {}).await }
+    };
+    let (waiters, queue_ms) = timed(start(trial.n, wait)).await?;
     held.unlock().await?;
     let ((), serve_ms) = timed(finish(waiters)).await?;
     Ok(vec![("queue_ms", queue_ms), ("serve_ms", serve_ms)])
@@ -44,14 +49,9 @@ pub async fn time_out_together(trial: Trial) -> Result<Figures> {
     let wait = |_| {
         let (lock, errors) = (lock.clone(), errors.clone());
         async move {
-            match lock
-                .try_lock_for(deadline.saturating_duration_since(Instant::now()))
-                .await
-            {
-                Ok(true) => return Err("a waiter got a lock that was held".into()),
-                // The waiters may swamp the server. That is a cost to report.
-                Err(Error::Unavailable { .. }) => _ = errors.fetch_add(1, Relaxed),
-                other => _ = other?,
+            let wait = deadline.saturating_duration_since(Instant::now());
+            if !is_refused(lock.try_lock_for(wait).await)? {
+                errors.fetch_add(1, Relaxed);
             }
             Ok(())
         }
@@ -67,24 +67,36 @@ pub async fn time_out_together(trial: Trial) -> Result<Figures> {
     ])
 }
 
+/// Half of the waiters stay. The others give up and ask again, and each time may leave a place to be given back.
 /// The figure that matters is the peak of memory, which every case reports.
 pub async fn outage(trial: Trial, lock_of: fn(&Client) -> RLock) -> Result<Figures> {
     let _held = lock_of(&trial.rival).acquire_with_lease(LONG_LEASE).await?;
-    let mut waiters = start_waiters(trial.n, lock_of(&trial.client)).await?;
+    let (lock, calls) = (lock_of(&trial.client), Arc::new(AtomicUsize::new(0)));
+    let ask = |task: usize| {
+        let (lock, calls) = (lock.clone(), calls.clone());
+        let wait = [Duration::MAX, SHORT_WAIT][task % 2];
+        async move {
+            loop {
+                calls.fetch_add(1, Relaxed);
+                is_refused(lock.try_lock_for(wait).await)?;
+            }
+        }
+    };
+    let waiters = start(trial.n, ask).await?;
     let settling = SETTLING.min(trial.stay / 2);
     sleep(settling).await;
     freeze_server(trial.stay).await;
     sleep(settling).await;
-    let gave_up = std::iter::from_fn(|| waiters.try_join_next()).count();
-    waiters.detach_all();
-    Ok(vec![("gave_up", gave_up as f64)])
+    expect_running(waiters)?;
+    Ok(vec![("calls", calls.load(Relaxed) as f64)])
 }
 
-/// Each unlocks as soon as it has the lock.
-async fn start_waiters(count: usize, lock: RLock) -> Result<Tasks> {
-    let wait = |_| {
-        let lock = lock.clone();
-        async move { lock.around(false, async {}).await }
-    };
-    start(count, wait).await
+/// Of a call for a lock that is held. False if the server was away or swamped.
+fn is_refused(outcome: ferrisson::Result<bool>) -> Result<bool> {
+    match outcome {
+        Ok(false) => Ok(true),
+        Err(Error::Unavailable { .. }) => Ok(false),
+        Ok(true) => Err("a waiter got a lock that was held".into()),
+        Err(error) => Err(error.into()),
+    }
 }

@@ -58,18 +58,20 @@ pub async fn timed<T, E>(
 }
 
 /// The longest wait for a guard, in milliseconds, while `others` run without end.
-pub async fn longest_wait<G>(
-    mut others: Tasks,
-    acquire: impl AsyncFn() -> Result<G>,
-) -> Result<f64> {
+pub async fn longest_wait<G>(others: Tasks, acquire: impl AsyncFn() -> Result<G>) -> Result<f64> {
     let mut longest = 0.0;
     for _ in 0..GRANTS {
         tokio::time::sleep(BETWEEN_GRANTS).await;
         longest = timed(acquire()).await?.1.max(longest);
     }
     // A grant proves nothing if the others have given up.
-    if let Some(outcome) = others.try_join_next() {
-        outcome??;
-    }
+    expect_running(others)?;
     Ok(longest)
+}
+
+/// For tasks that end only if they fail. They are left to run, since to cancel them has a cost of its own.
+pub fn expect_running(mut tasks: Tasks) -> Result<()> {
+    let ended = tasks.try_join_next();
+    tasks.detach_all();
+    ended.unwrap_or(Ok(Ok(())))?
 }
