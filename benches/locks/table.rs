@@ -1,4 +1,4 @@
-//! Writes ferrisson's and Redisson's rates as a Markdown table: a row for each workload, three columns for each backend.
+//! A Markdown table of ferrisson's and Redisson's rates: a row for each workload, three columns for each backend.
 
 use crate::comparison::{Comparison, workloads_in};
 use crate::report::{self, thousands};

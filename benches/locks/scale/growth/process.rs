@@ -1,4 +1,4 @@
-//! Both ends of the process in which a case runs once. Its replies tell the benchmark what to do, and then how it ended.
+//! Both ends of the process in which a case runs once. It tells the benchmark what to do, and then how it ended.
 
 use std::process::Command;
 use std::thread;

@@ -5,7 +5,7 @@ import java.util.HashMap;
 import java.util.Map;
 import java.util.concurrent.ExecutionException;
 
-/** Runs a round of the benchmark on another Redis, whose URL is the first argument, so that one warm JVM serves both. */
+/** Runs a round on another Redis, whose URL is the first argument, so that one warm JVM serves both. */
 final class BenchAtCommands implements Commands {
     private final Map<String, BenchCommands> byUrl = new HashMap<>();
 
