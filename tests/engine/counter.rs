@@ -124,9 +124,13 @@ impl Counter {
         })
     }
 
+    /// Until something happens.
     fn sleep(&mut self) -> Vec<String> {
         self.now = self.alarm.unwrap();
-        self.event(|_, _| ())
+        match self.event(|_, _| ()) {
+            actions if actions.is_empty() => self.sleep(),
+            actions => actions,
+        }
     }
 }
 

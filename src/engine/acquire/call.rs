@@ -94,7 +94,7 @@ async fn try_once(
             Err(error) => return Some(Err(error)),
         };
     let outcome = wait.outcome(placement, &mut answered).await;
-    share.map(LevelHandle::detach);
+    share.into_iter().for_each(LevelHandle::detach);
     match outcome? {
         // In the queue it would be behind readers that wait for its own owner.
         Err(error) if under_write_hold && placement == Placement::Tried && error.may_pass() => {

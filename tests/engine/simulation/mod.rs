@@ -84,7 +84,7 @@ async fn play(seed: u64, is_logged: bool) -> Checker {
     let theme = Theme::draw(&mut random);
     theme.prepare(&clients[0].0).await.unwrap();
     world.network.lock().start_faults();
-    let actors = (0..random.usize(2..=4)).map(|number| {
+    let actors = (0..random.usize(2..=4) + usize::from(theme.is_hot)).map(|number| {
         let at = random.usize(..client_count);
         let actor = Actor::new(&world, (&clients[at].0, at), number, theme, random.fork());
         tokio::spawn(actor.run())
@@ -165,7 +165,7 @@ fn a_seed_replays_the_same_events() {
 
 #[test]
 fn locks_and_permits_often_pass_between_owners_with_no_grant() {
-    let reports = Vec::from_iter((0..500).map(|seed| run(seed, true)));
+    let reports = Vec::from_iter((0..1000).map(|seed| run(seed, true)));
     for subject in ["Lock", "Semaphore"] {
         let asks = format!("asks for {subject} ");
         let is_about_it = |it: &&Report| it.events.iter().any(|event| event.contains(&asks));

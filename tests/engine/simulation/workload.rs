@@ -60,7 +60,7 @@ pub(super) struct Theme {
     /// Most callers that have a lease have this one, so that the lock can pass between them locally.
     lease: Duration,
     /// Whether callers are quick, and so follow each other within one run.
-    is_hot: bool,
+    pub is_hot: bool,
 }
 
 impl Theme {
