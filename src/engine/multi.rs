@@ -148,6 +148,7 @@ impl MultiLock {
         loop {
             let missing = (from..levels.len()).filter(|&index| levels[index].is_none());
             let missing = Vec::from_iter(missing.take(AT_ONCE));
+            from = missing.first().copied().unwrap_or(from);
             let (index, refusal) = match missing[..] {
                 [] => break,
                 [last] if last > first => (last, None),
@@ -160,9 +161,7 @@ impl MultiLock {
                     for (index, outcome) in missing.into_iter().zip(outcomes) {
                         match outcome {
                             Err(error) if !error.may_pass() => return Err(error),
-                            Ok(Some(level)) if stop.is_none() => {
-                                (from, levels[index]) = (index, Some(level))
-                            }
+                            Ok(Some(level)) => levels[index] = Some(level),
                             outcome => drop(stop.get_or_insert((index, Some(outcome.err())))),
                         }
                     }
@@ -173,12 +172,13 @@ impl MultiLock {
             if let Some(outage) = refusal.filter(|_| index < first || patience().is_zero()) {
                 return Ok(Round::StoppedAt(index, outage));
             }
+            levels[index..].fill_with(|| None);
             let request = AcquireRequest {
                 goes_first: waits > 0,
                 ..requests[index].clone()
             };
             match obtain(&self.members[index].slot, &request, patience(), false).await {
-                Ok(Some(level)) => (from, levels[index]) = (index, Some(level)),
+                Ok(Some(level)) => levels[index] = Some(level),
                 Err(error) if !error.may_pass() => return Err(error),
                 // As the first it will have all the time to ride out an outage.
                 outcome => return Ok(Round::StoppedAt(index, outcome.err())),

@@ -83,6 +83,8 @@ async fn a_setting_overrides_the_finding(env: Env<Redis>) -> Outcome {
     let (client, tap) = env.tapped(|c| c.single_server(false)).await;
     for _ in 0..3 {
         drop(take_all(&client).await?);
+        // A release and the next attempt for one name may share a call.
+        eventually!(env.keys().is_empty());
     }
     assert_eq!(tap.largest_batch(), 1);
 

@@ -42,20 +42,43 @@ async fn a_release_wakes_as_many_waiters_as_it_serves(env: Env<Any>) -> Outcome 
     Ok(())
 }
 
-async fn a_modest_waiter_gets_in_when_the_one_before_it_leaves(env: Env<Any>) -> Outcome {
+async fn a_waiter_for_more_permits_than_exist_holds_up_no_other(env: Env<Any>) -> Outcome {
     let semaphore = semaphore(&env).await;
     semaphore.try_set_permits(3).await?;
-    let (mut greedy, mut modest) = (
-        Box::pin(semaphore.acquire(5)),
-        Box::pin(semaphore.acquire(1)),
-    );
+    let mut greedy = Box::pin(semaphore.acquire(5));
     for _ in 0..5 {
         assert!(stays_pending(&mut greedy).await);
-        semaphore.available_permits().await?;
+        soon(semaphore.acquire_guard(1)).await?.release().await?;
+        outlast(BRIEF).await;
     }
-    assert!(stays_pending(&mut modest).await);
     drop(greedy);
-    timeout(SLACK / 2, modest).await??;
+    assert!(semaphore.delete().await?);
+    Ok(())
+}
+
+async fn a_waiter_for_all_permits_gets_in_among_busy_small_ones(env: Env<Any>) -> Outcome {
+    let (semaphore, room) = (semaphore(&env).await, Room::for_at_most(3));
+    semaphore.try_set_permits(3).await?;
+    let (stop, stopped) = tokio::sync::watch::channel(false);
+    let visit = |number| {
+        let (semaphore, room, stopped) = (semaphore.clone(), room.clone(), stopped.clone());
+        task(async move {
+            while !*stopped.borrow() {
+                let _permit = semaphore.acquire_guard(1).await?;
+                room.visit(1).await;
+                tokio::time::sleep(TICK + TICK * number / 4).await;
+            }
+            Ok(())
+        })
+    };
+    let small = (0..8).map(visit).collect();
+    eventually!(semaphore.available_permits().await? == 0);
+    let everything = soon(semaphore.acquire_guard(3)).await?;
+    room.visit(3).await;
+    stop.send_replace(true);
+    everything.release().await?;
+    all(small).await?;
+    eventually!(semaphore.available_permits().await? == 3);
     assert!(semaphore.delete().await?);
     Ok(())
 }
@@ -109,7 +132,8 @@ async fn a_release_rides_out_an_outage(env: Env<Any>) -> Outcome {
 shared_tests! {
     Any;
     [Memory, Redis]:
-        a_modest_waiter_gets_in_when_the_one_before_it_leaves,
+        a_waiter_for_more_permits_than_exist_holds_up_no_other,
+        a_waiter_for_all_permits_gets_in_among_busy_small_ones,
         a_shutdown_waits_for_guards_and_fails_waiters,
         a_release_rides_out_an_outage;
     [Memory, Redis, Cluster]:

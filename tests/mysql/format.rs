@@ -73,7 +73,8 @@ async fn a_hand_over_changes_the_holder_and_keeps_the_gate(env: Env<Mysql>) -> O
     // A hand-over is made only early in a run, which a busy machine may miss.
     eventually!({
         let first = lock.acquire().await?;
-        let next = begun(lock.acquire()).await;
+        // With the same lease, the lock would pass with no request.
+        let next = begun(lock.acquire_with_lease(LONG)).await;
         first.unlock().await?;
         let second = next.await?;
         let (holder, gate, ..) = record(&env).await;

@@ -38,14 +38,69 @@ async fn waiters_do_not_poll_and_only_the_first_asks(env: Env<Redis>) -> Outcome
     all(waiters).await
 }
 
-async fn local_waiters_are_handed_the_lock_in_one_command_each(env: Env<Redis>) -> Outcome {
+async fn local_waiters_are_handed_the_lock_with_no_command(env: Env<Redis>) -> Outcome {
     let (client, tap) = env.tapped(usual).await;
-    let section = Section::default();
-    let busy = Churn::start(&client.get_lock(NAME), &section, 8);
-    eventually!(tap.count("pass") >= 50);
-    busy.stop().await?;
-    assert!(tap.count("EVALSHA") < section.visits() * 2);
+    let lock = client.get_lock(NAME);
+    // A hand-over is made only early in a run, which a busy machine may miss.
+    eventually!({
+        let first = lock.acquire().await?;
+        let next = begun(lock.acquire()).await;
+        let before = tap.count("EVALSHA");
+        first.unlock().await?;
+        let second = next.await?;
+        let is_silent = tap.count("EVALSHA") == before;
+        second.unlock().await?;
+        is_silent
+    });
     Ok(())
+}
+
+async fn fenced_and_fair_locks_are_handed_over_in_one_command_each(env: Env<Redis>) -> Outcome {
+    let (client, tap) = env.tapped(usual).await;
+    let locks = [client.get_fenced_lock("{a}"), client.get_fair_lock("{b}")];
+    for (lock, word) in locks.iter().zip(["pass", "hand_over"]) {
+        let (section, takes) = (Section::default(), tap.count("take"));
+        let busy = Churn::start(lock, &section, 8);
+        eventually!(tap.count(word) >= 50);
+        busy.stop().await?;
+        assert!(tap.count("take") - takes < section.visits());
+    }
+    Ok(())
+}
+
+async fn a_lease_that_was_handed_over_locally_lasts_its_own_term(env: Env<Redis>) -> Outcome {
+    let lock = env.lock(usual).await;
+    let first = lock.acquire_with_lease(LONG).await?;
+    let next = begun(lock.acquire_with_lease(LONG)).await;
+    outlast(TICK).await;
+    let passed = std::time::Instant::now();
+    first.unlock().await?;
+    let second = next.await?;
+    eventually!({
+        let left = Duration::from_millis(env.query(&["PTTL", NAME]));
+        assert!(left <= LONG);
+        left + passed.elapsed() + Duration::from_millis(2) >= LONG
+    });
+    Ok(second.unlock().await?)
+}
+
+async fn local_owners_stop_entering_a_lock_that_was_deleted(env: Env<Redis>) -> Outcome {
+    let (lock, entries) = (env.lock(usual).await, Section::default());
+    let busy = Churn::start(&lock, &entries, 8);
+    eventually!(entries.visits() > 20);
+    // In one step, and with no message.
+    let take_over = "redis.call('DEL', KEYS[1]) redis.call('HSET', KEYS[1], ARGV[1], 1)";
+    env.run(&["EVAL", take_over, "1", NAME, "0-0-0-0-0:1"]);
+    eventually!({
+        let before = entries.visits();
+        outlast(BRIEF).await;
+        entries.visits() == before
+    });
+    assert!(lock.force_unlock().await?);
+    match busy.stop().await {
+        Err(error) if !error.to_string().contains("was removed") => Err(error),
+        _ => Ok(()),
+    }
 }
 
 async fn hand_overs_do_not_starve_a_client_that_only_polls(env: Env<Redis>) -> Outcome {
@@ -132,7 +187,10 @@ on_redis!(
     a_lone_cycle_is_two_commands_and_no_subscription,
     a_zero_wait_is_one_attempt,
     waiters_do_not_poll_and_only_the_first_asks,
-    local_waiters_are_handed_the_lock_in_one_command_each,
+    local_waiters_are_handed_the_lock_with_no_command,
+    fenced_and_fair_locks_are_handed_over_in_one_command_each,
+    a_lease_that_was_handed_over_locally_lasts_its_own_term,
+    local_owners_stop_entering_a_lock_that_was_deleted,
     hand_overs_do_not_starve_a_client_that_only_polls,
     a_client_has_a_few_named_connections_until_it_stops,
     nothing_is_sent_after_shutdown,

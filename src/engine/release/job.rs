@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use crate::backend::{Claim, HoldId, Kind, Pass, Released};
+use crate::backend::{Claim, HoldId, Kind, Pass, Queue, Released};
 use crate::config::{SHORTEST, whole_millis};
 use crate::engine::acquire::attempt::conclude;
 use crate::engine::held::renewal::confirm;
@@ -88,7 +88,12 @@ pub(crate) fn release(slot: &Arc<LockSlot>, release: Release<Live>, successor: O
         slot,
     };
     match (successor, mode) {
-        (Some(successor), _) => slot.start(via, |slot| job(slot).hand_over(successor)),
+        (Some(successor), _) => {
+            // From this thread it could overtake the request that makes the successor's entry.
+            let is_listed = slot.table.rules.abilities.queue == Queue::Listed;
+            let via = if is_listed { Via::Background } else { via };
+            slot.start(via, |slot| job(slot).hand_over(successor));
+        }
         (None, ReleaseMode::CoolDown(delay)) => slot.start(via, |slot| job(slot).cool_down(delay)),
         (None, _) => slot.start(via, |slot| job(slot).free()),
     }
