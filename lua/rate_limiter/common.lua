@@ -32,6 +32,7 @@ local function open_window(settings, value, grants, own_value, own_grants)
     window.value, window.grants = own_value, own_grants
   end
   window.time = now()
+  window.score = whole(window.time)
   local edge = window.time - window.interval
   local stored = tonumber(call('GET', window.value)) or window.rate
   local left = stored + permits_in(call('ZRANGEBYSCORE', window.grants, '-inf', edge))

@@ -43,10 +43,29 @@ local function time_for_writers(room, waited)
   call('HDEL', room.readers, 'reserved')
 end
 
+-- Leases that are never unlocked would pile up while holds overlap. So new readers look at a few others, and go on
+-- while they find dead ones.
+local function remove_some_dead(room, rounds)
+  for _ = 1, rounds do
+    local sample, size = call('HRANDFIELD', room.lock, 5, 'WITHVALUES'), call('HLEN', room.lock)
+    for index = 1, #sample, 2 do
+      time_of_reader(room, sample[index], sample[index + 1])
+    end
+    if call('HLEN', room.lock) == size then
+      return
+    end
+  end
+end
+
 -- `writer` is the field of the caller's own write hold, or ''. `sleep` is the longest that the caller will
 -- sleep if it is refused, or 0 if it gives up.
 operations.take_read = with_keys({ 'writers', 'readers', 'hold' }, function(room, field, ttl, writer, waited, sleep)
-  local mode, blocked = mode_of(room), nil
+  if row.is_open and call('HEXISTS', room.lock, field) == 0 then
+    -- The reader before this one has found nobody in the way.
+    row.readers = row.readers + 1
+    return store_holds(room, field, 1, ttl)
+  end
+  local mode, blocked, is_open = mode_of(room), nil, false
   local repeated = mode and confirm_hold(room, field)
   if repeated then
     return repeated
@@ -54,6 +73,8 @@ operations.take_read = with_keys({ 'writers', 'readers', 'hold' }, function(room
     blocked = not on_field('HEXISTS', room.lock, writer) and call('PTTL', room.lock)
   elseif call('EXISTS', room.writers, room.readers) > 0 then
     blocked = time_for_writers(room, waited)
+  else
+    is_open = true
   end
   if blocked then
     if sleep ~= '0' then
@@ -62,16 +83,15 @@ operations.take_read = with_keys({ 'writers', 'readers', 'hold' }, function(room
     end
     return { 'refused', blocked }
   end
-  if mode == 'read' and redis.sha1hex(field):sub(1, 1) < '6' then
-    -- Leases that are never unlocked would pile up while holds overlap. Some readers look for a few.
-    local sample = call('HRANDFIELD', room.lock, 5, 'WITHVALUES')
-    for index = 1, #sample, 2 do
-      time_of_reader(room, sample[index], sample[index + 1])
-    end
-  end
   store_holds(room, field, 1, ttl)
   if not mode then
     call('HSET', room.lock, 'mode', 'read')
+  end
+  row.is_open, row.readers = is_open, (row.readers or 0) + 1
+  row.finish = function()
+    if mode ~= 'write' and row.readers > 2 or mode == 'read' and redis.sha1hex(field):sub(1, 1) < '6' then
+      remove_some_dead(room, row.readers)
+    end
   end
   return tonumber(ttl)
 end)
@@ -98,8 +118,11 @@ local function release_read(room, field)
   if call('HLEN', room.lock) == 1 then
     call('DEL', room.lock)
     publish(room.channel, '0')
-  elseif left >= call('PTTL', room.lock) - SLACK and call('HGET', room.lock, 'mode') == 'read' then
-    fit_and_wake(room)
+    row.finish = nil
+  elseif not row.finish and left >= call('PTTL', room.lock) - SLACK and call('HGET', room.lock, 'mode') == 'read' then
+    row.finish = function()
+      fit_and_wake(room)
+    end
   end
   return 0
 end

@@ -11,6 +11,10 @@
 local operations = {}
 local REFUSED = { 'refused', -1 }
 
+-- What an operation has found out that the next can use, if that is the same operation on the same key. It is emptied
+-- before any other. Whatever `row.finish` does is done then, once, and may fail.
+local row = {}
+
 local function now()
   return math.floor(microseconds() / 1000)
 end
@@ -26,8 +30,8 @@ local function reject(what)
   error({ foreign = what })
 end
 
-local function from_hex(text)
-  return (text:gsub('..', function(pair)
-    return string.char(tonumber(pair, 16))
-  end))
+-- For an id of 32 digits.
+local function from_hex(id)
+  local a, b, c, d = id:sub(1, 8), id:sub(9, 16), id:sub(17, 24), id:sub(25)
+  return struct.pack('>I4I4I4I4', tonumber(a, 16), tonumber(b, 16), tonumber(c, 16), tonumber(d, 16))
 end

@@ -10,10 +10,12 @@ use super::acquire::call::acquire;
 use super::lock_slot::{LevelHandle, Live, LockSlot};
 use super::meter;
 use super::release::call::{Levels, ReleaseOutcome};
+use super::release::job::note_release;
 use super::shutdown::EngineHandle;
 use super::slot::ChildKey;
 use super::state::lock::LockState;
 use super::state::lock_action::ReleaseMode;
+use super::state::step::Via;
 use super::state::waiter::AcquireRequest;
 use super::synchronizer::Synchronizer;
 use crate::backend::{Command, Kind, PermitId};
@@ -69,8 +71,9 @@ impl Permits {
 
     /// Releases a permit that this client does not keep, and says whether it was in use.
     pub async fn give_back(&self, permit: PermitId) -> Result<bool> {
-        (self.slot).update(|state, step| state.queue.permits_returned(step.now, 1));
-        Ok(self.send(Command::GiveBack(permit)).await? == [1])
+        let answer = self.send(Command::GiveBack(permit))?;
+        note_release(&self.slot, Via::Caller, 1);
+        Ok(answer.await? == [1])
     }
 
     /// Leaves a permit to the backend, and keeps no record of it.

@@ -218,9 +218,9 @@ impl<M: StateMachine> Slot<M> {
         } else {
             via
         };
-        let request = request(self.count_request(via));
+        let request = Box::pin(request(self.count_request(via)));
         match via {
-            Via::Caller => self.context().background.start(request),
+            Via::Caller => self.context().background.start_boxed(request),
             Via::Background => self.context().background.start_in_background(request),
         }
     }

@@ -40,7 +40,7 @@ impl<M: StateMachine> Synchronizer<M> {
     pub fn ask(&self, command: Command) -> BoxFuture<'_, Result<Vec<i64>>> {
         Box::pin(async move {
             limits::prepare_query(&self.slot).await?;
-            self.send(command).await
+            self.send(command)?.await
         })
     }
 
@@ -54,8 +54,8 @@ impl<M: StateMachine> Synchronizer<M> {
     }
 
     /// Like [`ask`](Self::ask), but allowed during a shutdown's grace, as an unlock is. A query is tried once. A change
-    /// is seen through whoever waits, under one request id.
-    pub async fn send(&self, command: Command) -> Result<Vec<i64>> {
+    /// is seen through whoever waits, under one request id. It has left when this returns.
+    pub fn send(&self, command: Command) -> Result<impl Future<Output = Result<Vec<i64>>>> {
         limits::check_object(&self.slot)?;
         let (caller, outcome) = oneshot::channel();
         self.slot.start(Via::Caller, move |slot| async move {
@@ -69,7 +69,7 @@ impl<M: StateMachine> Synchronizer<M> {
             slot.object().forget(request);
             let _ = caller.send(outcome.map_err(|failure| slot.error(&failure)));
         });
-        (outcome.await).unwrap_or_else(|_| Err(Error::closed(&self.slot)))
+        Ok(async { (outcome.await).unwrap_or_else(|_| Err(Error::closed(&self.slot))) })
     }
 }
 

@@ -5,6 +5,7 @@ use std::thread::ThreadId;
 use std::time::Duration;
 use std::{io, thread};
 
+use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
 use tokio::runtime::{Builder, Handle, Id};
 use tokio::sync::{SetOnce, oneshot};
@@ -141,6 +142,10 @@ impl BackgroundRuntime {
     /// Starts work that a caller waits for, at once and on this thread. It runs to its end whether or
     /// not that caller is polled again. It must not use timers other than [`BackgroundRuntime::pause`].
     pub fn start(&self, work: impl Future<Output = ()> + Send + 'static) {
+        self.start_boxed(Box::pin(work));
+    }
+
+    pub fn start_boxed(&self, work: BoxFuture<'static, ()>) {
         job::start(self.clone(), work);
     }
 

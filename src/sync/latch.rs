@@ -43,7 +43,7 @@ impl RCountDownLatch {
 
     /// `countDown()`: does nothing to an open latch.
     pub async fn count_down(&self) -> Result<()> {
-        self.0.send(Command::Add(-1)).await.map(drop)
+        self.0.send(Command::Add(-1))?.await.map(drop)
     }
 
     /// `getCount()`: zero if the latch is open.

@@ -63,7 +63,7 @@ impl RSemaphore {
     }
 
     /// `acquire(permits)`: waits until there are as many, and takes them all at once. A client serves its
-    /// waiters in order.
+    /// waiters in order, except that one for fewer permits may pass one that cannot be served yet.
     pub async fn acquire(&self, permits: u32) -> Result<()> {
         self.try_acquire(permits, Duration::MAX).await.map(drop)
     }

@@ -202,3 +202,20 @@ fn an_attempt_follows_a_release_in_the_background_at_once_until_the_run_is_over(
         assert_eq!(lock.lock('b'), expected);
     }
 }
+
+#[test]
+fn a_run_that_ends_behind_a_followed_release_ends_at_the_next() {
+    let mut lock = Driver::held_by('a', None);
+    lock.rules.abilities.keeps_order = true;
+    lock.now += ms(19);
+    lock.unlock('a');
+    lock.lock('b');
+    lock.now += ms(2);
+    lock.released(Some(1), false);
+    lock.grant();
+    lock.collect();
+    lock.unlock('b');
+    assert_eq!(lock.lock('c'), NOTHING);
+    lock.released(Some(1), false);
+    assert_eq!(lock.sleep(), (ms(5), vec!["take c".into()]));
+}

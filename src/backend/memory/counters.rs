@@ -7,7 +7,7 @@ use tokio::time::Instant;
 
 use super::store::{Records, StoreClient};
 use crate::backend::{
-    Attempt, Claim, Command, Grant, HoldId, Kind, Listener, Object, Released, Renewal, Reply, Watch,
+    Abilities, Attempt, Claim, Command, Grant, HoldId, Kind, Listener, Object, Released, Renewal, Reply, Watch,
 };
 
 pub(super) struct Counter {
@@ -66,6 +66,13 @@ impl Counter {
 }
 
 impl Object for Counter {
+    fn abilities(&self) -> Abilities {
+        Abilities {
+            keeps_order: true,
+            ..Abilities::LEAST
+        }
+    }
+
     fn take<'a>(&'a self, name: &'a str, claim: &'a Claim) -> Reply<'a, Attempt> {
         self.client.request(move |records, now| {
             let (free, wanted) = (records.free(name), i64::from(claim.permits));

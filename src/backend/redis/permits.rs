@@ -34,7 +34,10 @@ impl Permits {
 
 impl Object for Permits {
     fn abilities(&self) -> Abilities {
-        self.0.abilities(Queue::Local)
+        Abilities {
+            keeps_order: true,
+            ..self.0.abilities(Queue::Local)
+        }
     }
 
     fn take<'a>(&'a self, name: &'a str, claim: &'a Claim) -> Reply<'a, Attempt> {

@@ -32,7 +32,7 @@ impl Offered {
             return false;
         };
         let source = self.0.update(|state, _| state.collect(offer));
-        if let Some(Source::Attempt(_)) = source {
+        if let Some(Source::Attempt(..)) = source {
             self.0.object().forget(offer.id);
         }
         source.is_some()

@@ -77,9 +77,7 @@ pub(crate) fn undo(slot: &Arc<LockSlot>, id: HoldId, ttl: Duration) {
 
 pub(crate) fn release(slot: &Arc<LockSlot>, release: Release<Live>, successor: Option<Successor>) {
     let (via, mode) = (release.releaser.via(), release.releaser.mode);
-    if let Some(semaphore) = slot.parent().filter(|_| slot.kind() == Kind::Permits) {
-        semaphore.update(|state, step| state.queue.permits_returned(step.now, release.permits));
-    }
+    let permits = release.permits;
     let job = |slot: InFlight<_>| ReleaseJob {
         first_try: Some(slot.first_try()),
         began: slot.now(),
@@ -97,6 +95,17 @@ pub(crate) fn release(slot: &Arc<LockSlot>, release: Release<Live>, successor: O
         (None, ReleaseMode::CoolDown(delay)) => slot.start(via, |slot| job(slot).cool_down(delay)),
         (None, _) => slot.start(via, |slot| job(slot).free()),
     }
+    if let Some(semaphore) = slot.parent().filter(|_| slot.kind() == Kind::Permits && permits > 0) {
+        note_release(semaphore, via, permits);
+    }
+}
+
+/// Tells a semaphore's queue that a release of expirable permits has left.
+pub(crate) fn note_release(semaphore: &Arc<LockSlot>, via: Via, permits: u32) {
+    semaphore.update(|state, step| {
+        state.queue.permits_returned(step.now, permits);
+        state.queue.follow_release(step, via);
+    });
 }
 
 /// The end of one id in the backend.

@@ -15,6 +15,8 @@ pub(super) struct Attempts {
     under_way: SmallVec<[Sent; 1]>,
     /// Those that no attempt has followed yet.
     wake_ups: u16,
+    /// How many are still to come for releases that an attempt has followed already.
+    expected: u16,
     /// How many more attempts the latest grants justify.
     probes: u16,
     /// The fewest permits that have been refused since the last wake-up. A lock counts as one permit.
@@ -51,13 +53,25 @@ impl Attempts {
     }
 
     pub fn wake(&mut self) {
-        self.wake_ups = MOST_AT_ONCE.min(self.wake_ups + 1);
+        match self.expected.checked_sub(1) {
+            Some(fewer) => self.expected = fewer,
+            None => self.wake_ups = MOST_AT_ONCE.min(self.wake_ups + 1),
+        }
+        // An expected one may be another client's, so it too calls for one more attempt in the end.
         self.forget_refusals();
         (self.under_way.iter_mut()).for_each(|sent| sent.is_outdated = true);
     }
 
+    /// Takes a release that this client has just sent for its wake-up.
+    pub fn wake_ahead(&mut self) {
+        self.expected = MOST_AT_ONCE.min(self.expected + 1);
+        self.wake_ups = MOST_AT_ONCE.min(self.wake_ups + 1);
+        self.forget_refusals();
+    }
+
     /// Says whether there were any.
     pub fn take_wake_ups(&mut self) -> bool {
+        self.expected = 0;
         std::mem::take(&mut self.wake_ups) > 0
     }
 

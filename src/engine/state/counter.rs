@@ -35,8 +35,8 @@ pub(crate) struct Offer {
 /// Where the permits of an offer come from.
 #[derive(Clone, Copy)]
 pub(crate) enum Source {
-    /// With its TTL.
-    Attempt(Duration),
+    /// With its TTL and its permits.
+    Attempt(Duration, u32),
     Release(u32),
 }
 
@@ -85,7 +85,7 @@ impl<R> CounterState<R> {
                 until: until.min(step.offer_end()),
                 id,
             };
-            self.make_offer(step, waiter, offer, Source::Attempt(granted.claim.ttl));
+            self.make_offer(step, waiter, offer, Source::Attempt(granted.claim.ttl, granted.claim.permits));
         }
     }
 
@@ -111,7 +111,10 @@ impl<R> CounterState<R> {
 
     pub fn withdraw(&mut self, step: &mut CounterStep<'_, R>, offer: Offer) {
         match self.offers.remove(&offer) {
-            Some(Source::Attempt(ttl)) => self.queue.undo(step, offer.id, ttl),
+            Some(Source::Attempt(ttl, permits)) => {
+ self.queue.permits_returned(step.now, permits);
+ self.queue.undo(step, offer.id, ttl);
+ }
             Some(Source::Release(permits)) => {
                 let rest = self.release(step, permits);
                 step.actions.extend(rest.map(CounterAction::Return));

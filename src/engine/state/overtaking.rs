@@ -33,6 +33,8 @@ struct Passed {
     from: Instant,
     until: Option<Instant>,
     longest: Duration,
+    /// Whether this client has released any permits meanwhile. If it never does, a longer pause is of no use.
+    saw_release: bool,
 }
 
 impl Overtaking {
@@ -51,6 +53,7 @@ impl Overtaking {
                     from: now + PASSING,
                     until: None,
                     longest: FIRST_PAUSE,
+                    saw_release: false,
                 });
             }
         }
@@ -58,9 +61,12 @@ impl Overtaking {
 
     pub fn returned(&mut self, now: Instant, permits: u32) {
         self.in_use = self.in_use.saturating_sub(permits.into());
-        if let (0, Some(Passed { from, until, .. })) = (self.in_use, &mut self.passed) {
+        let Some(it) = &mut self.passed else { return };
+        it.saw_release = true;
+        if self.in_use == 0 {
             // As long again, for permits that were taken before the count began.
-            *until = until.map(|it| it.min(now + (now - *from).max(SHORTEST_PAUSE)));
+            let end = now + (now - it.from).max(SHORTEST_PAUSE);
+            it.until = it.until.map(|until| until.min(end));
         }
     }
 
@@ -68,7 +74,7 @@ impl Overtaking {
         if let Some(it) = &mut self.passed
             && it.until.take_if(|until| *until <= now).is_some()
         {
-            if std::mem::take(&mut self.in_use) > 0 {
+            if std::mem::take(&mut self.in_use) > 0 && it.saw_release {
                 it.longest = LONGEST_PAUSE.min(it.longest * 2);
             }
             it.from = now + (now - it.from).max(PASSING);

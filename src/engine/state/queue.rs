@@ -8,7 +8,7 @@ use tokio::time::Instant;
 use super::attempts::{Attempts, Sent};
 use super::overtaking::Overtaking;
 use super::step::{Rules, Step, Via};
-use super::turns::Turns;
+use super::turns::{FOR_LISTENERS, LONGEST_RUN, Turns};
 use super::waiter::{
     Granted, Patience, PendingTake, Placement, QueueAction, QueueSkipping, Recipient, Refusal,
     Ticket, Waiter,
@@ -41,6 +41,8 @@ pub(crate) struct WaitQueue<R> {
     releasing: u32,
     /// Whether an attempt may be sent right behind the only such release, without waiting for its reply.
     may_follow: bool,
+    /// Whether one was, since the latest release began.
+    has_followed: bool,
     /// The places of listed waiters that have left.
     abandoned: Vec<(Ticket, HoldId)>,
     /// When to ask again after a refusal, if no wake-up comes.
@@ -64,6 +66,7 @@ impl<R> Default for WaitQueue<R> {
             overtaking: None,
             releasing: 0,
             may_follow: false,
+            has_followed: false,
             abandoned: Vec::new(),
             next_try: None,
             failing_since: None,
@@ -227,6 +230,16 @@ impl<R> WaitQueue<R> {
         }
     }
 
+    /// A release of expirable permits has just left by this route. Mostly an attempt follows it at once, which saves
+    /// a round trip. In the rest of the time this client races with the others for the permits.
+    pub fn follow_release(&mut self, step: &mut Step<'_, impl Actions<R>>, via: Via) {
+        let period = step.rules.round_down(step.now, LONGEST_RUN + FOR_LISTENERS);
+        if step.rules.abilities.keeps_order && self.watching && step.now < period + LONGEST_RUN {
+            self.attempts.wake_ahead();
+            self.ask_if_due(step, via, false);
+        }
+    }
+
     pub fn begin_take<A>(&mut self, step: &Step<'_, A>, ticket: Ticket) -> Option<PendingTake<R>> {
         let waiter = self.waiters.get(ticket)?;
         waiter.listed |= step.rules.abilities.queue == Queue::Listed;
@@ -295,7 +308,7 @@ impl<R> WaitQueue<R> {
                 // The grant has taken its entry away.
                 (self.abandoned).retain(|entry| Some(entry.0) != sent.map(|it| it.ticket));
                 match (rules.kind, rules.abilities.queue) {
-                    (kind, _) if kind.is_semaphore() => self.permits_taken(step.now, claim.permits),
+                    (kind, _) if kind.is_semaphore() && waiter.is_some() => self.permits_taken(step.now, claim.permits),
                     // Each new waiter's subscription is a wake-up, which says nothing about this hold.
                     (Kind::Fair, _) => drop(self.attempts.take_wake_ups()),
                     (kind, _) if !kind.is_shared() => self.turns.granted(step.now),
@@ -316,10 +329,9 @@ impl<R> WaitQueue<R> {
                 let waiter = self.waiter_after(step, sent, take.recipient, false);
                 refuse(step, waiter, Refusal::Busy);
                 if let Some(sent) = sent {
-                    self.attempts.refused(sent, claim.permits);
                     // A lock that expires sends no message, and one that never expires may still be deleted.
                     let sleep = left.min(rules.timing.longest_sleep()) + Duration::from_millis(1);
-                    self.next_try = Some(step.now + sleep);
+                    self.refused(sent, claim.permits, step.now + sleep);
                     self.turns.refused();
                 }
                 return None;
@@ -336,8 +348,8 @@ impl<R> WaitQueue<R> {
             self.undo(step, claim.id, claim.ttl);
         }
         if let Some(sent) = sent.filter(|_| failure.is_transient()) {
-            self.attempts.refused(sent, 0);
-            self.ride_out_outage(step, take.asked, &failure);
+            let retry = self.ride_out_outage(step, take.asked, &failure);
+            self.refused(sent, 0, retry);
             if step.now - take.asked >= claim.ttl / 2 {
                 let waiter = self.give_way(step, sent.ticket);
                 refuse(step, waiter, Refusal::StartOver);
@@ -347,25 +359,31 @@ impl<R> WaitQueue<R> {
         None
     }
 
-    /// An attempt that began at `asked` has failed in a way that may pass. It stands for all waiters.
+    fn refused(&mut self, sent: Sent, permits: u32, next_try: Instant) {
+        let earlier = (self.next_try).filter(|_| self.attempts.hopeless_from() < u64::MAX);
+        self.next_try = Some(earlier.map_or(next_try, |it| it.min(next_try)));
+        self.attempts.refused(sent, permits);
+    }
+
+    /// An attempt that began at `asked` has failed in a way that may pass. It stands for all waiters. Returns when to try again.
     fn ride_out_outage(
         &mut self,
         step: &mut Step<'_, impl Actions<R>>,
         asked: Instant,
         failure: &Failure,
-    ) {
+    ) -> Instant {
         let (now, since) = (step.now, *self.failing_since.get_or_insert(asked));
         let (limit, retry) = (
             since + step.rules.timing.outage_timeout,
             now + backoff(now - since),
         );
-        self.next_try = Some(if now < limit { retry.min(limit) } else { retry });
         if limit <= now {
             self.refuse_where(step, |waiter| {
                 let is_overdue = matches!(waiter.patience, Patience::Untimed(end) if end <= now);
                 is_overdue.then(|| Refusal::Failed(failure.clone()))
             });
         }
+        if now < limit { retry.min(limit) } else { retry }
     }
 
     /// A lease that is too short for the backend's delay would hold up the whole queue. So its waiter leaves if
@@ -399,7 +417,8 @@ impl<R> WaitQueue<R> {
     }
 
     pub fn release_begun(&mut self) {
-        (self.releasing, self.may_follow) = (self.releasing + 1, false);
+        self.releasing += 1;
+        (self.may_follow, self.has_followed) = (false, false);
     }
 
     /// The release that has just begun goes through the background, in order with what follows it there. So the
@@ -415,6 +434,10 @@ impl<R> WaitQueue<R> {
 
     /// This client has freed the lock, and so many clients heard of it.
     pub fn released(&mut self, now: Instant, listeners: usize) {
+        // An attempt that has followed the release continues the run. The next release ends it.
+        if self.has_followed {
+            return;
+        }
         let rivals = listeners.saturating_sub(self.watching.into());
         self.turns.released(now, rivals, !self.waiters.is_empty());
     }
@@ -471,6 +494,7 @@ impl<R> WaitQueue<R> {
             && let Some(ticket) = self.next_below(step.rules, self.attempts.hopeless_from())
             && let Some(take) = self.begin_take(step, ticket)
         {
+            self.has_followed |= follows;
             step.push(QueueAction::Take(via, take));
         }
     }

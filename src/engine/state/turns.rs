@@ -13,7 +13,7 @@ const LONGEST_QUIET_RUN: Duration = Duration::from_millis(40);
 /// How many grants may come with no time between them. It bounds a run under a paused clock.
 const MOST_GRANTS: u32 = 2000;
 /// Long enough for another client to hear of the release and ask.
-const FOR_LISTENERS: Duration = Duration::from_millis(5);
+pub(super) const FOR_LISTENERS: Duration = Duration::from_millis(5);
 /// A gap for clients that poll, which cannot be counted.
 const FOR_POLLERS: Duration = Duration::from_millis(1);
 
@@ -89,7 +89,7 @@ impl Turns {
         } else if run_is_over && local_waiters {
             self.not_before = Some(now + FOR_POLLERS);
         }
-        if run_is_over || rivals == 0 && !local_waiters {
+        if run_is_over || rivals == 0 {
             self.run = None;
         }
     }
