@@ -18,6 +18,10 @@ impl HoldId {
         static NEXT: AtomicU64 = AtomicU64::new(1);
         Self(NEXT.fetch_add(1, Ordering::Relaxed))
     }
+
+    pub fn number(self) -> i64 {
+        self.0 as i64
+    }
 }
 
 impl fmt::Display for HoldId {

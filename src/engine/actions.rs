@@ -22,7 +22,11 @@ impl StateMachine for LockState<Live> {
     type Reply = WaiterReply<LevelHandle>;
 
     fn queue(&mut self) -> &mut WaitQueue<Self::Reply> {
-        &mut self.queue
+        LockState::queue(self)
+    }
+
+    fn is_watching(&self) -> bool {
+        LockState::is_watching(self)
     }
 
     fn before(&mut self, step: &mut LockStep<'_, Live>) {

@@ -21,15 +21,16 @@ pub(crate) enum Live {}
 impl Attachments for Live {
     type Waiter = WaiterReply<LevelHandle>;
     type Releaser = oneshot::Sender<Result<()>>;
-    type Receipt = HoldSignals;
+    /// Most holds need none.
+    type Receipt = OnceLock<Box<HoldSignals>>;
     type Hold = Option<Timed>;
 }
 
 #[derive(Default)]
 pub(crate) struct HoldSignals {
     pub loss_noticed: Notify,
-    /// Held while the re-entry count is written, so that counts arrive in order. Most holds need none.
-    pub counting: OnceLock<Box<Mutex<()>>>,
+    /// Held while the re-entry count is written, so that counts arrive in order.
+    pub counting: Mutex<()>,
 }
 
 impl LockSlot {
@@ -57,6 +58,10 @@ impl HoldRef {
     pub fn new(slot: &Arc<LockSlot>, receipt: Arc<Receipt<Live>>) -> Self {
         let slot = slot.clone();
         Self { slot, receipt }
+    }
+
+    pub(super) fn signals(&self) -> &HoldSignals {
+        self.receipt.attached.get_or_init(Box::default)
     }
 }
 

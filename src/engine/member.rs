@@ -94,9 +94,9 @@ impl Member {
                     if let Some(id) = id {
                         state.lose(step, id, LossReason::Removed);
                     }
-                    state.lost_holds.forget_levels_of(caller.owner);
+                    state.lost_holds().forget_levels_of(caller.owner);
                     scopes::inform(&slot, state, &caller);
-                    state.queue.wake(step.now);
+                    state.queue().wake(step.now);
                 });
             }
             Ok(forced)

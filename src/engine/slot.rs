@@ -31,6 +31,8 @@ pub(crate) trait StateMachine: Default + Send + 'static {
     type Reply;
 
     fn queue(&mut self) -> &mut WaitQueue<Self::Reply>;
+    /// Whether the client should be subscribed to releases.
+    fn is_watching(&self) -> bool;
     /// Runs before every event.
     fn before(&mut self, step: &mut Step<'_, Self::Action>);
     /// Runs after every event. Returns when to run again if no other comes.
@@ -172,7 +174,7 @@ impl<M: StateMachine> Slot<M> {
         let must_reschedule = next != alarm || context.background.is_borrowed();
         let timer_call =
             must_reschedule.then(|| context.timers.reschedule(&mut inner.alarm, next, self));
-        let watching = inner.state.queue().watching;
+        let watching = inner.state.is_watching();
         if watching != inner.watch.is_some() {
             inner.watch = watching.then(|| self.object().watch(&self.key, self.listener()));
         }

@@ -117,6 +117,7 @@ impl TimerTask {
             Some(first) => Err(first.key().0),
             None => Err(now + self.timers.idle_sleep),
         };
+        let next = next.map_err(|time| now + self.timers.background.next_sleep(time));
         if let Some(task) = schedule.tasks.iter_mut().find(|it| it.0 == self.runtime) {
             task.1 = next.as_ref().err().copied();
         }

@@ -136,7 +136,7 @@ impl Driver {
     /// Returns for whom it is.
     fn keep(&mut self, take: PendingTake<char>) -> char {
         let letter = match &take.recipient {
-            Recipient::Queued(ticket) => self.state.queue.waiter(*ticket).unwrap().reply,
+            Recipient::Queued(ticket) => self.state.queue().waiter(*ticket).unwrap().reply,
             Recipient::Unqueued(waiter) => waiter.reply,
         };
         self.takes.push_back(take);
@@ -170,7 +170,7 @@ impl Driver {
 
     pub fn request_of(&mut self, letter: char) -> &mut AcquireRequest {
         let ticket = self.ticket(letter);
-        &mut self.state.queue.waiter(ticket).unwrap().request
+        &mut self.state.queue().waiter(ticket).unwrap().request
     }
 
     /// Answers the oldest attempt.
@@ -213,23 +213,27 @@ impl Driver {
         let release = self.releases.pop_front().unwrap();
         let released = listeners.map(|listeners| Released { listeners });
         let event = self.event(|state, step| {
-            state.queue.release_tried();
+            state.queue().release_tried();
             state.released(step, release, released, maybe_applied);
         });
         event.1
     }
 
     pub fn undone(&mut self) -> Vec<String> {
-        self.event(|state, _| state.queue.release_tried()).1
+        self.event(|state, _| state.queue().release_tried()).1
     }
 
     pub fn wake(&mut self) -> Vec<String> {
-        self.event(|state, step| state.queue.wake(step.now)).1
+        self.event(|state, step| state.queue().wake(step.now)).1
     }
 
-    /// Goes on to the alarm. Returns how long that took, too.
+    /// Goes from alarm to alarm until something happens. Returns how long that took, too.
     pub fn sleep(&mut self) -> (Duration, Vec<String>) {
-        let before = std::mem::replace(&mut self.now, self.alarm.unwrap());
-        (self.now - before, self.event(LockState::renew_if_due).1)
+        let (before, mut actions) = (self.now, Vec::new());
+        while let Some(alarm) = self.alarm.filter(|_| actions.is_empty()) {
+            self.now = alarm;
+            actions = self.event(LockState::renew_if_due).1;
+        }
+        (self.now - before, actions)
     }
 }

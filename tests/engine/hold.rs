@@ -90,9 +90,7 @@ fn a_local_successor_has_a_hold_of_its_own_under_the_same_id_and_validity() {
     assert!(lock.state.hold(&first).is_none());
     let hold = lock.state.hold.as_ref().unwrap();
     assert_eq!((hold.id(), hold.valid_until), (first.id, valid_until));
-    lock.now += ms(1000);
-    lock.event(|_, _| ());
-    assert_eq!(lock.sleep(), (ms(8990), vec!["renew".into()]));
+    assert_eq!(lock.sleep(), (ms(9990), vec!["renew".into()]));
 }
 
 #[test]

@@ -37,9 +37,9 @@ fn a_caller_with_no_time_asks_past_the_queue() {
 fn a_refused_waiter_subscribes_and_sleeps_until_a_wake_up() {
     let mut lock = Driver::new();
     lock.lock('a');
-    assert!(!lock.state.queue.watching);
+    assert!(!lock.state.queue().watching);
     assert_eq!(lock.answer(busy(5000)), NOTHING);
-    assert!(lock.state.queue.watching);
+    assert!(lock.state.queue().watching);
     assert_eq!(lock.wake(), ["take a"]);
 }
 
@@ -107,7 +107,7 @@ fn a_waiter_whose_time_is_up_takes_the_outcome_of_its_attempt() {
         let mut lock = Driver::new();
         lock.lock('a');
         let ticket = lock.ticket('a');
-        let left = lock.event(|state, step| state.queue.time_out(step, ticket));
+        let left = lock.event(|state, step| state.queue().time_out(step, ticket));
         assert!(left.0.is_none());
         let actions = match is_granted {
             true => lock.grant(),
@@ -124,7 +124,8 @@ fn a_grant_for_a_waiter_that_left_is_undone() {
     lock.lock('b');
     let ticket = lock.ticket('a');
     assert_eq!(
-        lock.event(|state, step| state.queue.leave(step, ticket)).1,
+        lock.event(|state, step| state.queue().leave(step, ticket))
+            .1,
         NOTHING
     );
     assert_eq!(lock.grant(), ["undo"]);
@@ -149,7 +150,8 @@ fn an_entry_on_the_server_is_removed_only_after_the_request_that_makes_it() {
     lock.lock('a');
     let ticket = lock.ticket('a');
     assert_eq!(
-        lock.event(|state, step| state.queue.leave(step, ticket)).1,
+        lock.event(|state, step| state.queue().leave(step, ticket))
+            .1,
         NOTHING
     );
     assert_eq!(lock.answer(busy(100)), ["undo"]);
@@ -161,10 +163,10 @@ fn a_subscription_ends_soon_after_the_last_waiter() {
     lock.lock('a');
     lock.answer(busy(5000));
     let ticket = lock.ticket('a');
-    lock.event(|state, step| state.queue.leave(step, ticket));
-    assert!(lock.state.queue.watching);
+    lock.event(|state, step| state.queue().leave(step, ticket));
+    assert!(lock.state.queue().watching);
     assert_eq!(lock.sleep(), (ms(250), vec![]));
-    assert!(!lock.state.queue.watching && lock.alarm.is_none());
+    assert!(!lock.state.queue().watching && lock.alarm.is_none());
 }
 
 #[test]

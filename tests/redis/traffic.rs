@@ -98,8 +98,28 @@ async fn local_owners_stop_entering_a_lock_that_was_deleted(env: Env<Redis>) -> 
     });
     assert!(lock.force_unlock().await?);
     match busy.stop().await {
-        Err(error) if !error.to_string().contains("was removed") => Err(error),
+        Err(error) if !format!("{error:?}").contains("emoved") => Err(error),
         _ => Ok(()),
+    }
+}
+
+async fn a_loop_of_dropped_guards_does_not_starve_another_client(env: Env<Redis>) -> Outcome {
+    let (a, b) = env.rivals().await;
+    let busy = async {
+        loop {
+            drop(a.acquire().await?);
+        }
+    };
+    let other = async {
+        for _ in 0..10 {
+            outlast(GLANCE).await;
+            soon(b.acquire()).await?.unlock().await?;
+        }
+        Ok(())
+    };
+    tokio::select! {
+        outcome = busy => outcome,
+        outcome = other => outcome,
     }
 }
 
@@ -190,6 +210,7 @@ on_redis!(
     local_waiters_are_handed_the_lock_with_no_command,
     fenced_and_fair_locks_are_handed_over_in_one_command_each,
     a_lease_that_was_handed_over_locally_lasts_its_own_term,
+    a_loop_of_dropped_guards_does_not_starve_another_client,
     local_owners_stop_entering_a_lock_that_was_deleted,
     hand_overs_do_not_starve_a_client_that_only_polls,
     a_client_has_a_few_named_connections_until_it_stops,

@@ -7,7 +7,8 @@ use tokio::time::Instant;
 
 use super::store::{Records, StoreClient};
 use crate::backend::{
-    Abilities, Attempt, Claim, Command, Grant, HoldId, Kind, Listener, Object, Released, Renewal, Reply, Watch,
+    Abilities, Attempt, Claim, Command, Grant, HoldId, Kind, Listener, Object, Released, Renewal,
+    Reply, Watch,
 };
 
 pub(super) struct Counter {

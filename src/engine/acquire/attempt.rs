@@ -51,7 +51,7 @@ pub(super) fn keep_place(
 ) {
     let queue = slot.table.rules.abilities.queue;
     if queue != Queue::Local
-        && let Some(waiter) = state.queue.waiter(ticket)
+        && let Some(waiter) = state.queue().waiter(ticket)
         && let (reservation @ None, Some(place)) = (&mut waiter.reply.reservation, waiter.place)
     {
         if queue == Queue::Listed {

@@ -40,7 +40,7 @@ impl<'a> Acquiring<'a> {
     pub fn begin(slot: &'a LockSlot, request: &mut AcquireRequest) -> Result<Option<Self>> {
         limits::check_request(slot, request)?;
         let owner = request.caller.owner;
-        if request.plain && !slot.peek(|state| state.acquirers.insert(owner)) {
+        if request.plain && !slot.peek(|state| state.acquirers().insert(owner)) {
             let name = slot.name.to_string();
             return Err(Error::SharedOwner { name });
         }
@@ -50,7 +50,7 @@ impl<'a> Acquiring<'a> {
 
 impl Drop for Acquiring<'_> {
     fn drop(&mut self) {
-        self.0.peek(|state| state.acquirers.remove(self.1));
+        self.0.peek(|state| state.acquirers().remove(self.1));
     }
 }
 
@@ -174,7 +174,7 @@ pub(crate) fn collect(called: &LockSlot, level: &LevelHandle, request: &AcquireR
                 (hold.attached).get_or_insert_with(|| Timed::holding(slot.kind().noun()));
             }
             if request.plain {
-                state.queue.dismiss_heirs(step, caller.owner);
+                state.queue().dismiss_heirs(step, caller.owner);
                 scopes::inform(slot, state, caller);
             }
             true

@@ -48,7 +48,7 @@ fn route_reader(slot: &LockSlot, caller: &Caller) -> Result<Route> {
         _ => None,
     };
     for child in reader_slots(slot, caller) {
-        let checked = child.update(|state, _| state.lost_holds.check(caller));
+        let checked = child.update(|state, _| state.lost_holds().check(caller));
         checked.map_err(|reason| slot.lost_error(reason))?;
         if let Some((Standing::MayEnter, _)) = standing(&child, caller) {
             return Ok(Route::Reader(child));
@@ -109,7 +109,7 @@ pub(crate) fn slot_held_by(slot: &Arc<LockSlot>, caller: &Caller) -> Option<Arc<
 pub(crate) fn slot_to_unlock(slot: &Arc<LockSlot>, caller: &Caller) -> Arc<LockSlot> {
     let owner = caller.owner;
     let holds = |it: &Arc<LockSlot>| it.valid_hold(|hold| hold.latest_plain(owner)).is_some();
-    let lost = |it: &Arc<LockSlot>| it.update(|state, _| state.lost_holds.has_level_of(owner));
+    let lost = |it: &Arc<LockSlot>| it.update(|state, _| state.lost_holds().has_level_of(owner));
     let find = || {
         (reader_slots(slot, caller).find(holds)).or_else(|| reader_slots(slot, caller).find(lost))
     };
@@ -120,6 +120,6 @@ pub(crate) fn slot_to_unlock(slot: &Arc<LockSlot>, caller: &Caller) -> Arc<LockS
 pub(super) fn dismiss_heirs_of_relatives(slot: &LockSlot, owner: Owner) {
     let above = successors(slot.parent(), |slot| slot.parent());
     for relative in above.chain(&slot.child(ChildKey::ReadSide)) {
-        relative.update(|state, step| state.queue.dismiss_heirs(step, owner));
+        relative.update(|state, step| state.queue().dismiss_heirs(step, owner));
     }
 }

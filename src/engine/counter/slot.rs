@@ -55,6 +55,10 @@ impl StateMachine for Count {
         &mut self.queue
     }
 
+    fn is_watching(&self) -> bool {
+        self.queue.watching
+    }
+
     fn before(&mut self, step: &mut CounterStep<'_, Self::Reply>) {
         self.catch_up(step);
     }

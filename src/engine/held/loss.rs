@@ -29,7 +29,7 @@ impl HoldRef {
 
     pub async fn lost(&self) -> LossReason {
         loop {
-            let noticed = self.receipt.attached.loss_noticed.notified();
+            let noticed = self.signals().loss_noticed.notified();
             let validity = self.validity();
             if validity.is_none() {
                 self.slot.update(|_, _| ());
@@ -52,7 +52,10 @@ impl HoldRef {
 }
 
 pub(crate) fn announce(HoldRef { slot, receipt }: &HoldRef, reason: LossReason, expected: bool) {
-    receipt.attached.loss_noticed.notify_waiters();
+    // Whoever makes the signals after this looks at the slot next, and finds the loss there.
+    if let Some(signals) = receipt.attached.get() {
+        signals.loss_noticed.notify_waiters();
+    }
     if expected {
         tracing::debug!(lock = &*slot.name, "lease ended");
     } else {
@@ -65,10 +68,10 @@ pub(crate) fn announce(HoldRef { slot, receipt }: &HoldRef, reason: LossReason, 
 pub(crate) fn update_index(slot: &Arc<LockSlot>, id: HoldId) {
     let oldest = slot.peek(|state| {
         let (mut index, slot) = (slot.context().lost_holds.lock(), slot.clone());
-        if state.lost_holds.has(id) {
+        if state.lost_holds().has(id) {
             index.insert(
                 id,
-                Box::new(move || slot.peek(|it| it.lost_holds.forget(id))),
+                Box::new(move || slot.peek(|it| it.lost_holds().forget(id))),
             );
         } else {
             index.remove(&id);

@@ -12,19 +12,10 @@ use crate::failure::Failure;
 use crate::runtime::insist;
 
 /// Makes one attempt at `write`. `Ok` also if the hold is gone, which its receipt then says.
-pub(crate) async fn confirm(
-    HoldRef { slot, receipt }: &HoldRef,
-    write: HoldWrite,
-) -> Result<(), Failure> {
+pub(crate) async fn confirm(hold: &HoldRef, write: HoldWrite) -> Result<(), Failure> {
+    let HoldRef { slot, receipt } = hold;
     let _in_order = match write.count {
-        true => Some(
-            receipt
-                .attached
-                .counting
-                .get_or_init(Box::default)
-                .lock()
-                .await,
-        ),
+        true => Some(hold.signals().counting.lock().await),
         false => None,
     };
     let begun = slot.update(|state, step| {

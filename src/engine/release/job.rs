@@ -95,7 +95,10 @@ pub(crate) fn release(slot: &Arc<LockSlot>, release: Release<Live>, successor: O
         (None, ReleaseMode::CoolDown(delay)) => slot.start(via, |slot| job(slot).cool_down(delay)),
         (None, _) => slot.start(via, |slot| job(slot).free()),
     }
-    if let Some(semaphore) = slot.parent().filter(|_| slot.kind() == Kind::Permits && permits > 0) {
+    if let Some(semaphore) = slot
+        .parent()
+        .filter(|_| slot.kind() == Kind::Permits && permits > 0)
+    {
         note_release(semaphore, via, permits);
     }
 }
@@ -103,8 +106,8 @@ pub(crate) fn release(slot: &Arc<LockSlot>, release: Release<Live>, successor: O
 /// Tells a semaphore's queue that a release of expirable permits has left.
 pub(crate) fn note_release(semaphore: &Arc<LockSlot>, via: Via, permits: u32) {
     semaphore.update(|state, step| {
-        state.queue.permits_returned(step.now, permits);
-        state.queue.follow_release(step, via);
+        state.queue().permits_returned(step.now, permits);
+        state.queue().follow_release(step, via);
     });
 }
 
@@ -176,13 +179,13 @@ impl ReleaseJob {
         if let Ok(Some(attempt)) = passed {
             self.first_try = None;
             return self.slot.update(|state, step| {
-                state.queue.release_tried();
+                state.queue().release_tried();
                 // The successor is woken last, which makes tokio run it first.
                 step.push(LockAction::Report(self.release.releaser, Ok(())));
                 conclude(&self.slot, state, step, successor, Ok(attempt));
             });
         }
-        (self.slot).update(|state, step| state.queue.abandon_take(step, successor));
+        (self.slot).update(|state, step| state.queue().abandon_take(step, successor));
         let Err(failure) = passed else {
             return self.finish(None);
         };
@@ -194,7 +197,7 @@ impl ReleaseJob {
         Box::pin(self.free_after(None)).await;
         // Only now can the hand-over no longer arrive late and succeed.
         if failure.maybe_applied {
-            (self.slot).update(|state, step| state.queue.undo(step, id, ttl));
+            (self.slot).update(|state, step| state.queue().undo(step, id, ttl));
         }
     }
 
@@ -207,7 +210,7 @@ impl ReleaseJob {
             self.maybe_applied |= failure.maybe_applied;
             if self.first_try.take().is_some() {
                 tracing::warn!(lock = &*slot.name, cause = %failure, "release failed");
-                slot.update(|state, _| state.queue.release_tried());
+                slot.update(|state, _| state.queue().release_tried());
             }
             self.tell_of(failure);
             true
@@ -234,7 +237,7 @@ impl ReleaseJob {
         };
         self.slot.update(|state, step| {
             if is_first_try {
-                state.queue.release_tried();
+                state.queue().release_tried();
             }
             state.released(step, release, released, self.maybe_applied);
         });

@@ -11,12 +11,12 @@ use crate::error::Result;
 use crate::owner::{Caller, LockKey, ScopedLock};
 
 /// Tells the caller's scope whether its end concerns this slot. One that lives long may take millions of leases.
-pub(crate) fn inform(slot: &Arc<LockSlot>, state: &LockState<Live>, caller: &Caller) {
+pub(crate) fn inform(slot: &Arc<LockSlot>, state: &mut LockState<Live>, caller: &Caller) {
     let Some(scope) = &caller.scope else { return };
     let (key, mut locks) = (LockKey::of(&**slot), scope.locks.lock());
     if (state.hold.as_ref()).is_some_and(|hold| hold.concerns_scope(caller.owner)) {
         locks.insert(key, slot.clone());
-    } else if !state.lost_holds.has_level_of(caller.owner) {
+    } else if !state.lost_holds().has_level_of(caller.owner) {
         locks.remove(&key);
     }
 }
@@ -30,7 +30,7 @@ impl ScopedLock for LockSlot {
         let (owner, mode) = (scope.owner, ReleaseMode::Brief);
         self.update(|state, step| {
             step.changed = true;
-            state.lost_holds.forget_levels_of(owner);
+            state.lost_holds().forget_levels_of(owner);
             let lender = state.hold.as_mut().and_then(|it| it.return_leases(&scope));
             // A lender that has borrowed too passes the leases on in its turn.
             if let Some(heir) = lender.and_then(|lender| scope.scope_of(lender)) {

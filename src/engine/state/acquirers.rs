@@ -12,6 +12,10 @@ pub(crate) struct Acquirers {
 }
 
 impl Acquirers {
+    pub fn is_empty(&self) -> bool {
+        self.one.is_none() && self.others.is_none()
+    }
+
     /// False if it is there already.
     pub fn insert(&mut self, owner: Owner) -> bool {
         match (self.one, &self.others) {

@@ -85,7 +85,12 @@ impl<R> CounterState<R> {
                 until: until.min(step.offer_end()),
                 id,
             };
-            self.make_offer(step, waiter, offer, Source::Attempt(granted.claim.ttl, granted.claim.permits));
+            self.make_offer(
+                step,
+                waiter,
+                offer,
+                Source::Attempt(granted.claim.ttl, granted.claim.permits),
+            );
         }
     }
 
@@ -112,9 +117,9 @@ impl<R> CounterState<R> {
     pub fn withdraw(&mut self, step: &mut CounterStep<'_, R>, offer: Offer) {
         match self.offers.remove(&offer) {
             Some(Source::Attempt(ttl, permits)) => {
- self.queue.permits_returned(step.now, permits);
- self.queue.undo(step, offer.id, ttl);
- }
+                self.queue.permits_returned(step.now, permits);
+                self.queue.undo(step, offer.id, ttl);
+            }
             Some(Source::Release(permits)) => {
                 let rest = self.release(step, permits);
                 step.actions.extend(rest.map(CounterAction::Return));

@@ -1,6 +1,7 @@
 //! What a client knows about one lock: its hold, its waiters, and the holds that it has lost.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use tokio::time::Instant;
 
@@ -15,25 +16,55 @@ use crate::error::LossReason;
 use crate::failure::Failure;
 use crate::owner::Owner;
 
+/// After about this time, a hold that nobody waits for gives up the memory of its queue.
+const SETTLING: Duration = Duration::from_millis(500);
+
 pub(crate) struct LockState<T: Attachments> {
     pub hold: Option<HoldState<T>>,
-    pub queue: WaitQueue<T::Waiter>,
-    pub lost_holds: LostHolds,
-    pub acquirers: Acquirers,
+    callers: Option<Box<Callers<T::Waiter>>>,
+}
+
+/// What concerns those who do not hold the lock. It is made when it is needed.
+struct Callers<R> {
+    queue: WaitQueue<R>,
+    lost_holds: LostHolds,
+    acquirers: Acquirers,
 }
 
 impl<T: Attachments> Default for LockState<T> {
     fn default() -> Self {
-        Self {
-            hold: None,
-            queue: WaitQueue::default(),
-            lost_holds: LostHolds::default(),
-            acquirers: Acquirers::default(),
-        }
+        let (hold, callers) = (None, None);
+        Self { hold, callers }
     }
 }
 
 impl<T: Attachments> LockState<T> {
+    fn callers(&mut self) -> &mut Callers<T::Waiter> {
+        self.callers.get_or_insert_with(|| {
+            Box::new(Callers {
+                queue: WaitQueue::default(),
+                lost_holds: LostHolds::default(),
+                acquirers: Acquirers::default(),
+            })
+        })
+    }
+
+    pub fn queue(&mut self) -> &mut WaitQueue<T::Waiter> {
+        &mut self.callers().queue
+    }
+
+    pub fn lost_holds(&mut self) -> &mut LostHolds {
+        &mut self.callers().lost_holds
+    }
+
+    pub fn acquirers(&mut self) -> &mut Acquirers {
+        &mut self.callers().acquirers
+    }
+
+    pub fn is_watching(&self) -> bool {
+        (self.callers.as_ref()).is_some_and(|callers| callers.queue.watching)
+    }
+
     /// Runs before every event, so that a reply that comes late never revives a hold.
     pub fn catch_up(&mut self, step: &mut LockStep<'_, T>) {
         if let Some(hold) = self.hold.as_ref().filter(|it| it.valid_until <= step.now) {
@@ -49,15 +80,34 @@ impl<T: Attachments> LockState<T> {
         let is_stale =
             |it: &Level| matches!(it.stage, Stage::Offered(end) if end <= now || closing);
         self.release_where(step, Releaser::NOBODY, is_stale);
-        (step.actions).extend(self.lost_holds.prune().map(LockAction::LostHoldChanged));
-        if self.queue.serve(step, self.hold.is_some()) {
-            self.confirm_hold(now);
+        let (held, mut next) = (self.hold.is_some(), None);
+        if let Some(Callers {
+            queue,
+            lost_holds,
+            acquirers,
+        }) = self.callers.as_deref_mut()
+        {
+            (step.actions).extend(lost_holds.prune().map(LockAction::LostHoldChanged));
+            if queue.serve(step, held) {
+                self.hold.iter_mut().for_each(|hold| hold.doubt(now));
+            }
+            next = queue.next_event(step.rules, held);
+            if let Some(hold) = self
+                .hold
+                .as_ref()
+                .filter(|_| queue.is_idle() && lost_holds.is_empty())
+            {
+                next = Some(
+                    step.rules
+                        .round_down(hold.renewal.since + SETTLING, SETTLING / 4),
+                );
+                if next.take_if(|time| *time <= now).is_some() && acquirers.is_empty() {
+                    self.callers = None;
+                }
+            }
         }
-        let next = self
-            .queue
-            .next_event(step.rules, self.hold.is_some())
-            .into_iter();
-        next.chain(self.hold.as_ref().map(HoldState::next_event))
+        next.into_iter()
+            .chain(self.hold.as_ref().map(HoldState::next_event))
             .min()
     }
 
@@ -77,13 +127,13 @@ impl<T: Attachments> LockState<T> {
         if step.closing {
             return Entrance::Closed;
         }
-        if let Err(reason) = self.lost_holds.check(&request.caller) {
+        if let Err(reason) = self.lost_holds().check(&request.caller) {
             return Entrance::Lost(reason);
         }
         let held = self.hold.is_some();
         match (self.hold.as_mut()).map(|hold| (hold.standing(&request.caller), hold)) {
             None | Some((Standing::Stranger, _)) => skipping.map_or(Entrance::Gone, |skipping| {
-                Entrance::Placed(self.queue.enter(step, waiter, skipping, held))
+                Entrance::Placed(self.queue().enter(step, waiter, skipping, held))
             }),
             _ if !request.reentrant => Entrance::NotReentrant,
             Some((Standing::Lent, _)) => Entrance::Lent,
@@ -101,7 +151,7 @@ impl<T: Attachments> LockState<T> {
         take: PendingTake<T::Waiter>,
         outcome: Result<Attempt, Failure>,
     ) {
-        match self.queue.conclude(step, take, outcome) {
+        match self.queue().conclude(step, take, outcome) {
             Some(granted) if step.rules.kind.is_shared() => {
                 step.push(LockAction::AdmitApart(granted))
             }
@@ -121,15 +171,15 @@ impl<T: Attachments> LockState<T> {
         if displaced.is_some() && step.rules.kind.is_shared() {
             // A cancelled call of the same owner has got here first.
             refuse(step, waiter, Refusal::StartOver);
-            return self.queue.undo(step, claim.id, claim.ttl);
+            return self.queue().undo(step, claim.id, claim.ttl);
         }
         // The backend found the lock free, so it was forced open. Which of the two grants is the later one cannot be
         // told, so the old one is cleared away and the new one is checked.
         if let Some((id, ttl)) = displaced {
             self.lose(step, id, LossReason::Removed);
-            self.queue.undo(step, id, ttl);
+            self.queue().undo(step, id, ttl);
         }
-        let Some(waiter) = self.queue.recipient_of(step, &claim, waiter) else {
+        let Some(waiter) = self.queue().recipient_of(step, &claim, waiter) else {
             return;
         };
         let mut hold = HoldState::new(step.rules, &claim, &grant, waiter.request.lease.is_none());
@@ -189,21 +239,21 @@ impl<T: Attachments> LockState<T> {
         // A queue on the server decides by itself whose turn it is.
         let hands_over = hands_over
             && !matches!(releaser.mode, ReleaseMode::CoolDown(_))
-            && (!is_local || self.queue.turns.may_hand_over(step.now))
+            && (!is_local || self.queue().turns.may_hand_over(step.now))
             && !step.closing;
-        let successor = self.queue.successor().filter(|_| hands_over);
+        let successor = self.queue().successor().filter(|_| hands_over);
         let next = (successor.filter(|_| is_local))
             .and_then(|it| hold.passed_to(step.rules, step.now, &it.1.request));
         let successor = successor.map(|it| it.0);
         if let Some((next, ticket)) = next.zip(successor) {
-            let waiter = self.queue.leave(step, ticket)?;
-            self.queue.turns.granted(step.now);
+            let waiter = self.queue().leave(step, ticket)?;
+            self.queue().turns.granted(step.now);
             // The successor is woken last, which makes tokio run it first.
             step.push(LockAction::Report(releaser, Ok(())));
             self.offer(step, next, waiter);
             return None;
         }
-        let successor = successor.and_then(|ticket| self.queue.begin_take(step, ticket));
+        let successor = successor.and_then(|ticket| self.queue().begin_take(step, ticket));
         let release = Release {
             id: hold.id(),
             ttl: hold.longest_ttl,
@@ -211,9 +261,9 @@ impl<T: Attachments> LockState<T> {
             releaser,
             holder: Some((hold.receipt, hold.valid_until)),
         };
-        self.queue.release_begun();
+        self.queue().release_begun();
         if step.rules.abilities.keeps_order && release.releaser.caller.is_none() {
-            self.queue.allow_following();
+            self.queue().allow_following();
         }
         step.push(LockAction::Release(release, successor));
         None
@@ -251,7 +301,7 @@ impl<T: Attachments> LockState<T> {
         {
             return Ok(());
         }
-        let (reason, ended) = self.lost_holds.unlock(owner).ok_or(None)?;
+        let (reason, ended) = self.lost_holds().unlock(owner).ok_or(None)?;
         if let Some(id) = ended {
             self.clear_remains(step, id, reason);
         }
@@ -266,10 +316,10 @@ impl<T: Attachments> LockState<T> {
         released: Option<Released>,
         maybe_applied: bool,
     ) {
-        self.queue.try_soon();
+        self.queue().try_soon();
         let mut outcome = Ok(());
         match (released, release.holder) {
-            (Some(Released { listeners }), _) => self.queue.released(step.now, listeners),
+            (Some(Released { listeners }), _) => self.queue().released(step.now, listeners),
             // Neither this release nor expiry explains its absence.
             (None, Some((receipt, valid_until))) if !maybe_applied && step.now < valid_until => {
                 announce_loss(step, receipt, LossReason::Removed, false);
@@ -286,7 +336,7 @@ impl<T: Attachments> LockState<T> {
             return;
         };
         step.changed = true;
-        self.queue.try_soon();
+        self.queue().try_soon();
         let has_expired = reason == LossReason::Expired;
         let expected = has_expired && hold.levels.iter().all(|level| level.plain);
         announce_loss(step, hold.receipt.clone(), reason, expected);
@@ -295,7 +345,7 @@ impl<T: Attachments> LockState<T> {
         }
         let levels = Vec::from_iter(hold.held_levels().filter(|level| level.plain).copied());
         if !levels.is_empty() {
-            self.lost_holds.remember(id, reason, levels);
+            self.lost_holds().remember(id, reason, levels);
             step.push(LockAction::LostHoldChanged(id));
         }
     }
@@ -306,7 +356,7 @@ impl<T: Attachments> LockState<T> {
         // The removal of one permit leaves the hold's others.
         let may_remain = reason != LossReason::Removed || !step.rules.kind.is_lock();
         if may_remain && !step.closing {
-            self.queue
+            self.queue()
                 .undo(step, id, step.rules.timing.watchdog_timeout);
         }
     }

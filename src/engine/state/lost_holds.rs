@@ -34,6 +34,10 @@ impl LostHolds {
         self.0.retain(|hold| hold.id != id);
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     pub fn has(&self, id: HoldId) -> bool {
         self.0.iter().any(|hold| hold.id == id)
     }

@@ -22,7 +22,7 @@ use crate::runtime::backoff;
 /// How long a subscription and a turn outlast the last waiter, since another usually follows.
 const LINGER: Duration = Duration::from_millis(250);
 /// After how many acquisitions through one queue more are expected.
-const WARM_AFTER: i64 = 16;
+const WARM_AFTER: u64 = 16;
 
 /// The actions of a state that has a queue.
 pub(crate) trait Actions<R>: From<QueueAction<R>> {}
@@ -33,7 +33,7 @@ impl<R, A: From<QueueAction<R>>> Actions<R> for A {}
 pub(crate) struct WaitQueue<R> {
     waiters: Waiters<R>,
     /// How many have joined so far.
-    joined: i64,
+    joined: u64,
     attempts: Attempts,
     /// For a semaphore.
     overtaking: Option<Box<Overtaking>>,
@@ -114,11 +114,11 @@ impl<R> WaitQueue<R> {
         if is_first {
             self.try_soon();
         }
-        waiter.place = Some(HoldId::next());
+        let place = *waiter.place.insert(HoldId::next());
         // A server's queue has its own order.
         waiter.request.goes_first &= step.rules.abilities.queue == Queue::Local;
         self.joined += 1;
-        let ticket = self.waiters.add(step.rules.kind, self.joined, waiter);
+        let ticket = self.waiters.add(step.rules.kind, place, waiter);
         let is_soon = (self.last_joined.replace(now)).is_some_and(|last| now < last + LINGER / 4);
         if self.warm_until.is_none() && self.joined > WARM_AFTER && is_soon {
             self.warm_until = Some(step.rules.round_down(now + LINGER, LINGER / 2));
@@ -308,7 +308,9 @@ impl<R> WaitQueue<R> {
                 // The grant has taken its entry away.
                 (self.abandoned).retain(|entry| Some(entry.0) != sent.map(|it| it.ticket));
                 match (rules.kind, rules.abilities.queue) {
-                    (kind, _) if kind.is_semaphore() && waiter.is_some() => self.permits_taken(step.now, claim.permits),
+                    (kind, _) if kind.is_semaphore() && waiter.is_some() => {
+                        self.permits_taken(step.now, claim.permits)
+                    }
                     // Each new waiter's subscription is a wake-up, which says nothing about this hold.
                     (Kind::Fair, _) => drop(self.attempts.take_wake_ups()),
                     (kind, _) if !kind.is_shared() => self.turns.granted(step.now),
@@ -497,6 +499,11 @@ impl<R> WaitQueue<R> {
             self.has_followed |= follows;
             step.push(QueueAction::Take(via, take));
         }
+    }
+
+    /// Whether nothing would be lost with it but the history of turns.
+    pub fn is_idle(&self) -> bool {
+        self.waiters.is_empty() && !self.is_busy() && !self.watching && self.warm_until.is_none()
     }
 
     /// Whether a request is under way whose end will serve the queue.

@@ -47,20 +47,26 @@ impl HoldWrite {
 
 /// Where a method takes `renewed`, that says whether a level of the hold has no lease.
 pub(crate) struct RenewalState {
-    since: Instant,
+    pub since: Instant,
     /// When the next renewal is due, while a level needs one.
     renew_at: Option<Instant>,
-    /// When to confirm the hold out of turn.
-    confirm_at: Option<Instant>,
+    irregular: Option<Box<Irregular>>,
     under_way: bool,
-    failing_since: Option<Instant>,
     /// Whether the present term ends at the maximum hold time.
     last_term: bool,
-    /// The end of a term of which the backend has vouched for only a part.
-    unconfirmed_end: Option<Instant>,
     reported_old: bool,
     /// How long the latest grant or renewal was good for.
     pub latest_term: Duration,
+}
+
+/// What few holds need.
+#[derive(Clone, Copy, Default)]
+struct Irregular {
+    /// When to confirm the hold out of turn.
+    confirm_at: Option<Instant>,
+    failing_since: Option<Instant>,
+    /// The end of a term of which the backend has vouched for only a part.
+    unconfirmed_end: Option<Instant>,
 }
 
 impl RenewalState {
@@ -68,29 +74,35 @@ impl RenewalState {
         Self {
             since,
             renew_at: None,
-            confirm_at: None,
+            irregular: None,
             under_way: false,
-            failing_since: None,
             last_term: false,
-            unconfirmed_end: None,
             reported_old: false,
             latest_term: Duration::ZERO,
         }
     }
 
+    fn irregular(&self) -> Irregular {
+        self.irregular.as_deref().copied().unwrap_or_default()
+    }
+
     pub fn confirm_at(&mut self, time: Instant) {
-        self.confirm_at = Some(self.confirm_at.map_or(time, |earlier| earlier.min(time)));
+        let confirm_at = &mut self.irregular.get_or_insert_default().confirm_at;
+        *confirm_at = Some(confirm_at.map_or(time, |earlier| earlier.min(time)));
     }
 
     /// For a hold that begins with only `left` of the term that was granted. If it has an `end`, that is asked for soon.
     pub fn begin_late(&mut self, now: Instant, end: Option<Instant>, left: Duration) {
-        (self.since, self.unconfirmed_end) = (now, end);
-        self.confirm_at = end.map(|_| now + LEASE_CORRECTION.min(left / 4));
+        self.since = now;
+        if end.is_some() {
+            self.irregular.get_or_insert_default().unconfirmed_end = end;
+            self.confirm_at(now + LEASE_CORRECTION.min(left / 4));
+        }
     }
 
     pub fn ttl_of(&self, write: HoldWrite, rules: &Rules, now: Instant) -> Duration {
         let ttl = (write.ttl).unwrap_or_else(|| rules.watchdog_term(now - self.since));
-        let end = self.unconfirmed_end.filter(|_| write.scheduled);
+        let end = self.irregular().unconfirmed_end.filter(|_| write.scheduled);
         ttl.max(whole_millis(end.unwrap_or(now) - now))
     }
 
@@ -101,10 +113,13 @@ impl RenewalState {
         }
         if let Some(time) = grant.confirm_at {
             self.confirm_at(time);
-            self.unconfirmed_end = self.unconfirmed_end.max(Some(end));
-        } else {
+            let irregular = self.irregular.get_or_insert_default();
+            irregular.unconfirmed_end = irregular.unconfirmed_end.max(Some(end));
+        } else if let Some(irregular) = &mut self.irregular {
             // A TTL is rounded down.
-            self.unconfirmed_end.take_if(|it| *it <= end + SHORTEST);
+            irregular
+                .unconfirmed_end
+                .take_if(|it| *it <= end + SHORTEST);
         }
     }
 
@@ -118,13 +133,14 @@ impl RenewalState {
 
     pub fn next(&self, renewed: bool) -> Option<Instant> {
         let regular = self.renew_at.filter(|_| renewed).into_iter();
-        (regular.chain(self.confirm_at).min()).filter(|_| !self.under_way)
+        (regular.chain(self.irregular().confirm_at).min()).filter(|_| !self.under_way)
     }
 
     /// The renewal that is due, if one is. No other begins before its [`end`](Self::end).
     pub fn begin(&mut self, now: Instant, renewed: bool) -> Option<HoldWrite> {
         self.next(renewed).filter(|&time| time <= now)?;
-        (self.under_way, self.confirm_at) = (true, None);
+        self.under_way = true;
+        (self.irregular.iter_mut()).for_each(|it| it.confirm_at = None);
         Some(HoldWrite {
             ttl: (!renewed).then_some(Duration::ZERO),
             scheduled: true,
@@ -135,12 +151,13 @@ impl RenewalState {
     pub fn end(&mut self, rules: &Rules, now: Instant, answered: bool) {
         self.under_way = false;
         if answered {
-            self.failing_since = None;
+            (self.irregular.iter_mut()).for_each(|it| it.failing_since = None);
         } else {
-            let outage = now - *self.failing_since.get_or_insert(now);
+            let irregular = self.irregular.get_or_insert_default();
+            let outage = now - *irregular.failing_since.get_or_insert(now);
             let retry = now + backoff(outage).min(rules.timing.renewal_period() / 4);
             self.renew_at = self.renew_at.map(|regular| regular.max(retry));
-            self.confirm_at = Some(retry);
+            irregular.confirm_at = Some(retry);
         }
     }
 
@@ -152,7 +169,7 @@ impl RenewalState {
 
     pub fn reason_for_expiry(&self, renewed: bool) -> LossReason {
         match renewed {
-            _ if self.unconfirmed_end.is_some() => LossReason::Unconfirmed,
+            _ if self.irregular().unconfirmed_end.is_some() => LossReason::Unconfirmed,
             false => LossReason::Expired,
             true if self.last_term => LossReason::MaxHoldTime,
             true => LossReason::Unconfirmed,

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap, VecDeque};
 
 use super::waiter::{AcquireRequest, Ticket, Waiter};
-use crate::backend::Kind;
+use crate::backend::{HoldId, Kind};
 use crate::owner::Owner;
 
 pub(super) struct Waiters<R> {
@@ -36,9 +36,9 @@ impl<R> Waiters<R> {
         self.count == 0
     }
 
-    /// `number` must be higher at each call.
-    pub fn add(&mut self, kind: Kind, number: i64, waiter: Waiter<R>) -> Ticket {
-        let request = &waiter.request;
+    /// `place` must be new. Since it makes the ticket, a stale one meets no waiter of a later queue.
+    pub fn add(&mut self, kind: Kind, place: HoldId, waiter: Waiter<R>) -> Ticket {
+        let (request, number) = (&waiter.request, place.number());
         let ticket = Ticket(if request.goes_first { -number } else { number });
         if kind.is_semaphore() {
             let indexes = self.indexes.get_or_insert_default();
