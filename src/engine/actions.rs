@@ -51,7 +51,7 @@ impl StateMachine for LockState<Live> {
             Queue(QueueAction::Undo(..)) => Some(Sends::BackgroundRelease),
             Release(it, _) if it.releaser.caller.is_none() => Some(Sends::BackgroundRelease),
             Release(..) => Some(Sends::Release),
-            Queue(QueueAction::Refuse(..)) | Offer(..) | Report(..) => None,
+            Queue(QueueAction::Refuse(..)) | Offer(..) | HandOver(..) | Report(..) => None,
             _ => Some(Sends::Request),
         }
     }
@@ -65,6 +65,12 @@ impl StateMachine for LockState<Live> {
             Queue(QueueAction::Refuse(waiter, refusal)) => waiting::refuse(slot, waiter, refusal),
             Queue(QueueAction::Undo(id, ttl)) => job::undo(slot, id, ttl),
             Offer(waiter, receipt, serial) => {
+                waiting::answer(waiter, Ok(Some(level(receipt, serial))))
+            }
+            HandOver(mut releaser, waiter, receipt, serial) => {
+                waiting::log_hand_over(slot);
+                // The successor is woken last, which makes tokio run it first.
+                releaser.report(Ok(()));
                 waiting::answer(waiter, Ok(Some(level(receipt, serial))))
             }
             AdmitApart(granted) => attempt::admit_in_child(slot, granted),

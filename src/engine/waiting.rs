@@ -68,6 +68,10 @@ pub(super) fn log_refusal<M, R>(
     }
 }
 
+pub(super) fn log_hand_over<M>(slot: &Slot<M>) {
+    tracing::trace!(target: "ferrisson::hand_over", lock = &*slot.name, "handed over locally");
+}
+
 /// Gives an acquisition one response timeout beyond its `wait`.
 pub(super) fn in_time<'a, M, G>(
     slot: &'a Slot<M>,

@@ -71,7 +71,7 @@ impl Counter {
                 words
             }
             CounterAction::Queue(_) => "something else".into(),
-            CounterAction::Offer(waiter, offer) => {
+            CounterAction::Offer(waiter, offer, _) => {
                 self.offers.push(offer);
                 format!("offer {}", waiter.reply)
             }

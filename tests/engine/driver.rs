@@ -115,6 +115,10 @@ impl Driver {
                 self.offer = Some((receipt, serial));
                 format!("offer {}", waiter.reply)
             }
+            LockAction::HandOver(_, waiter, receipt, serial) => {
+                self.offer = Some((receipt, serial));
+                format!("hand over locally to {}", waiter.reply)
+            }
             LockAction::Reenter(waiter, receipt, serial) => {
                 self.offer = Some((receipt, serial));
                 format!("reenter {}", waiter.reply)

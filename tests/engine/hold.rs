@@ -69,7 +69,7 @@ fn only_the_last_unlock_releases() {
 
 #[test]
 fn the_lock_passes_to_a_local_waiter_until_the_run_is_over() {
-    let passed = vec!["report Ok(())", "offer b"];
+    let passed = vec!["hand over locally to b"];
     for (held_for, expected) in [(19, passed), (20, vec!["release"])] {
         let mut lock = Driver::held_by('a', None);
         assert_eq!(lock.lock('b'), NOTHING);

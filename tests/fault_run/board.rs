@@ -31,6 +31,8 @@ pub enum Tally {
     ClientsRecovered,
     FairLocks,
     MultiLocks,
+    /// Of locks and plain permits, with no request.
+    HandOvers,
     /// That were counted down to the end.
     Latches,
     /// Shorter than a lease.

@@ -18,6 +18,7 @@ const COVERAGE: &[Column] = &[
     ("Fair", |it| tally(it, FairLocks)),
     ("Multi", |it| tally(it, MultiLocks)),
     ("Latches", |it| tally(it, Latches)),
+    ("Local", |it| tally(it, HandOvers)),
     ("Re-entries", |it| tally(it, Reentries)),
     ("Busy", |it| tally(it, Busy)),
     ("Cancelled", |it| tally(it, Cancelled)),

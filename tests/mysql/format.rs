@@ -74,7 +74,7 @@ async fn a_hand_over_changes_the_holder_and_keeps_the_gate(env: Env<Mysql>) -> O
     eventually!({
         let first = lock.acquire().await?;
         // With the same lease, the lock would pass with no request.
-        let next = begun(lock.acquire_with_lease(LONG)).await;
+        let next = begun(lock.acquire_with_lease(LONG * 2)).await;
         first.unlock().await?;
         let second = next.await?;
         let (holder, gate, ..) = record(&env).await;

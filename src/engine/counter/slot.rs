@@ -84,7 +84,10 @@ impl StateMachine for Count {
             Queue(QueueAction::Refuse(waiter, refusal)) => waiting::refuse(slot, waiter, refusal),
             Queue(QueueAction::Undo(id, ttl)) => undo(slot, id, ttl),
             Return(permits) => give_back(slot, permits, None),
-            Offer(waiter, offer) => {
+            Offer(waiter, offer, source) => {
+                if let Source::Release(_) = source {
+                    waiting::log_hand_over(slot);
+                }
                 waiting::answer(waiter, Ok(Some(Offered(slot.clone(), Some(offer)))))
             }
         }

@@ -50,7 +50,7 @@ pub(crate) struct Return {
 
 pub(crate) enum CounterAction<R> {
     Queue(QueueAction<R>),
-    Offer(Waiter<R>, Offer),
+    Offer(Waiter<R>, Offer, Source),
     Return(Return),
 }
 
@@ -106,7 +106,7 @@ impl<R> CounterState<R> {
         }
         self.run = Some(Run::with_grant(self.run, step.now));
         self.offers.insert(offer, source);
-        step.push(CounterAction::Offer(to, offer));
+        step.push(CounterAction::Offer(to, offer, source));
     }
 
     /// `None` if the offer has been withdrawn.

@@ -187,13 +187,20 @@ impl<T: Attachments> LockState<T> {
         if displaced.is_some() || step.rechecked_at >= Some(grant.sent) {
             hold.doubt(step.now);
         }
-        self.offer(step, hold, waiter);
+        let (receipt, serial) = self.begin_hold(step, hold, &waiter);
+        step.push(LockAction::Offer(waiter, receipt, serial));
     }
 
-    fn offer(&mut self, step: &mut LockStep<'_, T>, hold: HoldState<T>, to: Waiter<T::Waiter>) {
+    /// Its first level is only offered.
+    fn begin_hold(
+        &mut self,
+        step: &LockStep<'_, T>,
+        hold: HoldState<T>,
+        waiter: &Waiter<T::Waiter>,
+    ) -> (Arc<Receipt<T>>, u64) {
         let hold = self.hold.insert(hold);
-        let serial = hold.push(&to.request, Stage::Offered(step.offer_end()));
-        step.push(LockAction::Offer(to, hold.receipt.clone(), serial));
+        let serial = hold.push(&waiter.request, Stage::Offered(step.offer_end()));
+        (hold.receipt.clone(), serial)
     }
 
     /// Has the backend confirm the hold out of turn.
@@ -248,9 +255,8 @@ impl<T: Attachments> LockState<T> {
         if let Some((next, ticket)) = next.zip(successor) {
             let waiter = self.queue().leave(step, ticket)?;
             self.queue().turns.granted(step.now);
-            // The successor is woken last, which makes tokio run it first.
-            step.push(LockAction::Report(releaser, Ok(())));
-            self.offer(step, next, waiter);
+            let (receipt, serial) = self.begin_hold(step, next, &waiter);
+            step.push(LockAction::HandOver(releaser, waiter, receipt, serial));
             return None;
         }
         let successor = successor.and_then(|ticket| self.queue().begin_take(step, ticket));

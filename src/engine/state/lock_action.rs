@@ -18,6 +18,8 @@ pub(crate) enum LockAction<T: Attachments> {
     Queue(QueueAction<T::Waiter>),
     /// Give a waiter its level, by its serial number.
     Offer(Waiter<T::Waiter>, Arc<Receipt<T>>, u64),
+    /// Answer a caller that has released, and give its local successor the first level of a new hold.
+    HandOver(Releaser<T>, Waiter<T::Waiter>, Arc<Receipt<T>>, u64),
     /// Find the state that is to keep a shared hold, and [admit](super::lock::LockState::admit) it there.
     AdmitApart(Granted<T::Waiter>),
     /// Have the backend confirm a new level, and then offer it.

@@ -11,18 +11,18 @@ use tokio::time::{sleep, timeout};
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Interruption {
     /// As soon as the future has been pending this often.
-    AfterPoll(u8),
+    Polled(u8),
     /// When it is woken after that, so that what it waited for is there but not yet taken.
-    AfterWake(u8),
-    AfterTime(Duration),
+    Woken(u8),
+    Timed(Duration),
 }
 
 /// True if the future ended before the interruption.
 async fn poll_until(future: &mut BoxFuture<'_, ()>, interruption: Interruption) -> bool {
     let (mut left, waits_for_wake) = match interruption {
-        Interruption::AfterTime(time) => return timeout(time, future).await.is_ok(),
-        Interruption::AfterPoll(polls) => (polls, false),
-        Interruption::AfterWake(polls) => (polls, true),
+        Interruption::Timed(time) => return timeout(time, future).await.is_ok(),
+        Interruption::Polled(polls) => (polls, false),
+        Interruption::Woken(polls) => (polls, true),
     };
     poll_fn(|context| {
         if left == 0 {

@@ -174,9 +174,9 @@ impl Actor {
             let cancels = self.random.u8(..3) == 0;
             let neglect = (self.random.u8(..8) == 0).then(|| self.time(&[50, 12_000]));
             let interruption = match self.random.u8(..3) {
-                0 => Interruption::AfterPoll(self.random.u8(1..=5)),
-                1 => Interruption::AfterWake(self.random.u8(1..=5)),
-                _ => Interruption::AfterTime(self.time(&[2, 50, 4000])),
+                0 => Interruption::Polled(self.random.u8(1..=5)),
+                1 => Interruption::Woken(self.random.u8(1..=5)),
+                _ => Interruption::Timed(self.time(&[2, 50, 4000])),
             };
             (self.is_neglected, self.may_be_dropped) = (neglect.is_some(), cancels);
             let mut call = self.call(subject);

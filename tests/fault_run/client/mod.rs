@@ -58,9 +58,7 @@ pub fn main(arguments: &[&str]) -> Result<()> {
     let reporter = witness.clone();
     // tokio would swallow the panic of a background task.
     panic::set_hook(Box::new(move |panic| reporter.journal.wrong(panic)));
-    let log = tracing_subscriber::fmt().with_max_level(tracing::Level::WARN);
-    let logger = witness.clone();
-    log.with_writer(move || log::Log(logger.clone())).init();
+    log::start(witness.clone());
 
     let (sender, mut orders) = mpsc::unbounded_channel();
     thread::spawn(move || io::stdin().lines().try_for_each(|_| sender.send(())));

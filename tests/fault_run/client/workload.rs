@@ -14,7 +14,7 @@ use super::calls::Call;
 use super::places::{Object, PERMITS, Place, RATE, SLOW_LOCKS, lock_of};
 use super::witness::Witness;
 use crate::board::Tally;
-use crate::history::Mode;
+use crate::history::{Mode, now};
 use crate::pace::{LEASE, millis, percent};
 
 /// Tasks of each client that use the same objects in the same way.
@@ -25,19 +25,23 @@ pub struct Crew {
     pub numbers: Range<usize>,
     /// Its holds need renewals, and make sure that every fault meets a holder and a waiter.
     pub slow: bool,
+    /// Its tasks begin their bursts together and have one lease, so that they hand over to each other.
+    pub together: bool,
 }
 
 /// What has no expiry, a plain semaphore or a latch, is used only where the server `keeps_counts`.
 #[rustfmt::skip]
-pub fn crews(crowd: usize, is_spared: bool, keeps_counts: bool) -> [Crew; 16] {
+pub fn crews(crowd: usize, is_spared: bool, keeps_counts: bool) -> [Crew; 17] {
     let (counters, own_counters) = (usize::from(keeps_counts), usize::from(keeps_counts && is_spared));
     use Object::*;
-    let crew = |tasks, object, numbers, slow| Crew { tasks, object, numbers, slow };
+    let crew = |tasks, object, numbers, slow| Crew { tasks, object, numbers, slow, together: false };
+    let together = |tasks, object, numbers| Crew { together: true, ..crew(tasks, object, numbers, false) };
     [
         crew(3, Lock, 0..SLOW_LOCKS, true),
         crew(4, Lock, SLOW_LOCKS..6, false),
         crew(12, Lock, 6..32, false),
         crew(crowd, Lock, 32..32 + 8 * crowd, false),
+        together(4, Lock, UNFENCED..UNFENCED + 1),
         crew(2, Multi, 2..12, false),
         crew(1, Fair, 0..1, true),
         crew(2, Fair, 1..3, false),
@@ -48,13 +52,17 @@ pub fn crews(crowd: usize, is_spared: bool, keeps_counts: bool) -> [Crew; 16] {
         crew(2, Permits, 2..4, true),
         crew(1, Permits, 0..1, false),
         crew(counters, Semaphore, 0..0, true),
-        crew(counters, Semaphore, 0..0, false),
-        crew(3 * own_counters, PrivateSemaphore, 0..1, false),
+        together(3 * counters, Semaphore, 0..0),
+        together(4 * own_counters, PrivateSemaphore, 0..1),
     ]
 }
 
 /// A quick task saves its pauses up, and makes about this many calls in a row.
 const BURST: u32 = 4;
+/// How often a crew that works together begins a burst, in milliseconds.
+const BURST_PERIOD: u128 = 250;
+/// A lock that other tasks, multi-locks and Java use too.
+const UNFENCED: usize = 7;
 
 pub struct Worker {
     pub client: Client,
@@ -90,7 +98,12 @@ impl Worker {
                 sleep(millis(&mut self.rng, 0..=50)).await;
             }
             if !self.crew.slow && self.rng.u32(..BURST) == 0 {
-                let rest = self.pause.mul_f64(2.0 * self.rng.f64()) * BURST;
+                let rest = match self.crew.together {
+                    true => Duration::from_millis(
+                        (BURST_PERIOD - now().as_millis() % BURST_PERIOD) as u64,
+                    ),
+                    false => self.pause.mul_f64(2.0 * self.rng.f64()) * BURST,
+                };
                 let _ = timeout(rest, self.witness.calm.wait()).await;
             }
         }
@@ -204,13 +217,14 @@ impl Worker {
         // A lease that is shorter than a busy server's delay is never granted, so an endless wait has a long one.
         let lease = match wait {
             Duration::MAX => LEASE,
+            _ if crew.together => span,
             _ => span.mul_f64(0.2 + 0.8 * rng.f64()),
         };
         Call {
             place,
             witness,
             wait,
-            lease: percent(rng, 25).then_some(lease),
+            lease: percent(rng, if crew.together { 50 } else { 25 }).then_some(lease),
             work,
             rng: rng.fork(),
         }
