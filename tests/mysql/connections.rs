@@ -174,8 +174,12 @@ async fn a_request_that_times_out_after_queueing_costs_no_connection(env: Env<My
     let (client, proxy) = env
         .proxied(|c| c.mysql_max_connections(3).response_timeout(SLACK))
         .await;
-    eventually!(env.connections("TRUE").await.len() == 1);
-    let before = env.connections("TRUE").await;
+    // The connection of an earlier look may still be listed.
+    let mut before;
+    eventually!({
+        before = env.connections("TRUE").await;
+        before.len() == 1
+    });
     proxy.delay(BRIEF);
     let pings = join_all((0..30).map(|_| client.ping())).await;
     assert!(pings[0].is_ok() && pings[29].is_err());
