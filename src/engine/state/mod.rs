@@ -4,16 +4,13 @@
 //! done. Nothing here has a task, a lock or a socket, or imports the rest of the engine.
 
 pub(crate) mod acquirers;
-mod attempts;
 pub(crate) mod counter;
 pub(crate) mod hold;
 pub(crate) mod lock;
 pub(crate) mod lock_action;
 pub(crate) mod lost_holds;
-mod overtaking;
 pub(crate) mod queue;
 pub(crate) mod renewal;
 pub(crate) mod step;
 pub(crate) mod turns;
 pub(crate) mod waiter;
-mod waiters;

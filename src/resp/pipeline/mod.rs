@@ -1,8 +1,7 @@
 //! Sending operations from one runtime to one primary, in batches.
 //!
 //! An operation leaves at once if little else is under way. Otherwise it joins the next batch, so batches
-//! grow with the load and no timer is involved. To a distant server, a batch leaves as soon as the tasks that are ready have
-//! run, since waiting for a larger one could cost a round trip.
+//! grow with the load and no timer is involved.
 
 mod acknowledge;
 mod batch;
@@ -12,15 +11,14 @@ pub(super) mod router;
 
 use std::collections::VecDeque;
 use std::iter;
-use std::mem::{replace, take};
+use std::mem::take;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, Shared, join, join_all};
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::Mutex;
 use tokio::runtime::Handle;
-use tokio::task::yield_now;
 use tokio::time::Instant;
 
 use crate::failure::Failure;
@@ -42,8 +40,6 @@ use router::Router;
 const MOST_PENDING_REPLIES: usize = 8;
 /// Bounds how long one script call keeps the server from its other clients.
 const BATCH_LIMIT: usize = 64;
-/// A server whose quickest reply takes this long is distant.
-const DISTANT: Duration = Duration::from_micros(400);
 const POLL_MILLIS: i64 = DEFAULT_POLL.as_millis() as i64;
 
 pub(super) struct Pipeline {
@@ -66,9 +62,6 @@ struct State {
     under_way: usize,
     /// How many batches are sent again with their script's text. A new one could overtake the next.
     repeats: usize,
-    quickest_reply: Option<Duration>,
-    /// Whether a task is about to send what has queued.
-    is_flush_due: bool,
     /// The first takes the batches. The second is in a `WAIT`, or idle.
     connections: [Option<Arc<Connection>>; 2],
     unreplicated_writes: Vec<UnreplicatedWrite>,
@@ -81,13 +74,8 @@ struct State {
 impl State {
     /// A batch leaves beside others once it is as large as they are. A load thus splits in two: the server
     /// works on one part while the client prepares the other.
-    fn is_batch_ready(&self, is_flush: bool) -> bool {
-        let least = if is_flush { 1 } else { self.under_way };
-        self.repeats == 0 && self.queue.len() >= least.clamp(1, BATCH_LIMIT)
-    }
-
-    fn is_distant(&self) -> bool {
-        self.quickest_reply >= Some(DISTANT)
+    fn is_batch_ready(&self) -> bool {
+        self.repeats == 0 && self.queue.len() >= self.under_way.clamp(1, BATCH_LIMIT)
     }
 }
 
@@ -140,39 +128,23 @@ impl Pipeline {
         }
         let mut state = self.state.lock();
         state.queue.push_back((operation, caller));
-        if state.is_batch_ready(false) {
-            self.send(state, false);
-        } else if state.is_distant() && !replace(&mut state.is_flush_due, true) {
-            drop(state);
-            self.runtime.clone().spawn(async move {
-                yield_now().await;
-                let mut state = self.state.lock();
-                state.is_flush_due = false;
-                self.send(state, true);
-            });
+        if !state.is_batch_ready() {
+            return;
         }
-    }
-
-    fn send(self: &Arc<Self>, mut state: MutexGuard<'_, State>, is_flush: bool) {
         let Some(pending_reply) = state.pending_replies.iter().position(Option::is_none) else {
             return;
         };
-        let first = self.next_batch(&mut state, pending_reply, is_flush);
+        let first = self.next_batch(&mut state, pending_reply);
         drop(state);
-        if first.is_some() {
-            (self.background).start(self.clone().send_batches(pending_reply, first));
-        }
+        self.background
+            .clone()
+            .start(self.send_batches(pending_reply, first));
     }
 
     /// Takes the next batch from the queue, and notes at this index that its reply is awaited.
-    fn next_batch(
-        &self,
-        state: &mut State,
-        pending_reply: usize,
-        is_flush: bool,
-    ) -> Option<ReadyBatch> {
+    fn next_batch(&self, state: &mut State, pending_reply: usize) -> Option<ReadyBatch> {
         state.pending_replies[pending_reply] = None;
-        if !state.is_batch_ready(is_flush) {
+        if !state.is_batch_ready() {
             return None;
         }
         let size = state.queue.len().min(BATCH_LIMIT);
@@ -259,16 +231,10 @@ impl Pipeline {
     fn finish_batch(&self, pending_reply: usize, size: usize) -> (Option<ReadyBatch>, bool) {
         let mut state = self.state.lock();
         state.under_way -= size;
-        let answered = state.pending_replies[pending_reply].as_ref();
-        if let Some(sent) = answered.filter(|it| it.connection.is_open()) {
-            let time = self.background.now() - sent.since;
-            state.quickest_reply = Some(state.quickest_reply.map_or(time, |it| it.min(time)));
-        }
-        let is_flush = state.is_distant();
         // The next batch must leave a connection alone that is about to wait.
         state.make_way_for_wait();
         (
-            self.next_batch(&mut state, pending_reply, is_flush),
+            self.next_batch(&mut state, pending_reply),
             !state.unreplicated_writes.is_empty(),
         )
     }

@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeSet, HashMap, VecDeque};
 
-use super::waiter::{AcquireRequest, Ticket, Waiter};
 use crate::backend::{HoldId, Kind};
+use crate::engine::state::waiter::{AcquireRequest, Ticket, Waiter};
 use crate::owner::Owner;
 
 pub(super) struct Waiters<R> {

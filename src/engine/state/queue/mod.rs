@@ -1,23 +1,27 @@
 //! The local waiters for one name. They are served in order, and only the first, or the first few, ask the backend.
 
+mod attempts;
+mod choice;
+mod outcomes;
+mod overtaking;
+mod waiters;
+
 use std::mem;
 use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::attempts::{Attempts, Sent};
-use super::overtaking::Overtaking;
+use self::attempts::Attempts;
+use self::overtaking::Overtaking;
+use self::waiters::Waiters;
 use super::step::{Rules, Step, Via};
-use super::turns::{FOR_LISTENERS, LONGEST_RUN, Turns};
+use super::turns::Turns;
 use super::waiter::{
-    Granted, Patience, PendingTake, Placement, QueueAction, QueueSkipping, Recipient, Refusal,
-    Ticket, Waiter,
+    Patience, PendingTake, Placement, QueueAction, QueueSkipping, Recipient, Refusal, Ticket,
+    Waiter,
 };
-use super::waiters::Waiters;
-use crate::backend::{Attempt, Claim, HoldId, Kind, Queue};
-use crate::failure::Failure;
+use crate::backend::{HoldId, Queue};
 use crate::owner::Owner;
-use crate::runtime::backoff;
 
 /// How long a subscription and a turn outlast the last waiter, since another usually follows.
 const LINGER: Duration = Duration::from_millis(250);
@@ -189,57 +193,6 @@ impl<R> WaitQueue<R> {
         self.waiters.first().filter(|_| self.attempts.is_empty())
     }
 
-    /// The earliest waiter that has no attempt, wants fewer permits than `limit`, and may pass those before it.
-    fn next_below(&self, rules: &Rules, limit: u64) -> Option<Ticket> {
-        let is_idle = |ticket: &Ticket| !self.attempts.is_for(*ticket);
-        if rules.kind.is_semaphore() && rules.asks_in_batches() && self.pause_end().is_none() {
-            let sizes = (self.waiters.sizes()).take_while(|&size| u64::from(size) < limit);
-            return (sizes.filter_map(|size| self.waiters.wanting(size).find(is_idle))).min();
-        }
-        let mut waiters = self.waiters.iter();
-        let (ticket, waiter) = match rules.kind.is_semaphore() {
-            true => waiters.next().filter(|it| is_idle(&it.0))?,
-            false => waiters.find(|it| is_idle(&it.0))?,
-        };
-        (u64::from(waiter.request.permits) < limit).then_some(ticket)
-    }
-
-    /// Until when nobody may pass the first waiter.
-    fn pause_end(&self) -> Option<Instant> {
-        self.overtaking.as_ref()?.pause_for(self.waiters.first()?.0)
-    }
-
-    /// Removes a waiter that these permits of a semaphore are enough for.
-    pub fn leave_with<A>(&mut self, step: &Step<'_, A>, permits: u32) -> Option<Waiter<R>> {
-        let ticket = self.next_below(step.rules, u64::from(permits) + 1)?;
-        let waiter = self.leave(step, ticket)?;
-        self.permits_taken(step.now, waiter.request.permits);
-        Some(waiter)
-    }
-
-    fn permits_taken(&mut self, now: Instant, permits: u32) {
-        let passed = (self.waiters.first()).filter(|first| first.1.request.permits > permits);
-        let overtaking = self.overtaking.get_or_insert_default();
-        overtaking.taken(now, permits, passed.map(|first| first.0));
-    }
-
-    /// This client is releasing permits of a semaphore.
-    pub fn permits_returned(&mut self, now: Instant, permits: u32) {
-        if let Some(overtaking) = &mut self.overtaking {
-            overtaking.returned(now, permits);
-        }
-    }
-
-    /// A release of expirable permits has just left by this route. Mostly an attempt follows it at once, which saves
-    /// a round trip. In the rest of the time this client races with the others for the permits.
-    pub fn follow_release(&mut self, step: &mut Step<'_, impl Actions<R>>, via: Via) {
-        let period = step.rules.round_down(step.now, LONGEST_RUN + FOR_LISTENERS);
-        if step.rules.abilities.keeps_order && self.watching && step.now < period + LONGEST_RUN {
-            self.attempts.wake_ahead();
-            self.ask_if_due(step, via, false);
-        }
-    }
-
     pub fn begin_take<A>(&mut self, step: &Step<'_, A>, ticket: Ticket) -> Option<PendingTake<R>> {
         let waiter = self.waiters.get(ticket)?;
         waiter.listed |= step.rules.abilities.queue == Queue::Listed;
@@ -250,167 +203,6 @@ impl<R> WaitQueue<R> {
             asked: step.now,
             recipient: Recipient::Queued(ticket),
         })
-    }
-
-    /// Ends an attempt that was never answered, since the lock could not be passed on.
-    pub fn abandon_take(&mut self, step: &mut Step<'_, impl Actions<R>>, take: PendingTake<R>) {
-        let sent = self.attempts.end(take.claim.id);
-        let out_of_time = self.waiter_after(step, sent, take.recipient, false);
-        refuse(step, out_of_time, Refusal::StartOver);
-    }
-
-    /// The waiter of an attempt that has ended. It leaves if the outcome is `decisive`, or it cannot wait for another.
-    fn waiter_after<A>(
-        &mut self,
-        step: &Step<'_, A>,
-        sent: Option<Sent>,
-        recipient: Recipient<R>,
-        decisive: bool,
-    ) -> Option<Waiter<R>> {
-        if let Recipient::Unqueued(waiter) = recipient {
-            return Some(waiter);
-        }
-        let ticket = sent?.ticket;
-        let is_last = self.waiter(ticket)?.patience == Patience::LastAttempt;
-        (decisive || is_last).then(|| self.leave(step, ticket))?
-    }
-
-    /// Attempts of one batch may be answered in any order. So a grant goes to the earliest waiter that wants the same.
-    fn earliest_alike(&mut self, ticket: Ticket, claim: &Claim) -> Option<Ticket> {
-        let earliest = self.waiters.wanting(claim.permits).next()?;
-        let own = self.waiters.get(ticket)?;
-        let (lease, is_last) = (own.request.lease, own.patience == Patience::LastAttempt);
-        let is_alike = self.waiters.get(earliest)?.request.lease == lease;
-        (is_alike && (!is_last || self.attempts.is_for(earliest))).then(|| {
-            self.attempts.reassign(earliest, ticket);
-            earliest
-        })
-    }
-
-    /// Takes the outcome of an attempt. What follows from a grant is left to the caller.
-    pub fn conclude(
-        &mut self,
-        step: &mut Step<'_, impl Actions<R>>,
-        take: PendingTake<R>,
-        outcome: Result<Attempt, Failure>,
-    ) -> Option<Granted<R>> {
-        let (claim, rules) = (take.claim, step.rules);
-        // An attempt that went past the queue says little about it, since the queue may have seen a later state.
-        let mut sent = self.attempts.end(claim.id);
-        let failure = match outcome {
-            Ok(Attempt::Granted(grant)) if step.now < grant.valid_until => {
-                if let Some(sent) = sent.as_mut().filter(|_| rules.asks_in_batches()) {
-                    self.attempts.granted(*sent);
-                    sent.ticket = (self.earliest_alike(sent.ticket, &claim)).unwrap_or(sent.ticket);
-                }
-                let waiter = self.waiter_after(step, sent, take.recipient, true);
-                self.failing_since = None;
-                // The grant has taken its entry away.
-                (self.abandoned).retain(|entry| Some(entry.0) != sent.map(|it| it.ticket));
-                match (rules.kind, rules.abilities.queue) {
-                    (kind, _) if kind.is_semaphore() && waiter.is_some() => {
-                        self.permits_taken(step.now, claim.permits)
-                    }
-                    // Each new waiter's subscription is a wake-up, which says nothing about this hold.
-                    (Kind::Fair, _) => drop(self.attempts.take_wake_ups()),
-                    (kind, _) if !kind.is_shared() => self.turns.granted(step.now),
-                    // The others all ask at once, without queueing.
-                    (kind, Queue::Local) if kind.admits_all() && sent.is_some() => {
-                        self.refuse_where(step, |_| Some(Refusal::StartOver));
-                    }
-                    _ => {}
-                }
-                return Some(Granted {
-                    claim,
-                    grant,
-                    waiter,
-                });
-            }
-            Ok(Attempt::Busy(left)) => {
-                self.failing_since = None;
-                let waiter = self.waiter_after(step, sent, take.recipient, false);
-                refuse(step, waiter, Refusal::Busy);
-                if let Some(sent) = sent {
-                    // A lock that expires sends no message, and one that never expires may still be deleted.
-                    let sleep = left.min(rules.timing.longest_sleep()) + Duration::from_millis(1);
-                    self.refused(sent, claim.permits, step.now + sleep);
-                    self.turns.refused();
-                }
-                return None;
-            }
-            Ok(Attempt::Granted(_)) => {
-                let ttl = claim.ttl;
-                let spent = format!("the grant took longer to arrive than its lease of {ttl:?}");
-                Failure::transient(spent).with_unknown_outcome()
-            }
-            Err(failure) => failure,
-        };
-        let waiter = self.waiter_after(step, sent, take.recipient, !failure.is_transient());
-        if failure.maybe_applied {
-            self.undo(step, claim.id, claim.ttl);
-        }
-        if let Some(sent) = sent.filter(|_| failure.is_transient()) {
-            let retry = self.ride_out_outage(step, take.asked, &failure);
-            self.refused(sent, 0, retry);
-            if step.now - take.asked >= claim.ttl / 2 {
-                let waiter = self.give_way(step, sent.ticket);
-                refuse(step, waiter, Refusal::StartOver);
-            }
-        }
-        refuse(step, waiter, Refusal::Failed(failure));
-        None
-    }
-
-    fn refused(&mut self, sent: Sent, permits: u32, next_try: Instant) {
-        let earlier = (self.next_try).filter(|_| self.attempts.hopeless_from() < u64::MAX);
-        self.next_try = Some(earlier.map_or(next_try, |it| it.min(next_try)));
-        self.attempts.refused(sent, permits);
-    }
-
-    /// An attempt that began at `asked` has failed in a way that may pass. It stands for all waiters. Returns when to try again.
-    fn ride_out_outage(
-        &mut self,
-        step: &mut Step<'_, impl Actions<R>>,
-        asked: Instant,
-        failure: &Failure,
-    ) -> Instant {
-        let (now, since) = (step.now, *self.failing_since.get_or_insert(asked));
-        let (limit, retry) = (
-            since + step.rules.timing.outage_timeout,
-            now + backoff(now - since),
-        );
-        if limit <= now {
-            self.refuse_where(step, |waiter| {
-                let is_overdue = matches!(waiter.patience, Patience::Untimed(end) if end <= now);
-                is_overdue.then(|| Refusal::Failed(failure.clone()))
-            });
-        }
-        if now < limit { retry.min(limit) } else { retry }
-    }
-
-    /// A lease that is too short for the backend's delay would hold up the whole queue. So its waiter leaves if
-    /// another wants a longer one.
-    fn give_way<A>(&mut self, step: &Step<'_, A>, ticket: Ticket) -> Option<Waiter<R>> {
-        let short = self.waiter(ticket)?.request.lease?;
-        let mut leases = self.waiters.iter().map(|entry| entry.1.request.lease);
-        let blocks = leases.any(|lease| lease.is_none_or(|lease| lease > short));
-        drop(leases);
-        blocks.then(|| self.leave(step, ticket))?
-    }
-
-    /// Returns the waiter if it can still use a grant, and otherwise undoes that.
-    pub fn recipient_of(
-        &mut self,
-        step: &mut Step<'_, impl Actions<R>>,
-        claim: &Claim,
-        waiter: Option<Waiter<R>>,
-    ) -> Option<Waiter<R>> {
-        if waiter.is_some() && !step.closing {
-            return waiter;
-        }
-        refuse(step, waiter, Refusal::Closed);
-        self.undo(step, claim.id, claim.ttl);
-        None
     }
 
     pub fn undo(&mut self, step: &mut Step<'_, impl Actions<R>>, id: HoldId, ttl: Duration) {

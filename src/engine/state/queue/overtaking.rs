@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::waiter::Ticket;
+use crate::engine::state::waiter::Ticket;
 
 /// How long small requests pass at least.
 const PASSING: Duration = Duration::from_millis(500);

@@ -5,8 +5,8 @@
 
 use smallvec::SmallVec;
 
-use super::waiter::Ticket;
 use crate::backend::HoldId;
+use crate::engine::state::waiter::Ticket;
 
 const MOST_AT_ONCE: u16 = 128;
 
