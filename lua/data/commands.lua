@@ -28,16 +28,24 @@ local function execute(...)
   return reply
 end
 
+local function check_type(key, wanted)
+  local kind = wanted ~= '' and call('TYPE', key).ok
+  if kind and kind ~= 'none' and kind ~= wanted then
+    reject(kind)
+  end
+end
+
+-- The usual case, which is much quicker: one command on the object's key, with no condition.
+-- ARGV: the type, the command's name, and its arguments.
+function operations.run_one(key, wanted, name, ...)
+  check_type(key, wanted)
+  return { 'data', execute(name, key, ...) }
+end
+
 function operations.run(...)
   local inputs = { ... }
   local keys = tonumber(table.remove(inputs))
-  local wanted = inputs[keys + 1]
-  if wanted ~= '' then
-    local kind = call('TYPE', inputs[1]).ok
-    if kind ~= 'none' and kind ~= wanted then
-      reject(kind)
-    end
-  end
+  check_type(inputs[1], inputs[keys + 1])
 
   local replies, start = { 'data' }, keys + 2
   while inputs[start] do
