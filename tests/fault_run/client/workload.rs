@@ -59,8 +59,8 @@ pub fn crews(crowd: usize, is_spared: bool, keeps_counts: bool) -> [Crew; 17] {
 
 /// A quick task saves its pauses up, and makes about this many calls in a row.
 const BURST: u32 = 4;
-/// How often a crew that works together begins a burst, in milliseconds.
-const BURST_PERIOD: u128 = 250;
+/// Between the bursts of a crew that works together, in milliseconds.
+const SHORTEST_PERIOD: u128 = 250;
 /// A lock that other tasks, multi-locks and Java use too.
 const UNFENCED: usize = 7;
 
@@ -98,10 +98,9 @@ impl Worker {
                 sleep(millis(&mut self.rng, 0..=50)).await;
             }
             if !self.crew.slow && self.rng.u32(..BURST) == 0 {
+                let period = (self.pause * BURST).as_millis().max(SHORTEST_PERIOD);
                 let rest = match self.crew.together {
-                    true => Duration::from_millis(
-                        (BURST_PERIOD - now().as_millis() % BURST_PERIOD) as u64,
-                    ),
+                    true => Duration::from_millis((period - now().as_millis() % period) as u64),
                     false => self.pause.mul_f64(2.0 * self.rng.f64()) * BURST,
                 };
                 let _ = timeout(rest, self.witness.calm.wait()).await;
