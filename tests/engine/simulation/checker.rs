@@ -140,7 +140,8 @@ impl Checker {
             until,
             is_owed,
         });
-        stored.until = stored.until.max(until);
+        // A repeat may come when its client has given up.
+        (stored.until, stored.is_owed) = (stored.until.max(until), stored.is_owed && is_owed);
     }
 
     pub fn renewed(&mut self, renewal: &Renewal, is_late: bool) {
