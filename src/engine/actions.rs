@@ -51,8 +51,11 @@ impl StateMachine for LockState<Live> {
             Queue(QueueAction::Undo(..)) => Some(Sends::BackgroundRelease),
             Release(it, _) if it.releaser.caller.is_none() => Some(Sends::BackgroundRelease),
             Release(..) => Some(Sends::Release),
-            Queue(QueueAction::Refuse(..)) | Offer(..) | HandOver(..) | Report(..) => None,
-            _ => Some(Sends::Request),
+            Queue(QueueAction::Take(..)) | Reenter(..) | Renew(..) | Recount(..) => {
+                Some(Sends::Request)
+            }
+            Queue(QueueAction::Refuse(..)) | Offer(..) | HandOver(..) | AdmitApart(_) => None,
+            Report(..) | AnnounceLoss(..) | LostHoldChanged(_) => None,
         }
     }
 
@@ -73,13 +76,13 @@ impl StateMachine for LockState<Live> {
                 releaser.report(Ok(()));
                 waiting::answer(waiter, Ok(Some(level(receipt, serial))))
             }
-            AdmitApart(granted) => attempt::admit_in_child(slot, granted),
+            AdmitApart(granted) => attempt::admit_in_child(slot, *granted),
             Reenter(waiter, receipt, serial) => {
                 attempt::reenter(slot, waiter, level(receipt, serial))
             }
             Renew(receipt, write, age) => renewal::renew(slot, hold(receipt), write, age),
             Recount(receipt, releaser, until) => job::recount(slot, hold(receipt), releaser, until),
-            Release(release, successor) => job::release(slot, release, successor),
+            Release(release, successor) => job::release(slot, release, successor.map(|it| *it)),
             Report(mut releaser, outcome) => {
                 releaser.report(outcome.map_err(|it| slot.lost_error(it)))
             }

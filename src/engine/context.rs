@@ -86,8 +86,9 @@ impl Context {
     }
 }
 
-/// Counts the requests that a shutdown has to wait for.
+/// Counts the requests that a shutdown has to wait for. All threads write it, so it shares no cache line.
 #[derive(Default)]
+#[repr(align(128))]
 pub(super) struct RequestCount {
     value: AtomicUsize,
     none_left: Notify,

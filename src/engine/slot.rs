@@ -39,13 +39,13 @@ pub(crate) trait StateMachine: Default + Send + 'static {
     fn after(&mut self, step: &mut Step<'_, Self::Action>) -> Option<Instant>;
     fn on_alarm(&mut self, _step: &mut Step<'_, Self::Action>) {}
     fn on_revoked(&mut self, _step: &mut Step<'_, Self::Action>, _id: HoldId) {}
-    /// What the action will send, if anything.
+    /// What the action will send, if anything. It must then call [`Slot::start`] once.
     fn request_of(action: &Self::Action) -> Option<Sends>;
     /// Runs once the slot is unlocked, so it may wake tasks and call back.
     fn perform(slot: &Arc<Slot<Self>>, action: Self::Action);
 }
 
-#[derive(Clone, Copy, Eq, Ord, PartialEq, PartialOrd)]
+#[derive(Clone, Copy, Eq, PartialEq)]
 pub(crate) enum Sends {
     Request,
     /// Its job must take [`Slot::first_try`].
@@ -142,24 +142,25 @@ impl<M: StateMachine> Slot<M> {
         event: impl FnOnce(&mut M, &mut Step<'_, M::Action>) -> T,
     ) -> T {
         let mut inner = self.inner.lock();
-        let mut step = self.begin_step(&mut inner.state);
+        let mut step = self.new_step();
+        inner.state.before(&mut step);
         let value = event(&mut inner.state, &mut step);
         self.finish_step(inner, &mut step);
         value
     }
 
-    fn begin_step(&self, state: &mut M) -> Step<'_, M::Action> {
+    /// It is large, and this way it is made in place.
+    #[inline(always)]
+    fn new_step(&self) -> Step<'_, M::Action> {
         let context = self.context();
-        let mut step = Step {
+        Step {
             rules: &self.table.rules,
             now: context.background.now(),
             closing: context.is_closing(),
             rechecked_at: context.recheck.latest(),
             changed: false,
             actions: SmallVec::new(),
-        };
-        state.before(&mut step);
-        step
+        }
     }
 
     fn finish_step(
@@ -179,14 +180,14 @@ impl<M: StateMachine> Slot<M> {
             inner.watch = watching.then(|| self.object().watch(&self.key, self.listener()));
         }
         // Whoever sees the new state must also wait for the requests that follow from it.
-        let sends = step.actions.iter().filter_map(M::request_of);
-        for _ in sends.clone().filter(|&it| it >= Sends::Release) {
-            self.count_release();
+        let mut is_pending = false;
+        for sends in step.actions.iter().filter_map(M::request_of) {
+            self.count(sends);
+            is_pending |= sends == Sends::BackgroundRelease;
         }
-        let pending = sends.max().map(|sends| match sends {
-            Sends::BackgroundRelease => self.count_request(Via::Background),
-            _ => self.count_request(Via::Caller),
-        });
+        if is_pending {
+            context.in_background.add();
+        }
         drop(inner);
 
         if step.closing {
@@ -199,7 +200,9 @@ impl<M: StateMachine> Slot<M> {
             }
         }
         (step.actions.drain(..)).for_each(|action| M::perform(self, action));
-        drop(pending);
+        if is_pending {
+            context.in_background.remove(context);
+        }
         if let Some(call) = timer_call.flatten() {
             context.timers.call(call);
         }
@@ -209,7 +212,7 @@ impl<M: StateMachine> Slot<M> {
         Arc::<Self>::downgrade(self)
     }
 
-    /// Starts a request, which a shutdown will wait for.
+    /// Starts a request that has been [counted](Self::count).
     pub fn start<F>(self: &Arc<Self>, via: Via, request: impl FnOnce(InFlight<M>) -> F)
     where
         F: Future<Output = ()> + Send + 'static,
@@ -220,19 +223,17 @@ impl<M: StateMachine> Slot<M> {
         } else {
             via
         };
-        let request = Box::pin(request(self.count_request(via)));
+        let (context, request) = (
+            self.context(),
+            Box::pin(request(InFlight(self.clone(), via))),
+        );
         match via {
-            Via::Caller => self.context().background.start_boxed(request),
-            Via::Background => self.context().background.start_in_background(request),
+            Via::Caller => context.background.start_boxed(request),
+            Via::Background => {
+                context.in_background.add();
+                context.background.start_in_background(request);
+            }
         }
-    }
-
-    fn count_request(self: &Arc<Self>, via: Via) -> InFlight<M> {
-        self.context().in_flight.add();
-        if let Via::Background = via {
-            self.context().in_background.add();
-        }
-        InFlight(self.clone(), via)
     }
 }
 
@@ -293,8 +294,12 @@ impl<M> Slot<M> {
         }
     }
 
-    pub fn count_release(&self) {
-        self.root().releases.begin();
+    /// Makes a shutdown wait for a request that is about to start.
+    pub fn count(&self, sends: Sends) {
+        self.context().in_flight.add();
+        if sends != Sends::Request {
+            self.root().releases.begin();
+        }
     }
 
     /// For a release that has been counted.
@@ -329,7 +334,8 @@ impl<M: StateMachine> AlarmTarget for Slot<M> {
     fn on_alarm(self: Arc<Self>, key: AlarmKey) {
         let mut inner = self.inner.lock();
         inner.alarm.take_if(|alarm| *alarm == key);
-        let mut step = self.begin_step(&mut inner.state);
+        let mut step = self.new_step();
+        inner.state.before(&mut step);
         inner.state.on_alarm(&mut step);
         self.finish_step(inner, &mut step);
     }

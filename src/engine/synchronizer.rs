@@ -8,7 +8,7 @@ use tokio::sync::oneshot;
 
 use super::limits;
 use super::shutdown::EngineHandle;
-use super::slot::{Slot, StateMachine};
+use super::slot::{Sends, Slot, StateMachine};
 use super::state::step::Via;
 use crate::backend::{Command, HoldId};
 use crate::error::{Error, Result};
@@ -58,6 +58,7 @@ impl<M: StateMachine> Synchronizer<M> {
     pub fn send(&self, command: Command) -> Result<impl Future<Output = Result<Vec<i64>>>> {
         limits::check_object(&self.slot)?;
         let (caller, outcome) = oneshot::channel();
+        self.slot.count(Sends::Request);
         self.slot.start(Via::Caller, move |slot| async move {
             let (context, request) = (slot.context(), HoldId::next());
             let deadline = slot.now() + context.timing.command_patience();

@@ -129,7 +129,7 @@ impl Driver {
             LockAction::Recount(..) => "recount".into(),
             LockAction::Release(release, successor) => {
                 self.releases.push_back(release);
-                successor.map_or("release".into(), |it| format!("pass to {}", self.keep(it)))
+                successor.map_or("release".into(), |it| format!("pass to {}", self.keep(*it)))
             }
             LockAction::Report(_, outcome) => format!("report {outcome:?}"),
             LockAction::AnnounceLoss(_, reason, _) => format!("lost: {reason:?}"),

@@ -13,7 +13,7 @@ use crate::backend::{Command, Kind};
 use crate::engine::limits;
 use crate::engine::meter::{self, Timed};
 use crate::engine::shutdown::EngineHandle;
-use crate::engine::slot::Slot;
+use crate::engine::slot::{Sends, Slot};
 use crate::engine::state::counter::CounterAction;
 use crate::engine::state::waiter::AcquireRequest;
 use crate::engine::synchronizer::Synchronizer;
@@ -43,7 +43,7 @@ impl Counter {
     pub async fn give_back(&self, permits: u32) -> Result<()> {
         limits::check_object(&self.slot)?;
         let Some(rest) = self.slot.update(|state, step| {
-            (state.release(step, permits)).inspect(|_| self.slot.count_release())
+            (state.release(step, permits)).inspect(|_| self.slot.count(Sends::Release))
         }) else {
             return Ok(());
         };

@@ -153,7 +153,7 @@ impl<T: Attachments> LockState<T> {
     ) {
         match self.queue().conclude(step, take, outcome) {
             Some(granted) if step.rules.kind.is_shared() => {
-                step.push(LockAction::AdmitApart(granted))
+                step.push(LockAction::AdmitApart(Box::new(granted)))
             }
             Some(granted) => self.admit(step, granted),
             None => {}
@@ -271,7 +271,7 @@ impl<T: Attachments> LockState<T> {
         if step.rules.abilities.keeps_order && release.releaser.caller.is_none() {
             self.queue().allow_following();
         }
-        step.push(LockAction::Release(release, successor));
+        step.push(LockAction::Release(release, successor.map(Box::new)));
         None
     }
 

@@ -21,7 +21,7 @@ pub(crate) enum LockAction<T: Attachments> {
     /// Answer a caller that has released, and give its local successor the first level of a new hold.
     HandOver(Releaser<T>, Waiter<T::Waiter>, Arc<Receipt<T>>, u64),
     /// Find the state that is to keep a shared hold, and [admit](super::lock::LockState::admit) it there.
-    AdmitApart(Granted<T::Waiter>),
+    AdmitApart(Box<Granted<T::Waiter>>),
     /// Have the backend confirm a new level, and then offer it.
     Reenter(Waiter<T::Waiter>, Arc<Receipt<T>>, u64),
     /// With the hold's age if that is suspicious.
@@ -29,7 +29,7 @@ pub(crate) enum LockAction<T: Attachments> {
     /// Store a lower re-entry count, trying until this time.
     Recount(Arc<Receipt<T>>, Releaser<T>, Instant),
     /// With the attempt of the waiter to which the lock is to pass, if it is not to be freed.
-    Release(Release<T>, Option<PendingTake<T::Waiter>>),
+    Release(Release<T>, Option<Box<PendingTake<T::Waiter>>>),
     /// Answer a caller that has released.
     Report(Releaser<T>, Result<(), LossReason>),
     /// Tell the holders. The flag says that a plain lease has run out, as it is often meant to.

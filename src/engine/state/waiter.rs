@@ -143,7 +143,8 @@ pub(crate) struct PendingTake<R> {
 
 pub(crate) enum Recipient<R> {
     Queued(Ticket),
-    Unqueued(Waiter<R>),
+    /// Boxed, as are other rare parts of actions, since every step copies those.
+    Unqueued(Box<Waiter<R>>),
 }
 
 pub(crate) struct Granted<R> {

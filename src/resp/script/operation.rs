@@ -39,10 +39,10 @@ pub(crate) enum GrantKey {
     Permanent,
 }
 
-/// All parts share one buffer, which is inline for a short name, since allocation is most of what a small operation costs.
+/// All parts share one buffer, since allocation is most of what a small operation costs.
 #[derive(Clone)]
 pub(crate) struct Operation {
-    text: SmallVec<[u8; 160]>,
+    text: Vec<u8>,
     /// Where each part ends: first the keys, then the arguments.
     ends: SmallVec<[usize; 6]>,
     keys: usize,
@@ -61,7 +61,7 @@ impl Operation {
         timeout: Duration,
     ) -> Self {
         let mut operation = Self {
-            text: SmallVec::with_capacity(2 * key.len() + 96),
+            text: Vec::with_capacity(2 * key.len() + 96),
             ends: SmallVec::new(),
             keys: 1,
             script,

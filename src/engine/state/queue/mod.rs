@@ -102,7 +102,7 @@ impl<R> WaitQueue<R> {
         let take = PendingTake {
             claim: waiter.claim(step),
             asked: step.now,
-            recipient: Recipient::Unqueued(waiter),
+            recipient: Recipient::Unqueued(Box::new(waiter)),
         };
         step.push(QueueAction::Take(Via::Caller, take));
         placement
