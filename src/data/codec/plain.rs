@@ -45,7 +45,7 @@ impl Codec for LongCodec {
     }
 }
 
-/// The bytes as they are, as Redisson's `ByteArrayCodec`.
+/// The bytes as they are, as Redisson's `ByteArrayCodec`. No bytes are foreign to it.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct ByteArrayCodec;
 
