@@ -80,9 +80,9 @@ pub trait Codec: Send + Sync {
     /// The value of stored bytes.
     fn decode(&self, bytes: &[u8]) -> Result<Self::Value, CodecError>;
 
-    /// Whether stored bytes are clearly the work of another codec, or of another Java class than this codec writes, even
-    /// if they happen to decode. A collection whose keys are foreign fails its calls, where each lookup would otherwise
-    /// miss. A damaged value in the codec's own format is not foreign.
+    /// Whether stored bytes are clearly the work of another codec, or of another Java class than this codec writes,
+    /// even if they happen to decode. A collection whose keys are foreign fails its calls, where each lookup would
+    /// otherwise miss. A damaged value in the codec's own format is not foreign.
     fn is_foreign(&self, _bytes: &[u8]) -> bool {
         false
     }

@@ -79,8 +79,8 @@ impl Class {
         let is_in_jdk = name.trim_start_matches("[L").starts_with("java") || !name.contains('.');
         let is_written = match name {
             _ if place == Place::Undeclared => true,
-            LONG => dialect.is_redisson(),
-            UUID => dialect.is_redisson() && dialect != Dialect::Redisson3,
+            LONG => matches!(dialect, Dialect::Redisson | Dialect::Redisson3),
+            UUID => matches!(dialect, Dialect::Redisson | Dialect::RedissonJackson3),
             // Java leaves this name out, and then cannot read its own value.
             _ if place == Place::Top && !is_scalar => true,
             _ => dialect == Dialect::SpringGeneric && !is_in_jdk,

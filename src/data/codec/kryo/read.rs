@@ -1,6 +1,7 @@
 //! From Kryo's bytes to a value.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 
 use uuid::Uuid;
 
@@ -14,7 +15,7 @@ pub fn read(bytes: &[u8]) -> Result<Value<'_>, CodecError> {
     let mut reader = Reader {
         input: Input::new(bytes),
         named: Vec::new(),
-        stream: Stream::default(),
+        streams: BTreeMap::new(),
     };
     let value = reader.value(0)?;
     // Java ignores these, and so reads an entry of a map cache as null.
@@ -39,31 +40,43 @@ struct Reader<'a> {
     input: Input<'a>,
     /// The classes that were named so far, by name id.
     named: Vec<Body>,
-    stream: Stream<'a>,
+    /// Each class of view has a stream of its own, here by name id.
+    streams: BTreeMap<usize, Stream<'a>>,
+}
+
+#[derive(Clone, Copy)]
+struct Class {
+    body: Body,
+    /// Unused for a class with a tag.
+    name_id: usize,
 }
 
 impl<'a> Reader<'a> {
     fn value(&mut self, depth: usize) -> Result<Value<'a>, CodecError> {
-        let body = self.class()?;
-        self.body(body, depth)
+        let class = self.class()?;
+        self.body(class, depth)
     }
 
-    fn class(&mut self) -> Result<Body, CodecError> {
+    fn class(&mut self) -> Result<Class, CodecError> {
         let tag = self.input.byte()?;
         if tag != class::NAMED {
-            return Ok(Body::Tagged(tag));
+            return Ok(Class {
+                body: Body::Tagged(tag),
+                name_id: 0,
+            });
         }
-        let id = usize::try_from(self.input.varint()?)?;
-        if id == self.named.len() {
+        let name_id = usize::try_from(self.input.varint()?)?;
+        if name_id == self.named.len() {
             let name = self.input.string()?.ok_or("a class has no name")?;
             self.named.push(Body::of(&name)?);
         }
-        Ok(*self.named.get(id).ok_or("a class has no name")?)
+        let body = *self.named.get(name_id).ok_or("a class has no name")?;
+        Ok(Class { body, name_id })
     }
 
-    fn body(&mut self, body: Body, depth: usize) -> Result<Value<'a>, CodecError> {
+    fn body(&mut self, class: Class, depth: usize) -> Result<Value<'a>, CodecError> {
         let input = &mut self.input;
-        Ok(match body {
+        Ok(match class.body {
             Body::Tagged(tag) => scalar(tag, input)?,
             Body::Bytes => match input.count()? {
                 Some(length) => Value::Bytes(input.take(length)?),
@@ -76,7 +89,11 @@ impl<'a> Reader<'a> {
             }
             Body::Elements(layout) => self.collection(layout, deeper(depth)?)?,
             Body::Entries(layout) => self.map(layout, deeper(depth)?)?,
-            Body::Serialized => self.stream.read(input, depth)?,
+            Body::Serialized => self
+                .streams
+                .entry(class.name_id)
+                .or_default()
+                .read(input, depth)?,
         })
     }
 
@@ -92,14 +109,14 @@ impl<'a> Reader<'a> {
         if !has_one_class || count == 0 {
             return self.repeat(count, |it| it.value(depth)).map(Value::List);
         }
-        let body = self.class()?;
-        let has_null_byte = body != Body::Tagged(0) && layout != Layout::Immutable;
-        let has_markers = has_null_byte && self.input.boolean()? && !body.has_own_null();
+        let class = self.class()?;
+        let has_null_byte = class.body != Body::Tagged(0) && layout != Layout::Immutable;
+        let has_markers = has_null_byte && self.input.boolean()? && !class.body.has_own_null();
         let element = |reader: &mut Self| {
             if has_markers && !reader.input.boolean()? {
                 return Ok(Value::Null);
             }
-            reader.body(body, depth)
+            reader.body(class, depth)
         };
         self.repeat(count, element).map(Value::List)
     }

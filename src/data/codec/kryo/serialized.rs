@@ -28,7 +28,7 @@ const IMMUTABLE_MAP: i32 = 3;
 
 const MALFORMED: &str = "the Java serialization inside the Kryo value is malformed";
 
-/// All views inside one Kryo value continue the same stream.
+/// The views of one class inside one Kryo value continue the same stream.
 #[derive(Default)]
 pub struct Stream<'a> {
     has_begun: bool,
@@ -39,8 +39,9 @@ pub struct Stream<'a> {
 #[derive(Clone)]
 enum Handle<'a> {
     Class(Rc<Class>),
-    Scalar(Value<'a>),
-    /// A collection, or something that is still being read. Copies of these could grow without bound.
+    /// A scalar or an empty collection.
+    Leaf(Value<'a>),
+    /// A collection with elements, or something that is still being read. Copies of these could grow without bound.
     Other,
 }
 
@@ -91,9 +92,9 @@ impl<'a> Stream<'a> {
             Some(class) if code == ARRAY => self.array(&class, input, deeper(depth)?)?,
             Some(class) => self.object(&class, input, deeper(depth)?)?,
         };
-        if !matches!(value, Value::List(_) | Value::Map(_)) {
+        if !matches!(&value, Value::List(it) | Value::Map(it) if !it.is_empty()) {
             allow_copy(&value, input)?;
-            self.handles[handle] = Handle::Scalar(value.clone());
+            self.handles[handle] = Handle::Leaf(value.clone());
         }
         Ok(Some(value))
     }
@@ -110,7 +111,7 @@ impl<'a> Stream<'a> {
     }
 
     fn copy(&self, input: &mut Input<'a>) -> Result<Option<Value<'a>>, CodecError> {
-        let Handle::Scalar(value) = self.follow(input)? else {
+        let Handle::Leaf(value) = self.follow(input)? else {
             return Ok(None);
         };
         allow_copy(&value, input)?;
@@ -259,8 +260,8 @@ impl<'a> Data<'a> {
 }
 
 /// A reference takes five bytes, however long the string that it repeats, so each copy counts toward the limit.
-fn allow_copy(scalar: &Value<'_>, input: &mut Input<'_>) -> Result<(), CodecError> {
-    let size = match scalar {
+fn allow_copy(leaf: &Value<'_>, input: &mut Input<'_>) -> Result<(), CodecError> {
+    let size = match leaf {
         Value::String(text) => text.len(),
         Value::Bytes(bytes) => bytes.len(),
         _ => 0,
