@@ -3,6 +3,7 @@
 mod blocking;
 #[cfg(feature = "cli")]
 mod cli;
+mod codecs;
 mod data;
 mod data_faults;
 #[cfg(feature = "metrics")]
