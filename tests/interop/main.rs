@@ -3,6 +3,7 @@
 //! Needs `redis-server`, ZooKeeper, Maven and a JDK.
 
 mod cluster;
+mod codecs;
 #[cfg(feature = "cli")]
 mod command_line;
 #[cfg(feature = "yaml")]

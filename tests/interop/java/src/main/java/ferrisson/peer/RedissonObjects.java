@@ -29,6 +29,7 @@ final class RedissonObjects {
         objects.put("latch", new LatchCommands(redisson));
         objects.put("rateLimiter", new RateLimiterCommands(redisson));
         objects.put("data", new DataCommands(redisson));
+        objects.put("codec", new CodecCommands(redisson));
         objects.put("config", new ConfigCommands());
         objects.put("counter", new CounterCommands(redisson, locks));
         objects.put("thread", new ThreadCommands(objects));
