@@ -63,6 +63,9 @@ mod manual {
     mod objects {}
     #[doc = include_str!("../docs/data.md")]
     mod data {}
+    #[cfg(feature = "json")]
+    #[doc = include_str!("../docs/codecs.md")]
+    mod codecs {}
     #[cfg(feature = "tower")]
     #[doc = include_str!("../docs/services.md")]
     mod services {}
