@@ -65,7 +65,19 @@ impl Failure {
     }
 
     pub fn not_a_number() -> Self {
-        let problem = "it holds no 64-bit decimal integer, or the sum would overflow";
+        let problem = "it holds no decimal number of the right kind, or the sum would overflow";
+        Self::new(FailureKind::WrongType, problem)
+    }
+
+    /// For a data object whose key holds what `TYPE` calls `found`, or what a procedure names so.
+    pub fn wrong_type(found: &str) -> Self {
+        let problem = match found {
+            "plain map" => "its key holds a plain map, and not a map cache: use `get_map`".into(),
+            _ => format!(
+                "its key holds a {}, which is other data",
+                found.escape_debug()
+            ),
+        };
         Self::new(FailureKind::WrongType, problem)
     }
 

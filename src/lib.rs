@@ -30,6 +30,7 @@ mod engine;
 mod engine_tests;
 mod error;
 mod failure;
+mod glob;
 mod listeners;
 mod lock;
 mod owner;
@@ -42,11 +43,17 @@ pub mod tower;
 pub use backend::{LockHolder, LockKind, LockStatus, MemoryControl, RateType};
 pub use client::{Client, RedLock};
 pub use config::{Config, PubSub};
-pub use data::{RAtomicLong, RBucket, RMap, RTopic, TopicStream, codec};
+pub use data::{
+    Argument, BatchResult, DataStream, EntryArgument, PendingEntry, RAtomicDouble, RAtomicLong,
+    RBatch, RBlockingQueue, RBloomFilter, RBucket, RDelayedQueue, RDeque, RKeys, RList, RMap,
+    RMapCache, RPatternTopic, RQueue, RScoredSortedSet, RScript, RSet, RStream, RTopic,
+    StreamMessage, StreamMessageId, TopicStream, codec,
+};
 pub use engine::held::validity::Validity;
 pub use error::{Error, LossReason, Result};
 pub use lock::{Hold, LockGuard, RLock, RReadWriteLock};
 pub use owner::Owner;
+pub use resp::RedisValue;
 pub use sync::{
     PermitGuard, RCountDownLatch, RPermitExpirableSemaphore, RRateLimiter, RSemaphore,
     RateLimiterConfig, SemaphoreGuard,
@@ -63,6 +70,8 @@ mod manual {
     mod objects {}
     #[doc = include_str!("../docs/data.md")]
     mod data {}
+    #[doc = include_str!("../docs/messaging.md")]
+    mod messaging {}
     #[cfg(feature = "json")]
     #[doc = include_str!("../docs/codecs.md")]
     mod codecs {}

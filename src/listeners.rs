@@ -12,7 +12,8 @@ pub(crate) type Callback = Arc<dyn Fn(Signal<'_>) + Send + Sync>;
 pub(crate) enum Signal<'a> {
     /// From now on, messages arrive.
     Confirmed,
-    Message(&'a [u8]),
+    /// Has its channel and its content.
+    Message(&'a str, &'a [u8]),
     /// Messages may have been missed.
     Gap(&'a Failure),
 }

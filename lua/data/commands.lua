@@ -1,63 +1,59 @@
--- Runs the commands of a data object in order, as `Data::run` in src/backend/data.rs describes.
--- KEYS: the object's key, then any companions.
--- ARGV: the type that the object's key must have if it exists, or '' for any. Then for each command: its name, the
--- index of its key, its condition or '', that condition's operand, its number of arguments, and the arguments.
--- Last comes the number of KEYS, since an operation gets both lists as one.
--- Returns {'data', the replies of the commands that ran and have no condition...}.
+-- The start of the script of data objects: how one command runs, and the procedures that several objects share.
+--
+-- A procedure does what a list of commands cannot. It is called with a list of keys and then its arguments, and replies as a
+-- command does. If it returns true as a second value, the commands after it do not run. `memory://` has each in
+-- src/backend/memory/data.
 
-local function meets(reply, condition, operand)
-  if not reply then
-    return condition == 'absent' or condition == 'equal or absent' or condition == 'at most'
-  elseif condition == 'at most' then
-    -- Compared as text, because Lua's numbers cannot hold every 64-bit integer.
-    return #reply < #operand or #reply == #operand and reply <= operand
-  elseif condition == 'equal' or condition == 'equal or absent' then
-    return reply == operand
+local procedures = {}
+
+local function execute(name, key, ...)
+  -- It would replace a key of any type, such as a lock.
+  if name == 'SET' then
+    local kind = call('TYPE', key).ok
+    if kind ~= 'string' and kind ~= 'none' then
+      reject(kind)
+    end
   end
-  return condition == 'present'
-end
-
-local function execute(...)
-  local reply = try(...)
-  local problem = type(reply) == 'table' and reply.err
-  if problem and (problem:find('not an integer', 1, true) or problem:find('would overflow', 1, true)) then
-    reject('not a number')
-  elseif problem then
+  local reply = try(name, key, ...)
+  if type(reply) ~= 'table' then
+    return reply
+  elseif reply.err and reply.err:find('WRONGTYPE', 1, true) then
+    reject(call('TYPE', key).ok)
+  elseif reply.err then
     error(reply)
   end
-  return reply
+  return reply.ok or reply
 end
 
-local function check_type(key, wanted)
-  local kind = wanted ~= '' and call('TYPE', key).ok
-  if kind and kind ~= 'none' and kind ~= wanted then
-    reject(kind)
+-- Redis has KEEPTTL only from version 6.
+function procedures.set_keeping_ttl(keys, value)
+  local left = call('PTTL', keys[1])
+  if left < 0 then
+    return execute('SET', keys[1], value)
   end
+  return execute('SET', keys[1], value, 'PX', whole(math.max(left, 1)))
 end
 
--- The usual case, which is much quicker: one command on the object's key, with no condition.
--- ARGV: the type, the command's name, and its arguments.
-function operations.run_one(key, wanted, name, ...)
-  check_type(key, wanted)
-  return { 'data', execute(name, key, ...) }
-end
-
-function operations.run(...)
-  local inputs = { ... }
-  local keys = tonumber(table.remove(inputs))
-  check_type(inputs[1], inputs[keys + 1])
-
-  local replies, start = { 'data' }, keys + 2
-  while inputs[start] do
-    local name, key, condition, operand, arguments = unpack(inputs, start, start + 4)
-    local last = start + 4 + tonumber(arguments)
-    local reply = execute(name, inputs[tonumber(key)], unpack(inputs, start + 5, last))
-    if condition == '' then
-      replies[#replies + 1] = reply
-    elseif not meets(reply, condition, operand) then
-      break
+-- KEYS: the bits, and the config.
+-- Runs SETBIT or GETBIT on the positions of some items, and counts the items that had all their bits set.
+-- Returns -1 if the config is not the one that the positions were worked out for.
+function procedures.bloom(keys, command, size, hashes, ...)
+  local config = execute('HMGET', keys[2], 'size', 'hashIterations')
+  if config[1] ~= size or config[2] ~= hashes then
+    return -1
+  end
+  local bits, positions, each, present = keys[1], { ... }, tonumber(hashes), 0
+  for first = 1, #positions, each do
+    local all = 1
+    for index = first, first + each - 1 do
+      if command == 'SETBIT' then
+        all = all * call(command, bits, positions[index], '1')
+      elseif call(command, bits, positions[index]) == 0 then
+        all = 0
+        break
+      end
     end
-    start = last + 1
+    present = present + all
   end
-  return replies
+  return present
 end

@@ -24,9 +24,7 @@ while ARGV[arg] do
   local ok, reply = pcall(operations[ARGV[arg]], unpack(inputs))
   if not ok then
     end_row()
-    local is_table = type(reply) == 'table'
-    reply = is_table and reply.foreign and { 'foreign', reply.foreign }
-      or { 'failed', is_table and reply.err or tostring(reply) }
+    reply = describe_error(reply)
   end
   replies[#replies + 1] = reply
   key, arg = key + keys, arg + 3 + arguments

@@ -30,6 +30,12 @@ local function reject(what)
   error({ foreign = what })
 end
 
+-- The reply for an operation that raised this error.
+local function describe_error(raised)
+  local is_table = type(raised) == 'table'
+  return is_table and raised.foreign and { 'foreign', raised.foreign } or { 'failed', is_table and raised.err or tostring(raised) }
+end
+
 -- For an id of 32 digits.
 local function from_hex(id)
   local a, b, c, d = id:sub(1, 8), id:sub(9, 16), id:sub(17, 24), id:sub(25)

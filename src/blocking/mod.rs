@@ -1,4 +1,4 @@
-//! The locks and synchronizers for code that has no runtime.
+//! The locks, synchronizers and data objects for code that has no runtime.
 //!
 //! ```
 //! let client = ferrisson::blocking::Client::connect("memory://")?;
@@ -16,40 +16,55 @@
 //! Calls work in `spawn_blocking`, whose threads are reused, so use guards or `with_lock` there. In async code
 //! they block the thread and do not panic. All blocking clients of a process share one thread for their I/O.
 
-/// Adds methods that block on those of the same name in the async type.
+/// Adds methods that block on those of the same name in the async type. Its type parameters are codecs.
 macro_rules! forward {
-    ($type:ident { $(fn $method:ident($($name:ident: $argument:ty),*) -> $value:ty $(, $wrap:expr)?;)+ }) => {
-        impl $type {
-            $(
-                #[doc = concat!("Blocks on [`crate::", stringify!($type), "::", stringify!($method), "`].")]
-                pub fn $method(&self, $($name: $argument),*) -> crate::Result<$value> {
-                    super::executor::wait(self.0.$method($($name),*))$(.map($wrap))?
-                }
-            )+
+    (@methods $type:ident $(fn $method:ident($($name:ident: $argument:ty),* $(,)?) -> $value:ty $(, $wrap:expr)?;)+) => {
+        $(
+            #[doc = concat!("Blocks on [`crate::", stringify!($type), "::", stringify!($method), "`].")]
+            pub fn $method(&self, $($name: $argument),*) -> crate::Result<$value> {
+                super::executor::wait(self.0.$method($($name),*))$(.map($wrap))?
+            }
+        )+
+    };
+    ($type:ident $(<$($codec:ident),+>)? { $($methods:tt)+ }) => {
+        impl$(<$($codec: crate::codec::Codec<Value: Send> + 'static),+>)? $type$(<$($codec),+>)? {
+            forward!(@methods $type $($methods)+);
         }
     };
 }
 
 /// Adds methods that call those of the same name in the async type, which do not wait.
 macro_rules! delegate {
-    ($type:ident { $(fn $method:ident() -> $value:ty $(, $wrap:expr)?;)+ }) => {
-        impl $type {
+    ($type:ident $(<$($codec:ident),+>)? { $(fn $method:ident($($name:ident: $argument:ty),* $(,)?) -> $value:ty $(, $wrap:expr)?;)+ }) => {
+        impl$(<$($codec: crate::codec::Codec + 'static),+>)? $type$(<$($codec),+>)? {
             $(
                 #[doc = concat!("See [`crate::", stringify!($type), "::", stringify!($method), "`].")]
-                pub fn $method(&self) -> $value {
-                    $($wrap)?(self.0.$method())
+                pub fn $method(&self, $($name: $argument),*) -> $value {
+                    $($wrap)?(self.0.$method($($name),*))
                 }
             )+
         }
     };
 }
 
+#[macro_use]
+mod data;
+
 mod client;
+mod collections;
 mod executor;
 mod lock;
 mod sync;
 
 pub use client::Client;
+pub use collections::{
+    RBlockingQueue, RBloomFilter, RDelayedQueue, RDeque, RList, RMap, RMapCache, RQueue,
+    RScoredSortedSet, RSet, RStream,
+};
+pub use data::{
+    DataIter, Iter, RAtomicDouble, RAtomicLong, RBatch, RBucket, RKeys, RPatternTopic, RScript,
+    RTopic,
+};
 pub use lock::{LockGuard, RLock, RReadWriteLock};
 pub use sync::{
     PermitGuard, RCountDownLatch, RPermitExpirableSemaphore, RRateLimiter, RSemaphore,

@@ -1,5 +1,6 @@
 //! The entry point.
 
+mod data;
 mod redlock;
 
 pub use redlock::RedLock;
@@ -11,8 +12,7 @@ use uuid::Uuid;
 
 use crate::backend::{self, Kind, LockStatus, MemoryControl};
 use crate::config::Config;
-use crate::data::codec::Codec;
-use crate::data::{RAtomicLong, RBucket, RMap, RTopic};
+use crate::data::DataClient;
 use crate::engine::{Context, EngineHandle, Site};
 use crate::error::{Error, Result};
 use crate::lock::{RLock, RReadWriteLock};
@@ -21,7 +21,7 @@ use crate::sync::{RCountDownLatch, RPermitExpirableSemaphore, RRateLimiter, RSem
 
 /// A connection to a backend, and the source of its locks.
 ///
-/// No `get_*` fails or does I/O. An object that the backend lacks is [`Error::Unsupported`] at its first call.
+/// No `get_*` fails or waits. An object that the backend lacks is [`Error::Unsupported`] at its first call.
 ///
 /// Make one for the whole process, and clone it: clones are cheap and share everything. It stops at
 /// [`shutdown`](Self::shutdown), or when its last clone, lock and guard are dropped. That last drop blocks until the
@@ -30,6 +30,7 @@ use crate::sync::{RCountDownLatch, RPermitExpirableSemaphore, RRateLimiter, RSem
 #[derive(Clone)]
 pub struct Client {
     engine: EngineHandle,
+    data: Arc<DataClient>,
     about: Arc<About>,
 }
 
@@ -69,8 +70,13 @@ impl Client {
     }
 
     pub(crate) fn new(engine: EngineHandle, id: String, memory: Option<MemoryControl>) -> Self {
+        let data = DataClient::new(engine.clone(), id.clone());
         let about = Arc::new(About { id, memory });
-        Self { engine, about }
+        Self {
+            engine,
+            data,
+            about,
+        }
     }
 
     /// The reentrant lock of this name, which is Redisson's `getLock(name)`.
@@ -145,31 +151,6 @@ impl Client {
     /// `getRateLimiter(name)`. On Redis and `memory://`.
     pub fn get_rate_limiter(&self, name: impl AsRef<str>) -> RRateLimiter {
         RRateLimiter::new(&self.engine, name.as_ref())
-    }
-
-    /// `getBucket(name, codec)`. On Redis and `memory://`, as are the other data objects.
-    pub fn get_bucket<C: Codec>(&self, name: impl AsRef<str>, codec: C) -> RBucket<C> {
-        RBucket::new(&self.engine, name.as_ref(), codec)
-    }
-
-    /// `getAtomicLong(name)`.
-    pub fn get_atomic_long(&self, name: impl AsRef<str>) -> RAtomicLong {
-        RAtomicLong::new(&self.engine, name.as_ref())
-    }
-
-    /// `getMap(name, new CompositeCodec(keys, values))`.
-    pub fn get_map<K: Codec, V: Codec>(
-        &self,
-        name: impl AsRef<str>,
-        keys: K,
-        values: V,
-    ) -> RMap<K, V> {
-        RMap::new(&self.engine, name.as_ref(), keys, values)
-    }
-
-    /// `getTopic(name, codec)`.
-    pub fn get_topic<C: Codec>(&self, name: impl AsRef<str>, codec: C) -> RTopic<C> {
-        RTopic::new(&self.engine, name.as_ref(), codec)
     }
 
     /// The random UUID under which this client holds its locks.

@@ -19,6 +19,14 @@ impl NameMapper {
     pub fn key_of(&self, name: &str) -> Option<String> {
         self.0.as_ref().map(|map| map(name))
     }
+
+    /// What it puts before and after a name. `None` if it changes the name itself.
+    pub fn affixes(&self) -> Option<(String, String)> {
+        const PROBE: &str = "\0Any name\0";
+        let key = self.key_of(PROBE).unwrap_or_else(|| PROBE.into());
+        let (before, after) = key.split_once(PROBE)?;
+        Some((before.into(), after.into()))
+    }
 }
 
 /// # Names

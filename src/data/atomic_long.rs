@@ -1,14 +1,15 @@
 //! A shared integer.
 
-use std::time::Duration;
+use std::sync::Arc;
 
-use super::bucket::STRING;
 use super::codec::LongCodec;
-use super::handle::Handle;
-use super::replies::{is_one, number, passed};
+use super::handle::{DataClient, Handle};
+use super::object::ObjectKind;
+use super::replies::{number, passed};
 use crate::backend::data::{Condition, command, decimal};
-use crate::engine::EngineHandle;
 use crate::error::Result;
+
+static KIND: ObjectKind = ObjectKind::with_one_key("atomic long");
 
 /// A 64-bit integer, which is zero while it does not exist.
 ///
@@ -27,8 +28,8 @@ pub struct RAtomicLong {
 }
 
 impl RAtomicLong {
-    pub(crate) fn new(engine: &EngineHandle, name: &str) -> Self {
-        let handle = Handle::new(engine, "atomic long", Some(STRING), name);
+    pub(crate) fn new(client: &Arc<DataClient>, name: &str) -> Self {
+        let handle = Handle::new(client, &KIND, name);
         Self { handle }
     }
 
@@ -49,6 +50,12 @@ impl RAtomicLong {
     /// `getAndSet(value)`.
     pub async fn get_and_set(&self, value: i64) -> Result<i64> {
         let commands = [command("GET", []), command("SET", [decimal(value)])];
+        Ok(self.handle.swap(&LongCodec, &commands).await?.unwrap_or(0))
+    }
+
+    /// `getAndDelete()`.
+    pub async fn get_and_delete(&self) -> Result<i64> {
+        let commands = [command("GET", []), command("DEL", [])];
         Ok(self.handle.swap(&LongCodec, &commands).await?.unwrap_or(0))
     }
 

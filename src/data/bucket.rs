@@ -1,19 +1,17 @@
 //! One value under a name.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::codec::Codec;
-use super::handle::Handle;
-use super::replies::{content, is_one, number, passed};
+use super::handle::{DataClient, Handle};
+use super::object::ObjectKind;
+use super::replies::{content, passed};
 use crate::backend::data::Condition::{self, Absent, AtMost};
-use crate::backend::data::{DataCommand, KeyType, command, decimal, keys};
-use crate::engine::EngineHandle;
+use crate::backend::data::{DataCommand, command, decimal, keys, procedure};
 use crate::error::{Error, Result};
 
-pub(super) const STRING: KeyType = KeyType {
-    name: "string",
-    description: "a single value",
-};
+static KIND: ObjectKind = ObjectKind::with_one_key("bucket");
 
 /// One value, stored by a [codec](crate::codec).
 ///
@@ -46,8 +44,8 @@ pub struct RBucket<C> {
 }
 
 impl<C: Codec> RBucket<C> {
-    pub(crate) fn new(engine: &EngineHandle, name: &str, codec: C) -> Self {
-        let handle = Handle::new(engine, "bucket", Some(STRING), name);
+    pub(crate) fn new(client: &Arc<DataClient>, name: &str, codec: C) -> Self {
+        let handle = Handle::new(client, &KIND, name);
         Self { handle, codec }
     }
 
@@ -56,7 +54,7 @@ impl<C: Codec> RBucket<C> {
     fn set_command(&self, value: &C::Borrowed, ttl: Option<Duration>) -> Result<DataCommand> {
         let mut arguments = vec![self.handle.encode(&self.codec, value)?];
         if let Some(ttl) = ttl {
-            arguments.extend(["PX".into(), self.handle.millis(ttl)?]);
+            arguments.extend(["PX".into(), decimal(self.handle.ttl_millis(ttl)?)]);
         }
         Ok(command("SET", arguments))
     }
@@ -80,6 +78,16 @@ impl<C: Codec> RBucket<C> {
     /// `set(value, ttl)`.
     pub async fn set_with_ttl(&self, value: &C::Borrowed, ttl: Duration) -> Result<()> {
         let set = self.set_command(value, Some(ttl))?;
+        self.handle.change(&[set], passed).await.map(drop)
+    }
+
+    /// `setAndKeepTTL(value)`.
+    pub async fn set_and_keep_ttl(&self, value: &C::Borrowed) -> Result<()> {
+        let (keys, value) = (
+            [self.handle.key.to_string()],
+            self.handle.encode(&self.codec, value)?,
+        );
+        let set = procedure("set_keeping_ttl", keys.into(), [value]);
         self.handle.change(&[set], passed).await.map(drop)
     }
 
@@ -143,15 +151,14 @@ impl<C: Codec> RBucket<C> {
         ];
         let replies = self.handle.read(&commands, Some).await?;
         let bytes = content(replies).ok_or_else(|| self.stale(token))?;
-        let decode = |bytes| self.handle.decode(&self.codec, bytes);
-        bytes.map(decode).transpose()
+        self.handle.decode_optional(&self.codec, bytes)
     }
 
     /// Like [`set`](Self::set), but it fails as [`get_fenced`](Self::get_fenced) does. The highest token is
     /// stored for good, and the other calls and Java ignore it.
     pub async fn set_fenced(&self, value: &C::Borrowed, token: u64) -> Result<()> {
         let set = self.set_command(value, None)?;
-        let commands = [self.check_token(token), self.store_token(token), set];
+        let commands = [self.check_token(token), set, self.store_token(token)];
         let is_set = self.handle.change(&commands, passed).await?;
         is_set.then_some(()).ok_or_else(|| self.stale(token))
     }
@@ -174,7 +181,7 @@ impl<C: Codec> RBucket<C> {
     }
 
     fn stale(&self, token: u64) -> Error {
-        let handle = &self.handle;
+        let handle = &*self.handle;
         let message = format!("{handle} has seen a later fencing token than {token}");
         Error::StaleToken { message }
     }

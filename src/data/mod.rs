@@ -1,51 +1,47 @@
-//! The data that ported code keeps under its locks.
+//! The data that ported code keeps beside its locks.
 
-/// The methods of everything that has a key.
-macro_rules! key_methods {
-    () => {
-        /// The object's name.
-        pub fn name(&self) -> &str {
-            &self.handle.name
-        }
+#[macro_use]
+mod expiry;
+#[macro_use]
+mod members;
 
-        /// `isExists()`.
-        pub async fn is_exists(&self) -> Result<bool> {
-            Ok(self.remain_time_to_live().await?.is_some())
-        }
-
-        /// `delete()`: false if it did not exist.
-        pub async fn delete(&self) -> Result<bool> {
-            self.handle.change(&[command("DEL", [])], is_one).await
-        }
-
-        /// `expire(ttl)`: deletes it after 1 ms to 365 days. False if it does not exist.
-        pub async fn expire(&self, ttl: Duration) -> Result<bool> {
-            let expire = command("PEXPIRE", [self.handle.millis(ttl)?]);
-            self.handle.change(&[expire], is_one).await
-        }
-
-        /// `clearExpire()`: false if it had no time to live.
-        pub async fn clear_expire(&self) -> Result<bool> {
-            self.handle.change(&[command("PERSIST", [])], is_one).await
-        }
-
-        /// `remainTimeToLive()`: `None` if it does not exist, and `Duration::MAX` if it never expires.
-        pub async fn remain_time_to_live(&self) -> Result<Option<Duration>> {
-            let millis: i64 = self.handle.read(&[command("PTTL", [])], number).await?;
-            Ok((millis >= -1).then(|| crate::backend::time_left(millis)))
-        }
-    };
-}
-
+mod arguments;
+mod atomic_double;
 mod atomic_long;
+mod batch;
+mod bloom_filter;
 mod bucket;
 pub mod codec;
 mod handle;
+mod keys;
+mod list;
 mod map;
+mod object;
+mod pages;
+mod queue;
+mod registry;
 mod replies;
+mod schedule;
+mod script;
+mod set;
+mod sorted_set;
+mod stream;
 mod topic;
 
+pub use arguments::{Argument, EntryArgument};
+pub use atomic_double::RAtomicDouble;
 pub use atomic_long::RAtomicLong;
+pub use batch::{BatchResult, RBatch};
+pub use bloom_filter::RBloomFilter;
 pub use bucket::RBucket;
-pub use map::RMap;
-pub use topic::{RTopic, TopicStream};
+pub(crate) use handle::DataClient;
+pub use keys::RKeys;
+pub use list::RList;
+pub use map::{RMap, RMapCache};
+pub use pages::DataStream;
+pub use queue::{RBlockingQueue, RDelayedQueue, RDeque, RQueue};
+pub use script::RScript;
+pub use set::RSet;
+pub use sorted_set::RScoredSortedSet;
+pub use stream::{PendingEntry, RStream, StreamMessage, StreamMessageId};
+pub use topic::{RPatternTopic, RTopic, TopicStream};

@@ -22,7 +22,7 @@ pub(crate) struct Context {
     pub site: Site,
     pub timing: Timing,
     pub background: BackgroundRuntime,
-    names: NameMapper,
+    pub names: NameMapper,
     pub(super) recheck: Recheck,
     pub(super) timers: Arc<Timers>,
     pub(super) renewal_limits: RenewalLimits,

@@ -10,7 +10,6 @@ pub(crate) mod acquire;
 mod actions;
 mod context;
 pub(crate) mod counter;
-mod glob;
 pub(crate) mod held;
 pub(crate) mod limits;
 mod lock_slot;
@@ -31,4 +30,5 @@ mod waiting;
 
 pub(crate) use context::{Context, Site};
 pub(crate) use lock_slot::HoldRef;
-pub(crate) use shutdown::EngineHandle;
+pub(crate) use shutdown::{EngineHandle, PendingWork};
+pub(crate) use tables::Engine;

@@ -38,6 +38,24 @@ impl EngineHandle {
     }
 }
 
+/// Work on the client's own runtime that a shutdown, and the drop of the last handle, wait for.
+pub(crate) struct PendingWork(Arc<Engine>);
+
+impl PendingWork {
+    pub fn new(engine: &Arc<Engine>) -> Self {
+        engine.in_flight.add();
+        engine.in_background.add();
+        Self(engine.clone())
+    }
+}
+
+impl Drop for PendingWork {
+    fn drop(&mut self) {
+        self.0.in_background.remove(&self.0);
+        self.0.in_flight.remove(&self.0);
+    }
+}
+
 struct CloseOnDrop(Arc<Engine>);
 
 impl Drop for CloseOnDrop {

@@ -2,12 +2,12 @@
 
 use futures_util::future::{BoxFuture, join_all};
 
-use super::glob::Glob;
 use super::limits::prepare_query;
 use super::tables::Engine;
 use crate::backend::{Kind, LockStatus};
 use crate::error::{Error, Result};
 use crate::failure::FailureKind;
+use crate::glob::Glob;
 
 /// Few enough that no look waits out its timeout behind the others.
 const LOOKS_AT_ONCE: usize = 64;

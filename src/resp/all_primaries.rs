@@ -5,39 +5,74 @@ use std::sync::Arc;
 use fred::types::{Resp3Frame, Value};
 use futures_util::future::try_join_all;
 
-use super::frames::{items, number, text};
+use super::frames::{bytes, items, number, text};
 use super::pipeline::Pipeline;
 use super::{Redis, errors};
-use crate::config::PubSub;
+use crate::config::{Address, PubSub};
 use crate::failure::Failure;
+use crate::glob;
+
+/// How far a scan of all keys has come.
+#[derive(Clone, Default)]
+pub(crate) struct ScanPosition {
+    finished: Vec<Address>,
+    /// A cursor means nothing to another server, so after a failover the new primary is scanned from its start.
+    current: Option<(Address, String)>,
+}
 
 impl Redis {
     /// The keys that hold a hash, begin with `prefix` and are text. One may come twice.
     pub async fn hashes(&self, prefix: &str) -> Result<Vec<String>, Failure> {
-        let escaped = prefix.chars().flat_map(|character| ['\\', character]);
-        let pattern: String = escaped.chain(['*']).collect();
-        let pipelines = self.router.all_pipelines()?;
-        let scans: Vec<_> = pipelines
-            .iter()
-            .map(|pipeline| self.scan(pipeline, &pattern))
-            .collect();
-        Ok(try_join_all(scans).await?.concat())
+        let pattern = format!("{}*", glob::escape(prefix));
+        let (mut keys, mut next) = (Vec::new(), Some(ScanPosition::default()));
+        while let Some(position) = next {
+            let page;
+            (page, next) = self
+                .scan(&["MATCH", &pattern, "TYPE", "hash"], position)
+                .await?;
+            keys.extend(
+                page.into_iter()
+                    .filter_map(|key| String::from_utf8(key).ok()),
+            );
+        }
+        Ok(keys)
     }
 
-    async fn scan(&self, pipeline: &Arc<Pipeline>, pattern: &str) -> Result<Vec<String>, Failure> {
-        let (mut keys, mut cursor) = (Vec::new(), "0".to_owned());
-        loop {
-            let words = [&cursor, "MATCH", pattern, "COUNT", "1000", "TYPE", "hash"];
-            let reply = self.query(pipeline, "SCAN", &words).await?;
-            let [next, page] = items(&reply) else {
-                return Err(errors::unreadable_reply());
-            };
-            keys.extend(items(page).iter().filter_map(text).map(str::to_owned));
-            cursor = text(next).ok_or_else(errors::unreadable_reply)?.to_owned();
-            if cursor == "0" {
-                return Ok(keys);
+    /// Looks at about a thousand keys of one primary. Returns those that pass the `filters` of `SCAN`, and where to go on.
+    pub async fn scan(
+        &self,
+        filters: &[&str],
+        ScanPosition {
+            mut finished,
+            current,
+        }: ScanPosition,
+    ) -> Result<(Vec<Vec<u8>>, Option<ScanPosition>), Failure> {
+        let mut left = self.router.all_pipelines()?;
+        left.retain(|it| !finished.contains(&it.primary.address));
+        let resumed = current.and_then(|(address, cursor)| {
+            Some((
+                left.iter().find(|it| it.primary.address == address)?,
+                cursor,
+            ))
+        });
+        let Some((pipeline, cursor)) = resumed.or(left.first().map(|it| (it, "0".into()))) else {
+            return Ok((Vec::new(), None));
+        };
+        let words = [&[&cursor, "COUNT", "1000"], filters].concat();
+        let reply = self.query(pipeline, "SCAN", &words).await?;
+        let [cursor, page] = items(&reply) else {
+            return Err(errors::unreadable_reply());
+        };
+        let address = pipeline.primary.address.clone();
+        let current = match text(cursor).ok_or_else(errors::unreadable_reply)? {
+            "0" => {
+                finished.push(address);
+                None
             }
-        }
+            cursor => Some((address, cursor.to_owned())),
+        };
+        let keys = items(page).iter().filter_map(bytes).map(Vec::from);
+        Ok((keys.collect(), Some(ScanPosition { finished, current })))
     }
 
     /// How many connections listen to a channel. One that listens in both ways counts once.

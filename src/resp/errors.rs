@@ -37,6 +37,25 @@ const NOT_RUN: [&str; 7] = [
 /// Parts of what a node tells a script whose keys it stops serving.
 const KEYS_MOVED: [&str; 2] = ["non local key", "cluster is down"];
 
+/// Parts of what a command says when it refuses its arguments, or what its key holds. It has then changed nothing.
+const BAD_ARGUMENTS: [&str; 9] = [
+    "ERR index out of range",
+    "ERR no such key",
+    "ERR The ID specified in XADD",
+    "ERR The stream has exhausted",
+    "ERR The XGROUP subcommand requires the key",
+    "ERR Error compiling script",
+    "BUSYGROUP",
+    "NOGROUP",
+    "ERR resulting score is not a number",
+];
+const NOT_A_NUMBER: [&str; 4] = [
+    "not an integer",
+    "would overflow",
+    "not a valid float",
+    "NaN or Infinity",
+];
+
 /// The first word of an error. The rest may quote a user's text.
 fn code(message: &str) -> &str {
     // Before Redis 7, an error in a script comes after the script's name and line.
@@ -63,6 +82,11 @@ pub(super) fn ran_nothing(message: &str) -> bool {
 pub(super) fn is_passing(message: &str) -> bool {
     let code = code(message);
     NOT_NOW.contains(&code) || NO_WRITES.contains(&code)
+}
+
+/// Whether the answer to a blocking command says that the server does not allow it, and not that something has changed.
+pub(super) fn refuses_blocking(message: &str) -> bool {
+    !is_passing(message) && !["MOVED", "ASK", "UNBLOCKED", "WRONGTYPE"].contains(&code(message))
 }
 
 pub(super) fn is_from_a_replica(message: &str) -> bool {
@@ -106,8 +130,12 @@ pub(super) fn from_server(message: &str) -> Failure {
         let advice = "MOVED: it is a node of a cluster, whose URL begins with redis-cluster://";
         return Failure::new(FailureKind::Config, advice);
     }
-    let lasting = LASTING.iter().any(|part| message.contains(part));
-    let kind = if lasting {
+    let says = |parts: &[&str]| parts.iter().any(|part| message.contains(part));
+    let kind = if says(&BAD_ARGUMENTS) {
+        FailureKind::BadArgument
+    } else if says(&NOT_A_NUMBER) {
+        return Failure::not_a_number();
+    } else if says(&LASTING) {
         FailureKind::Config
     } else {
         FailureKind::Transient
@@ -131,8 +159,8 @@ pub(super) fn from_driver(error: Error) -> Failure {
 }
 
 pub(super) fn split_name() -> Failure {
-    let problem = "its key and Redisson's companions of it would be in different hash slots: \
-                   use a name without braces, or with a whole hash tag such as {shop}orders";
+    let problem = "its keys would be in different hash slots: use a whole hash tag such as {shop}orders, \
+                   or for one object a name without braces";
     Failure::new(FailureKind::BadArgument, problem)
 }
 

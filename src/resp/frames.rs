@@ -2,15 +2,30 @@
 
 use fred::types::Resp3Frame;
 
-/// A command's reply, in no driver's type.
-pub(crate) enum RedisValue {
+/// A reply from Redis, such as that of a [script](crate::RScript).
+#[derive(Clone, Debug, Eq, PartialEq)]
+pub enum RedisValue {
+    /// No value. Lua's `nil` and `false` give this.
     Nil,
+    /// Lua's numbers give this, without their fractions, and `true` gives 1.
     Integer(i64),
+    /// A string, or a status such as `OK`.
     Bytes(Vec<u8>),
+    /// A Lua table gives this, up to its first `nil`.
     List(Vec<RedisValue>),
 }
 
 impl RedisValue {
+    /// An integer, or a string that has one in decimal.
+    pub fn as_integer(&self) -> Option<i64> {
+        match self {
+            Self::Integer(number) => Some(*number),
+            Self::Bytes(bytes) => str::from_utf8(bytes).ok()?.parse().ok(),
+            _ => None,
+        }
+    }
+
+    /// The bytes of a string.
     pub fn into_bytes(self) -> Option<Vec<u8>> {
         match self {
             Self::Bytes(bytes) => Some(bytes),
@@ -18,36 +33,37 @@ impl RedisValue {
         }
     }
 
-    /// A string, or an integer in decimal.
+    /// A string that is UTF-8, or an integer in decimal.
     pub fn into_text(self) -> Option<String> {
         match self {
             Self::Integer(number) => Some(number.to_string()),
             other => String::from_utf8(other.into_bytes()?).ok(),
         }
     }
-}
 
-impl From<bool> for RedisValue {
-    fn from(yes: bool) -> Self {
-        Self::Integer(yes.into())
+    /// The items of a list.
+    pub fn into_list(self) -> Option<Vec<Self>> {
+        match self {
+            Self::List(items) => Some(items),
+            _ => None,
+        }
     }
 }
 
-impl From<Option<&Vec<u8>>> for RedisValue {
-    fn from(content: Option<&Vec<u8>>) -> Self {
-        content.cloned().map_or(Self::Nil, Self::Bytes)
-    }
-}
-
-pub(super) fn values(frames: &[Resp3Frame]) -> Option<Vec<RedisValue>> {
-    let value = |frame: &Resp3Frame| match frame {
+pub(super) fn value(frame: &Resp3Frame) -> Option<RedisValue> {
+    match frame {
         Resp3Frame::Null => Some(RedisValue::Nil),
         Resp3Frame::Number { data, .. } => Some(RedisValue::Integer(*data)),
         Resp3Frame::Array { .. } | Resp3Frame::Push { .. } => {
             values(items(frame)).map(RedisValue::List)
         }
+        // A user's script may put one into its list.
+        Resp3Frame::SimpleError { data, .. } => Some(RedisValue::Bytes(data.as_bytes().into())),
         _ => Some(RedisValue::Bytes(bytes(frame)?.into())),
-    };
+    }
+}
+
+pub(super) fn values(frames: &[Resp3Frame]) -> Option<Vec<RedisValue>> {
     frames.iter().map(value).collect()
 }
 

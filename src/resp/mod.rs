@@ -7,6 +7,7 @@
 //! which server has its key, and [`primary`] whether that server is fit for locks. [`pubsub`] receives messages.
 
 mod all_primaries;
+mod blocking;
 mod connection;
 mod errors;
 mod frames;
@@ -20,21 +21,27 @@ mod topology;
 use std::sync::Arc;
 use std::time::Duration;
 
+pub(crate) use all_primaries::ScanPosition;
+pub(crate) use blocking::BLOCK_FOR;
+use blocking::BlockingCommands;
 use connection::Connection;
 use connection::dialer::Dialer;
 pub(crate) use errors::unreadable_reply;
-pub(crate) use frames::RedisValue;
+pub use frames::RedisValue;
 use futures_util::FutureExt;
-use pipeline::Pipeline;
+pub(crate) use pipeline::group::{is_together, together};
 use pipeline::router::Router;
-use pubsub::{Subscriber, Subscription};
-pub(crate) use script::operation::{GrantKey, Operation, Replication};
-pub(crate) use script::{Outcome, Script};
+use pipeline::{OutcomeSender, Pipeline};
+use pubsub::patterns::Patterns;
+use pubsub::{Subject, Subscriber, Subscription};
+pub(crate) use script::message_pack::Packer;
+pub(crate) use script::operation::{Action, GrantKey, Operation, Replication};
+pub(crate) use script::{Outcome, Protocol, Script};
 use tokio::sync::oneshot;
 use topology::Layout;
 use topology::monitor::TopologyMonitor;
 
-use crate::config::{Deployment, PubSub, RedisTarget, Timing};
+use crate::config::{Deployment, RedisTarget, Timing};
 use crate::failure::Failure;
 use crate::listeners::Callback;
 use crate::runtime::{BackgroundRuntime, Recheck};
@@ -45,6 +52,8 @@ pub(crate) struct Redis {
     subscriber: Arc<Subscriber>,
     /// Topics have a connection of their own, so that their traffic delays no wake-up.
     topics: Arc<Subscriber>,
+    patterns: Arc<Patterns>,
+    blocking: Arc<BlockingCommands>,
 }
 
 impl Redis {
@@ -56,20 +65,19 @@ impl Redis {
         recheck: Recheck,
     ) -> Self {
         let dialer = Arc::new(Dialer::new(target, client_id, timing, &background, recheck));
+        let router = Router::new(dialer.clone(), background.clone(), timing.watchdog_timeout);
+        let subscriber = Subscriber::for_wake_ups(dialer.clone(), timing, background.clone());
         let redis = Self {
-            router: Router::new(dialer.clone(), background.clone(), timing.watchdog_timeout),
-            subscriber: Subscriber::new(dialer.clone(), None, timing, background.clone()),
-            topics: Subscriber::new(
-                dialer.clone(),
-                Some(PubSub::Plain),
-                timing,
-                background.clone(),
-            ),
+            router: router.clone(),
+            subscriber: subscriber.clone(),
+            topics: subscriber.with_subject(Subject::Topics),
+            patterns: Arc::default(),
+            blocking: BlockingCommands::new(router.clone(), subscriber.poll),
         };
-        let (router, subscriber) = (redis.router.clone(), redis.subscriber.clone());
-        let topics = redis.topics.clone();
+        let (topics, patterns) = (redis.topics.clone(), redis.patterns.clone());
         let follow = move |layout: Layout| {
             if router.follow(&layout) {
+                patterns.follow(&layout);
                 topics.follow(layout.clone());
                 subscriber.follow(layout);
             }
@@ -89,13 +97,37 @@ impl Redis {
         &self,
         operation: Operation,
     ) -> impl Future<Output = Result<Outcome, Failure>> + use<> {
+        let is_split = self.is_cluster() && !keys::shares_slot_with_companions(&operation.name());
+        self.start(operation, is_split, Router::submit)
+    }
+
+    /// Like [`Redis::run`], for a data object. Any name will do as long as it needs only one key.
+    pub fn run_for_data(
+        &self,
+        operation: Operation,
+    ) -> impl Future<Output = Result<Outcome, Failure>> + use<> {
+        let is_split = self.is_cluster() && operation.has_keys_in_several_slots();
+        self.start(operation, is_split, Router::submit_or_hold_back)
+    }
+
+    fn start(
+        &self,
+        operation: Operation,
+        is_split: bool,
+        submit: fn(&Arc<Router>, Operation, OutcomeSender),
+    ) -> impl Future<Output = Result<Outcome, Failure>> + use<> {
         let (caller, reply) = oneshot::channel();
-        if self.is_cluster() && !keys::shares_slot_with_companions(&operation.name()) {
+        if is_split {
             let _ = caller.send(Err(errors::split_name()));
         } else {
-            self.router.submit(operation, caller);
+            submit(&self.router, operation, caller);
         }
         reply.map(|reply| reply.unwrap_or_else(|_| Err(Failure::stopped().with_unknown_outcome())))
+    }
+
+    /// Sends a command that blocks for [`BLOCK_FOR`] and changes nothing. False if it timed out or failed.
+    pub async fn block_on(&self, key: &str, name: &'static str, arguments: Vec<String>) -> bool {
+        self.blocking.wait(key, (name, arguments)).await
     }
 
     pub async fn ping(&self) -> Result<(), Failure> {
@@ -158,6 +190,10 @@ impl Redis {
 
     pub fn subscribe_to_topic(&self, channel: String, callback: Callback) -> Subscription {
         self.topics.subscribe(channel, callback)
+    }
+
+    pub fn subscribe_to_pattern(&self, pattern: &str, callback: Callback) -> impl Send + use<> {
+        self.patterns.subscribe(&self.topics, pattern, callback)
     }
 
     /// A number for the primary that has this key.

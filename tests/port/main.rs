@@ -5,10 +5,8 @@ mod blocking;
 mod cli;
 mod codecs;
 mod data;
-mod data_faults;
 #[cfg(feature = "metrics")]
 mod metrics;
-mod topics;
 #[cfg(feature = "yaml")]
 mod yaml;
 

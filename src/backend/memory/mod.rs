@@ -3,7 +3,6 @@
 mod control;
 mod counters;
 mod data;
-mod keyspace;
 mod leases;
 mod lock;
 mod queues;

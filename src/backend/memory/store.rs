@@ -5,10 +5,10 @@ use std::mem;
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
+use tokio::sync::Notify;
 use tokio::time::Instant;
 
-use super::data::TopicListener;
-use super::keyspace::Keyspace;
+use super::data::{Keyspace, TopicListener};
 use super::leases::Leases;
 use super::queues::Queues;
 use super::rate_limiter::Limiter;
@@ -18,7 +18,11 @@ use crate::listeners::Listeners;
 use crate::runtime::BackgroundRuntime;
 
 #[derive(Default)]
-pub(super) struct Store(Mutex<Records>);
+pub(super) struct Store {
+    records: Mutex<Records>,
+    /// Notified by each request of a data object.
+    pub data_changed: Notify,
+}
 
 #[derive(Default)]
 pub(super) struct Records {
@@ -36,6 +40,7 @@ pub(super) struct Records {
     pub limiters: HashMap<String, Limiter>,
     pub keyspace: Keyspace,
     pub topics: Listeners<TopicListener>,
+    pub patterns: Listeners<TopicListener>,
     pub listeners: Listeners<Weak<dyn Listener>>,
     /// Woken once the store is unlocked, since they call back into it.
     to_wake: Vec<Weak<dyn Listener>>,
@@ -50,7 +55,7 @@ impl Store {
 
     /// Runs one atomic operation on the records that have not expired.
     pub fn with<T>(&self, operation: impl FnOnce(&mut Records, Instant) -> T) -> T {
-        let mut records = self.0.lock();
+        let mut records = self.records.lock();
         let now = Instant::now();
         records.sweep(now);
         let value = operation(&mut records, now);
@@ -95,7 +100,12 @@ impl StoreClient {
     }
 
     pub fn watch(&self, name: &str, listener: Weak<dyn Listener>) -> Watch {
-        let serial = self.store.0.lock().listeners.add(name, listener.clone());
+        let serial = self
+            .store
+            .records
+            .lock()
+            .listeners
+            .add(name, listener.clone());
         self.background.spawn(async move {
             if let Some(listener) = listener.upgrade() {
                 listener.wake();

@@ -304,7 +304,6 @@ fn framed(
 
 fn rejection(name: &str, what: &str, wanted: &str) -> Failure {
     match what {
-        "not a number" => Failure::not_a_number(),
         "no rate" => Failure::no_rate(),
         "above the rate" => Failure::above_the_rate(),
         data => wrong_type(name, data, wanted),

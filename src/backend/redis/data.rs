@@ -1,77 +1,179 @@
-//! The commands of data objects, as arguments of `lua/data/commands.lua`.
+//! The commands of data objects, as arguments of `lua/data/batch.lua`.
 
-use std::borrow::Cow;
 use std::sync::LazyLock;
 
-use super::session::Session;
-use crate::backend::data::{Condition, Data, DataCommand, KeyType, decimal};
-use crate::backend::{Reply, Watch};
-use crate::listeners::Callback;
-use crate::resp::{RedisValue, Script};
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
+use smallvec::SmallVec;
 
-static SCRIPT: LazyLock<Script> = script!["data/commands"];
+use super::session::Session;
+use crate::backend::data::{Awaited, Condition, Data, DataCommand, Target, decimal};
+use crate::backend::{Reply, Watch};
+use crate::failure::Failure;
+use crate::listeners::Callback;
+use crate::resp::{
+    Action, BLOCK_FOR, Operation, Outcome, Packer, Protocol, RedisValue, ScanPosition, Script,
+    unreadable_reply,
+};
+
+static SCRIPT: LazyLock<Script> = LazyLock::new(|| {
+    let parts = [
+        include_str!("../../../lua/lock/common.lua"),
+        include_str!("../../../lua/shared/start.lua"),
+        include_str!("../../../lua/data/commands.lua"),
+        include_str!("../../../lua/data/delayed_queue.lua"),
+        include_str!("../../../lua/data/map_cache.lua"),
+        include_str!("../../../lua/data/sample.lua"),
+        include_str!("../../../lua/data/batch.lua"),
+    ];
+    Script::new(Protocol::Data, &parts)
+});
 
 impl Data for Session {
-    fn run<'a>(
-        &'a self,
-        key: &'a str,
-        key_type: Option<KeyType>,
-        commands: &'a [DataCommand],
-    ) -> Reply<'a, Vec<RedisValue>> {
-        let (type_name, wanted) = key_type.map_or(("", ""), |it| (it.name, it.description));
-        let (mut companions, mut arguments) = (Vec::new(), vec![Cow::from(type_name.as_bytes())]);
-        let word = match commands {
-            [only] if only.companion.is_none() && only.condition.is_none() => {
-                arguments.push(only.name.as_bytes().into());
-                arguments.extend(only.arguments.iter().map(Cow::from));
-                "run_one"
+    fn run<'a>(&'a self, key: &'a str, commands: &'a [DataCommand]) -> Reply<'a, Vec<RedisValue>> {
+        // While its slot moves, a node runs a script only if it has all the keys. So only those in use are declared.
+        let mut keys = SmallVec::<[&str; 5]>::new();
+        for used in commands.iter().flat_map(|it| keys_of(it, key)) {
+            if !keys.contains(&used) {
+                keys.push(used);
+            }
+        }
+        let size = commands
+            .iter()
+            .map(|it| it.size() + 5 * it.arguments.len() + 64)
+            .sum();
+        let keys_as_bytes = keys.iter().map(|it| it.as_bytes());
+        let mut operation = self.operation(Action::Script(&SCRIPT), keys_as_bytes, size);
+        operation.packed(|packer| match commands {
+            [only] if only.condition.is_none() && !matches!(only.target, Target::Several(_)) => {
+                packer
+                    .array(1 + only.arguments.len())
+                    .string(only.name.as_bytes());
+                only.arguments
+                    .iter()
+                    .fold(packer, |packer, it| packer.string(it));
             }
             _ => {
-                describe(commands, &mut companions, &mut arguments);
-                "run"
+                packer.array(1 + commands.len()).number(keys.len());
+                commands.iter().for_each(|it| pack(packer, it, key, &keys));
             }
+        });
+        Box::pin(self.redis.run_for_data(operation).map(replies))
+    }
+
+    fn send<'a>(
+        &'a self,
+        keys: &'a [&'a [u8]],
+        name: &'static str,
+        arguments: &'a [Vec<u8>],
+    ) -> Reply<'a, RedisValue> {
+        let size = arguments.iter().map(Vec::len).sum();
+        let mut operation = self.operation(Action::Command(name), keys.iter().copied(), size);
+        arguments
+            .iter()
+            .fold(&mut operation, |operation, it| operation.bytes(it));
+        let only_reply = |outcome| replies(outcome)?.pop().ok_or_else(unreadable_reply);
+        Box::pin(self.redis.run_for_data(operation).map(only_reply))
+    }
+
+    fn scan<'a>(
+        &'a self,
+        pattern: &'a str,
+        position: ScanPosition,
+    ) -> Reply<'a, (Vec<Vec<u8>>, Option<ScanPosition>)> {
+        Box::pin(async move { self.redis.scan(&["MATCH", pattern], position).await })
+    }
+
+    fn wait<'a>(&'a self, key: &'a str, awaited: Awaited) -> BoxFuture<'a, bool> {
+        let (seconds, millis) = (
+            BLOCK_FOR.as_secs().to_string(),
+            BLOCK_FOR.as_millis().to_string(),
+        );
+        let (name, arguments) = match &awaited {
+            // It moves the head to where it is.
+            Awaited::Item => ("BLMOVE", vec![key, key, "LEFT", "LEFT", &seconds]),
+            Awaited::EntryAfter(id) => (
+                "XREAD",
+                vec!["COUNT", "1", "BLOCK", &millis, "STREAMS", key, id],
+            ),
         };
-        let timeout = self.timing.response_timeout;
-        Box::pin(async move {
-            let (script, keys) = ((&*SCRIPT, wanted), (key, &companions[..]));
-            self.query(script, word, keys, &arguments, timeout).await
-        })
+        let arguments = arguments.into_iter().map(str::to_owned).collect();
+        Box::pin(self.redis.block_on(key, name, arguments))
     }
 
     fn subscribe(&self, topic: &str, callback: Callback) -> Watch {
         Box::new(self.redis.subscribe_to_topic(topic.to_owned(), callback))
     }
+
+    fn subscribe_to_pattern(&self, pattern: &str, callback: Callback) -> Watch {
+        Box::new(self.redis.subscribe_to_pattern(pattern, callback))
+    }
 }
 
-/// The script's name for a condition, and its operand.
-fn describe<'a>(
-    commands: &'a [DataCommand],
-    companions: &mut Vec<String>,
-    arguments: &mut Vec<Cow<'a, [u8]>>,
-) {
-    for command in commands {
-        companions.extend(command.companion.clone());
-        let key_index = 1 + command.companion.as_ref().map_or(0, |_| companions.len());
-        let (condition, operand) = words_of(command.condition.as_ref());
-        arguments.extend([
-            command.name.as_bytes().into(),
-            decimal(key_index).into(),
-            condition.as_bytes().into(),
-            operand,
-            decimal(command.arguments.len()).into(),
-        ]);
-        arguments.extend(command.arguments.iter().map(Cow::from));
+impl Session {
+    fn operation<'a>(
+        &self,
+        action: Action,
+        mut keys: impl Iterator<Item = &'a [u8]>,
+        size: usize,
+    ) -> Operation {
+        let first = keys.next().unwrap_or_default();
+        let mut operation = Operation::sized(action, first, size, self.timing.response_timeout);
+        keys.fold(&mut operation, Operation::key_of_bytes);
+        operation
     }
-    arguments.push(decimal(1 + companions.len()).into());
 }
 
-fn words_of(condition: Option<&Condition>) -> (&'static str, Cow<'_, [u8]>) {
-    match condition {
-        None => ("", Cow::default()),
-        Some(Condition::Absent) => ("absent", Cow::default()),
-        Some(Condition::Present) => ("present", Cow::default()),
-        Some(Condition::Equal(expected)) => ("equal", expected.into()),
-        Some(Condition::EqualOrAbsent(expected)) => ("equal or absent", expected.into()),
-        Some(Condition::AtMost(limit)) => ("at most", decimal(limit).into()),
+fn replies(outcome: Result<Outcome, Failure>) -> Result<Vec<RedisValue>, Failure> {
+    match outcome? {
+        Outcome::Data(replies) => Ok(replies),
+        Outcome::Foreign(found) => Err(Failure::wrong_type(&found)),
+        _ => Err(unreadable_reply()),
     }
+}
+
+fn keys_of<'a>(command: &'a DataCommand, own: &'a str) -> impl Iterator<Item = &'a str> {
+    let (one, several) = match &command.target {
+        Target::Own => (Some(own), &[][..]),
+        Target::Other(key) => (Some(key.as_str()), &[][..]),
+        Target::Several(keys) => (None, &keys[..]),
+    };
+    one.into_iter().chain(several.iter().map(String::as_str))
+}
+
+fn pack(packer: &mut Packer<'_>, command: &DataCommand, own: &str, declared: &[&str]) {
+    packer
+        .array(4 + command.arguments.len())
+        .string(command.name.as_bytes());
+    if let Target::Several(keys) = &command.target {
+        packer.array(keys.len());
+    }
+    for key in keys_of(command, own) {
+        packer.number(1 + declared.iter().take_while(|it| **it != key).count());
+    }
+    match &command.condition {
+        None => packer.string(b"").string(b""),
+        Some(Condition::Absent) => packer.string(b"absent").string(b""),
+        Some(Condition::Present) => packer.string(b"present").string(b""),
+        Some(Condition::Equal(expected)) => packer.string(b"equal").string(expected),
+        Some(Condition::EqualOrAbsent(expected)) => {
+            packer.string(b"equal or absent").string(expected)
+        }
+        Some(Condition::AtMost(limit)) => packer.string(b"at most").string(&decimal(limit)),
+        Some(condition @ (Condition::Within(range) | Condition::Outside(range))) => {
+            let name = if matches!(condition, Condition::Within(_)) {
+                "within"
+            } else {
+                "outside"
+            };
+            packer.string(name.as_bytes()).array(2);
+            packer
+                .string(&decimal(range.start()))
+                .string(&decimal(range.end()))
+        }
+    };
+    command
+        .arguments
+        .iter()
+        .fold(packer, |packer, it| packer.string(it));
 }

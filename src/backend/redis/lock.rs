@@ -12,21 +12,26 @@ use crate::backend::{
     Abilities, Attempt, Claim, Fencing, Grant, HoldId, Listener, Object, Pass, Queue, Released,
     Renewal, Reply, Watch, time_left,
 };
-use crate::resp::{GrantKey, Operation, Outcome, Replication, Script, keys, unreadable_reply};
+use crate::resp::{
+    GrantKey, Operation, Outcome, Protocol, Replication, Script, keys, unreadable_reply,
+};
 
 static LOCK_SCRIPT: LazyLock<Script> = LazyLock::new(|| {
-    Script::packed(&[
-        include_str!("../../../lua/lock/quick.lua"),
-        include_str!("../../../lua/lock/common.lua"),
-        include_str!("../../../lua/lock/take.lua"),
-        include_str!("../../../lua/lock/renew.lua"),
-        include_str!("../../../lua/lock/release.lua"),
-        include_str!("../../../lua/lock/pass.lua"),
-        include_str!("../../../lua/lock/inspect.lua"),
-        include_str!("../../../lua/lock/force.lua"),
-        include_str!("../../../lua/lock/raise.lua"),
-        include_str!("../../../lua/lock/batch.lua"),
-    ])
+    Script::new(
+        Protocol::Packed,
+        &[
+            include_str!("../../../lua/lock/quick.lua"),
+            include_str!("../../../lua/lock/common.lua"),
+            include_str!("../../../lua/lock/take.lua"),
+            include_str!("../../../lua/lock/renew.lua"),
+            include_str!("../../../lua/lock/release.lua"),
+            include_str!("../../../lua/lock/pass.lua"),
+            include_str!("../../../lua/lock/inspect.lua"),
+            include_str!("../../../lua/lock/force.lua"),
+            include_str!("../../../lua/lock/raise.lua"),
+            include_str!("../../../lua/lock/batch.lua"),
+        ],
+    )
 });
 
 /// The start of an operation, to which the caller adds its own arguments.

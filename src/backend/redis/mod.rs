@@ -4,7 +4,7 @@
 macro_rules! script {
     ($($file:literal),+ $(,)?) => {
         std::sync::LazyLock::new(|| {
-            crate::resp::Script::new(&[
+            crate::resp::Script::new(crate::resp::Protocol::Listed, &[
                 include_str!("../../../lua/lock/common.lua"),
                 include_str!("../../../lua/shared/start.lua"),
                 $(include_str!(concat!("../../../lua/", $file, ".lua")),)+

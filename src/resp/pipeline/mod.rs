@@ -7,6 +7,7 @@ mod acknowledge;
 mod batch;
 mod busy_poll;
 mod durability;
+pub(super) mod group;
 pub(super) mod router;
 
 use std::collections::VecDeque;
@@ -27,19 +28,18 @@ use crate::resp::connection::dialer::{Dialer, Purpose};
 use crate::resp::errors;
 use crate::resp::primary::Primary;
 use crate::resp::pubsub::DEFAULT_POLL;
-use crate::resp::script::operation::Operation;
+use crate::resp::script::operation::{Grouping, Operation};
 use crate::resp::script::{self, BatchReply, By, Outcome, decode};
 use crate::resp::topology::{Redirection, hash_slot};
 use crate::runtime::BackgroundRuntime;
 use acknowledge::UnreplicatedWrite;
-use batch::{Batch, OutcomeSender};
+pub(super) use batch::OutcomeSender;
+use batch::{BATCH_LIMIT, Batch};
 use busy_poll::BusyPoll;
 use router::Router;
 
 /// How many batches may be under way.
 const MOST_PENDING_REPLIES: usize = 8;
-/// Bounds how long one script call keeps the server from its other clients.
-const BATCH_LIMIT: usize = 64;
 const POLL_MILLIS: i64 = DEFAULT_POLL.as_millis() as i64;
 
 pub(super) struct Pipeline {
@@ -126,8 +126,12 @@ impl Pipeline {
         {
             return drop(caller.send(Err(failure)));
         }
+        self.submit_all([(operation, caller)]);
+    }
+
+    fn submit_all(self: Arc<Self>, calls: impl IntoIterator<Item = (Operation, OutcomeSender)>) {
         let mut state = self.state.lock();
-        state.queue.push_back((operation, caller));
+        state.queue.extend(calls);
         if !state.is_batch_ready() {
             return;
         }
@@ -147,7 +151,10 @@ impl Pipeline {
         if !state.is_batch_ready() {
             return None;
         }
-        let size = state.queue.len().min(BATCH_LIMIT);
+        let mut size = state.queue.len().min(BATCH_LIMIT);
+        while size < state.queue.len() && state.queue[size - 1].0.grouping == Grouping::WithNext {
+            size += 1;
+        }
         let batch: Batch = state.queue.drain(..size).collect();
         let limit = batch
             .operations
@@ -162,10 +169,9 @@ impl Pipeline {
             since,
             limit,
         });
-        let differ = |pair: &[Operation]| pair[0].script != pair[1].script;
         let fits_one_call = match &batch.operations[..] {
-            all if self.has_one_server(&connection) == Some(true) && !state.checks_slots => {
-                !all.windows(2).any(differ)
+            _ if self.has_one_server(&connection) == Some(true) && !state.checks_slots => {
+                batch.is_one_call()
             }
             [only] => !only.has_keys_in_several_slots(),
             _ => false,
@@ -279,9 +285,9 @@ impl Pipeline {
         }
         if has_one_server == Some(true) {
             let by_slot = self.state.lock().checks_slots;
-            return batch.split_by(|it| (it.script, by_slot.then(|| hash_slot(it.main_key()))));
+            return batch.split_by(|it| by_slot.then(|| hash_slot(it.main_key())));
         }
-        let parts = batch.split_by(|it| (it.script, it.main_key().to_vec()));
+        let parts = batch.split_by(|it| it.main_key().to_vec());
         if let (None, [first, _, ..]) = (has_one_server, &parts[..]) {
             let (connection, name) = (connection.clone(), first.operations[0].name().into_owned());
             (self.background).start(async move { drop(connection.prove_one_server(&name).await) });
@@ -318,7 +324,12 @@ impl Pipeline {
     ) -> Option<Batch> {
         let channels = self.dialer.channels();
         let run = |by| script::run(connection, &batch.operations, by, channels, self.asking);
-        let mut reply = run(By::Digest).await;
+        let mut reply = run(if batch.keeps_order {
+            By::Text
+        } else {
+            By::Digest
+        })
+        .await;
         if let Ok(BatchReply::NoScript) = reply {
             self.state.lock().repeats += 1;
             reply = Box::pin(run(By::Text)).await;
@@ -330,15 +341,18 @@ impl Pipeline {
                     Some(inspection) => inspection.clone().await,
                     None => Ok(()),
                 };
-                let replies = replies.iter().map(|reply| match decode(connection, reply) {
-                    // The key has left its slot's primary, where its sharded messages are heard. So waiters poll.
-                    Ok(Outcome::Refused(left))
-                        if self.asking && !(0..POLL_MILLIS).contains(&left) =>
-                    {
-                        Ok(Outcome::Refused(POLL_MILLIS))
-                    }
-                    reply => reply,
-                });
+                let action = batch.operations.first()?.action;
+                let replies = replies
+                    .iter()
+                    .map(|reply| match decode(connection, action, reply) {
+                        // The key has left its slot's primary, where its sharded messages are heard. So waiters poll.
+                        Ok(Outcome::Refused(left))
+                            if self.asking && !(0..POLL_MILLIS).contains(&left) =>
+                        {
+                            Ok(Outcome::Refused(POLL_MILLIS))
+                        }
+                        reply => reply,
+                    });
                 let zeros = iter::repeat_with(|| Ok(Outcome::Done(0)));
                 let calls = batch.into_calls().zip(replies.chain(zeros));
                 let calls = calls.map(|(call, reply)| match &inspected {

@@ -10,8 +10,8 @@ use tokio::runtime::{self, Handle};
 use tokio::sync::oneshot;
 use tokio::time::Instant;
 
-use super::Pipeline;
 use super::batch::{Batch, OutcomeSender};
+use super::{Pipeline, group};
 use crate::config::Address;
 use crate::failure::Failure;
 use crate::resp::connection::dialer::Dialer;
@@ -88,6 +88,16 @@ impl Router {
             Ok(pipeline) => pipeline.submit(operation, caller),
             Err(failure) => drop(caller.send(Err(failure))),
         }
+    }
+
+    /// Like [`Router::submit`], for an operation that may join a [group](super::group).
+    pub fn submit_or_hold_back(self: &Arc<Self>, operation: Operation, caller: OutcomeSender) {
+        if group::is_together()
+            && let Ok(pipeline) = self.pipeline_for(operation.main_key())
+        {
+            return group::hold_back(pipeline, operation, caller);
+        }
+        self.submit(operation, caller);
     }
 
     pub fn has_layout(&self) -> bool {

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::mem;
 use std::sync::Arc;
 
-use fred::prelude::PubsubInterface;
+use fred::prelude::{FredResult, PubsubInterface};
 use fred::types::Resp3Frame;
 use futures_util::future::{try_join, try_join_all};
 use tokio::runtime::Handle;
@@ -12,7 +12,7 @@ use tokio::sync::oneshot;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::messages::{self, Delivery};
-use super::{Changes, DEFAULT_POLL, PendingSubscriptions, Subscriber};
+use super::{Changes, DEFAULT_POLL, PendingSubscriptions, Subject, Subscriber};
 use crate::config::{Address, PubSub};
 use crate::failure::{Failure, FailureKind};
 use crate::listeners::Signal;
@@ -81,7 +81,11 @@ impl PubSubConnection {
     async fn listen(&self, connection: &Connection) -> Delivery {
         let (subscriber, address) = (self.subscriber.clone(), self.address.clone());
         let on_message = move |channel: &str, content: &[u8]| {
-            subscriber.wake(&address, channel, Signal::Message(content));
+            let subscription = match &subscriber.subject {
+                Subject::Pattern(pattern) => pattern,
+                _ => channel,
+            };
+            subscriber.wake(&address, subscription, Signal::Message(channel, content));
         };
         let (subscriber, address) = (self.subscriber.clone(), self.address.clone());
         let on_loss = move || {
@@ -146,7 +150,9 @@ impl PubSubConnection {
         if channels != PubSub::Plain {
             missing = change_sharded(connection, changes, subscribed.as_deref_mut()).await?;
         }
-        if channels != PubSub::Sharded {
+        if let Subject::Pattern(pattern) = &self.subscriber.subject {
+            change_pattern(connection, pattern, changes).await?;
+        } else if channels != PubSub::Sharded {
             change_plain(connection, changes).await?;
         }
         if changes.wanted.is_empty() {
@@ -159,8 +165,6 @@ impl PubSubConnection {
     }
 }
 
-/// The driver returns before the server has a plain subscription. A ping behind it gets the refusal, if there is
-/// one, or else confirms it.
 async fn change_plain(connection: &Connection, changes: &Changes) -> Result<(), Failure> {
     let driver = connection.driver().await;
     for chunk in (changes.unwanted.chunks(CHUNK)).chain(changes.moved.chunks(CHUNK)) {
@@ -169,17 +173,41 @@ async fn change_plain(connection: &Connection, changes: &Changes) -> Result<(), 
             .await?;
     }
     for chunk in changes.wanted.chunks(CHUNK) {
-        let subscribe = connection.request(driver.subscribe(chunk.to_vec()));
-        let confirmed = try_join(subscribe, connection.query("PING", Vec::new())).await;
-        // Only a connection that has subscribed answers a ping with a list.
-        if !matches!(
-            confirmed.map_err(|failure| refused(connection, failure))?.1,
-            Resp3Frame::Array { .. }
-        ) {
-            return Err(Failure::new(FailureKind::Config, "SUBSCRIBE had no effect"));
-        }
+        confirm(connection, driver.subscribe(chunk.to_vec())).await?;
     }
     Ok(())
+}
+
+async fn change_pattern(
+    connection: &Connection,
+    pattern: &str,
+    changes: &Changes,
+) -> Result<(), Failure> {
+    let driver = connection.driver().await;
+    if !changes.wanted.is_empty() {
+        confirm(connection, driver.psubscribe(pattern)).await?;
+    } else if !changes.moved.is_empty() {
+        connection.request(driver.punsubscribe(pattern)).await?;
+    }
+    Ok(())
+}
+
+/// The driver returns before the server has a plain subscription. A ping behind it gets the refusal, if there is
+/// one, or else confirms it.
+async fn confirm(
+    connection: &Connection,
+    subscribe: impl Future<Output = FredResult<()>>,
+) -> Result<(), Failure> {
+    let confirmed = try_join(
+        connection.request(subscribe),
+        connection.query("PING", Vec::new()),
+    )
+    .await;
+    match confirmed.map_err(|failure| refused(connection, failure))?.1 {
+        // Only a connection that has subscribed answers a ping with a list.
+        Resp3Frame::Array { .. } => Ok(()),
+        _ => Err(Failure::new(FailureKind::Config, "SUBSCRIBE had no effect")),
+    }
 }
 
 /// Returns the channels that the node may lack, although it should have them.

@@ -2,6 +2,7 @@
 
 mod connection;
 mod messages;
+pub(super) mod patterns;
 
 use std::collections::{HashMap, HashSet};
 use std::mem;
@@ -27,10 +28,18 @@ pub(super) struct Subscriber {
     pub heartbeat: Duration,
     /// How often waiters are woken to poll, if the server refuses subscriptions.
     pub poll: Duration,
-    /// The kind of channel for topics. `None` for wake-ups, whose kind the dialer chooses.
-    channels: Option<PubSub>,
+    subject: Subject,
     background: BackgroundRuntime,
     table: Mutex<Subscriptions>,
+}
+
+/// What a subscriber listens to.
+#[derive(PartialEq)]
+pub(super) enum Subject {
+    WakeUps,
+    Topics,
+    /// It stands in the place of a channel's name.
+    Pattern(String),
 }
 
 #[derive(Default)]
@@ -90,14 +99,13 @@ impl Drop for Subscription {
 
 impl Subscriber {
     /// Connects at the first subscription.
-    pub fn new(
+    pub fn for_wake_ups(
         dialer: Arc<Dialer>,
-        channels: Option<PubSub>,
         timing: &Timing,
         background: BackgroundRuntime,
     ) -> Arc<Self> {
         Arc::new(Self {
-            channels,
+            subject: Subject::WakeUps,
             dialer,
             heartbeat: timing.watchdog_timeout,
             poll: timing.poll_interval.unwrap_or(DEFAULT_POLL),
@@ -106,12 +114,26 @@ impl Subscriber {
         })
     }
 
+    /// Another one, with the same settings.
+    pub fn with_subject(&self, subject: Subject) -> Arc<Self> {
+        Arc::new(Self {
+            subject,
+            dialer: self.dialer.clone(),
+            background: self.background.clone(),
+            table: Mutex::default(),
+            ..*self
+        })
+    }
+
     pub fn is_for_topics(&self) -> bool {
-        self.channels.is_some()
+        self.subject != Subject::WakeUps
     }
 
     pub fn channels(&self) -> PubSub {
-        self.channels.unwrap_or_else(|| self.dialer.channels())
+        match self.subject {
+            Subject::WakeUps => self.dialer.channels(),
+            _ => PubSub::Plain,
+        }
     }
 
     pub fn subscribe(self: &Arc<Self>, channel: String, callback: Callback) -> Subscription {

@@ -1,5 +1,6 @@
 //! A batch of operations as one script call, and its reply.
 
+pub(super) mod message_pack;
 pub(super) mod operation;
 
 use std::hash::{Hash, Hasher};
@@ -13,14 +14,24 @@ use crate::config::PubSub;
 use crate::failure::Failure;
 use crate::resp::connection::Connection;
 use crate::resp::errors;
-use crate::resp::frames::{RedisValue, number, text, values};
-use operation::{Operation, eval_arguments};
+use crate::resp::frames::{RedisValue, number, text, value, values};
+use operation::{Action, Operation, eval_arguments};
 
 /// A Lua script that runs batches as a `batch.lua` describes, once for each kind of channel.
 pub(crate) struct Script {
     variants: [Variant; 3],
-    /// Whether it takes its arguments as `lua/lock/quick.lua` does.
-    packed: bool,
+    protocol: Protocol,
+}
+
+/// How a script takes its arguments and replies.
+#[derive(Clone, Copy, Eq, PartialEq)]
+pub(crate) enum Protocol {
+    /// As `lua/shared/batch.lua`.
+    Listed,
+    /// As `lua/lock/quick.lua`.
+    Packed,
+    /// As `lua/data/batch.lua`.
+    Data,
 }
 
 struct Variant {
@@ -69,7 +80,7 @@ pub(super) enum By {
 }
 
 impl Script {
-    pub fn new(parts: &[&str]) -> Self {
+    pub fn new(protocol: Protocol, parts: &[&str]) -> Self {
         let beginnings = [
             include_str!("../../../lua/publish/plain.lua"),
             include_str!("../../../lua/publish/sharded.lua"),
@@ -82,17 +93,7 @@ impl Script {
                 source: source.into(),
             }
         });
-        Self {
-            variants,
-            packed: false,
-        }
-    }
-
-    pub fn packed(parts: &[&str]) -> Self {
-        Self {
-            packed: true,
-            ..Self::new(parts)
-        }
+        Self { variants, protocol }
     }
 
     fn variant(&self, channels: PubSub) -> &Variant {
@@ -119,7 +120,7 @@ impl Hash for Script {
     }
 }
 
-/// Calls the batch's script.
+/// Calls the batch's script, or sends its one command.
 pub(super) async fn run(
     connection: &Connection,
     batch: &[Operation],
@@ -130,12 +131,18 @@ pub(super) async fn run(
     let Some(first) = batch.first() else {
         return Ok(BatchReply::Ran(Vec::new()));
     };
-    let (variant, packed) = (first.script.variant(channels), first.script.packed);
-    let (command, script) = match by {
-        By::Digest => ("EVALSHA", &variant.digest),
-        By::Text => ("EVAL", &variant.source),
+    let packed = matches!(first.action, Action::Script(it) if it.protocol == Protocol::Packed);
+    let (command, arguments) = match first.action {
+        Action::Command(name) => (name, first.command_arguments()),
+        Action::Script(script) => {
+            let variant = script.variant(channels);
+            let (command, script) = match by {
+                By::Digest => ("EVALSHA", &variant.digest),
+                By::Text => ("EVAL", &variant.source),
+            };
+            (command, eval_arguments(script, batch, packed))
+        }
     };
-    let arguments = eval_arguments(script, batch, packed);
     let reply = if asking {
         Box::pin(connection.send_asking(command, arguments)).await?
     } else {
@@ -143,7 +150,7 @@ pub(super) async fn run(
     };
     match reply {
         Resp3Frame::SimpleError { data, .. }
-            if data.starts_with("NOSCRIPT") && by == By::Digest =>
+            if data.starts_with("NOSCRIPT") && command == "EVALSHA" =>
         {
             Ok(BatchReply::NoScript)
         }
@@ -153,6 +160,7 @@ pub(super) async fn run(
         Resp3Frame::SimpleError { data, .. } => {
             Err(connection.refusal(&data).with_unknown_outcome())
         }
+        reply if matches!(first.action, Action::Command(_)) => Ok(BatchReply::Ran(vec![reply])),
         Resp3Frame::Array { data, .. } if data.len() == batch.len() => Ok(BatchReply::Ran(data)),
         Resp3Frame::Number { data, .. } if packed && data == batch.len() as i64 => {
             Ok(BatchReply::Ran(Vec::new()))
@@ -162,8 +170,19 @@ pub(super) async fn run(
 }
 
 /// Reads one operation's reply, as `lua/lock/common.lua` describes it.
-pub(super) fn decode(connection: &Connection, reply: &Resp3Frame) -> Result<Outcome, Failure> {
+pub(super) fn decode(
+    connection: &Connection,
+    action: Action,
+    reply: &Resp3Frame,
+) -> Result<Outcome, Failure> {
+    let is_one_value = match action {
+        Action::Script(script) => {
+            script.protocol == Protocol::Data && !matches!(reply, Resp3Frame::Array { .. })
+        }
+        Action::Command(_) => true,
+    };
     let outcome = match reply {
+        _ if is_one_value => value(reply).map(|value| Outcome::Data(vec![value])),
         Resp3Frame::Array { data, .. } => match (data.first().and_then(text), data.get(1)) {
             (Some("refused"), Some(value)) => number(value).map(Outcome::Refused),
             (Some("clock"), Some(value)) => number(value).map(Outcome::Clock),

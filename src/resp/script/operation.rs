@@ -11,10 +11,9 @@ use fred::types::Value;
 use smallvec::SmallVec;
 
 use super::Script;
-use crate::resp::keys::{OwnerField, shares_slot_with_companions};
-
-/// Begins a string whose length follows in 32 bits.
-const MESSAGE_PACK_STRING: u8 = 0xdb;
+use super::message_pack::Packer;
+use crate::resp::keys::OwnerField;
+use crate::resp::topology::hash_slot;
 
 /// What happens if the primary has done an operation, and the replicas do not acknowledge it.
 #[derive(Clone, Copy, Eq, PartialEq)]
@@ -39,6 +38,22 @@ pub(crate) enum GrantKey {
     Permanent,
 }
 
+/// What the server is asked to run.
+#[derive(Clone, Copy, Eq, Hash, PartialEq)]
+pub(crate) enum Action {
+    Script(&'static Script),
+    /// A command of its own. The operation's arguments are all that follows its name, so they repeat its keys.
+    Command(&'static str),
+}
+
+/// An operation's place among those that leave [together](crate::resp::together).
+#[derive(Clone, Copy, Eq, PartialEq)]
+pub(crate) enum Grouping {
+    Alone,
+    WithNext,
+    Last,
+}
+
 /// All parts share one buffer, since allocation is most of what a small operation costs.
 #[derive(Clone)]
 pub(crate) struct Operation {
@@ -46,7 +61,8 @@ pub(crate) struct Operation {
     /// Where each part ends: first the keys, then the arguments.
     ends: SmallVec<[usize; 6]>,
     keys: usize,
-    pub(crate) script: &'static Script,
+    pub(crate) action: Action,
+    pub(crate) grouping: Grouping,
     pub(crate) timeout: Duration,
     pub(crate) replication: Replication,
     pub(crate) grant_key: Option<GrantKey>,
@@ -60,17 +76,27 @@ impl Operation {
         replication: Replication,
         timeout: Duration,
     ) -> Self {
+        let (action, key) = (Action::Script(script), key.as_bytes());
+        Self {
+            replication,
+            ..Self::sized(action, key, key.len() + 96, timeout)
+        }
+    }
+
+    /// One that waits for no replica, with room for `more` bytes after its first key.
+    pub fn sized(action: Action, key: &[u8], more: usize, timeout: Duration) -> Self {
         let mut operation = Self {
-            text: Vec::with_capacity(2 * key.len() + 96),
+            text: Vec::with_capacity(key.len() + more),
             ends: SmallVec::new(),
             keys: 1,
-            script,
+            action,
+            grouping: Grouping::Alone,
             timeout,
-            replication,
+            replication: Replication::Ignored,
             grant_key: None,
             redirections: 0,
         };
-        operation.bytes(key.as_bytes());
+        operation.bytes(key);
         operation
     }
 
@@ -83,6 +109,17 @@ impl Operation {
     pub fn key(&mut self, key: impl Display) -> &mut Self {
         self.keys += 1;
         self.argument(key)
+    }
+
+    pub fn key_of_bytes(&mut self, key: &[u8]) -> &mut Self {
+        self.keys += 1;
+        self.bytes(key)
+    }
+
+    /// One argument, which `write` makes of MessagePack.
+    pub fn packed(&mut self, write: impl FnOnce(&mut Packer<'_>)) -> &mut Self {
+        write(&mut Packer(&mut self.text));
+        self.bytes(&[])
     }
 
     pub fn argument(&mut self, argument: impl Display) -> &mut Self {
@@ -131,7 +168,17 @@ impl Operation {
     }
 
     pub(crate) fn has_keys_in_several_slots(&self) -> bool {
-        self.keys > 1 && !shares_slot_with_companions(&self.name())
+        let slot = |index| hash_slot(&self.text[self.part(index)]);
+        (1..self.keys).any(|index| slot(index) != slot(0))
+    }
+
+    /// What follows the name of an [`Action::Command`].
+    pub(crate) fn command_arguments(&self) -> Vec<Value> {
+        let argument = |index| Bytes::copy_from_slice(&self.text[self.part(index)]);
+        (self.keys..self.ends.len())
+            .map(argument)
+            .map(Value::Bytes)
+            .collect()
     }
 
     fn part(&self, index: usize) -> Range<usize> {
@@ -156,12 +203,11 @@ pub(crate) fn eval_arguments(script: &Bytes, batch: &[Operation], packed: bool) 
         for index in operation.keys..operation.ends.len() {
             let argument = &operation.text[operation.part(index)];
             if packed {
-                text.push(MESSAGE_PACK_STRING);
-                text.extend_from_slice(&(argument.len() as u32).to_be_bytes());
+                Packer(&mut text).string(argument);
             } else {
-                ends.push(text.len() + argument.len());
+                text.extend_from_slice(argument);
+                ends.push(text.len());
             }
-            text.extend_from_slice(argument);
         }
     }
     ends.extend(packed.then_some(text.len()));

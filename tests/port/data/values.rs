@@ -1,16 +1,25 @@
-//! The data objects behave alike on Redis, on a cluster and in memory.
+//! Buckets, counters and topics.
 
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use ferrisson::codec::{ByteArrayCodec, LongCodec, StringCodec};
-use ferrisson::{Client, Config, Error, RedLock, Result};
-use tokio::time::{sleep, timeout};
+use ferrisson::{Client, Error, Result};
+use tokio::time::sleep;
 
-use crate::cluster_servers::ClusterServers;
-use crate::redis_server::RedisServer;
+use super::LONG;
 
-pub const LONG: Duration = Duration::from_secs(60);
-pub const PATIENCE: Duration = Duration::from_secs(20);
+pub async fn all(client: &Client) -> Result<()> {
+    a_bucket_writes_on_its_conditions(client).await?;
+    a_time_to_live_can_be_set_and_cleared(client).await?;
+    a_time_to_live_changes_on_its_conditions(client).await?;
+    a_stale_token_neither_reads_nor_writes(client).await?;
+    an_atomic_long_counts_exactly(client).await?;
+    an_atomic_double_compares_numbers(client).await?;
+    contents_that_look_like_pub_sub_traffic_are_only_data(client).await?;
+    foreign_data_is_named_and_kept(client).await?;
+    a_pattern_hears_each_of_its_topics_once(client).await?;
+    each_stream_gets_every_message_in_order(client).await
+}
 
 async fn a_bucket_writes_on_its_conditions(client: &Client) -> Result<()> {
     let bucket = client.get_bucket("bucket", StringCodec);
@@ -85,46 +94,89 @@ async fn an_atomic_long_counts_exactly(client: &Client) -> Result<()> {
     Ok(())
 }
 
-async fn a_map_keeps_its_entries_apart(client: &Client) -> Result<()> {
-    let map = client.get_map("map", StringCodec, LongCodec);
-    assert!(map.is_empty().await? && !map.fast_remove("a").await?);
-    assert_eq!(
-        (map.put("a", &1).await?, map.put("a", &2).await?),
-        (None, Some(1))
+async fn a_time_to_live_changes_on_its_conditions(client: &Client) -> Result<()> {
+    let (bucket, century) = (
+        client.get_bucket("conditional", LongCodec),
+        LONG * 60 * 24 * 36_500,
     );
-    assert!(map.fast_put("", &3).await? && !map.fast_put("", &4).await?);
-    assert_eq!(map.put_if_absent("a", &9).await?, Some(2));
-    assert!(!map.replace("a", &9, &5).await? && map.replace("a", &2, &5).await?);
+    assert!(!bucket.expire_if_not_set(LONG).await? && !bucket.expire_if_less(LONG).await?);
+    bucket.set_and_keep_ttl(&1).await?;
+    assert!(!bucket.expire_if_set(LONG).await? && !bucket.expire_if_greater(LONG).await?);
+    assert!(bucket.expire_if_less(century).await? && !bucket.expire_if_not_set(LONG).await?);
+    assert!(!bucket.expire_if_greater(LONG).await? && !bucket.expire_if_less(century * 2).await?);
+    bucket.set_and_keep_ttl(&2).await?;
+    assert!((century - LONG..=century).contains(&bucket.remain_time_to_live().await?.unwrap()));
+    assert!(bucket.expire_if_set(LONG).await? && bucket.expire_if_greater(LONG * 2).await?);
+    assert!(bucket.clear_expire().await? && bucket.expire_if_not_set(LONG).await?);
+    assert_eq!(bucket.get().await?, Some(2));
+    assert!(bucket.expire_at(SystemTime::UNIX_EPOCH).await? && !bucket.is_exists().await?);
+    Ok(())
+}
+
+async fn an_atomic_double_compares_numbers(client: &Client) -> Result<()> {
+    let (double, text) = (
+        client.get_atomic_double("double"),
+        client.get_bucket("double", StringCodec),
+    );
+    assert!(!double.compare_and_set(1.0, 2.0).await? && double.compare_and_set(0.0, 1.0).await?);
+    assert_eq!(text.get().await?.unwrap(), "1.0");
+    assert_eq!(double.increment_and_get().await?, 2.0);
+    assert!(double.compare_and_set(2.0, 1e-7).await?);
+    assert_eq!(text.get().await?.unwrap(), "0.0000001");
     assert_eq!(
         (
-            map.add_and_get("a", 2).await?,
-            map.add_and_get("b", -1).await?
+            double.get_and_set(0.5).await?,
+            double.get_and_add(0.25).await?
         ),
-        (7, -1)
+        (1e-7, 0.5)
     );
+    assert!(matches!(
+        double.set(f64::NAN).await,
+        Err(Error::InvalidArgument { .. })
+    ));
     assert_eq!(
-        (map.remove("b").await?, map.get("b").await?),
-        (Some(-1), None)
+        (double.get_and_delete().await?, double.get().await?),
+        (0.75, 0.0)
     );
-    assert!(map.contains_key("").await? && !map.contains_key("b").await?);
-    assert_eq!(map.add_and_get("c", i64::MIN + 1).await?, i64::MIN + 1);
-    let overflow = map.add_and_get("c", -2).await;
-    assert!(matches!(overflow, Err(Error::WrongType { .. })));
-    assert!(map.fast_remove("c").await?);
-    let mut entries = map.read_all_entry_set().await?;
-    entries.sort();
-    assert_eq!(entries, [(String::new(), 4), ("a".to_owned(), 7)]);
+    text.set("tea").await?;
+    assert!(matches!(
+        double.add_and_get(1.0).await,
+        Err(Error::WrongType { .. })
+    ));
+    Ok(())
+}
 
-    let (many, numbers) = (
-        client.get_map("many", LongCodec, LongCodec),
-        Vec::from_iter(0..5000),
-    );
-    many.put_all(&Vec::from_iter(numbers.iter().zip(&numbers)))
-        .await?;
-    assert_eq!(
-        (many.size().await?, many.read_all_entry_set().await?.len()),
-        (5000, 5000)
-    );
+async fn a_pattern_hears_each_of_its_topics_once(client: &Client) -> Result<()> {
+    let listen = async |pattern| {
+        client
+            .get_pattern_topic(pattern, LongCodec)
+            .subscribe()
+            .await
+    };
+    let (mut all, mut paid) = (listen("orders.*").await?, listen("*.paid").await?);
+    let topics = [
+        "orders.paid",
+        "orders.sent",
+        "bills.paid",
+        "other",
+        "orders.x.paid",
+    ];
+    for (number, topic) in (0..).zip(topics) {
+        client.get_topic(topic, LongCodec).publish(&number).await?;
+    }
+    for (stream, expected) in [(&mut all, [0, 1, 4]), (&mut paid, [0, 2, 4])] {
+        // In a cluster, the messages of different topics travel apart.
+        let mut heard = Vec::new();
+        for _ in expected {
+            heard.push(stream.recv().await.unwrap()?);
+        }
+        heard.sort_by_key(|it| it.1);
+        assert_eq!(heard, expected.map(|it| (topics[it].to_owned(), it as i64)));
+    }
+    assert!(matches!(
+        listen("orders[").await,
+        Err(Error::InvalidArgument { .. })
+    ));
     Ok(())
 }
 
@@ -150,6 +202,31 @@ async fn contents_that_look_like_pub_sub_traffic_are_only_data(client: &Client) 
         assert_eq!(map.put_if_absent(word, "new").await?.unwrap(), word);
         let entries = map.read_all_entry_set().await?;
         assert!(entries.len() == 2 && entries.iter().all(|entry| entry.1 == word));
+
+        let list = client.get_queue(word, StringCodec);
+        for length in 1..=4 {
+            list.offer(word).await?;
+            assert_eq!(list.read_all().await?, vec![word; length]);
+            let mut batch = client.create_batch();
+            let reads = Vec::from_iter((0..length).map(|_| batch.add(list.peek())));
+            batch.execute().await?;
+            assert!(
+                reads
+                    .into_iter()
+                    .all(|it| it.get().unwrap().unwrap() == word)
+            );
+        }
+        let stream = client.get_stream(format!("stream of {word}"), StringCodec, StringCodec);
+        stream.add([(word, "a"), ("b", "c")]).await?;
+        let fields = stream
+            .read(ferrisson::StreamMessageId::MIN, 1)
+            .await?
+            .remove(0)
+            .fields;
+        assert_eq!(
+            fields,
+            [(word.into(), "a".into()), ("b".into(), "c".into())]
+        );
     }
     Ok(())
 }
@@ -162,7 +239,6 @@ async fn foreign_data_is_named_and_kept(client: &Client) -> Result<()> {
         map.put("a", "b").await,
         Err(Error::WrongType { .. })
     ));
-    assert!(matches!(map.delete().await, Err(Error::WrongType { .. })));
     let increment = client.get_atomic_long("foreign").increment_and_get().await;
     assert!(matches!(increment, Err(Error::WrongType { .. })));
     let Err(Error::Decode { message, bytes, .. }) = client
@@ -173,10 +249,22 @@ async fn foreign_data_is_named_and_kept(client: &Client) -> Result<()> {
         panic!("it decodes");
     };
     assert!(
-        message.contains("\"foreign\"") && message.contains("write was made"),
+        message.contains("foreign\"") && message.contains("write was made"),
         "{message}"
     );
     assert_eq!(bytes, b"\x03h\xe9");
+    assert!(map.delete().await? && map.fast_put("a", "b").await?);
+    for outcome in [
+        raw.set(b"new").await,
+        raw.set_and_keep_ttl(b"new").await,
+        raw.set_fenced(b"new", 1).await,
+    ] {
+        assert!(
+            matches!(outcome, Err(Error::WrongType { .. })),
+            "{outcome:?}"
+        );
+    }
+    assert!(map.size().await? == 1 && raw.delete().await?);
     let unnamed = client.get_atomic_long("").get().await;
     assert!(matches!(unnamed, Err(Error::InvalidArgument { .. })));
     Ok(())
@@ -211,88 +299,5 @@ async fn each_stream_gets_every_message_in_order(client: &Client) -> Result<()> 
         topic.publish("late").await,
         Err(Error::Closed { .. })
     ));
-    Ok(())
-}
-
-async fn use_them_all(url: &str) -> Result<()> {
-    let client = &Client::with_config(Config::new(url).response_timeout(PATIENCE)).await?;
-    let all = async {
-        a_bucket_writes_on_its_conditions(client).await?;
-        a_time_to_live_can_be_set_and_cleared(client).await?;
-        a_stale_token_neither_reads_nor_writes(client).await?;
-        an_atomic_long_counts_exactly(client).await?;
-        a_map_keeps_its_entries_apart(client).await?;
-        contents_that_look_like_pub_sub_traffic_are_only_data(client).await?;
-        foreign_data_is_named_and_kept(client).await?;
-        each_stream_gets_every_message_in_order(client).await
-    };
-    timeout(LONG, all).await.unwrap()
-}
-
-#[tokio::test(start_paused = true)]
-async fn they_work_in_memory() -> Result<()> {
-    use_them_all("memory://").await
-}
-
-#[tokio::test]
-async fn they_work_on_redis() -> Result<()> {
-    use_them_all(&RedisServer::start().url()).await
-}
-
-#[tokio::test]
-async fn they_work_on_a_cluster() -> Result<()> {
-    use_them_all(&ClusterServers::start().url()).await
-}
-
-#[tokio::test]
-async fn they_are_stored_under_the_mapped_name() -> Result<()> {
-    let server = RedisServer::start();
-    let client = Client::with_config(Config::new(server.url()).name_prefix("shop:")).await?;
-    client.get_atomic_long("visits").set(7).await?;
-    assert_eq!(
-        server.insist::<Vec<String>>(&["KEYS", "*"]),
-        ["shop:visits"]
-    );
-    Ok(())
-}
-
-#[tokio::test]
-async fn a_map_with_a_mode_is_not_taken_for_a_read_write_lock() -> Result<()> {
-    let server = RedisServer::start();
-    let client = Client::connect(server.url()).await?;
-    let (map, lock) = (
-        client.get_map("file", StringCodec, StringCodec),
-        client.get_read_write_lock("file"),
-    );
-    let maps: [&[(&str, &str)]; 3] = [
-        &[("mode", "read")],
-        &[("mode", "read"), ("size", "1")],
-        &[("mode", "write"), ("size", "1")],
-    ];
-    for entries in maps {
-        map.put_all(entries).await?;
-        for side in [lock.read_lock(), lock.write_lock()] {
-            for outcome in [
-                side.try_lock().await,
-                side.is_locked().await,
-                side.force_unlock().await,
-            ] {
-                assert!(
-                    matches!(outcome, Err(Error::WrongType { .. })),
-                    "{entries:?}: {outcome:?}"
-                );
-            }
-        }
-        assert_eq!(map.size().await?, entries.len() as u64);
-        assert_eq!(map.remain_time_to_live().await?, Some(Duration::MAX));
-    }
-    Ok(())
-}
-
-#[tokio::test]
-async fn a_quorum_has_none() -> Result<()> {
-    let client = RedLock::connect(["memory://"; 3]).await?;
-    let outcome = client.get_atomic_long("visits").get().await;
-    assert!(matches!(outcome, Err(Error::Unsupported { .. })));
     Ok(())
 }

@@ -1,4 +1,4 @@
-//! Patterns for the keys of locks. They are matched here, so that they mean the same on every backend.
+//! Patterns for keys and channels. Those for locks are matched here, so that they mean the same on every backend.
 
 use std::ops::RangeInclusive;
 use std::str::Chars;
@@ -14,8 +14,23 @@ enum Part {
     OneOf(Vec<RangeInclusive<char>>, bool),
 }
 
+/// A pattern that matches only `text`.
+pub(crate) fn escape(text: &str) -> String {
+    let escaped = |it| ["*?[]\\".contains(it).then_some('\\'), Some(it)];
+    text.chars().flat_map(escaped).flatten().collect()
+}
+
 impl Glob {
+    /// As a shell reads it.
     pub fn parse(pattern: &str) -> Result<Self> {
+        Self::with_negations(pattern, &['!', '^'])
+    }
+
+    pub fn parse_as_redis(pattern: &str) -> Result<Self> {
+        Self::with_negations(pattern, &['^'])
+    }
+
+    fn with_negations(pattern: &str, negations: &[char]) -> Result<Self> {
         let invalid = |problem| Error::InvalidArgument {
             message: format!("the pattern {pattern:?} {problem}"),
         };
@@ -24,7 +39,8 @@ impl Glob {
             parts.push(match first {
                 '*' => Part::AnyText,
                 '?' => Part::OneOf(Vec::new(), false),
-                '[' => class(&mut rest).ok_or_else(|| invalid("has a [ with no ]: write \\["))?,
+                '[' => class(&mut rest, negations)
+                    .ok_or_else(|| invalid("has a [ with no ]: write \\["))?,
                 _ => unescaped(first, &mut rest)
                     .map(Part::Exactly)
                     .ok_or_else(|| invalid("ends with a lone backslash"))?,
@@ -80,8 +96,8 @@ fn unescaped(first: char, rest: &mut Chars<'_>) -> Option<char> {
 }
 
 /// Reads what follows a `[`. As in a shell, a `]` at the start and a `-` at either end stand for themselves.
-fn class(rest: &mut Chars<'_>) -> Option<Part> {
-    let negated = rest.as_str().starts_with(['!', '^']);
+fn class(rest: &mut Chars<'_>, negations: &[char]) -> Option<Part> {
+    let negated = rest.as_str().starts_with(negations);
     if negated {
         rest.next();
     }

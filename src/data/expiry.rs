@@ -1,0 +1,144 @@
+//! The existence and the TTL of a whole object, with all its keys.
+
+use std::time::{Duration, SystemTime};
+
+use super::object::{Object, Repeat};
+use super::replies::{is_one, time_to_live};
+use crate::backend::data::{Condition, DataCommand, command, decimal};
+use crate::error::Result;
+
+/// The methods of everything that has a key, for a type with a `handle`.
+macro_rules! key_methods {
+    () => {
+        /// The object's name.
+        pub fn name(&self) -> &str {
+            &self.handle.name
+        }
+
+        /// `isExists()`.
+        pub async fn is_exists(&self) -> Result<bool> {
+            Ok(self.remain_time_to_live().await?.is_some())
+        }
+
+        /// `delete()`: false if it did not exist. It deletes the key whatever that holds.
+        pub async fn delete(&self) -> Result<bool> {
+            self.handle.delete().await
+        }
+
+        /// `expire(ttl)`: deletes it after 1 ms or more. False if it does not exist.
+        pub async fn expire(&self, ttl: std::time::Duration) -> Result<bool> {
+            self.handle
+                .expire(ttl, crate::data::expiry::When::Always)
+                .await
+        }
+
+        /// `expire(instant)`: deletes it when the server's clock shows this time. False if it does not exist.
+        pub async fn expire_at(&self, time: std::time::SystemTime) -> Result<bool> {
+            self.handle.expire_at(time).await
+        }
+
+        /// `expireIfSet(ttl)`: false unless it has a time to live.
+        pub async fn expire_if_set(&self, ttl: std::time::Duration) -> Result<bool> {
+            self.handle
+                .expire(ttl, crate::data::expiry::When::Set)
+                .await
+        }
+
+        /// `expireIfNotSet(ttl)`: false unless it exists with no time to live.
+        pub async fn expire_if_not_set(&self, ttl: std::time::Duration) -> Result<bool> {
+            self.handle
+                .expire(ttl, crate::data::expiry::When::NotSet)
+                .await
+        }
+
+        /// `expireIfGreater(ttl)`: false unless that makes it live longer.
+        pub async fn expire_if_greater(&self, ttl: std::time::Duration) -> Result<bool> {
+            self.handle
+                .expire(ttl, crate::data::expiry::When::Greater)
+                .await
+        }
+
+        /// `expireIfLess(ttl)`: false unless that makes it expire sooner.
+        pub async fn expire_if_less(&self, ttl: std::time::Duration) -> Result<bool> {
+            self.handle
+                .expire(ttl, crate::data::expiry::When::Less)
+                .await
+        }
+
+        /// `clearExpire()`: false if it had no time to live.
+        pub async fn clear_expire(&self) -> Result<bool> {
+            self.handle.clear_expire().await
+        }
+
+        /// `remainTimeToLive()`: `None` if it does not exist, and `Duration::MAX` if it never expires.
+        pub async fn remain_time_to_live(&self) -> Result<Option<std::time::Duration>> {
+            self.handle.time_to_live().await
+        }
+    };
+}
+
+/// What a new TTL demands of the present one.
+pub(super) enum When {
+    Always,
+    Set,
+    NotSet,
+    Greater,
+    Less,
+}
+
+/// What `PTTL` gives for a key that exists.
+const EXISTS: Condition = Condition::Within(-1..=i64::MAX);
+
+impl Object {
+    pub(super) async fn delete(&self) -> Result<bool> {
+        self.on_all_keys(Vec::new(), command("DEL", [])).await
+    }
+
+    pub(super) async fn expire(&self, ttl: Duration, when: When) -> Result<bool> {
+        let millis = self.ttl_millis(ttl)? as i64;
+        let conditions = match when {
+            When::Always => vec![EXISTS],
+            When::Set => vec![Condition::Within(0..=i64::MAX)],
+            When::NotSet => vec![Condition::Within(-1..=-1)],
+            When::Greater => vec![Condition::Within(0..=millis - 1)],
+            When::Less => vec![EXISTS, Condition::Outside(0..=millis)],
+        };
+        self.on_all_keys(conditions, command("PEXPIRE", [decimal(millis)]))
+            .await
+    }
+
+    pub(super) async fn expire_at(&self, time: SystemTime) -> Result<bool> {
+        let since_1970 = time
+            .duration_since(SystemTime::UNIX_EPOCH)
+            .unwrap_or_default();
+        let millis = self.millis("the time since 1970", since_1970, Duration::ZERO)?;
+        self.on_all_keys(vec![EXISTS], command("PEXPIREAT", [decimal(millis)]))
+            .await
+    }
+
+    pub(super) async fn clear_expire(&self) -> Result<bool> {
+        self.on_all_keys(Vec::new(), command("PERSIST", [])).await
+    }
+
+    pub(super) async fn time_to_live(&self) -> Result<Option<Duration>> {
+        self.read(&[self.on_lead_key(command("PTTL", []))], time_to_live)
+            .await
+    }
+
+    fn on_lead_key(&self, command: DataCommand) -> DataCommand {
+        match (self.kind.lead_key)(&self.key) {
+            Some(key) => command.on(key),
+            None => command,
+        }
+    }
+
+    /// The conditions are on the TTL.
+    async fn on_all_keys(&self, conditions: Vec<Condition>, change: DataCommand) -> Result<bool> {
+        let check = |condition| self.on_lead_key(command("PTTL", [])).check(condition);
+        let mut commands = Vec::from_iter(conditions.into_iter().map(check));
+        let others = (self.kind.on_other_keys)(&self.key, &change);
+        commands.push(self.on_lead_key(change));
+        commands.extend(others);
+        self.run(Repeat::IfNotApplied, &commands, is_one).await
+    }
+}

@@ -1,0 +1,207 @@
+//! A list that is used as a queue.
+
+mod delayed;
+mod put_back;
+mod takers;
+
+use std::ops::Deref;
+use std::sync::Arc;
+use std::time::Duration;
+
+pub use delayed::RDelayedQueue;
+use futures_util::{StreamExt, stream};
+pub(super) use takers::Takers;
+use takers::{Item, Patience};
+use tokio::time::timeout;
+
+use super::codec::Codec;
+use super::handle::DataClient;
+use super::list::RList;
+use super::object::ObjectKind;
+use super::pages::DataStream;
+use super::replies::content;
+use crate::backend::data::{command, is_together};
+use crate::engine::limits::LONGEST_WAIT;
+use crate::error::{Error, Result};
+
+static KIND: ObjectKind = ObjectKind::with_one_key("queue");
+
+#[derive(Clone, Copy, Eq, Hash, PartialEq)]
+pub(super) enum End {
+    Head,
+    Tail,
+}
+
+/// A queue with two ends, on which callers can wait. It has all the methods of [`RList`].
+///
+/// ```
+/// # #[tokio::main] async fn main() -> ferrisson::Result<()> {
+/// # let client = ferrisson::Client::connect("memory://").await?;
+/// let jobs = client.get_blocking_queue("jobs", ferrisson::codec::StringCodec);
+/// jobs.offer("resize 7.png").await?;
+/// assert_eq!(jobs.take().await?, "resize 7.png");
+/// # Ok(()) }
+/// ```
+///
+/// An item goes to one caller. As in Java there is no acknowledgement: for that, use a [stream](crate::RStream). The callers
+/// of one client are served in order, and share one connection while they wait.
+///
+/// # Errors
+///
+/// As for [`RBucket`](crate::RBucket#errors). A call that waits rides out an [outage](crate::Config::outage_timeout).
+///
+/// - [`OutcomeUnknown`](Error::OutcomeUnknown) from a call that removes an item means that one item may be gone.
+/// - [`Decode`](Error::Decode) carries the item's bytes. The item stays in the queue if it is clearly another codec's and this
+///   handle has decoded none yet. So a wrong codec empties no queue, and one bad item blocks none.
+///
+/// # Cancel safety
+///
+/// The calls that remove an item are cancel safe. If one is dropped or times out, its item goes back to where it was taken.
+#[derive(Debug)]
+pub struct RQueue<C>(RList<C>);
+
+/// Java has a type for each use of a queue.
+pub type RDeque<C> = RQueue<C>;
+
+/// Java has a type for each use of a queue.
+pub type RBlockingQueue<C> = RQueue<C>;
+
+impl<C: Codec> RQueue<C> {
+    pub(crate) fn new(client: &Arc<DataClient>, name: &str, codec: C) -> Self {
+        Self(RList::of_kind(client, &KIND, name, codec))
+    }
+
+    /// `offer(value)`, `put` and `addLast`: adds it at the tail.
+    pub async fn offer(&self, value: &C::Borrowed) -> Result<()> {
+        self.push("RPUSH", value).await
+    }
+
+    /// `offerFirst(value)`, `push` and `addFirst`: adds it at the head.
+    pub async fn offer_first(&self, value: &C::Borrowed) -> Result<()> {
+        self.push("LPUSH", value).await
+    }
+
+    /// `peek()`: the head, which stays.
+    pub async fn peek(&self) -> Result<Option<C::Value>> {
+        self.get(0).await
+    }
+
+    /// `peekLast()`: the tail, which stays.
+    pub async fn peek_last(&self) -> Result<Option<C::Value>> {
+        self.get(-1).await
+    }
+
+    /// `poll()`: removes the head, if there is one.
+    pub async fn poll(&self) -> Result<Option<C::Value>> {
+        self.poll_at(End::Head, Duration::ZERO).await
+    }
+
+    /// `pollLast()`: removes the tail, if there is one.
+    pub async fn poll_last(&self) -> Result<Option<C::Value>> {
+        self.poll_at(End::Tail, Duration::ZERO).await
+    }
+
+    /// `poll(timeout)`: removes the head. `None` if the queue stays empty for all of `wait`.
+    pub async fn poll_for(&self, wait: Duration) -> Result<Option<C::Value>> {
+        self.poll_at(End::Head, wait).await
+    }
+
+    /// `pollLast(timeout)`: removes the tail. `None` if the queue stays empty for all of `wait`.
+    pub async fn poll_last_for(&self, wait: Duration) -> Result<Option<C::Value>> {
+        self.poll_at(End::Tail, wait).await
+    }
+
+    /// `take()`: waits for an item, and removes the head.
+    pub async fn take(&self) -> Result<C::Value> {
+        self.take_at(End::Head).await
+    }
+
+    /// `takeLast()`: waits for an item, and removes the tail.
+    pub async fn take_last(&self) -> Result<C::Value> {
+        self.take_at(End::Tail).await
+    }
+
+    /// `subscribeOnElements(...)`: a stream that [takes](Self::take) an item each time that it is asked for one. It goes on
+    /// after an error, and ends when the client shuts down.
+    pub fn stream(&self) -> DataStream<C::Value>
+    where
+        C: 'static,
+    {
+        let takes = stream::unfold(self.clone(), |queue| async move {
+            let item = queue.next_item(End::Head, Patience::UntilAnItem).await;
+            (!matches!(item, Err(Error::Closed { .. }))).then(|| ((queue.clone(), item), queue))
+        });
+        DataStream::new(takes.map(|(queue, item)| queue.open(queue.given(item?)?)))
+    }
+
+    async fn take_at(&self, end: End) -> Result<C::Value> {
+        self.open(self.given(self.next_item(end, Patience::UntilAnItem).await?)?)
+    }
+
+    async fn poll_at(&self, end: End, wait: Duration) -> Result<Option<C::Value>> {
+        // It must keep its place among the other calls of the batch.
+        if wait.is_zero() && is_together() {
+            let pop = command(if end == End::Head { "LPOP" } else { "RPOP" }, []);
+            return (self.handle)
+                .decode_optional(&*self.codec, self.handle.change(&[pop], content).await?);
+        }
+        let clock = &self.handle.engine.background;
+        let deadline = clock.now() + wait.min(LONGEST_WAIT);
+        let mut item = self.next_item(end, Patience::OneTry).await?;
+        if let (None, left) = (&item, deadline - clock.now())
+            && !left.is_zero()
+        {
+            item = timeout(left, self.next_item(end, Patience::UntilAnItem))
+                .await
+                .unwrap_or(Ok(None))?;
+        }
+        item.map(|item| self.open(item)).transpose()
+    }
+
+    async fn next_item(&self, end: End, patience: Patience) -> Result<Option<Item>> {
+        let handle = &self.handle;
+        handle.store()?;
+        let make = || Takers::new(handle.object.clone(), end, &handle.client.id);
+        let answer = (handle
+            .client
+            .takers
+            .get_or_make((handle.key.clone(), end), make))
+        .join(patience);
+        answer
+            .await
+            .unwrap_or_else(|_| Err(Error::closed(&**handle)))
+    }
+
+    /// For a call that waits until there is an item.
+    fn given(&self, item: Option<Item>) -> Result<Item> {
+        item.ok_or_else(|| Error::closed(&*self.handle))
+    }
+
+    fn open(&self, item: Item) -> Result<C::Value> {
+        let (handle, codec, bytes) = (&self.handle, &*self.codec, item.bytes());
+        if !handle.is_checked() && codec.is_foreign(bytes) && codec.decode(bytes).is_err() {
+            return handle.decode_as(
+                "the item stays in the queue, but the next item of",
+                codec,
+                bytes.to_vec(),
+            );
+        }
+        let value = handle.decode_as("an item that was removed from", codec, item.keep())?;
+        handle.set_checked();
+        Ok(value)
+    }
+}
+
+impl<C> Deref for RQueue<C> {
+    type Target = RList<C>;
+
+    fn deref(&self) -> &RList<C> {
+        &self.0
+    }
+}
+
+impl<C> Clone for RQueue<C> {
+    fn clone(&self) -> Self {
+        Self(self.0.clone())
+    }
+}

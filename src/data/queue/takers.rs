@@ -1,0 +1,368 @@
+//! The callers of one client that want an item from one end of a queue, and the task that serves them.
+//!
+//! The task runs on the client's own runtime, so an item that has left the server never depends on a caller. It waits without
+//! removing anything, and then pops only as many items as there are takers.
+
+use std::collections::VecDeque;
+use std::mem;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use tokio::sync::{Notify, oneshot};
+use tokio::time::Instant;
+
+use super::End;
+use super::put_back::PutBack;
+use crate::backend::data::{Awaited, RedisValue, command, decimal};
+use crate::data::object::Object;
+use crate::data::replies::strings;
+use crate::engine::PendingWork;
+use crate::error::{Error, Result};
+
+/// How many items one request pops.
+const MOST_AT_ONCE: usize = 128;
+
+#[derive(Clone, Copy, Eq, PartialEq)]
+pub(super) enum Patience {
+    OneTry,
+    UntilAnItem,
+}
+
+type Answer = Result<Option<Item>>;
+
+struct Taker {
+    answer: oneshot::Sender<Answer>,
+    patience: Patience,
+}
+
+pub(in crate::data) struct Takers {
+    object: Arc<Object>,
+    end: End,
+    client_id: String,
+    state: Mutex<State>,
+    changed: Notify,
+}
+
+#[derive(Default)]
+struct State {
+    /// Those for whom the queue has been found empty. They came before the untried ones.
+    waiting: VecDeque<Taker>,
+    untried: VecDeque<Taker>,
+    /// Items that their takers did not collect, by their serial numbers. A shutdown waits for them.
+    returned: Vec<(u64, Vec<u8>, PendingWork)>,
+    next_serial: u64,
+    is_served: bool,
+}
+
+/// An item on its way to a taker. It goes back to the queue unless it is [kept](Item::keep).
+pub(super) struct Item {
+    bytes: Option<Vec<u8>>,
+    serial: u64,
+    takers: Arc<Takers>,
+}
+
+impl Item {
+    pub fn bytes(&self) -> &[u8] {
+        self.bytes.as_deref().unwrap_or_default()
+    }
+
+    pub fn keep(mut self) -> Vec<u8> {
+        self.bytes.take().unwrap_or_default()
+    }
+}
+
+impl Drop for Item {
+    fn drop(&mut self) {
+        if let Some(bytes) = self.bytes.take() {
+            let returned = (
+                self.serial,
+                bytes,
+                PendingWork::new(&self.takers.object.engine),
+            );
+            self.takers.change(|state| state.returned.push(returned));
+        }
+    }
+}
+
+impl Takers {
+    pub(super) fn new(object: Arc<Object>, end: End, client_id: &str) -> Arc<Self> {
+        Arc::new(Self {
+            client_id: client_id.into(),
+            state: Mutex::default(),
+            changed: Notify::new(),
+            object,
+            end,
+        })
+    }
+
+    pub(super) fn join(self: &Arc<Self>, patience: Patience) -> oneshot::Receiver<Answer> {
+        let (answer, answered) = oneshot::channel();
+        self.change(|state| state.untried.push_back(Taker { answer, patience }));
+        answered
+    }
+
+    fn change(self: &Arc<Self>, change: impl FnOnce(&mut State)) {
+        let mut state = self.state.lock();
+        change(&mut state);
+        let is_served = mem::replace(&mut state.is_served, true);
+        drop(state);
+        if is_served {
+            self.changed.notify_one();
+        } else {
+            let server = Server {
+                takers: self.clone(),
+                known: 0,
+                failing_since: None,
+                put_back: None,
+                has_finished: false,
+            };
+            self.object.engine.background.spawn(server.run());
+        }
+    }
+}
+
+impl State {
+    /// The first taker that has not gone.
+    fn next_taker(&mut self) -> Option<Taker> {
+        let waiting = std::iter::from_fn(|| self.waiting.pop_front());
+        let untried = std::iter::from_fn(|| self.untried.pop_front());
+        waiting.chain(untried).find(|it| !it.answer.is_closed())
+    }
+
+    /// How many items to pop, if the queue is known to have `known`.
+    fn demand(&self, known: usize) -> usize {
+        let live = |takers: &VecDeque<Taker>, most| {
+            takers
+                .iter()
+                .filter(|it| !it.answer.is_closed())
+                .take(most)
+                .count()
+        };
+        let (untried, known) = (live(&self.untried, MOST_AT_ONCE), known.min(MOST_AT_ONCE));
+        untried.max(known.min(live(&self.waiting, known) + untried))
+    }
+
+    fn wait(&mut self, taker: Taker) {
+        // The room that this makes pays for the next sweep.
+        if self.waiting.len() == self.waiting.capacity() {
+            self.waiting.retain(|it| !it.answer.is_closed());
+            self.waiting.reserve(self.waiting.len());
+        }
+        self.waiting.push_back(taker);
+    }
+}
+
+/// The task.
+struct Server {
+    takers: Arc<Takers>,
+    /// How many items the queue had at the last look.
+    known: usize,
+    failing_since: Option<Instant>,
+    /// One that has failed so far. No pop may overtake it.
+    put_back: Option<PutBack>,
+    has_finished: bool,
+}
+
+impl Server {
+    async fn run(mut self) {
+        let takers = self.takers.clone();
+        let object = &takers.object;
+        loop {
+            // Before the look at `is_closing`, so that a shutdown either waits for the pop or prevents it.
+            let work = PendingWork::new(&object.engine);
+            if object.engine.is_closing() {
+                self.fail(usize::MAX, &Error::closed(object));
+            }
+            self.hand_out_returned();
+            let (demand, asked) = {
+                let mut state = takers.state.lock();
+                while state
+                    .waiting
+                    .front()
+                    .is_some_and(|it| it.answer.is_closed())
+                {
+                    state.waiting.pop_front();
+                }
+                let demand = state.demand(self.known);
+                if self.put_back.is_none() && !state.returned.is_empty() {
+                    continue;
+                } else if self.put_back.is_none() && demand == 0 && state.waiting.is_empty() {
+                    state.untried.clear();
+                    (state.is_served, self.has_finished) = (false, true);
+                    return;
+                }
+                (demand, state.untried.len())
+            };
+            let outcome = if let Some(put_back) = &mut self.put_back {
+                let outcome = put_back.send(object).await;
+                self.put_back.take_if(|it| it.is_over());
+                outcome
+            } else if demand > 0 {
+                self.pop(demand, asked).await
+            } else {
+                drop(work);
+                self.wait().await
+            };
+            match outcome {
+                Ok(()) => self.failing_since = None,
+                Err(error) => self.on_error(&error, asked),
+            }
+        }
+    }
+
+    /// Gives the items that came back to other takers, and prepares to put back the rest.
+    fn hand_out_returned(&mut self) {
+        if self.put_back.is_some() {
+            return;
+        }
+        let mut returned = mem::take(&mut self.takers.state.lock().returned);
+        returned.sort_by_key(|it| it.0);
+        let left = self
+            .hand_out(returned.into_iter().map(|it| it.1).collect())
+            .0;
+        self.plan_put_back(left);
+    }
+
+    fn plan_put_back(&mut self, items: Vec<Vec<u8>>) {
+        let Takers {
+            object,
+            end,
+            client_id,
+            ..
+        } = &*self.takers;
+        self.put_back = (!items.is_empty()).then(|| PutBack::new(object, *end, client_id, items));
+    }
+
+    /// Returns the items that nobody wanted, and how many untried takers are gone.
+    fn hand_out(&self, items: Vec<Vec<u8>>) -> (Vec<Vec<u8>>, usize) {
+        let (mut items, mut answers) = (items.into_iter(), Vec::new());
+        let mut state = self.takers.state.lock();
+        let untried = state.untried.len();
+        while items.len() > 0
+            && let Some(taker) = state.next_taker()
+        {
+            state.next_serial += 1;
+            let (bytes, serial, takers) = (items.next(), state.next_serial, self.takers.clone());
+            answers.push((
+                taker,
+                Item {
+                    bytes,
+                    serial,
+                    takers,
+                },
+            ));
+        }
+        let served = untried - state.untried.len();
+        // An item that is dropped here locks the state.
+        drop(state);
+        answers
+            .into_iter()
+            .for_each(|(taker, item)| drop(taker.answer.send(Ok(Some(item)))));
+        (items.collect(), served)
+    }
+
+    /// `asked` is how many untried takers there were before the request.
+    async fn pop(&mut self, count: usize, asked: usize) -> Result<()> {
+        let (count, end) = (count as i64, self.takers.end);
+        let (taken, kept) = match end {
+            End::Head => ([0, count - 1], [count, -1]),
+            End::Tail => ([-count, -1], [0, -count - 1]),
+        };
+        // The removal is last, since a node that is giving its slot away fails any command on a key that has gone.
+        let commands = [
+            command("LLEN", []),
+            command("LRANGE", taken.map(decimal)),
+            command("LTRIM", kept.map(decimal)),
+        ];
+        let read = |replies: Vec<RedisValue>| {
+            let [length, items, _] = replies.try_into().ok()?;
+            Some((usize::try_from(length.as_integer()?).ok()?, strings(items)?))
+        };
+        let (length, mut items) = match self.takers.object.change(&commands, read).await {
+            Err(error @ Error::OutcomeUnknown { .. }) => {
+                self.fail(count as usize, &error);
+                self.known = 0;
+                return Ok(());
+            }
+            outcome => outcome?,
+        };
+        if end == End::Tail {
+            items.reverse();
+        }
+        self.known = length.saturating_sub(items.len());
+        let (left, served) = self.hand_out(items);
+        self.plan_put_back(left);
+        if self.known == 0 {
+            self.conclude_try(asked.saturating_sub(served), || Ok(None));
+        }
+        Ok(())
+    }
+
+    /// Answers those of the first untried takers that do not wait.
+    fn conclude_try(&self, count: usize, answer: impl Fn() -> Answer) {
+        let mut state = self.takers.state.lock();
+        for _ in 0..count {
+            match state.untried.pop_front() {
+                Some(taker) if taker.patience == Patience::OneTry => {
+                    drop(taker.answer.send(answer()))
+                }
+                Some(taker) => state.wait(taker),
+                None => break,
+            }
+        }
+    }
+
+    /// After a wait that saw nothing it only counts the items, since a pop on a broken connection would have an unknown outcome.
+    async fn wait(&mut self) -> Result<()> {
+        let Takers {
+            object, changed, ..
+        } = &*self.takers;
+        self.known = tokio::select! {
+            () = changed.notified() => 0,
+            has_item = object.store()?.wait(&object.key, Awaited::Item) => match has_item {
+                true => 1,
+                false => object.count("LLEN").await? as usize,
+            },
+        };
+        Ok(())
+    }
+
+    fn on_error(&mut self, error: &Error, asked: usize) {
+        let engine = &self.takers.object.engine;
+        let now = engine.background.now();
+        let outage = now - *self.failing_since.get_or_insert(now);
+        self.known = 0;
+        if error.may_pass()
+            && outage + engine.timing.response_timeout < engine.timing.outage_timeout
+        {
+            self.conclude_try(asked, || Err(error.clone()));
+        } else {
+            self.failing_since = None;
+            self.fail(usize::MAX, error);
+        }
+    }
+
+    fn fail(&self, count: usize, error: &Error) {
+        let mut state = self.takers.state.lock();
+        for taker in std::iter::from_fn(|| state.next_taker()).take(count) {
+            let _ = taker.answer.send(Err(error.clone()));
+        }
+    }
+}
+
+impl Drop for Server {
+    /// The client has stopped, or the runtime that it borrowed has.
+    fn drop(&mut self) {
+        if !self.has_finished {
+            let state = mem::take(&mut *self.takers.state.lock());
+            if !state.returned.is_empty() {
+                let (queue, items) = (&*self.takers.object.name, state.returned.len());
+                tracing::error!(
+                    queue,
+                    items,
+                    "the client stopped before it could put items back"
+                );
+            }
+        }
+    }
+}

@@ -1,0 +1,160 @@
+//! Queues while connections break and clients stop.
+
+use std::time::Duration;
+
+use ferrisson::codec::LongCodec;
+use ferrisson::{Client, Config, Error, RQueue, Result};
+use futures_util::future::try_join_all;
+use harness::eventually;
+use harness::proxy::Proxy;
+use harness::wait::{begun, soon};
+
+use super::LONG;
+use crate::redis_server::RedisServer;
+
+fn is_blocked(server: &RedisServer, connections: u32) -> bool {
+    server.says(
+        &["INFO", "clients"],
+        &format!("blocked_clients:{connections}\r"),
+    )
+}
+
+fn stored(server: &RedisServer) -> Vec<i64> {
+    server.insist(&["LRANGE", "jobs", "0", "-1"])
+}
+
+async fn behind_a_proxy(server: &RedisServer) -> Result<(Proxy, RQueue<LongCodec>)> {
+    let proxy = Proxy::start(&[server.address()]);
+    let client = Client::connect(format!("redis://{}", proxy.addresses()[0])).await?;
+    Ok((proxy, client.get_queue("jobs", LongCodec)))
+}
+
+#[tokio::test]
+async fn a_thousand_takers_share_one_blocked_connection() -> Result<()> {
+    let server = RedisServer::start();
+    let client = Client::connect(server.url()).await?;
+    let take = |_| {
+        let queue = client.get_queue("jobs", LongCodec);
+        tokio::spawn(async move { queue.take().await.unwrap() })
+    };
+    let takes = Vec::from_iter((0..1000).map(take));
+    eventually!(is_blocked(&server, 1));
+    client.get_queue("jobs", LongCodec).add_all(0..1000).await?;
+    assert_eq!(
+        soon(try_join_all(takes)).await.unwrap(),
+        Vec::from_iter(0..1000)
+    );
+    // One blocks, one each is the two runtimes', and one is this test's.
+    assert!(server.insist::<String>(&["CLIENT", "LIST"]).lines().count() <= 4);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_waiter_whose_link_dies_in_silence_swallows_no_item() -> Result<()> {
+    let server = RedisServer::start();
+    let (proxy, queue) = behind_a_proxy(&server).await?;
+    let take = begun(queue.take()).await;
+    eventually!(is_blocked(&server, 1));
+    proxy.black_hole();
+    server.insist::<()>(&["RPUSH", "jobs", "7"]);
+    assert_eq!(stored(&server), [7]);
+    proxy.cut();
+    proxy.heal();
+    assert_eq!(soon(take).await?, 7);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_take_rides_out_a_restart_and_gives_up_after_the_outage_timeout() -> Result<()> {
+    let mut server = RedisServer::start();
+    let config = Config::new(server.url()).response_timeout(Duration::from_secs(1));
+    let patient = Client::with_config(config.clone())
+        .await?
+        .get_queue("jobs", LongCodec);
+    let impatient = Client::with_config(config.outage_timeout(Duration::from_secs(1))).await?;
+    let impatient = impatient.get_queue("jobs", LongCodec);
+    let (take, brief_take) = (begun(patient.take()).await, begun(impatient.take()).await);
+    eventually!(is_blocked(&server, 2));
+    server.kill();
+    assert!(matches!(
+        soon(brief_take).await,
+        Err(Error::Unavailable { .. })
+    ));
+    assert!(matches!(
+        soon(patient.poll()).await,
+        Err(Error::Unavailable { .. })
+    ));
+    server.restart();
+    server.insist::<()>(&["RPUSH", "jobs", "7"]);
+    assert_eq!(soon(take).await?, 7);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_pop_with_no_reply_says_so_and_is_not_repeated() -> Result<()> {
+    let server = RedisServer::start();
+    let (proxy, queue) = behind_a_proxy(&server).await?;
+    queue.add_all(0..3).await?;
+    assert_eq!(queue.take().await?, 0);
+    proxy.drop_reply_after(0);
+    assert!(matches!(
+        queue.take().await,
+        Err(Error::OutcomeUnknown { .. })
+    ));
+    assert_eq!(stored(&server), [2]);
+    Ok(())
+}
+
+#[tokio::test]
+async fn an_item_goes_back_once_although_the_reply_is_lost_and_the_server_is_full() -> Result<()> {
+    let server = RedisServer::start();
+    let (proxy, queue) = behind_a_proxy(&server).await?;
+    let (first, second) = (begun(queue.take()).await, begun(queue.take()).await);
+    queue.add_all(0..3).await?;
+    eventually!(stored(&server) == [2]);
+    assert_eq!(first.await?, 0);
+    // The answer to this shows that the second item has arrived.
+    assert_eq!(queue.take().await?, 2);
+    server.insist::<()>(&["CONFIG", "SET", "maxmemory", "1"]);
+    proxy.drop_reply_after(0);
+    drop(second);
+    eventually!(server.calls("get") == 2);
+    assert_eq!(stored(&server), [1]);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_client_that_ends_right_after_dropping_a_take_puts_its_item_back() -> Result<()> {
+    let server = RedisServer::start();
+    for shuts_down in [false, true] {
+        let client = Client::connect(server.url()).await?;
+        let mut stream = client.get_queue("jobs", LongCodec).stream();
+        server.insist::<()>(&["DEL", "jobs"]);
+        drop(begun(stream.recv()).await);
+        server.insist::<()>(&["RPUSH", "jobs", "1", "2"]);
+        eventually!(stored(&server) == [2]);
+        drop(stream);
+        if shuts_down {
+            client.shutdown().await;
+        }
+        drop(client);
+        assert_eq!(stored(&server), [1, 2]);
+    }
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_shutdown_ends_the_takers() -> Result<()> {
+    let server = RedisServer::start();
+    for url in [server.url(), "memory://".into()] {
+        let client = Client::connect(url).await?;
+        let queue = client.get_queue("jobs", LongCodec);
+        let mut stream = queue.stream();
+        let all = async { tokio::join!(queue.poll_for(LONG), stream.recv(), client.shutdown()) };
+        assert!(matches!(
+            soon(all).await,
+            (Err(Error::Closed { .. }), None, ())
+        ));
+    }
+    Ok(())
+}

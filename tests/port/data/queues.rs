@@ -1,0 +1,154 @@
+//! Queues and delayed queues.
+
+use std::time::Duration;
+
+use ferrisson::codec::{ByteArrayCodec, KryoCodec, LongCodec};
+use ferrisson::{Client, Error, Result};
+use futures_util::future::try_join_all;
+use harness::eventually;
+use harness::wait::{begun, cancel_after};
+use tokio::time::Instant;
+
+use super::{BRIEF, LONG};
+
+pub async fn all(client: &Client) -> Result<()> {
+    a_queue_has_two_ends(client).await?;
+    takers_are_served_in_order(client).await?;
+    a_take_that_is_dropped_at_any_point_loses_nothing(client).await?;
+    a_wrong_codec_empties_no_queue(client).await?;
+    items_arrive_when_they_are_due(client).await?;
+    a_waiting_item_can_be_removed(client).await
+}
+
+async fn a_queue_has_two_ends(client: &Client) -> Result<()> {
+    let queue = client.get_deque("deque", LongCodec);
+    assert_eq!(
+        (queue.poll().await?, queue.poll_last_for(BRIEF).await?),
+        (None, None)
+    );
+    queue.add_all(1..5).await?;
+    queue.offer(&5).await?;
+    queue.offer_first(&0).await?;
+    assert_eq!(
+        (queue.peek().await?, queue.peek_last().await?),
+        (Some(0), Some(5))
+    );
+    assert_eq!(
+        try_join_all([queue.poll_last(), queue.poll_last()]).await?,
+        [Some(5), Some(4)]
+    );
+    assert_eq!(
+        (
+            queue.poll_for(Duration::from_nanos(1)).await?,
+            queue.take_last().await?
+        ),
+        (Some(0), 3)
+    );
+    let polls = try_join_all((0..3).map(|_| queue.poll())).await?;
+    assert_eq!(polls, [Some(1), Some(2), None]);
+    Ok(())
+}
+
+async fn takers_are_served_in_order(client: &Client) -> Result<()> {
+    let queue = client.get_blocking_queue("takers", LongCodec);
+    let takes = begun(try_join_all((0..20).map(|_| queue.take()))).await;
+    assert_eq!(queue.poll_for(BRIEF).await?, None);
+    queue.add_all(0..22).await?;
+    assert_eq!(takes.await?, Vec::from_iter(0..20));
+    let mut stream = queue.stream();
+    assert_eq!(
+        (stream.recv().await.unwrap()?, queue.size().await?),
+        (20, 1)
+    );
+    Ok(())
+}
+
+async fn a_take_that_is_dropped_at_any_point_loses_nothing(client: &Client) -> Result<()> {
+    let queue = client.get_blocking_queue("dropped", LongCodec);
+    let neglected = begun(try_join_all([queue.take(), queue.take()])).await;
+    queue.add_all(0..3).await?;
+    eventually!(queue.size().await? == 1);
+    drop(neglected);
+    eventually!(queue.size().await? == 3);
+    assert_eq!(queue.peek_last().await?, Some(2));
+
+    queue.add_all(3..40).await?;
+    let mut taken = Vec::new();
+    for steps in (0..3).cycle().take(30) {
+        taken.extend(cancel_after(steps, queue.take()).await.transpose()?);
+    }
+    while let Some(item) = queue.poll_for(BRIEF).await? {
+        taken.push(item);
+    }
+    taken.sort();
+    assert_eq!(taken, Vec::from_iter(0..40));
+    Ok(())
+}
+
+async fn a_wrong_codec_empties_no_queue(client: &Client) -> Result<()> {
+    let (java, text) = (
+        client.get_queue("kryo", KryoCodec::<i64>::new()),
+        client.get_queue("kryo", LongCodec),
+    );
+    java.offer(&7).await?;
+    for _ in 0..2 {
+        let message = text.take().await.unwrap_err().to_string();
+        assert!(
+            message.contains("stays") && message.contains("KryoCodec"),
+            "{message}"
+        );
+    }
+    assert_eq!(java.take().await?, 7);
+
+    client
+        .get_queue("kryo", ByteArrayCodec)
+        .add_all([b"oops", b"1234"])
+        .await?;
+    assert!(matches!(text.take().await, Err(Error::Decode { bytes, .. }) if bytes == b"oops"));
+    assert_eq!(text.take().await?, 1234);
+    Ok(())
+}
+
+async fn items_arrive_when_they_are_due(client: &Client) -> Result<()> {
+    let queue = client.get_blocking_queue("due", LongCodec);
+    client
+        .get_delayed_queue(&queue)
+        .offer(&-1, LONG * 10)
+        .await?;
+    let start = Instant::now();
+    client
+        .get_delayed_queue(&queue)
+        .offer(&1, BRIEF * 2)
+        .await?;
+    assert_eq!(queue.take().await?, 1);
+    assert!(start.elapsed() >= BRIEF * 2 - Duration::from_millis(1));
+
+    let delayed = client.get_delayed_queue(&queue);
+    delayed.destroy();
+    let numbers = Vec::from_iter(0..250);
+    try_join_all(numbers.iter().map(|it| delayed.offer(it, Duration::ZERO))).await?;
+    assert_eq!(
+        (queue.poll_for(BRIEF).await?, delayed.size().await?),
+        (None, 251)
+    );
+    client.get_delayed_queue(&queue);
+    let mut moved = try_join_all((0..250).map(|_| queue.take())).await?;
+    moved.sort();
+    assert_eq!((moved, delayed.size().await?), (numbers, 1));
+    assert!(delayed.delete().await? && delayed.is_empty().await?);
+    Ok(())
+}
+
+async fn a_waiting_item_can_be_removed(client: &Client) -> Result<()> {
+    let delayed = client.get_delayed_queue(&client.get_queue("unpaid", LongCodec));
+    let numbers = Vec::from_iter([0].into_iter().chain(0..1200));
+    let mut batch = client.create_batch();
+    numbers
+        .iter()
+        .for_each(|it| drop(batch.add(delayed.offer(it, LONG * 10))));
+    batch.execute().await?;
+    assert!(delayed.remove(&1199).await? && !delayed.remove(&1199).await?);
+    assert!(delayed.remove(&0).await? && delayed.contains(&0).await?);
+    assert_eq!(delayed.size().await?, 1199);
+    Ok(())
+}
