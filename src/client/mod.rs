@@ -214,7 +214,7 @@ impl Client {
     ///
     /// Once polled, it runs to its end. It may be called again.
     pub async fn shutdown(&self) {
-        self.engine.shutdown().await;
+        self.data.shutdown().await;
     }
 }
 

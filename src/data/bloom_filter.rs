@@ -11,6 +11,7 @@ use super::codec::format::java_double;
 use super::handle::{DataClient, Handle};
 use super::members::hash;
 use super::object::{ObjectKind, Repeat};
+use super::pages::after_steps;
 use super::replies::{number, passed};
 use crate::backend::data::{Condition, DataCommand, RedisValue, command, decimal, keys, procedure};
 use crate::error::{Error, Result};
@@ -197,10 +198,19 @@ impl<C: Codec> RBloomFilter<C> {
             Repeat::Always
         };
         let (mut known, mut present) = (*self.layout.lock(), 0u64);
+        let all = hashes.len();
         while !hashes.is_empty() {
+            let written = if repeat == Repeat::Always {
+                0
+            } else {
+                all - hashes.len()
+            };
             let layout = match known {
                 Some(layout) => layout,
-                None => match Box::pin(self.read_layout()).await? {
+                None => match Box::pin(self.read_layout())
+                    .await
+                    .map_err(after_steps(written))?
+                {
                     Some(layout) => layout,
                     None => return Ok(None),
                 },
@@ -214,7 +224,12 @@ impl<C: Codec> RBloomFilter<C> {
                     .map(decimal),
             );
             let commands = [procedure("bloom", self.keys.clone(), arguments)];
-            known = match u64::try_from(self.handle.run(repeat, &commands, number::<i64>).await?) {
+            known = match u64::try_from(
+                self.handle
+                    .run(repeat, &commands, number::<i64>)
+                    .await
+                    .map_err(after_steps(written))?,
+            ) {
                 Ok(count) => {
                     (present, hashes) = (present.saturating_add(count), rest);
                     Some(layout)

@@ -8,7 +8,7 @@ use super::object::{Object, ObjectKind};
 use super::queue::{End, Takers};
 use super::registry::Registry;
 use super::schedule::Schedule;
-use crate::engine::EngineHandle;
+use crate::engine::{EngineHandle, PendingWork};
 
 /// One client's engine, and the work that the handles of one key share.
 pub(crate) struct DataClient {
@@ -30,6 +30,15 @@ impl DataClient {
             movers: Registry::default(),
             evictors: Registry::default(),
         })
+    }
+
+    /// Shuts the whole client down, after the queues have their items back.
+    pub async fn shutdown(&self) {
+        let work = PendingWork::new(&self.engine);
+        self.engine.begin_shutdown();
+        self.takers.all().iter().for_each(Takers::take_back_items);
+        drop(work);
+        self.engine.background.stopped().await;
     }
 }
 

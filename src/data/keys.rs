@@ -3,13 +3,13 @@
 use std::fmt;
 use std::sync::Arc;
 
-use futures_util::future::try_join_all;
+use futures_util::future::join_all;
 use futures_util::{StreamExt, TryStreamExt, stream};
 
 use super::codec::StringCodec;
 use super::handle::{DataClient, Handle};
 use super::object::{ObjectKind, Repeat};
-use super::pages::{DataStream, PAGE, Pages};
+use super::pages::{DataStream, PAGE, Pages, after_steps};
 use crate::backend::data::ScanPosition;
 use crate::error::{Error, Result};
 use crate::glob::{self, Glob};
@@ -57,9 +57,15 @@ impl RKeys {
     pub async fn delete_by_pattern(&self, pattern: impl AsRef<str>) -> Result<u64> {
         let pattern = Pattern::new(&self.0, pattern.as_ref())?;
         let (mut pages, mut deleted) = (pattern.pages(), 0);
-        while let Some(keys) = pages.try_next().await? {
+        while let Some(keys) = pages
+            .try_next()
+            .await
+            .map_err(after_steps(deleted as usize))?
+        {
             let calls = keys.into_iter().map(|key| (pattern.handle.clone(), key));
-            deleted += count_ones("UNLINK", Repeat::IfNotApplied, calls.collect()).await?;
+            deleted += count_ones("UNLINK", Repeat::IfNotApplied, calls.collect())
+                .await
+                .map_err(after_steps(deleted as usize))?;
         }
         Ok(deleted)
     }
@@ -106,7 +112,19 @@ async fn count_ones(
                 .await?;
             Ok(u64::from(reply.as_integer() == Some(1)))
         }));
-        ones += try_join_all(calls).await?.into_iter().sum::<u64>();
+        let outcomes: Vec<Result<u64>> = join_all(calls).await;
+        ones += outcomes.iter().flatten().sum::<u64>();
+        let changes = if repeat == Repeat::Always {
+            0
+        } else {
+            ones as usize
+        };
+        // A call whose outcome is unknown says more than one that changed nothing.
+        let worst = outcomes
+            .into_iter()
+            .filter_map(Result::err)
+            .min_by_key(Error::may_pass);
+        worst.map(after_steps(changes)).map_or(Ok(()), Err)?;
     }
     Ok(ones)
 }

@@ -8,7 +8,7 @@ use super::arguments::Argument;
 use super::codec::Codec;
 use super::handle::{DataClient, Handle};
 use super::object::ObjectKind;
-use super::pages::{DataStream, Indexed, Pages, in_requests};
+use super::pages::{DataStream, Indexed, Pages, after_steps, in_requests};
 use super::replies::{is_one, passed};
 use crate::backend::data::{command, decimal};
 use crate::error::Result;
@@ -79,10 +79,11 @@ impl<C: Codec> RList<C> {
         values: impl IntoIterator<Item: Argument<C::Borrowed>>,
     ) -> Result<()> {
         let values = self.handle.encode_all(&*self.codec, values)?;
-        for some in in_requests(values, 1) {
+        for (step, some) in in_requests(values, 1).into_iter().enumerate() {
             self.handle
                 .change(&[command("RPUSH", some)], passed)
-                .await?;
+                .await
+                .map_err(after_steps(step))?;
         }
         Ok(())
     }

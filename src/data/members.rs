@@ -12,7 +12,7 @@ use super::codec::Codec;
 use super::handle::Handle;
 use super::object::{Object, ReadReplies, Repeat, decode_error};
 use super::replies::strings;
-use crate::backend::data::{DataCommand, RedisValue, keys, procedure, unpack_cached};
+use crate::backend::data::{DataCommand, RedisValue, is_together, keys, procedure, unpack_cached};
 use crate::engine::EngineHandle;
 use crate::error::{Error, Result};
 
@@ -126,7 +126,7 @@ impl<C: Codec> MemberHandle<C> {
                 self.set_checked();
                 return Ok(None);
             }
-            RedisValue::Integer(1) => self.set_checked(),
+            RedisValue::Integer(1) if own.is_some() => self.set_checked(),
             _ => {}
         }
         Ok(Some(replies.collect()))
@@ -143,8 +143,9 @@ impl<C: Codec> MemberHandle<C> {
             Some(own) if self.codec.is_foreign(JAVA_SERIALIZATION) => {
                 ("alike", &own[..own.len().min(3)])
             }
-            Some(_) => ("any", &[][..]),
-            None => ("none", &[][..]),
+            // In a batch, a second request would fall behind later calls.
+            None if !is_together() => ("none", &[][..]),
+            _ => ("any", &[][..]),
         };
         procedure(
             "sample",

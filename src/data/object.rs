@@ -48,6 +48,7 @@ impl ObjectKind {
 pub(super) enum Repeat {
     Always,
     IfNotApplied,
+    Never,
 }
 
 /// It does not keep its client running, so the client's own tasks may hold it.
@@ -98,13 +99,13 @@ impl Object {
     ) -> Result<T> {
         let (store, background) = (self.store()?, &self.engine.background);
         let may_repeat = |failure: &Failure| repeat == Repeat::Always || !failure.maybe_applied;
-        let (is_in_batch, deadline) = (
-            is_together(),
+        let (tries_once, deadline) = (
+            repeat == Repeat::Never || is_together(),
             background.now() + self.engine.timing.response_timeout,
         );
         let mut first = match send(store).await {
             Ok(reply) => return Ok(reply),
-            Err(failure) if is_in_batch => return Err(self.error(repeat, &failure)),
+            Err(failure) if tries_once => return Err(self.error(repeat, &failure)),
             Err(failure) => Some(failure),
         };
         // The retries are boxed, so that their size is not paid for every time.
@@ -119,7 +120,7 @@ impl Object {
     fn error(&self, repeat: Repeat, failure: &Failure) -> Error {
         match failure.to_error(self) {
             Error::Unavailable { source, .. }
-                if failure.maybe_applied && repeat == Repeat::IfNotApplied =>
+                if failure.maybe_applied && repeat != Repeat::Always =>
             {
                 Error::OutcomeUnknown {
                     message: format!(

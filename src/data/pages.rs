@@ -13,7 +13,7 @@ use super::handle::Handle;
 use super::object::{LARGEST_REQUEST, Object, Repeat};
 use super::replies::{contents, contents_if_passed, strings};
 use crate::backend::data::{Condition, DataCommand, RedisValue, command, decimal, index_range};
-use crate::error::Result;
+use crate::error::{Error, Result};
 
 /// How many items one step has.
 pub(super) const PAGE: usize = 1000;
@@ -181,4 +181,15 @@ pub(super) fn in_requests(arguments: Vec<Vec<u8>>, width: usize) -> Vec<Vec<Vec<
         }
     }
     requests
+}
+
+/// The error of a write that has done this many steps before.
+pub(super) fn after_steps(steps: usize) -> impl FnOnce(Error) -> Error {
+    move |error| match error {
+        Error::Unavailable { message, source } if steps > 0 => Error::OutcomeUnknown {
+            message: format!("a part of the change was made, and then: {message}"),
+            source,
+        },
+        error => error,
+    }
 }

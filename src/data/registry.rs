@@ -31,6 +31,10 @@ impl<K: Eq + Hash, T> Registry<K, T> {
         value
     }
 
+    pub fn all(&self) -> Vec<Arc<T>> {
+        self.0.lock().values().filter_map(Weak::upgrade).collect()
+    }
+
     pub fn remove(&self, key: &K) -> Option<Arc<T>> {
         self.0.lock().remove(key)?.upgrade()
     }

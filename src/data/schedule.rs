@@ -13,7 +13,6 @@ use crate::backend::data::DataCommand;
 use crate::runtime::BackgroundRuntime;
 
 const AFTER_AN_OUTAGE: Duration = Duration::from_secs(1);
-const AFTER_A_REFUSAL: Duration = Duration::from_secs(5);
 
 /// When the next round is due.
 pub(super) struct Schedule {
@@ -42,7 +41,7 @@ impl Schedule {
     }
 
     /// Runs a round when it is due, or after `longest_pause`. It replies with the milliseconds until there is more to do.
-    /// Returns that time, or `None` if nothing is left.
+    /// Returns that time, or `None` if nothing is left or the server refuses.
     pub async fn next_round(
         &self,
         longest_pause: Duration,
@@ -62,7 +61,7 @@ impl Schedule {
             Err(error) if error.may_pass() => Some(AFTER_AN_OUTAGE),
             Err(error) => {
                 tracing::warn!(cause = %error, "{} failed", round.name);
-                Some(AFTER_A_REFUSAL)
+                None
             }
         }
     }

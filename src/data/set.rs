@@ -7,7 +7,7 @@ use super::codec::Codec;
 use super::handle::{DataClient, Handle};
 use super::members::{Collection, MemberHandle};
 use super::object::ObjectKind;
-use super::pages::{DataStream, distinct, if_small, in_requests, scan};
+use super::pages::{DataStream, after_steps, distinct, if_small, in_requests, scan};
 use super::replies::{content, is_one, number};
 use crate::backend::data::{DataCommand, command};
 use crate::error::Result;
@@ -46,9 +46,13 @@ impl<C: Codec> RSet<C> {
     /// Returns the sum of the replies.
     async fn change_all(&self, name: &'static str, values: Vec<Vec<u8>>) -> Result<u64> {
         let mut changed = 0u64;
-        for some in in_requests(values, 1) {
-            changed =
-                changed.saturating_add(self.handle.change(&[command(name, some)], number).await?);
+        for (step, some) in in_requests(values, 1).into_iter().enumerate() {
+            changed = changed.saturating_add(
+                self.handle
+                    .change(&[command(name, some)], number)
+                    .await
+                    .map_err(after_steps(step))?,
+            );
         }
         Ok(changed)
     }

@@ -10,7 +10,7 @@ use super::codec::Codec;
 use super::handle::{DataClient, Handle};
 use super::members::{Collection, MemberHandle};
 use super::object::{ObjectKind, Repeat};
-use super::pages::{DataStream, Indexed, PAGE, in_requests, scan};
+use super::pages::{DataStream, Indexed, PAGE, after_steps, in_requests, scan};
 use super::replies::{contents, is_one, number, optional_number, pairs};
 use crate::backend::data::{Condition, DataCommand, command, decimal};
 use crate::error::{Error, Result};
@@ -83,9 +83,13 @@ impl<C: Codec> RScoredSortedSet<C> {
         for (value, score) in entries {
             arguments.extend(self.with_score("ZADD", score, value.value())?.arguments);
         }
-        for some in in_requests(arguments, 2) {
-            added =
-                added.saturating_add(self.handle.change(&[command("ZADD", some)], number).await?);
+        for (step, some) in in_requests(arguments, 2).into_iter().enumerate() {
+            added = added.saturating_add(
+                self.handle
+                    .change(&[command("ZADD", some)], number)
+                    .await
+                    .map_err(after_steps(step))?,
+            );
         }
         Ok(added)
     }

@@ -32,9 +32,8 @@ impl EngineHandle {
         Self(Arc::new(CloseOnDrop(Engine::new(context))))
     }
 
-    pub async fn shutdown(&self) {
+    pub fn begin_shutdown(&self) {
         close(self, self.timing.shutdown_grace);
-        self.background.stopped().await;
     }
 }
 

@@ -15,7 +15,7 @@ use super::codec::Codec;
 use super::handle::{DataClient, Handle};
 use super::members::{Collection, MemberHandle};
 use super::object::ObjectKind;
-use super::pages::{DataStream, in_requests};
+use super::pages::{DataStream, after_steps, in_requests};
 use super::replies::{content, each_content, former, is_one, pairs, passed};
 use crate::backend::data::{Condition, DataCommand, command};
 use crate::error::Result;
@@ -266,10 +266,11 @@ impl<K: Codec, V: Codec> RMap<K, V> {
     }
 
     async fn write_all(&self, contents: Vec<Vec<u8>>, expiry: Expiry) -> Result<()> {
-        for some in in_requests(contents, 2) {
+        for (step, some) in in_requests(contents, 2).into_iter().enumerate() {
             self.handle
                 .change(&self.entries.put_all(some, expiry), passed)
-                .await?;
+                .await
+                .map_err(after_steps(step))?;
         }
         Ok(())
     }

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use delayed::RDelayedQueue;
-use futures_util::{StreamExt, stream};
+use futures_util::stream;
 pub(super) use takers::Takers;
 use takers::{Item, Patience};
 use tokio::time::timeout;
@@ -128,14 +128,15 @@ impl<C: Codec> RQueue<C> {
         C: 'static,
     {
         let takes = stream::unfold(self.clone(), |queue| async move {
-            let item = queue.next_item(End::Head, Patience::UntilAnItem).await;
-            (!matches!(item, Err(Error::Closed { .. }))).then(|| ((queue.clone(), item), queue))
+            let item = queue.take().await;
+            (!matches!(item, Err(Error::Closed { .. }))).then_some((item, queue))
         });
-        DataStream::new(takes.map(|(queue, item)| queue.open(queue.given(item?)?)))
+        DataStream::new(takes)
     }
 
     async fn take_at(&self, end: End) -> Result<C::Value> {
-        self.open(self.given(self.next_item(end, Patience::UntilAnItem).await?)?)
+        let item = self.next_item(end, Patience::UntilAnItem).await?;
+        self.open(item.ok_or_else(|| Error::closed(&*self.handle))?)
     }
 
     async fn poll_at(&self, end: End, wait: Duration) -> Result<Option<C::Value>> {
@@ -172,21 +173,18 @@ impl<C: Codec> RQueue<C> {
             .unwrap_or_else(|_| Err(Error::closed(&**handle)))
     }
 
-    /// For a call that waits until there is an item.
-    fn given(&self, item: Option<Item>) -> Result<Item> {
-        item.ok_or_else(|| Error::closed(&*self.handle))
-    }
-
     fn open(&self, item: Item) -> Result<C::Value> {
-        let (handle, codec, bytes) = (&self.handle, &*self.codec, item.bytes());
-        if !handle.is_checked() && codec.is_foreign(bytes) && codec.decode(bytes).is_err() {
+        let (handle, codec) = (&self.handle, &*self.codec);
+        let bytes = item.collect().ok_or_else(|| Error::closed(&**handle))?;
+        if !handle.is_checked() && codec.is_foreign(&bytes) && codec.decode(&bytes).is_err() {
+            item.give_back(bytes.clone());
             return handle.decode_as(
                 "the item stays in the queue, but the next item of",
                 codec,
-                bytes.to_vec(),
+                bytes,
             );
         }
-        let value = handle.decode_as("an item that was removed from", codec, item.keep())?;
+        let value = handle.decode_as("an item that was removed from", codec, bytes)?;
         handle.set_checked();
         Ok(value)
     }

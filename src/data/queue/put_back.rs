@@ -1,16 +1,19 @@
 //! Returning items to a queue exactly once, also if a reply is lost.
 
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
 
 use tokio::time::Instant;
 
 use super::End;
 use crate::backend::data::{Condition, DataCommand, command, decimal, keys};
-use crate::data::object::Object;
+use crate::data::object::{Object, Repeat};
 use crate::data::pages::in_requests;
 use crate::data::replies::passed;
 use crate::engine::PendingWork;
 use crate::error::{Error, Result};
+
+const PAUSE: Duration = Duration::from_millis(100);
 
 static NEXT_SERIAL: AtomicU64 = AtomicU64::new(1);
 
@@ -19,6 +22,8 @@ pub(super) struct PutBack {
     /// With their serial numbers. The last is sent first.
     pushes: Vec<(u64, DataCommand)>,
     record: String,
+    /// Whether a try of the next push may have been made.
+    is_in_doubt: bool,
     deadline: Instant,
     _work: PendingWork,
 }
@@ -42,6 +47,7 @@ impl PutBack {
             ),
             deadline: object.engine.background.now() + object.engine.timing.release_patience(),
             _work: PendingWork::new(&object.engine),
+            is_in_doubt: false,
             pushes,
         }
     }
@@ -50,7 +56,7 @@ impl PutBack {
         self.pushes.is_empty()
     }
 
-    /// Tries for one response timeout.
+    /// Makes one try, and pauses if that fails.
     pub async fn send(&mut self, object: &Object) -> Result<()> {
         let Some((serial, push)) = self.pushes.last() else {
             return Ok(());
@@ -65,16 +71,25 @@ impl PutBack {
             push.clone(),
             command("SET", [decimal(serial), "PX".into(), life]).on(&self.record),
         ];
-        let outcome = match object.read(&commands, passed).await {
-            // The name has no hash slot in common with a record, or the user may not write one.
-            Err(Error::InvalidArgument { .. } | Error::Config { .. }) => {
-                object.change(std::slice::from_ref(push), passed).await
-            }
-            outcome => outcome,
-        };
+        let mut outcome = object.run(Repeat::Never, &commands, passed).await;
+        let mut may_repeat = true;
+        if !self.is_in_doubt && outcome.as_ref().is_err_and(rules_out_a_record) {
+            outcome = object
+                .run(Repeat::Never, std::slice::from_ref(push), passed)
+                .await;
+            may_repeat = false;
+        }
+        let is_unknown = matches!(outcome, Err(Error::OutcomeUnknown { .. }));
+        let background = &object.engine.background;
         match outcome {
-            Err(error) if error.may_pass() && object.engine.background.now() < self.deadline => {
-                return Err(error);
+            Err(error)
+                if (error.may_pass() || is_unknown && may_repeat)
+                    && background.now() < self.deadline =>
+            {
+                self.is_in_doubt |= is_unknown;
+                background.pause(PAUSE).await;
+                // A repeat settles the doubt, so the takers need not hear of it.
+                return if is_unknown { Ok(()) } else { Err(error) };
             }
             Err(error) => {
                 tracing::error!(cause = %error, items = push.arguments.len(), "items could not be put back")
@@ -82,8 +97,15 @@ impl PutBack {
             Ok(_) => {}
         }
         self.pushes.pop();
+        self.is_in_doubt = false;
         Ok(())
     }
+}
+
+/// The name has no hash slot in common with a record, the user may not write one, or the slot is moving.
+fn rules_out_a_record(error: &Error) -> bool {
+    matches!(error, Error::InvalidArgument { .. } | Error::Config { .. })
+        || error.may_pass() && error.to_string().contains("TRYAGAIN")
 }
 
 impl Drop for PutBack {

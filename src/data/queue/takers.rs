@@ -3,7 +3,7 @@
 //! The task runs on the client's own runtime, so an item that has left the server never depends on a caller. It waits without
 //! removing anything, and then pops only as many items as there are takers.
 
-use std::collections::VecDeque;
+use std::collections::{HashMap, VecDeque};
 use std::mem;
 use std::sync::Arc;
 
@@ -48,38 +48,40 @@ struct State {
     /// Those for whom the queue has been found empty. They came before the untried ones.
     waiting: VecDeque<Taker>,
     untried: VecDeque<Taker>,
-    /// Items that their takers did not collect, by their serial numbers. A shutdown waits for them.
+    /// Items that their takers have yet to collect, by their serial numbers.
+    handed_out: HashMap<u64, Vec<u8>>,
+    /// Items that their takers did not collect. A shutdown waits for them.
     returned: Vec<(u64, Vec<u8>, PendingWork)>,
     next_serial: u64,
     is_served: bool,
 }
 
-/// An item on its way to a taker. It goes back to the queue unless it is [kept](Item::keep).
+/// A taker's claim to an item, which goes back to the queue unless it is collected.
 pub(super) struct Item {
-    bytes: Option<Vec<u8>>,
     serial: u64,
     takers: Arc<Takers>,
 }
 
 impl Item {
-    pub fn bytes(&self) -> &[u8] {
-        self.bytes.as_deref().unwrap_or_default()
+    /// `None` if a shutdown has taken it back.
+    pub fn collect(&self) -> Option<Vec<u8>> {
+        self.takers.state.lock().handed_out.remove(&self.serial)
     }
 
-    pub fn keep(mut self) -> Vec<u8> {
-        self.bytes.take().unwrap_or_default()
+    pub fn give_back(&self, bytes: Vec<u8>) {
+        let returned = (
+            self.serial,
+            bytes,
+            PendingWork::new(&self.takers.object.engine),
+        );
+        self.takers.change(|state| state.returned.push(returned));
     }
 }
 
 impl Drop for Item {
     fn drop(&mut self) {
-        if let Some(bytes) = self.bytes.take() {
-            let returned = (
-                self.serial,
-                bytes,
-                PendingWork::new(&self.takers.object.engine),
-            );
-            self.takers.change(|state| state.returned.push(returned));
+        if let Some(bytes) = self.collect() {
+            self.give_back(bytes);
         }
     }
 }
@@ -99,6 +101,16 @@ impl Takers {
         let (answer, answered) = oneshot::channel();
         self.change(|state| state.untried.push_back(Taker { answer, patience }));
         answered
+    }
+
+    /// For a client that is closing. A taker that is not being polled would hold its item until it is too late.
+    pub fn take_back_items(self: &Arc<Self>) {
+        let returned = |(serial, bytes)| (serial, bytes, PendingWork::new(&self.object.engine));
+        self.change(|state| {
+            state
+                .returned
+                .extend(state.handed_out.drain().map(returned))
+        });
     }
 
     fn change(self: &Arc<Self>, change: impl FnOnce(&mut State)) {
@@ -239,18 +251,15 @@ impl Server {
         let mut state = self.takers.state.lock();
         let untried = state.untried.len();
         while items.len() > 0
+            && !self.takers.object.engine.is_closing()
             && let Some(taker) = state.next_taker()
         {
             state.next_serial += 1;
-            let (bytes, serial, takers) = (items.next(), state.next_serial, self.takers.clone());
-            answers.push((
-                taker,
-                Item {
-                    bytes,
-                    serial,
-                    takers,
-                },
-            ));
+            let (serial, takers) = (state.next_serial, self.takers.clone());
+            state
+                .handed_out
+                .extend(items.next().map(|bytes| (serial, bytes)));
+            answers.push((taker, Item { serial, takers }));
         }
         let served = untried - state.untried.len();
         // An item that is dropped here locks the state.
@@ -292,7 +301,7 @@ impl Server {
         self.known = length.saturating_sub(items.len());
         let (left, served) = self.hand_out(items);
         self.plan_put_back(left);
-        if self.known == 0 {
+        if self.known == 0 && self.put_back.is_none() {
             self.conclude_try(asked.saturating_sub(served), || Ok(None));
         }
         Ok(())
@@ -354,7 +363,10 @@ impl Drop for Server {
     /// The client has stopped, or the runtime that it borrowed has.
     fn drop(&mut self) {
         if !self.has_finished {
-            let state = mem::take(&mut *self.takers.state.lock());
+            let mut present = self.takers.state.lock();
+            let state = mem::take(&mut *present);
+            (present.handed_out, present.next_serial) = (state.handed_out, state.next_serial);
+            drop(present);
             if !state.returned.is_empty() {
                 let (queue, items) = (&*self.takers.object.name, state.returned.len());
                 tracing::error!(

@@ -370,6 +370,10 @@ impl Pipeline {
             Ok(BatchReply::Refused(message)) => {
                 let redirection = Redirection::parse(&message, &self.primary.address);
                 match redirection.zip(self.router.upgrade()) {
+                    // Before Redis 7, `ASK` means that any of the keys is missing. The others must not be made anew elsewhere.
+                    Some((redirection, _)) if redirection.asking && batch.operations.len() > 1 => {
+                        return Some(batch);
+                    }
                     Some((redirection, router)) if self.dialer.target.is_cluster() => {
                         router.redirect(batch, &redirection, &self.runtime);
                     }

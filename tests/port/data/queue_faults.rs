@@ -133,11 +133,11 @@ async fn a_client_that_ends_right_after_dropping_a_take_puts_its_item_back() -> 
         drop(begun(stream.recv()).await);
         server.insist::<()>(&["RPUSH", "jobs", "1", "2"]);
         eventually!(stored(&server) == [2]);
-        drop(stream);
         if shuts_down {
             client.shutdown().await;
+            assert!(stream.recv().await.is_none());
         }
-        drop(client);
+        drop((stream, client));
         assert_eq!(stored(&server), [1, 2]);
     }
     Ok(())

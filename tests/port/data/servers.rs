@@ -179,6 +179,12 @@ async fn any_name_with_one_key_works_in_a_cluster_and_while_its_slot_moves() -> 
     bucket.set(&0).await?;
     queue.offer(&0).await?;
     let moving = cluster.begin_move("m");
+    // One key is on the old node and one is nowhere, in one script call.
+    let absent = client.get_bucket("{m}absent", LongCodec);
+    let mut batch = client.create_batch();
+    let reads = [&bucket, &absent].map(|it| batch.add(it.get()));
+    batch.execute().await?;
+    assert_eq!(reads.map(|it| it.get().unwrap()), [Some(0), None]);
     for round in 0..2 {
         assert_eq!(
             (bucket.get_and_set(&(round + 1)).await?, queue.poll().await?),
@@ -189,6 +195,12 @@ async fn any_name_with_one_key_works_in_a_cluster_and_while_its_slot_moves() -> 
         assert_eq!(map.add_and_get(&1, 1).await?, round + 1);
         cluster.move_keys(&moving);
     }
+    let idle = client.get_queue("{m}idle", LongCodec);
+    let neglected = harness::wait::begun(idle.take()).await;
+    idle.offer(&7).await?;
+    eventually!(idle.is_empty().await?);
+    drop(neglected);
+    eventually!(idle.peek().await? == Some(7));
     cluster.finish_move(moving);
     assert_eq!((queue.take().await?, stream.size().await?), (2, 2));
     Ok(())
@@ -229,5 +241,23 @@ async fn a_pattern_gives_up_its_connection_with_its_last_stream() -> Result<()> 
     assert_eq!(listeners(), 1);
     drop(streams);
     wait_until("it has hung up", || listeners() == 0);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_write_that_stops_between_its_steps_does_not_claim_to_have_changed_nothing() -> Result<()>
+{
+    let server = RedisServer::start();
+    let config = Config::new(server.url()).response_timeout(std::time::Duration::from_secs(1));
+    let list = Client::with_config(config)
+        .await?
+        .get_list("list", StringCodec);
+    server.insist::<()>(&["CONFIG", "SET", "maxmemory", "8mb"]);
+    let outcome = list.add_all(vec!["x".repeat(1000); 20_000]).await;
+    assert!(
+        matches!(outcome, Err(Error::OutcomeUnknown { .. })),
+        "{outcome:?}"
+    );
+    assert!((1000..20_000).contains(&list.size().await?));
     Ok(())
 }
