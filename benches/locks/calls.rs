@@ -8,6 +8,7 @@ use ferrisson::{
     RateType,
 };
 
+use crate::data::{self, BLOOM_ITEMS, BLOOM_PROBABILITY, FilterItems, Items, MapField};
 use crate::load::{Lock, Tally};
 use crate::object::Object;
 use crate::round::Round;
@@ -20,7 +21,6 @@ const WAIT: Duration = Duration::from_secs(3600);
 const RATE: u32 = 1_000_000;
 /// The server keeps a record of each grant for this long.
 const RATE_INTERVAL: Duration = Duration::from_millis(100);
-const TEXT: &str = "sixteen letters.";
 
 pub async fn run(client: &Client, round: Round) -> Result<Tally> {
     let (names, permits) = (round.all_names(), round.object.capacity());
@@ -63,6 +63,18 @@ pub async fn run(client: &Client, round: Round) -> Result<Tally> {
             cycle::run(round, named).await
         }
         Object::Bucket => cycle::run(round, |name| client.get_bucket(name, StringCodec)).await,
+        Object::Map => {
+            let named = |name| client.get_map(name, StringCodec, StringCodec);
+            cycle::run(round, |name| MapField(named(name), data::new_field())).await
+        }
+        Object::Queue => cycle::run(round, |name| client.get_queue(name, StringCodec)).await,
+        Object::BloomFilter => {
+            let named = |name| client.get_bloom_filter(name, LongCodec);
+            for name in names {
+                named(name).try_init(BLOOM_ITEMS, BLOOM_PROBABILITY).await?;
+            }
+            cycle::run(round, |name| FilterItems(named(name), Items::new())).await
+        }
     }
 }
 
@@ -125,16 +137,5 @@ impl Lock for RRateLimiter {
         self.acquire(1).await?;
         inside.await;
         Ok(())
-    }
-}
-
-impl Lock for RBucket<StringCodec> {
-    async fn around(&self, _: bool, inside: impl Future<Output = ()> + Send) -> Result<()> {
-        self.set(TEXT).await?;
-        inside.await;
-        match self.get().await?.as_deref() {
-            Some(TEXT) => Ok(()),
-            other => Err(format!("the bucket has {other:?}").into()),
-        }
     }
 }

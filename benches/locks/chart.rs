@@ -78,7 +78,7 @@ fn cell(standing: &Standing, left: usize, mut y: usize) -> (String, usize) {
         let (name, colour) = match contender.team() {
             "redisson" => ("Redisson", "#3b76b8"),
             "curator" => ("Curator", "#3b76b8"),
-            "rslock" => ("rslock", "#6e7781"),
+            other @ ("rslock" | "redis-rs") => (other, "#6e7781"),
             ours => (ours, "#e0621a"),
         };
         // Rounded up, so that a bar shows however small its share.

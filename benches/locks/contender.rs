@@ -33,6 +33,7 @@ pub const BACKENDS: &[Backend] = &[
             Contender::REDISSON,
             Contender::redisson_async(Setup::Redis),
             Contender::rslock(Setup::Redis),
+            Contender::redis_rs(Setup::Redis),
             Contender::new("busy-poll", "busy-poll", "tasks", Setup::Redis),
         ],
     },
@@ -44,6 +45,7 @@ pub const BACKENDS: &[Backend] = &[
             Contender::redisson_threads(Setup::Distant),
             Contender::redisson_async(Setup::Distant),
             Contender::rslock(Setup::Distant),
+            Contender::redis_rs(Setup::Distant),
         ],
     },
     Backend {
@@ -132,6 +134,10 @@ impl Contender {
         Self::new("rslock", "rslock", "tasks", setup)
     }
 
+    const fn redis_rs(setup: Setup) -> Self {
+        Self::new("redis-rs", "redis-rs", "tasks", setup)
+    }
+
     /// Contenders of one team share their processes, and the fastest of them counts.
     pub fn team(self) -> &'static str {
         if self.is_java() {
@@ -151,12 +157,15 @@ impl Contender {
     }
 
     pub fn is_measured_on(self, object: Object) -> bool {
+        if self.library == "redis-rs" {
+            return object.is_data();
+        }
         let has_all = matches!(self.library, "ferrisson" | "redisson");
         object == Object::Lock || has_all && self.setup.is_one_redis()
     }
 
     pub fn is_rival(self) -> bool {
-        self.is_java() || self.library == "rslock"
+        self.is_java() || matches!(self.library, "rslock" | "redis-rs")
     }
 
     pub fn is_java(self) -> bool {

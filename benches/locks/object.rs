@@ -19,10 +19,16 @@ pub enum Object {
     RateLimiter,
     /// A cycle sets a short text, and gets it.
     Bucket,
+    /// A cycle puts that text in its task's own field, and gets it.
+    Map,
+    /// A cycle offers that text, and polls.
+    Queue,
+    /// A cycle adds a new item, and asks for it.
+    BloomFilter,
 }
 
 impl Object {
-    pub const ALL: [Self; 10] = [
+    pub const ALL: [Self; 13] = [
         Self::Lock,
         Self::LeasedLock,
         Self::LockedBucket,
@@ -33,6 +39,9 @@ impl Object {
         Self::Permits,
         Self::RateLimiter,
         Self::Bucket,
+        Self::Map,
+        Self::Queue,
+        Self::BloomFilter,
     ];
 
     /// More than there are tasks.
@@ -43,8 +52,16 @@ impl Object {
         match self {
             Self::Lock | Self::LeasedLock | Self::LockedBucket | Self::FairLock => 1,
             Self::Semaphore | Self::Permits => 8,
-            Self::ReadLock | Self::ReadWrite | Self::RateLimiter | Self::Bucket => Self::EVERYONE,
+            Self::ReadLock | Self::ReadWrite | Self::RateLimiter => Self::EVERYONE,
+            Self::Bucket | Self::Map | Self::Queue | Self::BloomFilter => Self::EVERYONE,
         }
+    }
+
+    pub fn is_data(self) -> bool {
+        matches!(
+            self,
+            Self::Bucket | Self::Map | Self::Queue | Self::BloomFilter
+        )
     }
 
     /// Whether it ever keeps a task out, so that there is something to check.

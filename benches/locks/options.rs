@@ -206,6 +206,7 @@ So do those of the group growth, each at n and at 10 n. They need Linux:
 Backends:
 {backends}
 Workloads of anything but the plain lock are for ferrisson and Redisson, on redis and distant.
+redis-rs runs only the group data, as plain commands over one multiplexed connection.
 busy-poll is ferrisson with that setting at 300 µs. MySQL and ZooKeeper need their features.
 Redisson needs Maven and a JDK; FERRISSON_REDISSON_VERSION picks its version."
     )

@@ -9,7 +9,7 @@ use rslock::LockManager;
 use crate::calls::{self, LEASE};
 use crate::load::{Lock, Tally};
 use crate::round::Round;
-use crate::{Result, cycle, ways};
+use crate::{Result, cycle, redis_rs, ways};
 
 /// The first argument of a worker's process. The library and the URLs follow.
 pub const FLAG: &str = "--worker";
@@ -69,6 +69,11 @@ pub async fn serve(library: &str, urls: &[&str]) -> Result<()> {
                 name,
             };
             run_rounds(async |_, round| cycle::run(round, lock_named).await).await
+        }
+        "redis-rs" => {
+            let client = redis::Client::open(urls[0])?;
+            let connection = client.get_multiplexed_async_connection().await?;
+            run_rounds(async |_, round| redis_rs::run(&connection, round).await).await
         }
         "none" => run_rounds(async |_, round| cycle::run(round, |_| NoLock).await).await,
         _ => Err(format!("no such library: {library}").into()),

@@ -28,7 +28,7 @@ impl Workload {
     pub const HOT: Self =
         Self::locks("hot", "64 tasks, one name", 64, 1).among(&["locks", "targets"]);
 
-    pub const ALL: [Self; 18] = [
+    pub const ALL: [Self; 21] = [
         Self::SINGLE,
         Self::NAMES_64,
         Self::NAMES_256,
@@ -56,12 +56,26 @@ impl Workload {
         ),
         Self {
             names: 64,
+            groups: &["data", "targets"],
             ..Self::of(
                 Object::Bucket,
                 "bucket",
                 "64 tasks, a bucket each, set and get",
             )
         },
+        Self::of(Object::Map, "map", "64 tasks, one map, put and get").among(&["data"]),
+        Self::of(
+            Object::Queue,
+            "data-queue",
+            "64 tasks, one queue, offer and poll",
+        )
+        .among(&["data"]),
+        Self::of(
+            Object::BloomFilter,
+            "bloom",
+            "64 tasks, one Bloom filter, add and ask",
+        )
+        .among(&["data"]),
         Self {
             key: "processes",
             title: "4 processes x 16 tasks, one name",

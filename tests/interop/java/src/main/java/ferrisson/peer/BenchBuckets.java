@@ -3,10 +3,8 @@ package ferrisson.peer;
 import java.util.concurrent.CompletionStage;
 import org.redisson.api.RBucket;
 
-/** The benchmark's cycles that use a bucket. They make the same calls as ours do in its calls.rs. */
+/** The benchmark's cycle that uses a bucket inside a lock. It makes the same calls as ours do in its calls.rs. */
 final class BenchBuckets {
-    private static final String TEXT = "sixteen letters.";
-
     private BenchBuckets() {}
 
     /** Reads a number once it has the lock, and writes the next before it unlocks. */
@@ -44,35 +42,6 @@ final class BenchBuckets {
 
         private void countOn(Long count) {
             next = count == null ? 1 : count + 1;
-        }
-    }
-
-    /** Has no lock: the first half of its cycle sets, and the second gets. */
-    record SetAndGet(RBucket<String> bucket) implements BenchLock {
-        @Override
-        public void lock() {
-            bucket.set(TEXT);
-        }
-
-        @Override
-        public void unlock() {
-            expectText(bucket.get());
-        }
-
-        @Override
-        public CompletionStage<Void> lockAsync(long owner) {
-            return bucket.setAsync(TEXT);
-        }
-
-        @Override
-        public CompletionStage<Void> unlockAsync(long owner) {
-            return bucket.getAsync().thenAccept(SetAndGet::expectText);
-        }
-
-        private static void expectText(String found) {
-            if (!TEXT.equals(found)) {
-                throw new IllegalStateException("the bucket has " + found);
-            }
         }
     }
 }

@@ -57,7 +57,10 @@ record RedissonBench(RedissonClient redisson) implements BenchLock.Library {
                 limiter.trySetRate(RateType.OVERALL, RATE, RATE_INTERVAL);
                 yield new OfRateLimiter(limiter);
             }
-            case "Bucket" -> new BenchBuckets.SetAndGet(redisson.getBucket(name, StringCodec.INSTANCE));
+            case "Bucket" -> BenchData.ofBucket(redisson.getBucket(name, StringCodec.INSTANCE));
+            case "Map" -> BenchData.ofMap(redisson.getMap(name, StringCodec.INSTANCE));
+            case "Queue" -> BenchData.ofQueue(redisson.getQueue(name, StringCodec.INSTANCE));
+            case "BloomFilter" -> BenchData.ofBloomFilter(redisson.getBloomFilter(name, LongCodec.INSTANCE));
             default -> throw Commands.unknown(object);
         };
     }
