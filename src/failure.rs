@@ -126,6 +126,17 @@ impl Failure {
     }
 }
 
+/// The cure for a server's certificate that rustls has refused with these words.
+pub(crate) fn certificate_advice(refusal: &str) -> &'static str {
+    if refusal.contains("NotValidForName") || refusal.contains("not valid for name") {
+        "Use a name that the certificate has in the URL, or give one to `tls_server_name` or --tls-server-name"
+    } else if refusal.to_lowercase().contains("expired") {
+        "Renew the certificate, or check this machine's clock"
+    } else {
+        "Give the authority that signed it to `tls_ca` or --tls-ca"
+    }
+}
+
 impl fmt::Display for Failure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.cause.fmt(f)

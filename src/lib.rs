@@ -30,6 +30,7 @@ mod engine;
 mod engine_tests;
 mod error;
 mod failure;
+mod finding;
 mod glob;
 mod listeners;
 mod lock;
@@ -42,6 +43,8 @@ pub mod tower;
 
 pub use backend::{LockHolder, LockKind, LockStatus, MemoryControl, RateType};
 pub use client::{Client, RedLock};
+#[cfg(feature = "tls")]
+pub use config::TlsVerification;
 pub use config::{Config, PubSub};
 pub use data::{
     Argument, BatchResult, DataStream, EntryArgument, PendingEntry, RAtomicDouble, RAtomicLong,
@@ -51,6 +54,7 @@ pub use data::{
 };
 pub use engine::held::validity::Validity;
 pub use error::{Error, LossReason, Result};
+pub use finding::{Finding, Severity};
 pub use lock::{Hold, LockGuard, RLock, RReadWriteLock};
 pub use owner::Owner;
 pub use resp::RedisValue;

@@ -36,6 +36,7 @@ pub(crate) use quorum::{MemberSetup, Quorum};
 pub use status::{LockHolder, LockKind, LockStatus};
 
 use crate::failure::{Failure, FailureKind};
+use crate::finding::Finding;
 
 pub(crate) type Reply<'a, T> = BoxFuture<'a, Result<T, Failure>>;
 
@@ -54,6 +55,11 @@ pub(crate) trait Backend: Object {
     }
 
     fn ping(&self) -> Reply<'_, ()>;
+
+    /// What the servers' settings mean for locks. `key` is one that the client may use, and that nobody does.
+    fn findings<'a>(&'a self, _key: &'a str) -> Reply<'a, Vec<Finding>> {
+        Box::pin(ready(Ok(Vec::new())))
+    }
 
     /// Describes the lock at this key, of whatever kind it is.
     fn status<'a>(&'a self, key: &'a str) -> Reply<'a, LockStatus>;

@@ -95,10 +95,12 @@ delegate!(Client {
     fn get_keys() -> RKeys, RKeys;
     fn get_script() -> RScript, RScript;
     fn id() -> &str;
+    fn url() -> &str;
     fn held_locks() -> Vec<String>;
     fn memory() -> Option<MemoryControl>;
 });
 
 forward!(Client {
     fn ping() -> ();
+    fn diagnose() -> Vec<crate::Finding>;
 });

@@ -1,6 +1,7 @@
 //! The entry point.
 
 mod data;
+mod diagnose;
 mod redlock;
 
 pub use redlock::RedLock;
@@ -49,7 +50,7 @@ impl Client {
         Self::with_config(Config::new(url)).await
     }
 
-    /// Connects, in one attempt. Connections that break later are made anew.
+    /// Connects, in one attempt. Connections that break later are made anew. See also [`Config::lazy_initialization`].
     ///
     /// # Errors
     ///
@@ -65,7 +66,9 @@ impl Client {
         let site = Site { url, store };
         let context = Context::new(backend, site, timing, config.names, background, recheck);
         let client = Self::new(EngineHandle::start(context), id, memory);
-        client.ping().await?;
+        if !config.is_lazy {
+            client.ping().await?;
+        }
         Ok(client)
     }
 
@@ -156,6 +159,11 @@ impl Client {
     /// The random UUID under which this client holds its locks.
     pub fn id(&self) -> &str {
         &self.about.id
+    }
+
+    /// The URL of its backend, without the login.
+    pub fn url(&self) -> &str {
+        &self.engine.site.url
     }
 
     /// Makes one round trip to the backend.

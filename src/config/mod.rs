@@ -3,12 +3,16 @@
 #[cfg(feature = "mysql")]
 mod mysql;
 mod names;
+mod nat;
+mod query;
 mod redis;
+mod redis_url;
 mod target;
 mod timing;
 #[cfg(feature = "tls")]
 mod tls;
 mod url;
+mod url_tls;
 #[cfg(feature = "yaml")]
 mod yaml;
 #[cfg(feature = "zookeeper")]
@@ -24,7 +28,11 @@ pub use redis::PubSub;
 pub(crate) use redis::{Deployment, RedisTarget};
 pub(crate) use target::Target;
 pub(crate) use timing::{LONGEST, SHORTEST, Timing, checked_term, whole_millis};
+#[cfg(feature = "tls")]
+pub(crate) use tls::Tls;
 pub(crate) use url::{Address, Login};
+#[cfg(feature = "tls")]
+pub use url_tls::TlsVerification;
 #[cfg(feature = "zookeeper")]
 pub(crate) use zookeeper::{ZooKeeperTarget, is_znode_path};
 
@@ -52,6 +60,7 @@ pub struct Config {
     mysql: mysql::MysqlSettings,
     timing: Timing,
     pub(crate) trusts_restarts: bool,
+    pub(crate) is_lazy: bool,
     /// What a config file leaves to the caller.
     #[cfg(feature = "yaml")]
     demands: Vec<yaml::Demand>,
@@ -69,10 +78,14 @@ impl Config {
     /// | `redis-cluster://[[user]:password@]host[:port][,host…]` | A Redis Cluster, by some of its nodes. |
     /// | `redis-replicated://[[user]:password@]host[:port][,host…][/database]` | Whichever of these servers is the primary. |
     /// | `rediss://`, `rediss-sentinel://`, `rediss-cluster://`, `rediss-replicated://` | The same over TLS. Needs the feature `tls`. |
-    /// | `mysql://user[:password]@host[:port]/database` | One MySQL or MariaDB server. Needs the feature `mysql`. |
-    /// | `zookeeper://[user:password@]host[:port][,host…][/chroot]` | A ZooKeeper ensemble. Needs the feature `zookeeper`. |
+    /// | `unix:///path[?db=database]` | One Redis server, on a Unix socket. |
+    /// | `mysql://user[:password]@host[:port]/database`, `mariadb://`, `jdbc:mysql://` | One MySQL or MariaDB server. Needs the feature `mysql`. |
+    /// | `zookeeper://[user:password@]host[:port][,host…][/chroot]` | A ZooKeeper ensemble, or with `zookeepers://` over TLS. Needs the feature `zookeeper`. |
     /// | `memory://` | Embedded, and private to one client. |
     /// | `memory://NAME` | Embedded, and shared by the clients of this process that give the same name. |
+    ///
+    /// `valkey` may stand for `redis`. A query may have the parameters of the common clients, such as `?db=2` or `?useSSL=true`.
+    /// One that could matter and is not supported is an error.
     pub fn new(url: impl AsRef<str>) -> Self {
         Self {
             url: url.as_ref().to_owned(),
@@ -85,6 +98,7 @@ impl Config {
             mysql: mysql::MysqlSettings::default(),
             timing: Timing::default(),
             trusts_restarts: false,
+            is_lazy: false,
             #[cfg(feature = "yaml")]
             demands: Vec::new(),
             #[cfg(feature = "zookeeper")]
@@ -144,6 +158,14 @@ impl Config {
         self
     }
 
+    /// With `true`, making the client succeeds while the servers are down, and it connects at its first call. So a wrong password
+    /// shows only then. This is Redisson's `lazyInitialization`. A [`RedLock`](crate::RedLock) connects at once all the same,
+    /// since it must see that its members are different servers.
+    pub fn lazy_initialization(mut self, is_lazy: bool) -> Self {
+        self.is_lazy = is_lazy;
+        self
+    }
+
     /// The user to log in as, in place of the URL's.
     pub fn username(mut self, username: impl Into<String>) -> Self {
         self.login.username = Some(username.into());
@@ -162,13 +184,10 @@ impl Config {
         for demand in &self.demands {
             demand.check(self)?;
         }
-        #[cfg(feature = "tls")]
-        if self.tls.is_set() && !matches!(&target, Target::Redis(redis) if redis.secure) {
-            return Err(crate::Error::config(
-                "TLS settings need a URL that begins with rediss",
-            ));
-        }
         match &mut target {
+            #[cfg(feature = "tls")]
+            Target::Memory(_) => drop(self.tls.build(&url_tls::UrlTls::default())?),
+            #[cfg(not(feature = "tls"))]
             Target::Memory(_) => {}
             #[cfg(feature = "mysql")]
             Target::Mysql(mysql) => mysql.configure(self)?,

@@ -5,7 +5,9 @@ use std::fmt;
 use percent_encoding::percent_decode_str;
 
 use super::Config;
+use super::query::{Query, is_weighty};
 use super::url::{Address, Login, invalid, split};
+use super::url_tls::UrlTls;
 use crate::error::{Error, Result};
 
 /// Leaves room for the rest of a table's name, which may have 64 characters in all.
@@ -15,6 +17,11 @@ pub(crate) struct MysqlTarget {
     pub address: Address,
     pub database: String,
     pub login: Login,
+    /// The path of a Unix socket, which takes the place of the address.
+    pub socket: Option<String>,
+    pub url_tls: UrlTls,
+    #[cfg(feature = "tls")]
+    pub tls: Option<super::Tls>,
     pub settings: MysqlSettings,
 }
 
@@ -63,26 +70,34 @@ impl Config {
     }
 }
 
-/// Takes the query off a URL, and gives its value of `clients_use_one_node`.
-fn split_query(rest: &str) -> Result<(&str, Option<bool>)> {
-    // A `?` before the last `@` is part of the password.
-    match rest
-        .rsplit_once('?')
-        .filter(|(_, query)| !query.contains('@'))
-    {
-        None => Ok((rest, None)),
-        Some((rest, "clients_use_one_node=true")) => Ok((rest, Some(true))),
-        Some((rest, "clients_use_one_node=false")) => Ok((rest, Some(false))),
-        Some(_) => Err(invalid(
-            "its query can only be clients_use_one_node=true or =false; other settings go in `Config`",
-        )),
-    }
-}
+/// Parameters of JDBC that sound weighty, and weaken nothing here.
+const HARMLESS: [&str; 5] = [
+    "tlsversions",
+    "enabledtlsprotocols",
+    "enabledsslprotocols",
+    "allownativepasswords",
+    "defaultauthenticationplugin",
+];
 
 impl MysqlTarget {
     pub(super) fn parse(rest: &str) -> Result<Self> {
-        let (rest, clients_use_one_node) = split_query(rest)?;
-        let (login, address, path) = split(rest)?;
+        let (rest, mut query) = Query::split(rest)?;
+        let (mut login, address, path) = split(rest)?;
+        login.replace_with(&query.take_login()?);
+        let one_node = query.take(&["clientsuseonenode"])?;
+        let clients_use_one_node = one_node.map(|it| it.flag()).transpose()?;
+        let socket = query.take_text(&["socket", "unixsocket", "localsocket", "socketpath"])?;
+        let url_tls = UrlTls::take(&mut query, false)?;
+        if socket.is_some() && url_tls.is_on {
+            return Err(invalid("a Unix socket has no TLS"));
+        }
+        // JDBC has hundreds that only tune Java.
+        query.finish(|name| !is_weighty(name) || HARMLESS.contains(&name))?;
+        let address = if socket.is_some() {
+            "127.0.0.1"
+        } else {
+            address
+        };
         let address = Address::parse(address, 3306)?;
         let path = path.strip_suffix('/').unwrap_or(path);
         let database = percent_decode_str(path).decode_utf8().unwrap_or_default();
@@ -95,6 +110,10 @@ impl MysqlTarget {
             address,
             database: database.into_owned(),
             login,
+            socket,
+            url_tls,
+            #[cfg(feature = "tls")]
+            tls: None,
             settings: MysqlSettings {
                 clients_use_one_node,
                 ..MysqlSettings::default()
@@ -108,6 +127,17 @@ impl MysqlTarget {
             return Err(Error::config(
                 "MySQL needs a user, as in mysql://user:password@host/database",
             ));
+        }
+        #[cfg(feature = "tls")]
+        {
+            self.tls = config.tls.build(&self.url_tls)?;
+            if (self.tls.as_ref())
+                .is_some_and(|it| it.verification == super::TlsVerification::CaOnly)
+            {
+                return Err(Error::config(
+                    "TlsVerification::CaOnly is not supported on MySQL: give the certificate's name to tls_server_name",
+                ));
+            }
         }
         let MysqlSettings {
             table_prefix: prefix,
@@ -137,7 +167,8 @@ impl MysqlTarget {
 /// The URL without its login.
 impl fmt::Display for MysqlTarget {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "mysql://{}/{}", self.address, self.database)
+        write!(f, "mysql://{}/{}", self.address, self.database)?;
+        (self.socket.as_ref()).map_or(Ok(()), |path| write!(f, "?socket={}", path.escape_debug()))
     }
 }
 
@@ -171,7 +202,10 @@ mod tests {
             ("mysql://app:secret@db/a%00", "database"),
             ("mysql://app:secret@db/%ff", "database"),
             ("mysql://:secret@db/shop", "user"),
-            ("mysql://app@db/shop?password=secret", "query"),
+            (
+                "mysql://app@db/shop?trustStorePassword=secret",
+                "trustStorePassword",
+            ),
             ("mysql://app@db/shop?clients_use_one_node=secret", "query"),
         ] {
             let message = refusal(Config::new(url));

@@ -1,4 +1,4 @@
-//! The URL and the settings of a Redis client.
+//! The servers and the settings of a Redis client.
 
 use std::fmt;
 use std::sync::Arc;
@@ -7,8 +7,10 @@ use std::time::Duration;
 use futures_util::future::BoxFuture;
 use futures_util::{FutureExt, TryFutureExt};
 
+use super::nat::NatMapper;
 use super::timing::checked;
-use super::url::{Address, decoded, invalid, needs_feature, split};
+use super::url::Address;
+use super::url_tls::UrlTls;
 use super::{Config, LONGEST, Login};
 use crate::error::{Error, Result};
 
@@ -34,12 +36,12 @@ pub enum PubSub {
 #[derive(Clone)]
 pub(crate) struct RedisTarget {
     pub deployment: Deployment,
-    pub secure: bool,
+    pub url_tls: UrlTls,
     pub database: u8,
     pub login: Login,
     pub settings: RedisSettings,
     #[cfg(feature = "tls")]
-    pub tls: Option<Arc<rustls::ClientConfig>>,
+    pub tls: Option<super::Tls>,
 }
 
 #[derive(Clone)]
@@ -71,6 +73,8 @@ pub(crate) struct RedisSettings {
     /// Redisson's rule: only a sentinel that asks gets a login, by default with the primary's password.
     pub sentinel_login_on_demand: bool,
     pub credentials: Option<Credentials>,
+    pub nat: NatMapper,
+    pub ping_interval: Duration,
 }
 
 impl Default for RedisSettings {
@@ -85,8 +89,10 @@ impl Default for RedisSettings {
             replica_timeout: Duration::from_secs(1),
             pub_sub: PubSub::Auto,
             sentinel_login: Login::default(),
-            sentinel_login_on_demand: false,
+            sentinel_login_on_demand: true,
             credentials: None,
+            nat: NatMapper::default(),
+            ping_interval: Duration::from_secs(30),
         }
     }
 }
@@ -142,8 +148,15 @@ impl Config {
         self
     }
 
-    /// The login for the sentinels, if they need one. The URL's is for the primary. With a bare
-    /// `requirepass`, the user is `default`.
+    /// How long a connection may be idle before it is pinged, which is Redisson's `pingConnectionInterval`. Keep it below
+    /// the idle timeout of any load balancer on the way. The default is 30 s, the least 100 ms.
+    pub fn ping_interval(mut self, interval: Duration) -> Self {
+        self.redis.ping_interval = interval;
+        self
+    }
+
+    /// The login for the sentinels. With a bare `requirepass`, the user is `default`. By default a sentinel that asks for a
+    /// password gets the primary's, as in Redisson.
     pub fn sentinel_login(
         mut self,
         username: impl Into<String>,
@@ -204,68 +217,19 @@ impl Login {
 }
 
 impl RedisTarget {
-    /// `None` if the scheme is not one of Redis's.
-    pub(super) fn parse(scheme: &str, rest: &str) -> Option<Result<Self>> {
-        let (family, kind) = scheme.split_at(scheme.find('-').unwrap_or(scheme.len()));
-        let known = matches!(family, "redis" | "rediss")
-            && matches!(kind, "" | "-sentinel" | "-cluster" | "-replicated");
-        known.then(|| Self::parse_kind(family == "rediss", kind, rest))
-    }
-
-    fn parse_kind(secure: bool, kind: &str, rest: &str) -> Result<Self> {
-        if secure && cfg!(not(feature = "tls")) {
-            return Err(needs_feature(&format!("rediss{kind}"), "tls"));
-        }
-        let (mut login, hosts, path) = split(rest)?;
-        // As in Redisson, a login with no colon is a password.
-        if rest
-            .rsplit_once('@')
-            .is_some_and(|(login, _)| !login.contains(':'))
-        {
-            login.password = login.username.take();
-        }
-        let (deployment, database) = match kind {
-            "-sentinel" => {
-                let (service, database) = path.split_once('/').unwrap_or((path, ""));
-                let unnamed =
-                    || invalid("it must name the primary, as in redis-sentinel://host/mymaster");
-                let sentinel = Deployment::Sentinel {
-                    sentinels: Address::parse_list(hosts, 26379)?,
-                    service: decoded(service)?.ok_or_else(unnamed)?,
-                };
-                (sentinel, database)
-            }
-            "-cluster" if !matches!(path, "" | "0") => {
-                return Err(invalid("a cluster has only database 0"));
-            }
-            "-cluster" => (Deployment::Cluster(Address::parse_list(hosts, 6379)?), ""),
-            "-replicated" => (
-                Deployment::Replicated(Address::parse_list(hosts, 6379)?),
-                path,
-            ),
-            _ => (Deployment::Single(Address::parse(hosts, 6379)?), path),
-        };
-        let database = match database {
-            "" => 0,
-            number => number
-                .parse()
-                .map_err(|_| invalid("its database must be a number from 0 to 255"))?,
-        };
-        Ok(Self {
-            deployment,
-            secure,
-            database,
-            login,
-            settings: RedisSettings::default(),
-            #[cfg(feature = "tls")]
-            tls: None,
-        })
-    }
-
     pub(super) fn configure(&mut self, config: &Config) -> Result<()> {
         self.login.replace_with(&config.login);
-        self.settings = config.redis.clone();
+        let mut sentinel_login =
+            std::mem::replace(&mut self.settings, config.redis.clone()).sentinel_login;
         let settings = &mut self.settings;
+        sentinel_login.replace_with(&settings.sentinel_login);
+        settings.sentinel_login = sentinel_login;
+        settings.nat.check()?;
+        settings.ping_interval = checked(
+            "ping_interval",
+            settings.ping_interval,
+            Duration::from_millis(100)..=LONGEST,
+        )?;
         if self.login.username.is_some()
             && self.login.password.is_none()
             && settings.credentials.is_none()
@@ -288,8 +252,8 @@ impl RedisTarget {
             *time = checked(setting, *time, config.timing.watchdog_timeout..=LONGEST)?;
         }
         #[cfg(feature = "tls")]
-        if self.secure {
-            self.tls = Some(config.tls.build()?);
+        {
+            self.tls = config.tls.build(&self.url_tls)?;
         }
         Ok(())
     }
@@ -320,9 +284,16 @@ impl RedisTarget {
 /// The URL without its login.
 impl fmt::Display for RedisTarget {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let family = if self.secure { "rediss" } else { "redis" };
+        let family = if self.url_tls.is_on {
+            "rediss"
+        } else {
+            "redis"
+        };
         let hosts = Address::list(self.seeds());
         match &self.deployment {
+            Deployment::Single(address) if address.is_socket() => {
+                return write!(f, "unix://{address}?db={}", self.database);
+            }
             Deployment::Single(_) => write!(f, "{family}://{hosts}")?,
             Deployment::Sentinel { service, .. } => {
                 write!(f, "{family}-sentinel://{hosts}/{}", service.escape_debug())?;

@@ -22,6 +22,11 @@ pub(crate) enum Target {
 impl Target {
     pub fn parse(url: &str) -> Result<Self> {
         let url = url.trim_matches(|c: char| c.is_whitespace() || c == '\u{feff}');
+        // An environment file may leave its quotes in.
+        let url = ['"', '\'']
+            .iter()
+            .find_map(|it| url.strip_prefix(*it)?.strip_suffix(*it))
+            .unwrap_or(url);
         let (scheme, rest) = url
             .split_once("://")
             .ok_or_else(|| invalid(format!("it must begin with a scheme, {EXAMPLES}")))?;
@@ -29,16 +34,29 @@ impl Target {
         if let Some(redis) = RedisTarget::parse(&scheme, rest) {
             return redis.map(Self::Redis);
         }
+        // Such as `jdbc:mysql` and SQLAlchemy's `mysql+pymysql`.
+        let database = ["jdbc:", "r2dbc:"]
+            .iter()
+            .find_map(|it| scheme.strip_prefix(it))
+            .unwrap_or(&scheme);
+        let is_mysql = matches!(
+            database.split('+').next(),
+            Some("mysql" | "mysql2" | "mariadb")
+        );
         match scheme.as_str() {
             "memory" => Ok(Self::Memory((!rest.is_empty()).then(|| rest.to_owned()))),
             #[cfg(feature = "mysql")]
-            "mysql" => super::MysqlTarget::parse(rest).map(Self::Mysql),
+            _ if is_mysql => super::MysqlTarget::parse(rest).map(Self::Mysql),
             #[cfg(not(feature = "mysql"))]
-            "mysql" => Err(super::url::needs_feature("mysql", "mysql")),
+            _ if is_mysql => Err(super::url::needs_feature("mysql://", "mysql")),
             #[cfg(feature = "zookeeper")]
-            "zookeeper" => super::ZooKeeperTarget::parse(rest).map(Self::ZooKeeper),
+            "zookeeper" | "zookeepers" => {
+                super::ZooKeeperTarget::parse(scheme == "zookeepers", rest).map(Self::ZooKeeper)
+            }
             #[cfg(not(feature = "zookeeper"))]
-            "zookeeper" => Err(super::url::needs_feature("zookeeper", "zookeeper")),
+            "zookeeper" | "zookeepers" => {
+                Err(super::url::needs_feature("zookeeper://", "zookeeper"))
+            }
             other
                 if other
                     .chars()
@@ -146,7 +164,8 @@ mod tests {
             ("redis-sentinel://:secret@h", "name the primary"),
             ("redis-cluster://:secret@h/1", "database"),
             ("redis://h/secret", "database"),
-            ("redis://h?password=secret", "query"),
+            ("redis://h?pasword=secret", "pasword"),
+            ("redis://h?secret", "name=value"),
             ("redis://:secret%ff@h", "UTF-8"),
         ] {
             let message = Target::parse(url).err().unwrap().to_string();

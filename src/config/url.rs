@@ -9,6 +9,7 @@ use percent_encoding::percent_decode_str;
 
 use crate::error::{Error, Result};
 
+/// With port 0, the host is the path of a Unix socket.
 #[derive(Clone, Debug, Eq, Hash, Ord, PartialEq, PartialOrd)]
 pub(crate) struct Address {
     pub host: String,
@@ -35,9 +36,7 @@ pub(super) fn split(rest: &str) -> Result<(Login, &str, &str)> {
     let (login, place) = rest.rsplit_once('@').unwrap_or(("", rest));
     let (username, password) = login.split_once(':').unwrap_or((login, ""));
     if place.contains(['?', '#']) {
-        return Err(invalid(
-            "it takes no query or fragment; settings go in `Config`",
-        ));
+        return Err(invalid("it takes no query or fragment here"));
     }
     let (hosts, path) = place.split_once('/').unwrap_or((place, ""));
     let login = Login {
@@ -51,6 +50,26 @@ impl Address {
     pub(super) fn parse_list(hosts: &str, default_port: u16) -> Result<Vec<Self>> {
         let parse = |host: &str| Self::parse(host.trim(), default_port);
         hosts.split(',').map(parse).collect()
+    }
+
+    /// `path` is without its first slash.
+    pub(super) fn of_socket(host: &str, path: &str) -> Result<Self> {
+        match decoded(path)?
+            .filter(|it| matches!(host, "" | "localhost") && !it.contains(char::is_control))
+        {
+            _ if cfg!(not(unix)) => Err(invalid("this system has no Unix sockets")),
+            Some(path) => Ok(Self {
+                host: format!("/{path}"),
+                port: 0,
+            }),
+            None => Err(invalid(
+                "a socket needs its whole path, as in unix:///run/redis.sock",
+            )),
+        }
+    }
+
+    pub fn is_socket(&self) -> bool {
+        self.port == 0 && self.host.starts_with('/')
     }
 
     pub(super) fn list(addresses: &[Self]) -> String {
@@ -95,7 +114,9 @@ impl Address {
 impl fmt::Display for Address {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { host, port } = self;
-        if host.contains(':') {
+        if self.is_socket() {
+            f.write_str(host)
+        } else if host.contains(':') {
             write!(f, "[{host}]:{port}")
         } else {
             write!(f, "{host}:{port}")
@@ -110,8 +131,8 @@ pub(super) fn decoded(part: &str) -> Result<Option<String>> {
     Ok((!text.is_empty()).then(|| text.into_owned()))
 }
 
-pub(super) fn needs_feature(scheme: &str, feature: &str) -> Error {
-    let message = format!("{scheme}:// needs the feature `{feature}` of ferrisson");
+pub(super) fn needs_feature(what: &str, feature: &str) -> Error {
+    let message = format!("{what} needs the feature `{feature}` of ferrisson");
     Error::Unsupported { message }
 }
 

@@ -3,7 +3,9 @@
 use std::fmt;
 use std::time::Duration;
 
+use super::query::Query;
 use super::url::{Address, decoded, invalid, split};
+use super::url_tls::UrlTls;
 use super::{Config, Login};
 use crate::error::{Error, Result};
 
@@ -18,6 +20,9 @@ pub(crate) struct ZooKeeperTarget {
     /// Empty, or a path other than `/`.
     pub root: String,
     pub login: Login,
+    pub url_tls: UrlTls,
+    #[cfg(feature = "tls")]
+    pub tls: Option<super::Tls>,
     pub settings: Settings,
 }
 
@@ -53,7 +58,10 @@ impl Config {
 }
 
 impl ZooKeeperTarget {
-    pub(super) fn parse(rest: &str) -> Result<Self> {
+    pub(super) fn parse(secure: bool, rest: &str) -> Result<Self> {
+        let (rest, mut query) = Query::split(rest)?;
+        let url_tls = UrlTls::take(&mut query, secure)?;
+        query.finish(|_| false)?;
         // It cannot be told from a chroot with an `@`, whose end would be taken for the host.
         if rest
             .rsplit_once('@')
@@ -73,6 +81,9 @@ impl ZooKeeperTarget {
             hosts: Address::parse_list(hosts, 2181)?,
             root,
             login,
+            url_tls,
+            #[cfg(feature = "tls")]
+            tls: None,
             settings: Settings::default(),
         })
     }
@@ -80,6 +91,18 @@ impl ZooKeeperTarget {
     pub(super) fn configure(&mut self, config: &Config) -> Result<()> {
         self.login.replace_with(&config.login);
         self.settings = config.zookeeper;
+        #[cfg(feature = "tls")]
+        {
+            self.tls = config.tls.build(&self.url_tls)?;
+            let is_relaxed = |it: &super::Tls| {
+                it.verification != super::TlsVerification::Strict || it.server_name.is_some()
+            };
+            if self.tls.as_ref().is_some_and(is_relaxed) {
+                return Err(Error::config(
+                    "ZooKeeper's certificates must be for the names in the URL: tls_verification and tls_server_name are not supported",
+                ));
+            }
+        }
         let Login { username, password } = &self.login;
         if username.is_some() != password.is_some() {
             return Err(Error::config(

@@ -110,6 +110,9 @@ impl BlockingCommands {
 
     fn connection_to(&self, address: &Address) -> CloseOnDrop {
         let mut idle = self.idle.lock();
+        idle.retain(|(since, _)| {
+            since.elapsed() < self.router.dialer.target.settings.ping_interval
+        });
         match (idle.iter()).rposition(|(_, it)| it.0.address == *address && it.0.is_open()) {
             Some(index) => idle.swap_remove(index).1,
             None => {

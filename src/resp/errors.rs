@@ -2,20 +2,63 @@
 
 use fred::error::{Error, ErrorKind};
 
-use crate::failure::{Failure, FailureKind};
+use crate::failure::{Failure, FailureKind, certificate_advice};
 
-/// Parts of the errors that waiting does not cure. Inside a script, some versions word them otherwise.
-const LASTING: [&str; 9] = [
-    "NOAUTH",
-    "WRONGPASS",
-    "NOPERM",
-    "ACL failure",
-    "user executing the script",
-    "unknown command",
-    "without any password configured",
-    "DB index is out of range",
-    "cluster support disabled",
+const SCRIPTS: &str = "Locks need Lua scripts, so allow EVAL and EVALSHA, or connect to a server or a proxy that runs them";
+
+/// Parts of the errors that waiting does not cure, in lower case, and what does. Inside a script, some versions word them otherwise.
+const LASTING: [(&[&str], &str); 9] = [
+    (
+        &["noauth"],
+        "Put the password in the URL, as in redis://:password@host",
+    ),
+    (
+        &["wrongpass", "invalid password"],
+        "Check the user and the password",
+    ),
+    (
+        &["without any password configured", "no password is set"],
+        "Remove the password",
+    ),
+    (
+        &[ONE_AUTH_ARGUMENT],
+        "This server has only a password, so drop the user, as in redis://:password@host",
+    ),
+    (
+        &["noperm", "acl failure", "user executing the script"],
+        "Give the user that permission",
+    ),
+    (
+        &["db index is out of range", "select is not allowed"],
+        "Choose another database",
+    ),
+    (
+        &["cluster support disabled"],
+        "It is no cluster, so begin the URL with redis://",
+    ),
+    (
+        &["denied redis is running", "denied running in protected"],
+        "Give the server a password",
+    ),
+    (
+        &[
+            "unknown command",
+            "unknown redis command",
+            "unsupported",
+            "not support",
+            "not allowed",
+            "is disabled",
+            "forbidden",
+            "bad lua script",
+            "nonexistent global",
+            "syntax error",
+        ],
+        "",
+    ),
 ];
+
+/// What a server says to a login with a user, if it has none.
+pub(super) const ONE_AUTH_ARGUMENT: &str = "wrong number of arguments for 'auth'";
 
 /// The codes of a server that runs no command of this kind for now.
 const NOT_NOW: [&str; 5] = ["LOADING", "BUSY", "MASTERDOWN", "CLUSTERDOWN", "TRYAGAIN"];
@@ -75,7 +118,22 @@ fn is_from_a_script(message: &str) -> bool {
 pub(super) fn ran_nothing(message: &str) -> bool {
     let code = code(message);
     let is_known = NOT_RUN.contains(&code) || is_passing(message) || is_about_slots(message);
-    (is_known || message.starts_with("ERR unknown command")) && !is_from_a_script(message)
+    (is_known || cure(message).is_some()) && !is_from_a_script(message)
+}
+
+/// For an error that waiting does not cure. It may be empty.
+fn cure(message: &str) -> Option<&'static str> {
+    let lower = message.to_lowercase();
+    let lasting = LASTING
+        .iter()
+        .find(|(parts, _)| parts.iter().any(|part| lower.contains(part)));
+    let is_about_scripts = lower.contains("eval") || lower.contains("lua script");
+    let (_, cure) = lasting.filter(|_| !is_passing(message))?;
+    Some(if cure.is_empty() && is_about_scripts {
+        SCRIPTS
+    } else {
+        cure
+    })
 }
 
 /// Whether the server may well answer the same command later, so that the error says nothing about what it can do.
@@ -131,31 +189,61 @@ pub(super) fn from_server(message: &str) -> Failure {
         return Failure::new(FailureKind::Config, advice);
     }
     let says = |parts: &[&str]| parts.iter().any(|part| message.contains(part));
-    let kind = if says(&BAD_ARGUMENTS) {
-        FailureKind::BadArgument
-    } else if says(&NOT_A_NUMBER) {
-        return Failure::not_a_number();
-    } else if says(&LASTING) {
-        FailureKind::Config
-    } else {
-        FailureKind::Transient
-    };
     // The server may quote a user's text.
-    Failure::new(kind, message.replace(char::is_control, " "))
+    let text = message.replace(char::is_control, " ");
+    match cure(message) {
+        _ if says(&BAD_ARGUMENTS) => Failure::new(FailureKind::BadArgument, text),
+        _ if says(&NOT_A_NUMBER) => Failure::not_a_number(),
+        None => Failure::transient(text),
+        Some("") => Failure::new(FailureKind::Config, text),
+        Some(cure) => Failure::new(
+            FailureKind::Config,
+            format!("{}. {cure}", text.trim_end_matches('.')),
+        ),
+    }
 }
 
 pub(super) fn from_driver(error: Error) -> Failure {
-    if let Some((_, problem)) = error.details().split_once("InvalidCertificate") {
-        let problem = problem.trim_end_matches([' ', '}']);
-        let cause = format!("its certificate is not valid {problem}; see tls_ca");
-        return Failure::new(FailureKind::Config, cause);
+    let details = error.details();
+    let config = |cause: String| Failure::new(FailureKind::Config, cause);
+    if let Some((_, problem)) = details.split_once("InvalidCertificate(") {
+        let kind: String = problem
+            .chars()
+            .take_while(char::is_ascii_alphabetic)
+            .collect();
+        let problem = match kind.trim_end_matches("Context") {
+            "NotValidForName" => "is for another name",
+            "UnknownIssuer" | "BadSignature" => "is not from a trusted authority",
+            "Expired" => "has expired",
+            other => &format!("is not valid ({other})"),
+        };
+        return config(format!(
+            "its certificate {problem}. {}",
+            certificate_advice(details)
+        ));
     }
-    let kind = match error.kind() {
-        ErrorKind::Auth => FailureKind::Config,
-        _ if error.details().contains("Certificate") => FailureKind::Config,
-        _ => from_server(error.details()).kind,
-    };
-    Failure::new(kind, error)
+    if details.contains("Certificate") {
+        return config("it wants another client certificate. Give one to `tls_client_certificate` or --tls-cert".into());
+    }
+    if details.contains("InvalidMessage") {
+        return config(
+            "it does not speak TLS on this port. Use its TLS port, or begin the URL with redis://"
+                .into(),
+        );
+    }
+    // The driver prints the system's errors as `Os { code: 111, kind: ConnectionRefused, message: "Connection refused" }`.
+    let quoted = details
+        .split_once("message: \"")
+        .or(details.split_once("error: \""));
+    let mut failure = from_server(
+        quoted
+            .and_then(|it| it.1.split('"').next())
+            .unwrap_or(details),
+    );
+    if *error.kind() == ErrorKind::Auth && !is_passing(details) {
+        failure.kind = FailureKind::Config;
+    }
+    failure
 }
 
 pub(super) fn split_name() -> Failure {
@@ -192,6 +280,8 @@ mod tests {
             "NOPERM this user has no permissions to run the 'evalsha' command",
             "ERR unknown command 'EVALSHA'",
             "ERR 'EVALSHA' command keys must in same slot",
+            "ERR bad lua script for redis cluster, all the keys that the script uses should be passed using the KEYS array",
+            "ERR command eval not support for normal user",
         ];
         for message in refusals {
             assert!(ran_nothing(message), "{message}");

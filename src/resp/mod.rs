@@ -10,6 +10,7 @@ mod all_primaries;
 mod blocking;
 mod connection;
 mod errors;
+mod findings;
 mod frames;
 pub(crate) mod keys;
 mod pipeline;

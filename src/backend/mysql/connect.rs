@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use mysql_async::prelude::Queryable;
-use mysql_async::{Conn, Error, OptsBuilder};
+use mysql_async::{Conn, DriverError, Error, OptsBuilder};
 use tokio::time::timeout;
 
 use super::errors::{ErrorClass, failure, read_only};
@@ -13,7 +13,7 @@ use super::profile::Profile;
 use super::server::{CurrentServer, Server};
 use super::sql::Sql;
 use crate::config::MysqlTarget;
-use crate::failure::{Failure, FailureKind};
+use crate::failure::{Failure, FailureKind, certificate_advice};
 
 /// Connecting goes on for at least this long, also when the request that began it has given up.
 const SHORTEST_TIMEOUT: Duration = Duration::from_secs(3);
@@ -21,6 +21,7 @@ const SHORTEST_TIMEOUT: Duration = Duration::from_secs(3);
 pub(super) struct Connector {
     pub current: CurrentServer,
     options: OptsBuilder,
+    has_tls: bool,
     clients_use_one_node: bool,
     timeout: Duration,
 }
@@ -67,13 +68,17 @@ impl Connector {
             .db_name(Some(&target.database))
             .connect_attribute("program_name", format!("ferrisson:{client_id}"))
             .prefer_socket(false)
+            .socket(target.socket.as_ref())
             // A refused claim is told from a new record by its having changed no row.
             .client_found_rows(false)
             // With these two given, the driver does not spend a round trip on asking for them.
             .max_allowed_packet(Some(1 << 20))
             .wait_timeout(Some(60));
+        #[cfg(feature = "tls")]
+        let options = options.ssl_opts(target.tls.as_ref().map(tls_options));
         Self {
             current,
+            has_tls: target.url_tls.is_on,
             options,
             clients_use_one_node: target.settings.clients_use_one_node == Some(true),
             timeout: response_timeout.max(SHORTEST_TIMEOUT),
@@ -104,7 +109,9 @@ impl Connector {
     async fn connect_to(&self, address: IpAddr, sql: &Sql) -> Result<Connection, Refusal> {
         let connect = async {
             let options = self.options.clone().resolved_ips(Some([address]));
-            let mut conn = Conn::new(options).await?;
+            let mut conn = Conn::new(options)
+                .await
+                .map_err(|error| self.refusal(error))?;
             let (profile, started) = Profile::greet(&mut conn).await?;
             self.check_writers(&profile)?;
             ensure_tables(&mut conn, sql, &profile).await?;
@@ -113,6 +120,24 @@ impl Connector {
         };
         let outcome = timeout(self.timeout, connect).await;
         outcome.map_err(|_| Failure::timed_out(self.timeout))?
+    }
+
+    /// Adds the cure to an error that may be about TLS.
+    fn refusal(&self, error: Error) -> Refusal {
+        let advice = match &error {
+            // MariaDB denies access, with no word of TLS.
+            Error::Server(it) if matches!(it.code, 1045 | 3159) && !self.has_tls => {
+                "If the server or this user needs TLS, end the URL with ?sslMode=REQUIRED"
+            }
+            Error::Driver(DriverError::NoClientSslFlagFromServer) => {
+                "The URL asks for TLS, and the server has none"
+            }
+            _ if self.has_tls && error.to_string().contains("invalid peer certificate") => {
+                certificate_advice(&error.to_string())
+            }
+            _ => return error.into(),
+        };
+        Failure::new(FailureKind::Config, format!("{}. {advice}", failure(error))).into()
     }
 
     fn check_writers(&self, profile: &Profile) -> Result<(), Failure> {
@@ -129,6 +154,21 @@ impl Connector {
         );
         Err(Failure::new(FailureKind::Config, advice))
     }
+}
+
+#[cfg(feature = "tls")]
+fn tls_options(tls: &crate::config::Tls) -> mysql_async::SslOpts {
+    crate::config::Tls::ensure_default_provider();
+    let identity = |(chain, key): (Vec<u8>, Vec<u8>)| {
+        mysql_async::ClientIdentity::new(chain.into(), key.into())
+    };
+    mysql_async::SslOpts::default()
+        // The driver needs some authority, even to check nothing.
+        .with_disable_built_in_roots(!tls.roots.is_empty())
+        .with_root_certs(tls.roots.iter().map(|it| it.to_vec().into()).collect())
+        .with_client_identity(tls.identity.clone().map(identity))
+        .with_danger_accept_invalid_certs(tls.verification == crate::TlsVerification::None)
+        .with_danger_tls_hostname_override(tls.server_name.clone())
 }
 
 /// Whether another of the name's addresses is worth a try.

@@ -5,6 +5,7 @@
 
 mod connect;
 mod errors;
+mod findings;
 mod gates;
 mod heartbeat;
 mod link;
@@ -40,6 +41,7 @@ use super::{
 };
 use crate::config::{MysqlTarget, Timing};
 use crate::failure::Failure;
+use crate::finding::Finding;
 use crate::runtime::{BackgroundRuntime, HostName, Recheck};
 
 pub(super) struct MysqlBackend(Arc<Shared>);
@@ -165,6 +167,10 @@ impl Backend for MysqlBackend {
 
     fn ping(&self) -> Reply<'_, ()> {
         self.request("", self.0.response_timeout, LockRequest::ping)
+    }
+
+    fn findings<'a>(&'a self, key: &'a str) -> Reply<'a, Vec<Finding>> {
+        self.request(key, self.0.response_timeout, LockRequest::findings)
     }
 
     fn status<'a>(&'a self, key: &'a str) -> Reply<'a, LockStatus> {

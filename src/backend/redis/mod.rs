@@ -44,6 +44,7 @@ use session::Session;
 use super::data::Data;
 use super::{Backend, HoldId, Kind, LockStatus, Reply, Support};
 use crate::config::{RedisTarget, Timing};
+use crate::finding::Finding;
 use crate::resp::Redis;
 use crate::runtime::{BackgroundRuntime, Recheck};
 
@@ -93,6 +94,10 @@ impl Backend for RedisBackend {
 
     fn ping(&self) -> Reply<'_, ()> {
         Box::pin(self.session.redis.ping())
+    }
+
+    fn findings<'a>(&'a self, key: &'a str) -> Reply<'a, Vec<Finding>> {
+        Box::pin(self.session.redis.findings(key))
     }
 
     fn status<'a>(&'a self, key: &'a str) -> Reply<'a, LockStatus> {

@@ -20,6 +20,8 @@ mod receipts;
 mod requests;
 mod session;
 mod status;
+#[cfg(feature = "tls")]
+mod tls;
 
 use std::collections::HashMap;
 use std::sync::{Arc, Once, Weak};
@@ -41,6 +43,7 @@ use super::{
 };
 use crate::config::{Timing, ZooKeeperTarget};
 use crate::failure::Failure;
+use crate::finding::Finding;
 use crate::runtime::{BackgroundRuntime, Recheck};
 
 /// The backend, and each kind of object.
@@ -264,6 +267,16 @@ impl Backend for ZooKeeperBackend {
         self.on_connection(|connection| async move {
             let synced = connection.client.sync("/").await;
             synced.map_err(|error| errors::failure(error, "/"))
+        })
+    }
+
+    fn findings<'a>(&'a self, _: &'a str) -> Reply<'a, Vec<Finding>> {
+        self.on_connection(|connection| async move {
+            let (host, timeout) = (&connection.host, connection.session_timeout());
+            Ok(vec![
+                Finding::fine("topology", format!("A ZooKeeper ensemble, through {host}. A majority has each lock before it is granted.")),
+                Finding::fine("session", format!("The servers grant {timeout:?}. The locks of a client that dies stay closed for that long.")),
+            ])
         })
     }
 

@@ -23,6 +23,9 @@ pub(super) enum Link {
     Closed,
 }
 
+/// How the driver is told to encrypt.
+const TLS_SCHEME: &str = "tcp+tls://";
+
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum SessionEnd {
     /// Ends the session, and with it all its nodes.
@@ -55,7 +58,12 @@ impl Session {
         if let (Some(user), Some(password)) = (&target.login.username, &target.login.password) {
             connector = connector.with_auth("digest", format!("{user}:{password}").as_bytes());
         }
-        let mut hosts: Vec<String> = target.hosts.iter().map(ToString::to_string).collect();
+        #[cfg(feature = "tls")]
+        if let Some(tls) = &target.tls {
+            connector = connector.with_tls(super::tls::options(tls));
+        }
+        let scheme = if target.url_tls.is_on { TLS_SCHEME } else { "" };
+        let mut hosts = Vec::from_iter(target.hosts.iter().map(|host| format!("{scheme}{host}")));
         fastrand::shuffle(&mut hosts);
         Self {
             hosts,
@@ -168,6 +176,9 @@ impl Session {
                 Ok(Ok(opened)) => return Ok(opened),
                 Ok(Err(Error::AuthFailed)) => return Err(errors::failure(Error::AuthFailed, host)),
                 // The driver keeps the reason to itself.
+                Ok(Err(Error::NoHosts)) if host.starts_with(TLS_SCHEME) => {
+                    format!("{host} is unreachable, not serving, or failed the check of a certificate; see tls_ca and tls_client_certificate")
+                }
                 Ok(Err(Error::NoHosts)) => format!("{host} is unreachable or not serving"),
                 Ok(Err(error)) => format!("{host}: {error}"),
                 Err(_) => format!("{host} did not answer within {limit:?}"),

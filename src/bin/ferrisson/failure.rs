@@ -7,9 +7,10 @@ use ferrisson::Error;
 
 pub type Result<T> = std::result::Result<T, Failure>;
 
-/// In the range of `sysexits.h`, which few commands use, but for the two that shells have.
+/// Those of `run` are in the range of `sysexits.h`, which few commands use, but for the two that shells have.
 #[derive(Clone, Copy)]
 pub enum Exit {
+    Unfit = 1,
     Usage = 64,
     Unavailable = 69,
     Other = 70,
@@ -22,6 +23,7 @@ pub enum Exit {
 
 pub const EXIT_CODES: &str = "\
 Exit codes, besides those of the command under `run` (128 + n for signal n):
+    1  `doctor` found a problem
    64  wrong usage
    69  the servers are unavailable
    70  any other failure

@@ -3,6 +3,7 @@
 #![forbid(unsafe_code)]
 
 mod bench;
+mod doctor;
 mod duration;
 mod failure;
 mod locks;
@@ -54,6 +55,7 @@ fn command() -> Command {
         locks::status_command(),
         locks::list_command(),
         locks::unlock_command(),
+        doctor::command(),
         bench::command(),
     ];
     // Not global arguments: of those, the URLs after the subcommand would replace the ones before it.
@@ -73,6 +75,7 @@ fn dispatch(matches: &ArgMatches) -> Result<u8> {
     let servers = Servers::chosen([matches, arguments])?;
     match name {
         "run" => return run::run(servers, arguments),
+        "doctor" => return runtime()?.block_on(doctor::doctor(&servers, arguments)),
         "status" => runtime()?.block_on(locks::status(&servers, arguments)),
         "list" => runtime()?.block_on(locks::list(&servers, arguments)),
         "unlock" => runtime()?.block_on(locks::unlock(&servers, arguments)),

@@ -1,14 +1,15 @@
 //! Which servers to use.
 
 use std::env::{self, VarError};
+use std::fmt::Display;
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use clap::{Arg, ArgAction, ArgMatches, value_parser};
-use ferrisson::{Client, Config, RedLock};
+use ferrisson::{Client, Config, RedLock, TlsVerification};
 
-use crate::failure::{Exit, Result};
+use crate::failure::{Exit, Failure, Result};
 
 const URL_VARIABLE: &str = "FERRISSON_URL";
 /// One byte more than `Config::from_yaml` takes, so that it can refuse the file.
@@ -16,16 +17,17 @@ const MOST_BYTES: u64 = (1 << 20) + 1;
 
 pub struct Servers {
     /// Several make a quorum.
-    configs: Vec<Config>,
+    pub configs: Vec<Config>,
     pub name_prefix: String,
 }
 
 impl Servers {
-    pub fn arguments() -> [Arg; 4] {
+    pub fn arguments() -> impl IntoIterator<Item = Arg> {
         let option = |name, value| {
             let option = Arg::new(name).long(name).value_name(value);
             option.help_heading("Servers")
         };
+        let path = |name| option(name, "FILE").value_parser(value_parser!(PathBuf));
         [
             option("url", "URL").action(ArgAction::Append).help(
                 "Such as redis://host, mysql://user@host/db or zookeeper://host. Repeat it for a quorum \
@@ -37,6 +39,12 @@ impl Servers {
                 .help("Redisson's YAML file, in place of a URL"),
             option("name-prefix", "TEXT")
                 .help("What the services' name mapper puts before each name"),
+            path("tls-ca").help("The certificates to trust, in PEM, in place of the system's"),
+            path("tls-cert").requires("tls-key").help("The client's certificate, in PEM"),
+            path("tls-key").requires("tls-cert").help("Its private key, in PEM"),
+            option("tls-server-name", "NAME").help("The name in the servers' certificates, if the URL has another"),
+            option("tls-verification", "MODE").value_parser(["strict", "ca-only", "none"]).help("How far to check the servers' certificates [default: strict]"),
+            option("nat-map", "FROM=TO").action(ArgAction::Append).help("Connects to TO where a cluster or a sentinel announces FROM. Repeat it for each"),
             Arg::new("allow-eviction")
                 .long("allow-eviction")
                 .action(ArgAction::SetTrue)
@@ -49,7 +57,7 @@ impl Servers {
     pub fn chosen(places: [&ArgMatches; 2]) -> Result<Self> {
         let urls: Vec<&String> = values(places, "url");
         let files: Vec<&PathBuf> = values(places, "config");
-        let mut configs: Vec<Config> = match (urls.is_empty(), files.is_empty()) {
+        let configs: Vec<Config> = match (urls.is_empty(), files.is_empty()) {
             (true, true) => from_environment()?,
             (false, true) => urls.into_iter().map(Config::new).collect(),
             (true, false) => {
@@ -58,14 +66,10 @@ impl Servers {
             (false, false) => return Err(Exit::Usage.because("give --url or --config, not both")),
         };
         let prefix: Option<&String> = values(places, "name-prefix").pop();
-        if let Some(prefix) = prefix {
-            let prefixed = |config: Config| config.name_prefix(prefix);
-            configs = configs.into_iter().map(prefixed).collect();
-        }
-        if places.iter().any(|place| place.get_flag("allow-eviction")) {
-            let accepting = |config: Config| config.allow_eviction(true);
-            configs = configs.into_iter().map(accepting).collect();
-        }
+        let configs = configs
+            .into_iter()
+            .map(|it| with_options(it, places))
+            .collect::<Result<_>>()?;
         Ok(Self {
             configs,
             name_prefix: prefix.cloned().unwrap_or_default(),
@@ -93,6 +97,50 @@ impl Servers {
     }
 }
 
+fn with_options(mut config: Config, places: [&ArgMatches; 2]) -> Result<Config> {
+    let text = |name| values::<String>(places, name).pop();
+    let file = |name| {
+        values::<PathBuf>(places, name)
+            .pop()
+            .map(|path| read(path))
+            .transpose()
+    };
+    if let Some(prefix) = text("name-prefix") {
+        config = config.name_prefix(prefix);
+    }
+    if places.iter().any(|place| place.get_flag("allow-eviction")) {
+        config = config.allow_eviction(true);
+    }
+    if let Some(pem) = file("tls-ca")? {
+        config = config.tls_ca(pem);
+    }
+    if let Some((chain, key)) = file("tls-cert")?.zip(file("tls-key")?) {
+        config = config.tls_client_certificate(chain, key);
+    }
+    if let Some(name) = text("tls-server-name") {
+        config = config.tls_server_name(name);
+    }
+    if let Some(mode) = text("tls-verification") {
+        config = config.tls_verification(match &**mode {
+            "none" => TlsVerification::None,
+            "ca-only" => TlsVerification::CaOnly,
+            _ => TlsVerification::Strict,
+        });
+    }
+    let pairs: Option<Vec<_>> = values::<String>(places, "nat-map")
+        .into_iter()
+        .map(|it| it.split_once('='))
+        .collect();
+    match pairs {
+        None => {
+            Err(Exit::Usage
+                .because("--nat-map takes FROM=TO, such as 172.18.0.2:6379=127.0.0.1:7001"))
+        }
+        Some(pairs) if pairs.is_empty() => Ok(config),
+        Some(pairs) => Ok(config.nat_map(pairs)),
+    }
+}
+
 fn values<'a, T: Clone + Send + Sync + 'static>(
     places: [&'a ArgMatches; 2],
     name: &str,
@@ -117,10 +165,15 @@ fn from_environment() -> Result<Vec<Config>> {
 }
 
 fn from_file(path: &Path) -> Result<Config> {
-    let failure = |cause: String| Exit::Config.because(format!("{}: {cause}", path.display()));
+    Config::from_yaml(read(path)?).map_err(|error| about(path, error))
+}
+
+fn read(path: &Path) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    File::open(path)
-        .and_then(|file| file.take(MOST_BYTES).read_to_end(&mut bytes))
-        .map_err(|error| failure(error.to_string()))?;
-    Config::from_yaml(bytes).map_err(|error| failure(error.to_string()))
+    let outcome = File::open(path).and_then(|file| file.take(MOST_BYTES).read_to_end(&mut bytes));
+    outcome.map(|_| bytes).map_err(|error| about(path, error))
+}
+
+fn about(path: &Path, cause: impl Display) -> Failure {
+    Exit::Config.because(format!("{}: {cause}", path.display()))
 }

@@ -46,6 +46,9 @@ pub(crate) struct Dialer {
     token_accepted: AtomicBool,
     /// Whether a server has accepted the driver's greeting, and so is no twemproxy.
     greeting_accepted: AtomicBool,
+    /// Whether a server has shown that it has no users, as before Redis 6.
+    has_only_a_password: AtomicBool,
+    background: BackgroundRuntime,
 }
 
 pub(crate) enum Purpose {
@@ -94,7 +97,12 @@ impl Dialer {
         };
         let host_names = match target.deployment {
             Deployment::Sentinel { .. } | Deployment::Cluster(_) => HashMap::new(),
-            _ => target.seeds().iter().map(follow).collect(),
+            _ => target
+                .seeds()
+                .iter()
+                .filter(|it| !it.is_socket())
+                .map(follow)
+                .collect(),
         };
         let channels = match target.settings.pub_sub {
             PubSub::Auto if target.is_cluster() => OnceLock::new(),
@@ -114,6 +122,8 @@ impl Dialer {
             demoted: Notify::new(),
             token_accepted: AtomicBool::new(false),
             greeting_accepted: AtomicBool::new(false),
+            has_only_a_password: AtomicBool::new(false),
+            background: background.clone(),
         }
     }
 
@@ -164,6 +174,7 @@ impl Dialer {
             let end = tokio::select! {
                 biased;
                 never = dialer.close_at_demotion(connection) => match never {},
+                never = connection.keep_alive(dialer.target.settings.ping_interval, dialer.timeout, &dialer.background) => match never {},
                 end = dialer.serve(connection, &guard.purpose) => end,
             };
             connection.close(end);
@@ -197,14 +208,25 @@ impl Dialer {
                 silence = connection.silence(self.step_timeout(purpose)) => Err(silence),
             }
         };
-        let mut end = match self.connect(connection, purpose).await {
+        let mut connected = self.connect(connection, purpose).await;
+        let refuses_users = |failure: &Failure| {
+            failure
+                .to_string()
+                .to_lowercase()
+                .contains(errors::ONE_AUTH_ARGUMENT)
+        };
+        if connected.as_ref().is_err_and(refuses_users) {
+            self.has_only_a_password.store(true, Ordering::Relaxed);
+            connected = self.connect(connection, purpose).await;
+        }
+        let mut end = match connected {
             Ok((router, None)) => connection.live(router, greeting).await,
             Ok((router, Some((name, ip)))) => tokio::select! {
                 biased;
                 end = connection.live(router, greeting) => end,
                 moved = name.moved_from(ip) => moved,
             },
-            Err(failure) => failure,
+            Err(failure) => self.unreachable(&connection.address, failure),
         };
         // The token may have rotated since the callback gave it.
         if has_token
@@ -216,13 +238,49 @@ impl Dialer {
         end
     }
 
+    /// Adds to a failure to connect where that was, and what may cure it.
+    pub fn unreachable(&self, address: &Address, failure: Failure) -> Failure {
+        if !failure.is_transient() {
+            return failure;
+        }
+        let (reachable, cause) = (self.reachable(address), failure.to_string());
+        let mut message = format!(
+            "cannot connect to {reachable}: {}",
+            cause.trim_end_matches('.')
+        );
+        let informant = self.topology_checks.peers().informant.clone();
+        if let Some(informant) = informant.filter(|_| !self.target.seeds().contains(address)) {
+            message += &format!(
+                ". {informant} announced it as {address}; if that address does not work from here, map it with `nat_map` or --nat-map"
+            );
+        } else if cause.contains("reset")
+            && !self.target.url_tls.is_on
+            && !self.greeting_accepted.load(Ordering::Relaxed)
+        {
+            message += ". If the server needs TLS, begin the URL with rediss";
+        }
+        Failure::transient(message)
+    }
+
+    fn reachable(&self, address: &Address) -> Address {
+        match self.target.seeds().contains(address) {
+            true => address.clone(),
+            false => self.target.settings.nat.reachable(address),
+        }
+    }
+
     /// Returns the driver's task and, for a name that is followed, which of its addresses has answered.
     async fn connect(
         &self,
         connection: &Connection,
         purpose: &Purpose,
     ) -> Result<(ConnectHandle, Option<(&HostName, IpAddr)>), Failure> {
-        let (address, login) = (&connection.address, self.login(purpose).await?);
+        let (address, mut login) = (
+            &self.reachable(&connection.address),
+            self.login(purpose).await?,
+        );
+        (login.username)
+            .take_if(|name| name == "default" && self.has_only_a_password.load(Ordering::Relaxed));
         let connect = |ip| {
             let server = self.server(address, ip);
             let driver = self.driver(server, login.clone(), purpose);
@@ -237,7 +295,7 @@ impl Dialer {
                 Ok(router) => return Ok((router, Some((name, socket.ip())))),
                 Err(error) => error,
             };
-            if !self.target.secure && !self.greeting_accepted.load(Ordering::Relaxed) {
+            if !self.target.url_tls.is_on && !self.greeting_accepted.load(Ordering::Relaxed) {
                 twemproxy::rule_out(socket, &error, self.timeout).await?;
             }
             failure = errors::from_driver(error);
@@ -280,15 +338,15 @@ impl Dialer {
         }
     }
 
-    fn driver(&self, server: Server, login: Login, purpose: &Purpose) -> Client {
+    fn driver(&self, server: ServerConfig, login: Login, purpose: &Purpose) -> Client {
         let has_data = !matches!(purpose, Purpose::Sentinel { .. });
         let config = Config {
-            server: ServerConfig::Centralized { server },
+            server,
             database: Some(self.target.database).filter(|&database| database != 0 && has_data),
             username: login.username,
             password: login.password,
             #[cfg(feature = "tls")]
-            tls: self.target.tls.as_deref().cloned().map(Into::into),
+            tls: (self.target.tls.as_ref()).map(|tls| (*tls.client).clone().into()),
             ..Config::default()
         };
         let connection = ConnectionConfig {
@@ -304,12 +362,17 @@ impl Dialer {
         Client::new(config, None, Some(connection), None)
     }
 
-    fn server(&self, address: &Address, ip: Option<IpAddr>) -> Server {
+    fn server(&self, address: &Address, ip: Option<IpAddr>) -> ServerConfig {
+        #[cfg(unix)]
+        if address.is_socket() && self.target.seeds().contains(address) {
+            return ServerConfig::new_unix_socket(&address.host);
+        }
         let host = ip.map_or_else(|| address.host.clone(), |ip| ip.to_string());
         #[cfg(not(feature = "tls"))]
-        return Server::new(host, address.port);
+        let server = Server::new(host, address.port);
         #[cfg(feature = "tls")]
-        Server::new_with_tls(host, address.port, Some(self.certified_name(address)))
+        let server = Server::new_with_tls(host, address.port, Some(self.certified_name(address)));
+        ServerConfig::Centralized { server }
     }
 
     /// Managed clusters announce bare IP addresses, and have certificates for the name in their URL.
@@ -320,6 +383,11 @@ impl Dialer {
         let named = seeds
             .first()
             .filter(|&seed| !is_ip(seed) && is_ip(address) && !seeds.contains(address));
-        named.unwrap_or(address).host.clone()
+        let chosen = self
+            .target
+            .tls
+            .as_ref()
+            .and_then(|tls| tls.server_name.clone());
+        chosen.unwrap_or_else(|| named.unwrap_or(address).host.clone())
     }
 }

@@ -6,6 +6,7 @@
 //! slow link or a starved client would start over for ever.
 
 pub(super) mod dialer;
+pub(super) mod keep_alive;
 mod one_server;
 mod twemproxy;
 
@@ -36,6 +37,7 @@ pub(super) struct Connection {
     router: OnceLock<AbortHandle>,
     opened: SetOnce<()>,
     last_reply: Mutex<Option<Instant>>,
+    liveness: keep_alive::Liveness,
     /// Set before the driver's task is ended, and so before `closed`.
     cause: OnceLock<Failure>,
     closed: SetOnce<Failure>,
@@ -59,6 +61,7 @@ impl Connection {
             router: OnceLock::new(),
             opened: SetOnce::new(),
             last_reply: Mutex::default(),
+            liveness: Default::default(),
             cause: OnceLock::new(),
             closed: SetOnce::new(),
         }

@@ -8,6 +8,7 @@ mod batch;
 mod busy_poll;
 mod durability;
 pub(super) mod group;
+mod idle;
 pub(super) mod router;
 
 use std::collections::VecDeque;
@@ -161,9 +162,9 @@ impl Pipeline {
             .iter()
             .map(|operation| operation.timeout)
             .min()?;
+        let (connection, since) = (self.connect(state), self.background.now());
         state.under_way += size;
         let alone = state.under_way == 1;
-        let (connection, since) = (self.connect(state), self.background.now());
         state.pending_replies[pending_reply] = Some(PendingReply {
             connection: connection.clone(),
             since,
@@ -197,15 +198,21 @@ impl Pipeline {
     async fn send_batches(self: Arc<Self>, pending_reply: usize, mut next: Option<ReadyBatch>) {
         while let Some(ReadyBatch {
             batch,
-            connection,
+            mut connection,
             limit,
-            fits_one_call,
+            mut fits_one_call,
             alone,
         }) = next
         {
             let size = batch.operations.len();
             self.busy_poll.sent(alone, &self.runtime);
             // The rare paths are boxed, since a lone caller pays for the size of this future.
+            if connection.is_in_doubt()
+                && let Some(new) =
+                    Box::pin(self.replace_if_dead(&connection, pending_reply, limit)).await
+            {
+                (connection, fits_one_call) = (new, false);
+            }
             if !connection.is_open()
                 && let Err(failure) = Box::pin(self.await_opening(&connection, limit)).await
             {
@@ -230,7 +237,7 @@ impl Pipeline {
         tokio::select! {
             biased;
             opened = connection.opened() => opened,
-            _ = self.background.pause(limit) => Err(Failure::timed_out(limit)),
+            _ = self.background.pause(limit) => Err(self.dialer.unreachable(&connection.address, Failure::timed_out(limit))),
         }
     }
 
@@ -396,6 +403,7 @@ impl Pipeline {
     }
 
     fn connect(&self, state: &mut State) -> Arc<Connection> {
+        self.close_forgotten(state);
         if let Some(connection) = state.connections[0].as_ref().filter(|it| !it.is_closed()) {
             return connection.clone();
         }
@@ -439,8 +447,9 @@ impl Pipeline {
         drop(state);
         if was_open {
             self.hang_up(&failure);
+            return queued.fail(failure);
         }
-        queued.fail(failure);
+        queued.fail(self.dialer.unreachable(&self.primary.address, failure));
     }
 
     pub fn close(&self, cause: Failure) {

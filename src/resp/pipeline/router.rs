@@ -15,6 +15,7 @@ use super::{Pipeline, group};
 use crate::config::Address;
 use crate::failure::Failure;
 use crate::resp::connection::dialer::Dialer;
+use crate::resp::connection::keep_alive::SIGNAL_PERIOD;
 use crate::resp::errors;
 use crate::resp::primary::Primary;
 use crate::resp::script::operation::Operation;
@@ -248,13 +249,17 @@ impl Router {
         }
     }
 
-    /// Drops connections whose reply is overdue, and forgets the pipelines of runtimes that have ended. One
+    /// Drops connections whose reply is overdue, keeps idle ones alive, and forgets the pipelines of runtimes that have ended. One
     /// timer for all is cheaper than one for each request, and works while a caller's runtime is blocked.
     pub async fn enforce_timeouts(self: Arc<Self>, period: Duration) {
+        let mut signalled_at = Instant::now();
         loop {
             tokio::time::sleep(period).await;
-            for pipeline in self.pipelines_in_use() {
-                pipeline.enforce_deadlines();
+            let pipelines = self.pipelines_in_use();
+            pipelines.iter().for_each(|it| it.enforce_deadlines());
+            if signalled_at.elapsed() >= SIGNAL_PERIOD {
+                pipelines.iter().for_each(|it| it.signal_idle_connections());
+                signalled_at = Instant::now();
             }
         }
     }

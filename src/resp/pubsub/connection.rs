@@ -124,6 +124,8 @@ impl PubSubConnection {
                 for channel in changes.wanted.iter().filter(|&it| !missing.contains(it)) {
                     subscriber.wake(&self.address, channel, Signal::Confirmed);
                 }
+            } else if connection.quiet_for() >= dialer.target.settings.ping_interval {
+                connection.check(limit, &subscriber.background).await;
             }
             let mut pause = heartbeat;
             if !missing.is_empty() {

@@ -106,8 +106,8 @@ impl Subscriber {
     ) -> Arc<Self> {
         Arc::new(Self {
             subject: Subject::WakeUps,
+            heartbeat: (timing.watchdog_timeout).min(dialer.target.settings.ping_interval),
             dialer,
-            heartbeat: timing.watchdog_timeout,
             poll: timing.poll_interval.unwrap_or(DEFAULT_POLL),
             background,
             table: Mutex::default(),

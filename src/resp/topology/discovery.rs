@@ -23,6 +23,8 @@ pub(crate) struct Report {
 /// Who could replace a primary, and who would decide on that.
 #[derive(Clone, Default)]
 pub(crate) struct Peers {
+    /// Who said so.
+    pub informant: Option<Address>,
     /// The sentinels, or a cluster's primaries.
     pub voters: Vec<Address>,
     /// A cluster's nodes by their ids.

@@ -58,7 +58,10 @@ impl InformantConnections {
     /// It may still be opening for an earlier question.
     fn connection_to(&self, informant: &Address, purpose: Purpose) -> Arc<Connection> {
         let mut idle = self.idle.lock();
-        if let Some(kept) = idle.get(informant).filter(|kept| !kept.0.is_closed()) {
+        let interval = self.dialer.target.settings.ping_interval;
+        let is_usable =
+            |kept: &&CloseOnDrop| !kept.0.is_closed() && !kept.0.has_missed_a_ping(interval);
+        if let Some(kept) = idle.get(informant).filter(is_usable) {
             return kept.0.clone();
         }
         let connection = self.dialer.dial(informant, purpose, &Handle::current());

@@ -169,6 +169,7 @@ impl TopologyMonitor {
         let kept = &self.informants[..if is_cluster { 1 } else { self.informants.len() }];
         self.connections.retain(|address| kept.contains(address));
         let mut peers = report.peers.clone();
+        peers.informant = Some(informant.clone());
         if !is_cluster {
             peers.voters.clone_from(&self.informants);
         }
@@ -179,6 +180,9 @@ impl TopologyMonitor {
 /// Picks the failure to report. A refusal, such as a wrong password, says more than an outage does.
 fn most_telling(failures: Vec<(&Address, Failure)>, limit: Duration) -> Failure {
     match failures.iter().min_by_key(|it| it.1.is_transient()) {
+        Some((informant, failure)) if failure.to_string().contains(&informant.to_string()) => {
+            failure.clone().with_known_outcome()
+        }
         Some((informant, failure)) => Failure::new(failure.kind, format!("{informant}: {failure}")),
         None => Failure::timed_out(limit),
     }
