@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use harness::redis_server::RedisServer;
 
+use crate::data::assert_names_match;
 use crate::fleet::{Fleet, LONG_LEASE, millis, soon, until};
 use crate::wake_up::assert_each_wakes_the_other;
 
@@ -19,6 +20,7 @@ async fn a_prefix_gives_the_keys_of_a_java_name_mapper() {
         fleet.java.run(&["lock", "unlock", name]);
         assert_each_wakes_the_other(&mut fleet, name).await;
     }
+    assert_names_match(&mut fleet).await;
 }
 
 #[tokio::test(flavor = "multi_thread")]

@@ -29,6 +29,10 @@ final class RedissonObjects {
         objects.put("latch", new LatchCommands(redisson));
         objects.put("rateLimiter", new RateLimiterCommands(redisson));
         objects.put("data", new DataCommands(redisson));
+        objects.put("call", new CallCommands(redisson));
+        objects.put("callback", new CallbackCommands(redisson));
+        objects.put("stream", new StreamCommands(redisson));
+        objects.put("script", new ScriptCommands(redisson));
         objects.put("codec", new CodecCommands(redisson));
         objects.put("config", new ConfigCommands());
         objects.put("counter", new CounterCommands(redisson, locks));

@@ -1,17 +1,11 @@
-//! Data objects, with the matching codec on both sides.
+//! Buckets, counters, maps and topics, with the plain codecs.
 
 use ferrisson::codec::{ByteArrayCodec, LongCodec, StringCodec};
 use ferrisson::{Error, Result};
-use harness::cluster_servers::ClusterServers;
 
 use crate::fleet::{Fleet, LONG_LEASE, Servers, millis, soon};
 
-#[tokio::test]
-async fn both_sides_read_and_change_the_same_data() -> Result<()> {
-    let mut fleet = Fleet::start().await;
-    share_a_topic(&mut fleet).await?;
-    let Fleet { java, rust, .. } = &mut fleet;
-
+pub async fn values(Fleet { java, rust, .. }: &mut Fleet<impl Servers>) -> Result<()> {
     let text = rust.get_bucket("text", StringCodec);
     assert!(java.get::<bool>(&["data", "setIfAbsent", "text", "订单", &millis(LONG_LEASE)]));
     assert!(text.remain_time_to_live().await? > Some(LONG_LEASE / 2));
@@ -84,12 +78,7 @@ async fn both_sides_read_and_change_the_same_data() -> Result<()> {
     Ok(())
 }
 
-#[tokio::test]
-async fn a_topic_is_plain_in_a_cluster_too() -> Result<()> {
-    share_a_topic(&mut Fleet::on(ClusterServers::start(), &[], |config| config).await).await
-}
-
-async fn share_a_topic(Fleet { java, rust, .. }: &mut Fleet<impl Servers>) -> Result<()> {
+pub async fn topic(Fleet { java, rust, .. }: &mut Fleet<impl Servers>) -> Result<()> {
     let mut stream = rust.get_topic("to rust", StringCodec).subscribe().await?;
     java.get::<u64>(&["data", "publish", "to rust", "订单"]);
     assert_eq!(soon("it arrives", stream.recv()).await.unwrap()?, "订单");
