@@ -50,7 +50,8 @@ pub(super) enum End {
 ///
 /// As for [`RBucket`](crate::RBucket#errors). A call that waits rides out an [outage](crate::Config::outage_timeout).
 ///
-/// - [`OutcomeUnknown`](Error::OutcomeUnknown) from a call that removes an item means that one item may be gone.
+/// - [`OutcomeUnknown`](Error::OutcomeUnknown) from a call that removes an item means that one item may be gone. If that
+///   call has been dropped or has timed out by then, only a warning in the log says so.
 /// - [`Decode`](Error::Decode) carries the item's bytes. The item stays in the queue if it is clearly another codec's and this
 ///   handle has decoded none yet. So a wrong codec empties no queue, and one bad item blocks none.
 ///

@@ -79,7 +79,10 @@ impl PutBack {
             Err(error) => {
                 tracing::error!(cause = %error, items = push.arguments.len(), "items could not be put back")
             }
-            Ok(_) => {}
+            Ok(_) => {
+                let (queue, items) = (&*object.name, push.arguments.len());
+                tracing::debug!(queue, items, "items were put back")
+            }
         }
         self.pushes.pop();
         Ok(())

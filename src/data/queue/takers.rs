@@ -280,6 +280,9 @@ impl Server {
         };
         let (length, mut items) = match self.takers.object.change(&commands, read).await {
             Err(error @ Error::OutcomeUnknown { .. }) => {
+                // A taker that has been dropped or has timed out gets no error.
+                let queue = &*self.takers.object.name;
+                tracing::warn!(queue, items = count, cause = %error, "items may be lost");
                 self.fail(count as usize, &error);
                 self.known = 0;
                 return Ok(());
