@@ -1,4 +1,5 @@
 //! A proxy for several servers that, like Envoy and Codis, sends a script to the server of its first key.
+//! It honours hash tags, as the manual demands of a proxy.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, BufRead, BufReader, Read, Write};
@@ -64,7 +65,7 @@ fn relay(mut client: &TcpStream, servers: [SocketAddr; 2], forwarded: &[&str]) -
         let shard = match &*words[0] {
             "EVAL" | "EVALSHA" if words[2] != "0" => {
                 let mut hasher = DefaultHasher::new();
-                words[3].hash(&mut hasher);
+                hash_tag(&words[3]).hash(&mut hasher);
                 &mut shards[hasher.finish() as usize % 2]
             }
             name if name == "PING" || forwarded.contains(&name) => &mut shards[0],
@@ -78,6 +79,12 @@ fn relay(mut client: &TcpStream, servers: [SocketAddr; 2], forwarded: &[&str]) -
         read_frame(shard, &mut reply, &mut words)?;
         client.write_all(&reply)?;
     }
+}
+
+/// The whole key, if it has none.
+fn hash_tag(key: &str) -> &str {
+    let tag = key.split_once('{').and_then(|(_, it)| it.split_once('}'));
+    tag.filter(|it| !it.0.is_empty()).map_or(key, |it| it.0)
 }
 
 /// Adds one frame to `bytes`, and its strings to `words`.
