@@ -38,6 +38,8 @@ pub enum Tally {
     /// Shorter than a lease.
     QuickFailovers,
     SlowFailovers,
+    /// Of queue items.
+    Offers,
 }
 
 pub struct Board(MmapRaw);
@@ -57,6 +59,11 @@ impl Board {
 
     pub fn add(&self, tally: Tally) {
         self.cell(tally as usize).fetch_add(1, SeqCst);
+    }
+
+    /// A number that no other queue item of the run has.
+    pub fn next_item(&self) -> u64 {
+        self.cell(Tally::Offers as usize).fetch_add(1, SeqCst)
     }
 
     pub fn total(&self, tally: Tally) -> u64 {

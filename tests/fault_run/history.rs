@@ -9,6 +9,7 @@ use std::{fmt, io};
 use rustix::time::{ClockId, clock_gettime};
 
 use crate::Result;
+use crate::queue_steps::Step;
 
 /// The process that makes the faults. Clients are numbered from 1, and a replacement gets a new number.
 pub const CONTROLLER: u32 = 0;
@@ -43,6 +44,8 @@ pub enum Event {
         count: u64,
         expected: u64,
     },
+    /// Something happened to a queue.
+    Queue { name: String, step: Step },
     /// From the record's instant on, a server may lack holds, through a fault that no client can prevent.
     Lost(Loss),
     /// A renewal or a check of a hold of this object got no answer.
@@ -191,6 +194,7 @@ impl fmt::Display for Record {
                 write!(f, "lost {granted} {begins} {found} {ends}")?;
                 loss.name.iter().try_for_each(|name| write!(f, " {name}"))
             }
+            Event::Queue { name, step } => write!(f, "queue {name} {step}"),
             Event::Unreached { name } => write!(f, "unreached {name}"),
             Event::Fault(text) => write!(f, "fault {text}"),
             Event::Calm { survivor } => write!(f, "calm {survivor}"),
@@ -237,6 +241,10 @@ impl Record {
                 found_by: time(found)?,
                 ends_by: time(ends)?,
             }),
+            ("queue", &[name, kind, ref numbers @ ..]) => Event::Queue {
+                name: name.into(),
+                step: Step::parse(kind, numbers)?,
+            },
             ("unreached", &[name]) => Event::Unreached { name: name.into() },
             ("fault", text) => Event::Fault(text.join(" ")),
             ("calm", &[survivor]) => Event::Calm {
@@ -278,6 +286,11 @@ impl Journal {
         let line = format!("{}\n", Record { at, process, event });
         let written = (&self.file).write_all(line.as_bytes());
         written.expect("the history can be written");
+    }
+
+    pub fn queue(&self, name: &str, step: Step) {
+        let name = name.into();
+        self.record(Event::Queue { name, step });
     }
 
     pub fn wrong(&self, what: impl fmt::Display) {

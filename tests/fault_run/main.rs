@@ -12,6 +12,7 @@ mod options;
 mod pace;
 mod progress;
 mod proof;
+mod queue_steps;
 mod report;
 mod servers;
 mod trial;

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::board::Tally::{self, *};
+use crate::checker::Excuse;
 use crate::pace::*;
 use crate::trial::Outcome;
 
@@ -38,6 +39,28 @@ const FINDINGS: &[Column] = &[
     ("Violations", |it| it.verdict.violations.len().to_string()),
 ];
 
+/// From the fifth on, they count the items that were excused.
+const QUEUES: &[Column] = &[
+    ("Offers", |it| tally(it, Offers)),
+    ("Items", |it| it.verdict.queues.items.to_string()),
+    ("Delayed", |it| it.verdict.queues.delayed.to_string()),
+    ("Put back", |it| it.verdict.queues.put_back.to_string()),
+    ("Unknown pop", |it| excused(it, Excuse::UnknownPop)),
+    ("Killed client", |it| excused(it, Excuse::KilledClient)),
+    ("Erased", |it| excused(it, Excuse::Erased)),
+    ("Undone offer", |it| excused(it, Excuse::UndoneOffer)),
+    ("Undone put-back", |it| excused(it, Excuse::UndonePutBack)),
+    ("Undone pop", |it| excused(it, Excuse::UndonePop)),
+    ("Repeated put-back", |it| {
+        excused(it, Excuse::RepeatedPutBack)
+    }),
+];
+
+fn excused(outcome: &Outcome, excuse: Excuse) -> String {
+    let count = outcome.verdict.queues.excuses.get(&excuse);
+    count.unwrap_or(&0).to_string()
+}
+
 fn tally(outcome: &Outcome, tally: Tally) -> String {
     outcome.board.total(tally).to_string()
 }
@@ -55,7 +78,7 @@ pub fn print(outcomes: &[(&str, Outcome)]) {
         "Settings: the defaults, with these times divided by {SCALE}: watchdog {LEASE:?}, response \
          {RESPONSE_TIMEOUT:?}, outage {OUTAGE_TIMEOUT:?}, replicas {REPLICA_TIMEOUT:?}."
     );
-    for columns in [COVERAGE, FINDINGS] {
+    for columns in [COVERAGE, FINDINGS, QUEUES] {
         let titles = Vec::from_iter(columns.iter().map(|(title, _)| *title));
         println!("\n| Backend | {} |", titles.join(" | "));
         println!("|---|{}", "--:|".repeat(columns.len()));

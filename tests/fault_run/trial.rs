@@ -12,7 +12,7 @@ use harness::timing::{PATIENCE, SLACK};
 use parking_lot::Mutex;
 
 use crate::board::{Board, Tally};
-use crate::checker::{Verdict, check};
+use crate::checker::{Breach, Verdict, check};
 use crate::fleet::{CLIENTS, ClientFault, Fleet};
 use crate::history::{self, CONTROLLER, Event, Journal, Record};
 use crate::network::Network;
@@ -61,8 +61,12 @@ pub fn run(
     // The last fault is a kill, which may leave a holder, and waiters in two places of a queue.
     let recovery_limit =
         |name: &str| LEASE + SLACK + FAIR_LOCK_PATIENCE * 2 * name.contains("fair").into();
+    let mut verdict = check(&history::read(folder)?, recovery_limit);
+    if backend.has_queues && verdict.queues.delayed == 0 {
+        verdict.report(Breach::Wrong, "no delayed item arrived in a queue");
+    }
     Ok(Outcome {
-        verdict: check(&history::read(folder)?, recovery_limit),
+        verdict,
         faults: trial.faults.into_inner(),
         board: trial.board,
     })
@@ -133,6 +137,7 @@ impl Trial<'_> {
                 self.journal.wrong(format!("left over: {left}"));
             }
         }
+        servers.record_failovers(&self.journal);
         fleet.dismiss();
         Ok(())
     }

@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use super::Breach::{self, *};
-use super::check;
+use super::Excuse::{self, *};
+use super::{Verdict, check};
 use crate::history::Record;
 
 const RECOVERY_LIMIT: Duration = Duration::from_nanos(10);
@@ -100,6 +101,49 @@ const ENDINGS: &[(&str, &str, &[Breach])] = &[
     ("the history stops short", "101 1 recovered a", &[NoRecovery]),
 ];
 
+/// What happens after client 1, which survives, has offered item 7 from 10 to 12. Times of 11 digits are beyond any lag.
+#[rustfmt::skip]
+const QUEUES: &[(&str, &str, &[Breach], &[Excuse])] = &[
+    ("an item arrives once", "20 1 queue q got 1 7", &[], &[]),
+    ("an item arrives twice", "20 1 queue q got 1 7, 21 2 queue q got 1 7", &[ItemRepeated], &[]),
+    ("an item never arrives", "20 1 queue q pop 1, 21 1 queue q left 1", &[ItemLost], &[]),
+    ("an item arrives in another queue", "20 1 queue r got 1 7", &[ItemLost, ItemMade], &[]),
+    ("a refused item arrives",
+     "13 1 queue q offer 8 0, 14 1 queue q refused 8, 20 1 queue q got 1 7, 21 1 queue q got 2 8", &[ItemMade], &[]),
+    ("offers of unknown outcome arrive or not",
+     "13 1 queue q offer 8 0, 14 1 queue q offer 9 0, 20 1 queue q got 1 7, 21 1 queue q got 2 8", &[], &[]),
+    ("a pop of unknown outcome takes an item", "20 1 queue q unknown 1", &[], &[UnknownPop]),
+    ("one such pop takes two items",
+     "13 1 queue q offer 8 0, 14 1 queue q accepted 8, 20 1 queue q unknown 1", &[ItemLost], &[UnknownPop]),
+    ("such a pop is of another queue", "20 1 queue r unknown 1", &[ItemLost], &[]),
+    ("such a pop comes long after the queue was empty",
+     "20 1 queue q pop 1, 21 1 queue q empty 1, 20000000000 1 queue q unknown 1", &[ItemLost], &[]),
+    ("such a pop comes long before the offer",
+     "20 1 queue q got 1 7, 21 1 queue q unknown 1, 20000000000 1 queue q offer 8 0, 20000000001 1 queue q accepted 8",
+     &[ItemLost], &[]),
+    ("a client is killed in a pop", "20 2 queue q pop 1", &[], &[KilledClient]),
+    ("a client is killed before it puts an item back", "20 2 queue q pop 1, 21 2 queue q left 1", &[], &[KilledClient]),
+    ("a client is killed with nothing to put back",
+     "20 2 queue q pop 1, 21 2 queue q left 1, 22 2 queue q pop 2, 23 2 queue q empty 2", &[ItemLost], &[]),
+    ("a restart erases an item", "20 0 queue q erased 7", &[], &[Erased]),
+    ("a restart erases another item", "20 0 queue q erased 8, 20 0 lost 30 30 30 30", &[ItemLost], &[]),
+    ("a failover undoes an offer", "11 0 queue q failover 30", &[], &[UndoneOffer]),
+    ("a failover comes after the offer", "13 0 queue q failover 30", &[ItemLost], &[]),
+    ("a failover undoes a put-back", "13 0 queue q failover 30, 20 1 queue q put-back 1", &[], &[UndonePutBack]),
+    ("an item is put back and lost without a failover", "20 1 queue q put-back 1", &[ItemLost], &[]),
+    ("a failover undoes a pop", "13 0 queue q failover 30, 20 1 queue q got 1 7, 40 1 queue q got 2 7", &[], &[UndonePop]),
+    ("one failover brings an item back twice",
+     "13 0 queue q failover 30, 20 1 queue q got 1 7, 40 1 queue q got 2 7, 41 1 queue q got 3 7", &[ItemRepeated], &[UndonePop]),
+    ("a failover comes after the pop",
+     "20 1 queue q got 1 7, 21 0 queue q failover 30, 40 1 queue q got 2 7", &[ItemRepeated], &[]),
+    ("a failover is over before the offer",
+     "1 0 queue q failover 9, 20 1 queue q got 1 7, 40 1 queue q got 2 7", &[ItemRepeated], &[]),
+    ("a server forgets that it has had a put-back",
+     "20 1 queue q got 1 7, 21 0 lost 30 30 30 30, 22 1 queue q put-back 1, 40 1 queue q got 2 7", &[], &[RepeatedPutBack]),
+    ("a put-back is repeated on a sound server",
+     "20 1 queue q got 1 7, 22 1 queue q put-back 1, 40 1 queue q got 2 7", &[ItemRepeated], &[]),
+];
+
 /// Panics at a wrong verdict, and otherwise gives the number of cases.
 pub fn check_all() -> usize {
     for (case, lines, breaches) in BEGINNINGS {
@@ -108,21 +152,31 @@ pub fn check_all() -> usize {
     for (case, lines, breaches) in ENDINGS {
         expect(case, &format!("1 1 held a 1 exclusive, {lines}"), breaches);
     }
-    BEGINNINGS.len() + ENDINGS.len()
+    for (case, lines, breaches, excuses) in QUEUES {
+        let lines =
+            format!("10 1 queue q offer 7 0, 12 1 queue q accepted 7, {lines}, {GOOD_ENDING}");
+        let found = expect(case, &lines, breaches).queues.excuses;
+        assert_eq!(found, excuses.iter().map(|&it| (it, 1)).collect(), "{case}");
+    }
+    BEGINNINGS.len() + ENDINGS.len() + QUEUES.len()
 }
 
-fn expect(case: &str, lines: &str, breaches: &[Breach]) {
+fn expect(case: &str, lines: &str, breaches: &[Breach]) -> Verdict {
     let parse = |line| {
         let record = Record::parse(line).expect(line);
         assert_eq!(record.to_string(), line);
         record
     };
     let mut history: Vec<Record> = lines.split(", ").map(parse).collect();
-    // The order of the records must not matter.
-    for _ in 0..2 {
-        let violations = check(&history, |_| RECOVERY_LIMIT).violations;
+    let judge = |history: &[Record]| {
+        let verdict = check(history, |_| RECOVERY_LIMIT);
+        let violations = &verdict.violations;
         let found: Vec<Breach> = violations.iter().map(|each| each.breach).collect();
         assert_eq!(found, breaches, "{case}: {violations:#?}");
-        history.reverse();
-    }
+        verdict
+    };
+    judge(&history);
+    // The order of the records must not matter.
+    history.reverse();
+    judge(&history)
 }

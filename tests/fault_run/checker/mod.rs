@@ -2,6 +2,7 @@
 //! it holds each overlap to the bounds that were recorded for that.
 
 pub mod cases;
+mod queues;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fmt;
@@ -10,6 +11,7 @@ use std::time::Duration;
 use crate::history::{Event, Hold, Loss, Mode, Record};
 use crate::java;
 use crate::pace::RECONNECTION;
+pub use queues::Excuse;
 
 #[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
 pub enum Breach {
@@ -19,6 +21,10 @@ pub enum Breach {
     PermitsMade,
     PermitsLost,
     LatchCount,
+    /// It arrived, but was never offered, or its offer was refused.
+    ItemMade,
+    ItemRepeated,
+    ItemLost,
     NoRecovery,
     /// A process reported it.
     Wrong,
@@ -41,6 +47,7 @@ pub struct Verdict {
     pub bounded_overlaps: Vec<Duration>,
     /// From the end of the faults until every client had had every lock.
     pub recovery: Duration,
+    pub queues: queues::Figures,
 }
 
 /// A hold from its first sighting to its last. It was valid throughout, since a lost hold never comes back.
@@ -124,6 +131,7 @@ pub fn check(history: &[Record], recovery_limit: impl Fn(&str) -> Duration) -> V
     for (name, _) in locks.iter().filter(|(_, all)| all.iter().any(has_permits)) {
         verdict.conservation(history, name);
     }
+    verdict.queues(history);
     for record in history {
         match record.event {
             Event::Wrote { read, replaced, .. } if read != replaced => {
@@ -145,7 +153,7 @@ impl Verdict {
         found.count()
     }
 
-    fn report(&mut self, breach: Breach, evidence: impl fmt::Display) {
+    pub fn report(&mut self, breach: Breach, evidence: impl fmt::Display) {
         let evidence = evidence.to_string();
         self.violations.push(Violation { breach, evidence });
     }

@@ -4,7 +4,8 @@ use ferrisson::{Client, Error, RLock, Result};
 use futures_util::future::join_all;
 use harness::timing::PATIENCE;
 
-use super::places::{Object, PERMITS, Place, lock_of};
+use super::places::{Object, PERMITS, Place, lock_of, queue_names};
+use super::queues::drain;
 use super::witness::Witness;
 use super::workload::Crew;
 use crate::board::Tally;
@@ -70,6 +71,13 @@ impl Ending<'_> {
         };
         self.witness.enter(place, guard.token(), || guard.is_held());
         true
+    }
+
+    /// None of this client's tasks may be using one.
+    pub async fn drain_queues(&self) {
+        for name in queue_names().filter(|_| self.backend.has_queues) {
+            drain(self.client, &name, self.witness).await;
+        }
     }
 
     /// Records the free permits of each semaphore, and deletes every object that has no expiry. No client may be using one.

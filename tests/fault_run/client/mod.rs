@@ -7,6 +7,7 @@ mod ending;
 mod log;
 mod naive;
 mod places;
+mod queues;
 mod semaphores;
 mod witness;
 mod workload;
@@ -33,7 +34,7 @@ use crate::fleet::{CLIENTS, SPARED};
 use crate::pace::{Load, scale};
 use crate::servers::Backend;
 use ending::Ending;
-pub use places::{INTERVAL, Object, PERMITS, RATE, SLOW_LOCKS, name_of};
+pub use places::{INTERVAL, Object, PERMITS, RATE, SLOW_LOCKS, TAKERS, name_of, queue_names};
 use witness::Witness;
 use workload::{Worker, crews};
 
@@ -105,7 +106,7 @@ async fn serve(
         }
     };
     let mut workers = JoinSet::new();
-    let crews = crews(load.crowd as usize, is_spared, backend.keeps_counts);
+    let crews = crews(load.crowd as usize, is_spared, backend);
     for crew in crews.iter().flat_map(|crew| vec![crew.clone(); crew.tasks]) {
         let worker = Worker {
             client: client.clone(),
@@ -133,6 +134,7 @@ async fn serve(
     if timeout(PATIENCE * 3, last_calls).await.is_err() {
         witness.journal.wrong("a call never returned");
     }
+    ending.drain_queues().await;
     // Whatever the client still does for a lock keeps its name in use.
     let is_idle = || client.held_locks().is_empty() && format!("{client:?}").contains("names: 0");
     if !settles(is_idle).await {
@@ -141,6 +143,8 @@ async fn serve(
     // The faults end with a kill, and the spared client is the last of the survivors.
     let is_last = || witness.board.total(Tally::ClientsRecovered) == CLIENTS as u64 - 2;
     if is_spared && settles(is_last).await {
+        // The other survivor may have put an item back since.
+        ending.drain_queues().await;
         ending.audit(&crews).await?;
     }
     witness.board.add(Tally::ClientsRecovered);

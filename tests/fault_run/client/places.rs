@@ -7,6 +7,9 @@ use ferrisson::{Client, RLock};
 use crate::history::Mode;
 
 pub const SLOW_LOCKS: usize = 4;
+pub const QUEUES: usize = 2;
+/// The tasks of a client that remove items. It never has more items of one queue in hand.
+pub const TAKERS: usize = 3;
 /// Of each semaphore.
 pub const PERMITS: u32 = 3;
 /// Of each rate limiter.
@@ -15,6 +18,10 @@ pub const INTERVAL: Duration = Duration::from_secs(1);
 
 pub fn name_of(lock: usize) -> String {
     format!("lock-{lock}")
+}
+
+pub fn queue_names() -> impl Iterator<Item = String> {
+    (0..QUEUES).map(|number| Object::QueueHead.name(number))
 }
 
 /// Every fourth lock has no tokens, since that takes other paths.
@@ -41,6 +48,10 @@ pub enum Object {
     Semaphore,
     /// A plain semaphore of the client that is never killed.
     PrivateSemaphore,
+    /// Where items are offered, some through a delayed queue.
+    QueueTail,
+    /// Where they are removed.
+    QueueHead,
 }
 
 impl Object {
@@ -55,6 +66,7 @@ impl Object {
             Self::Permits => "permits",
             Self::Semaphore => "semaphore",
             Self::PrivateSemaphore => "private-semaphore",
+            Self::QueueTail | Self::QueueHead => "queue",
         };
         format!("{{{}}}{kind}-{number}", name_of(number % SLOW_LOCKS))
     }

@@ -11,11 +11,12 @@ use harness::wait::cancel_after;
 use tokio::time::{sleep, timeout};
 
 use super::calls::Call;
-use super::places::{Object, PERMITS, Place, RATE, SLOW_LOCKS, lock_of};
+use super::places::{Object, PERMITS, Place, QUEUES, RATE, SLOW_LOCKS, TAKERS, lock_of};
 use super::witness::Witness;
 use crate::board::Tally;
 use crate::history::{Mode, now};
 use crate::pace::{LEASE, millis, percent};
+use crate::servers::Backend;
 
 /// Tasks of each client that use the same objects in the same way.
 #[derive(Clone)]
@@ -31,7 +32,8 @@ pub struct Crew {
 
 /// What has no expiry, a plain semaphore or a latch, is used only where the server `keeps_counts`.
 #[rustfmt::skip]
-pub fn crews(crowd: usize, is_spared: bool, keeps_counts: bool) -> [Crew; 17] {
+pub fn crews(crowd: usize, is_spared: bool, backend: &Backend) -> [Crew; 19] {
+    let (keeps_counts, queues) = (backend.keeps_counts, usize::from(backend.has_queues));
     let (counters, own_counters) = (usize::from(keeps_counts), usize::from(keeps_counts && is_spared));
     use Object::*;
     let crew = |tasks, object, numbers, slow| Crew { tasks, object, numbers, slow, together: false };
@@ -54,6 +56,8 @@ pub fn crews(crowd: usize, is_spared: bool, keeps_counts: bool) -> [Crew; 17] {
         crew(counters, Semaphore, 0..0, true),
         together(3 * counters, Semaphore, 0..0),
         together(4 * own_counters, PrivateSemaphore, 0..1),
+        crew(queues, QueueTail, 0..QUEUES, false),
+        crew(TAKERS * queues, QueueHead, 0..QUEUES, false),
     ]
 }
 
@@ -89,6 +93,11 @@ impl Worker {
                 None => board.add(Tally::Cancelled),
                 Some(Err(Error::Lost { .. })) => board.add(Tally::Lost),
                 Some(Err(Error::Unavailable { .. } | Error::NotReplicated { .. })) => {
+                    board.add(Tally::Unavailable)
+                }
+                Some(Err(Error::OutcomeUnknown { .. }))
+                    if matches!(self.crew.object, Object::QueueTail | Object::QueueHead) =>
+                {
                     board.add(Tally::Unavailable)
                 }
                 Some(Err(Error::Unsupported { .. })) if self.crew.object != Object::Lock => return,
@@ -169,6 +178,8 @@ impl Worker {
                         .await
                 }
             }
+            Object::QueueTail => self.maybe_cancel(call.offer(&self.client.clone())).await,
+            Object::QueueHead => call.pop(&self.client).await,
             Object::Permits => {
                 let semaphore = self.client.get_permit_expirable_semaphore(name);
                 self.maybe_cancel(call.on_permits(&semaphore, taken)).await

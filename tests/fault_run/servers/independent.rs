@@ -13,7 +13,7 @@ use harness::zookeeper_server::ZooKeeperServer;
 use mysql_async::prelude::Queryable;
 
 use super::ServerFault::{self, *};
-use super::{Context, Route, Servers, leftovers, redis_faults};
+use super::{Context, Route, Servers, leftovers, lost_items, redis_faults};
 use crate::Result;
 use crate::pace::{comes_true, fault_length};
 
@@ -136,6 +136,9 @@ impl Independent {
                     // A deadlock with a client only spares some rows.
                     let _ =
                         erased.inspect_err(|error| eprintln!("MySQL lost less than all: {error}"));
+                }
+                if let Server::Redis(redis, _) = server {
+                    lost_items::record_erased(redis, context.journal);
                 }
                 any!(server, kill);
             };

@@ -3,6 +3,7 @@
 mod context;
 mod independent;
 mod leftovers;
+mod lost_items;
 mod proxied;
 mod redis_faults;
 mod replicated;
@@ -11,6 +12,7 @@ use fastrand::Rng;
 use harness::proxy::Proxy;
 
 use crate::Result;
+use crate::history::Journal;
 pub use context::Context;
 use independent::{Independent, Server};
 
@@ -54,6 +56,9 @@ pub trait Servers: Send {
     /// Returns when the servers are healthy again.
     fn inject(&mut self, fault: ServerFault, rng: &mut Rng, context: &Context<'_>);
 
+    /// Waits until the servers are healthy, and records the failovers since they last were. A busy machine causes some too.
+    fn record_failovers(&mut self, _: &Journal) {}
+
     /// All that they keep for any lock, but for fencing counters and records of requests that will expire.
     fn leftovers(&self) -> Result<Vec<String>>;
 }
@@ -64,6 +69,7 @@ pub struct Backend {
     pub fences: bool,
     /// False if a fault erases data that has no expiry.
     pub keeps_counts: bool,
+    pub has_queues: bool,
     /// Of a call, roughly. Dearer backends get less load, so that all fit on two cores.
     pub cost: u32,
 }
@@ -88,22 +94,22 @@ pub const BACKENDS: &[Backend] = &[
     },
     Backend {
         cost: 2,
-        ..Backend::plain("redlock", || {
+        ..Backend::without_data("redlock", || {
             Independent::of([(); 3].map(|()| Server::forgetful_redis()))
         })
     },
     Backend {
         cost: 4,
-        ..Backend::plain("mysql", || Independent::of([Server::mysql()]))
+        ..Backend::without_data("mysql", || Independent::of([Server::mysql()]))
     },
     Backend {
         cost: 4,
-        ..Backend::plain("zookeeper", || Independent::of(Server::ensemble(3)))
+        ..Backend::without_data("zookeeper", || Independent::of(Server::ensemble(3)))
     },
     Backend {
         fences: false,
         cost: 4,
-        ..Backend::plain("mixed", || {
+        ..Backend::without_data("mixed", || {
             Independent::of([Server::redis(), Server::mysql(), Server::zookeeper()])
         })
     },
@@ -116,7 +122,15 @@ impl Backend {
             start,
             fences: true,
             keeps_counts: true,
+            has_queues: true,
             cost: 1,
+        }
+    }
+
+    const fn without_data(key: &'static str, start: fn() -> Box<dyn Servers>) -> Self {
+        Self {
+            has_queues: false,
+            ..Self::plain(key, start)
         }
     }
 

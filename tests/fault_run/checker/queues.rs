@@ -1,0 +1,233 @@
+//! The rule for queues: each accepted item arrives once, unless a recorded event could have touched it.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::ops::RangeInclusive;
+use std::time::Duration;
+
+use super::{Breach, Verdict};
+use crate::client::TAKERS;
+use crate::history::{Event, Record};
+use crate::pace::{LONGEST_LAG, STALL};
+use crate::queue_steps::Step;
+
+/// Why an item is missing, or came again.
+#[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
+pub enum Excuse {
+    UnknownPop,
+    KilledClient,
+    Erased,
+    UndoneOffer,
+    UndonePutBack,
+    UndonePop,
+    RepeatedPutBack,
+}
+
+#[derive(Debug, Default)]
+pub struct Figures {
+    /// The items that arrived.
+    pub items: usize,
+    /// Those of them that came through a delayed queue.
+    pub delayed: usize,
+    pub put_back: usize,
+    /// One for each item that is missing, and for each further arrival.
+    pub excuses: BTreeMap<Excuse, usize>,
+}
+
+type Span = RangeInclusive<Duration>;
+
+#[derive(Debug, Default)]
+struct Item {
+    offered: Option<Duration>,
+    delay: Duration,
+    accepted: Option<Duration>,
+    is_refused: bool,
+    is_erased: bool,
+    arrivals: Vec<Duration>,
+}
+
+#[derive(Default)]
+struct Queue {
+    items: BTreeMap<u64, Item>,
+    /// The calls that have got no item, by process and number: when each began, and when it was left.
+    pops: HashMap<(u32, u64), (Duration, Option<Duration>)>,
+    /// The calls that found it empty, with their processes.
+    empty: Vec<(u32, Span)>,
+    /// An instant for each item.
+    unknown: Vec<Duration>,
+    /// The same.
+    put_back: Vec<Duration>,
+    failovers: Vec<Span>,
+}
+
+/// Events that each excuse one item. The number tells those of one instant apart.
+struct Chances(BTreeMap<(Duration, usize), Excuse>);
+
+impl Chances {
+    fn new(events: impl Iterator<Item = (Duration, Excuse)>) -> Self {
+        let numbered = events.enumerate();
+        Self(numbered.map(|(n, (at, why))| ((at, n), why)).collect())
+    }
+
+    /// Uses up the earliest. That leaves the most for the others, if the spans come in the order of their ends.
+    fn take(&mut self, within: &Span) -> Option<Excuse> {
+        let (&key, _) = self.0.range((*within.start(), 0)..).next()?;
+        within.contains(&key.0).then(|| self.0.remove(&key))?
+    }
+}
+
+fn meets(spans: &[Span], other: &Span) -> usize {
+    let meets = |it: &&Span| it.start() <= other.end() && other.start() <= it.end();
+    spans.iter().filter(meets).count()
+}
+
+impl Queue {
+    /// The steps come in the order of their instants.
+    fn add(&mut self, at: Duration, process: u32, step: Step) {
+        match step {
+            Step::Offer { item, delay } => {
+                let item = self.item(item);
+                (item.offered, item.delay) = (Some(at), delay);
+            }
+            Step::Accepted { item } => self.item(item).accepted = Some(at),
+            Step::Refused { item } => self.item(item).is_refused = true,
+            Step::Erased { item } => self.item(item).is_erased = true,
+            Step::Pop { call } => drop(self.pops.insert((process, call), (at, None))),
+            Step::Got { call, item } => {
+                self.pops.remove(&(process, call));
+                self.item(item).arrivals.push(at);
+            }
+            Step::Empty { call } => {
+                let pop = self.pops.remove(&(process, call));
+                self.empty.extend(pop.map(|it| (process, it.0..=at)));
+            }
+            Step::Left { call } => {
+                let pop = self.pops.entry((process, call));
+                pop.and_modify(|it| it.1 = Some(at));
+            }
+            Step::Unknown { items } => self.unknown.extend((0..items).map(|_| at)),
+            Step::PutBack { items } => self.put_back.extend((0..items).map(|_| at)),
+            Step::Failover { until } => self.failovers.push(at..=until),
+        }
+    }
+
+    fn item(&mut self, number: u64) -> &mut Item {
+        self.items.entry(number).or_default()
+    }
+
+    /// Those that the server may have made during one of `spans`. A frozen client reports one late.
+    fn put_back_during(&self, spans: &[Span]) -> impl Iterator<Item = Duration> {
+        let is_during = |at: &Duration| meets(spans, &(at.saturating_sub(STALL)..=*at)) > 0;
+        self.put_back.iter().copied().filter(is_during)
+    }
+
+    /// What can have taken one item each. `killed` has the last instant of each such client.
+    fn chances_of_loss(&self, killed: &HashMap<u32, Duration>) -> Chances {
+        let last_empty: HashMap<u32, Duration> =
+            (self.empty.iter().map(|(by, call)| (*by, *call.start()))).collect();
+        let with_client = killed.iter().flat_map(|(process, at)| {
+            let last_empty = last_empty.get(process);
+            let pops = self.pops.iter().filter(move |((by, _), (_, left))| {
+                by == process && (left.is_none() || left.as_ref() >= last_empty)
+            });
+            pops.take(TAKERS).map(|_| (*at, Excuse::KilledClient))
+        });
+        let unknown = self.unknown.iter().map(|&at| (at, Excuse::UnknownPop));
+        let undone = self.put_back_during(&self.failovers);
+        let undone = undone.map(|at| (at, Excuse::UndonePutBack));
+        Chances::new(unknown.chain(with_client).chain(undone))
+    }
+
+    /// When a client can have lost an item that never arrived. A request can reach the server late, and an item can return
+    /// to a queue that was empty.
+    fn time_of_loss(&self, offered: Duration, due: Duration) -> Span {
+        let ended = self.empty.partition_point(|(_, call)| *call.end() <= due);
+        let empty = self.empty[ended..].iter().find(|it| *it.1.start() > due);
+        let end = empty.map_or(Duration::MAX, |(_, call)| *call.end() + LONGEST_LAG);
+        offered.saturating_sub(LONGEST_LAG)..=end
+    }
+}
+
+impl Verdict {
+    pub(super) fn queues(&mut self, history: &[Record]) {
+        let (mut steps, mut losses, mut survivors) = (Vec::new(), Vec::new(), BTreeSet::new());
+        let mut killed = HashMap::<u32, Duration>::new();
+        for Record { at, process, event } in history {
+            let last = killed.entry(*process).or_default();
+            *last = (*last).max(*at);
+            match event {
+                Event::Queue { name, step } => steps.push((*at, *process, &**name, *step)),
+                Event::Lost(loss) => losses.push(*at..=loss.ends_by),
+                Event::Calm { survivor } => drop(survivors.insert(*survivor)),
+                _ => {}
+            }
+        }
+        killed.retain(|process, _| !survivors.contains(process));
+        steps.sort_by_key(|(at, ..)| *at);
+        let mut queues = BTreeMap::<&str, Queue>::new();
+        for (at, process, name, step) in steps {
+            queues.entry(name).or_default().add(at, process, step);
+        }
+        for (name, queue) in &queues {
+            self.queues.put_back += queue.put_back.len();
+            self.arrived_items(name, queue, &losses);
+            self.missing_items(name, queue, &killed);
+        }
+    }
+
+    /// In `losses` a server can forget that it has had a put-back.
+    fn arrived_items(&mut self, name: &str, queue: &Queue, losses: &[Span]) {
+        let forgetful = [losses, &queue.failovers].concat();
+        let repeats = queue.put_back_during(&forgetful);
+        let mut chances = Chances::new(repeats.map(|at| (at, Excuse::RepeatedPutBack)));
+        let mut arrived = Vec::from_iter(queue.items.iter().filter(|it| !it.1.arrivals.is_empty()));
+        arrived.sort_by_key(|(_, item)| item.arrivals.last().copied());
+        for (number, item) in arrived {
+            self.queues.items += 1;
+            self.queues.delayed += usize::from(!item.delay.is_zero());
+            let evidence = || format!("item {number} of {name}: {item:?}");
+            let Some(offered) = item.offered.filter(|_| !item.is_refused) else {
+                self.report(Breach::ItemMade, evidence());
+                continue;
+            };
+            let mut undone = 0;
+            for pair in item.arrivals.windows(2) {
+                let excuse = if undone < meets(&queue.failovers, &(offered..=pair[0])) {
+                    undone += 1;
+                    Some(Excuse::UndonePop)
+                } else {
+                    chances.take(&(offered..=pair[1] + STALL))
+                };
+                self.excuse_or_report(excuse, Breach::ItemRepeated, evidence());
+            }
+        }
+    }
+
+    fn missing_items(&mut self, name: &str, queue: &Queue, killed: &HashMap<u32, Duration>) {
+        let mut missing = Vec::from_iter(queue.items.iter().filter_map(|(number, item)| {
+            let accepted = item.accepted.filter(|_| item.arrivals.is_empty())?;
+            let offer = item.offered?..=accepted;
+            let time = queue.time_of_loss(*offer.start(), accepted + item.delay);
+            Some((time, offer, number, item))
+        }));
+        missing.sort_by_key(|(time, ..)| *time.end());
+        let mut chances = queue.chances_of_loss(killed);
+        for (time, offer, number, item) in missing {
+            let excuse = if item.is_erased {
+                Some(Excuse::Erased)
+            } else if meets(&queue.failovers, &offer) > 0 {
+                Some(Excuse::UndoneOffer)
+            } else {
+                chances.take(&time)
+            };
+            let evidence = format!("item {number} of {name}: {item:?}");
+            self.excuse_or_report(excuse, Breach::ItemLost, evidence);
+        }
+    }
+
+    fn excuse_or_report(&mut self, excuse: Option<Excuse>, breach: Breach, evidence: String) {
+        match excuse {
+            Some(excuse) => *self.queues.excuses.entry(excuse).or_default() += 1,
+            None => self.report(breach, evidence),
+        }
+    }
+}
