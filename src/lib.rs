@@ -82,6 +82,9 @@ mod manual {
     #[cfg(feature = "tower")]
     #[doc = include_str!("../docs/services.md")]
     mod services {}
+    #[cfg(feature = "tls")]
+    #[doc = include_str!("../docs/connecting.md")]
+    mod connecting {}
     #[doc = include_str!("../docs/redis.md")]
     mod redis {}
     #[doc = include_str!("../docs/failover.md")]

@@ -147,6 +147,10 @@ pub(super) fn refuses_blocking(message: &str) -> bool {
     !is_passing(message) && !["MOVED", "ASK", "UNBLOCKED", "WRONGTYPE"].contains(&code(message))
 }
 
+pub(super) fn is_cluster_down(failure: &Failure) -> bool {
+    code(&failure.to_string()) == "CLUSTERDOWN"
+}
+
 pub(super) fn is_from_a_replica(message: &str) -> bool {
     code(message) == "READONLY"
 }

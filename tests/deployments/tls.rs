@@ -1,72 +1,26 @@
 //! TLS with a private CA and client certificates.
 
-use std::fs;
-
-use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
-use tempfile::TempDir;
+use ferrisson::TlsVerification;
+use harness::certificates::{Authority, CertificateFiles};
 
 use super::assert_works;
 use crate::support::process::Port;
 use crate::support::*;
 
-struct Authority(CertifiedIssuer<'static, KeyPair>);
-
-impl Authority {
-    fn new() -> Self {
-        let mut params = CertificateParams::default();
-        params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-        params
-            .distinguished_name
-            .push(DnType::CommonName, "private CA");
-        Self(CertifiedIssuer::self_signed(params, KeyPair::generate().unwrap()).unwrap())
-    }
-
-    fn pem(&self) -> String {
-        self.0.pem()
-    }
-
-    /// A certificate and its key.
-    fn issue(&self, host: &str) -> (String, String) {
-        let key = KeyPair::generate().unwrap();
-        let params = CertificateParams::new([host.to_owned()]).unwrap();
-        (
-            params.signed_by(&key, &self.0).unwrap().pem(),
-            key.serialize_pem(),
-        )
-    }
-}
-
 /// What a server needs to speak TLS as 127.0.0.1, on a second port. It asks for a client certificate.
 struct Site {
-    authority: Authority,
-    folder: TempDir,
+    files: CertificateFiles,
     port: Port,
 }
 
 impl Site {
     fn new() -> Outcome<Self> {
-        let (authority, folder) = (Authority::new(), TempDir::new()?);
-        let (certificate, key) = authority.issue("127.0.0.1");
-        for (name, text) in [
-            ("cert", certificate),
-            ("key", key),
-            ("ca-cert", authority.pem()),
-        ] {
-            fs::write(folder.path().join(name), text)?;
-        }
-        let port = Port::reserve()?;
-        Ok(Self {
-            authority,
-            folder,
-            port,
-        })
+        let (files, port) = (CertificateFiles::for_host("127.0.0.1"), Port::reserve()?);
+        Ok(Self { files, port })
     }
 
     fn settings(&self, port: &Port) -> Vec<[String; 2]> {
-        let file = |name| {
-            let path = self.folder.path().join(name);
-            [format!("tls-{name}-file"), path.display().to_string()]
-        };
+        let file = |name| [format!("tls-{name}-file"), self.files.path(name)];
         let port = ["tls-port".to_owned(), port.number().to_string()];
         vec![port, file("cert"), file("key"), file("ca-cert")]
     }
@@ -85,11 +39,11 @@ impl Site {
     }
 
     fn trusting(&self, url: String) -> Config {
-        Config::new(url).tls_ca(self.authority.pem())
+        Config::new(url).tls_ca(self.files.authority.pem())
     }
 
     fn identified(&self, url: String) -> Config {
-        let (certificate, key) = self.authority.issue("client");
+        let (certificate, key) = self.files.authority.issue("client");
         self.trusting(url).tls_client_certificate(certificate, key)
     }
 }
@@ -108,7 +62,7 @@ async fn a_server_that_cannot_prove_its_name_is_a_config_error() -> Outcome {
     let url = site.url("rediss");
     let doubters = [
         Config::new(&url),
-        Config::new(&url).tls_ca(Authority::new().pem()),
+        Config::new(&url).tls_ca(Authority::default().pem()),
         site.trusting(url.replace("127.0.0.1", "localhost")),
     ];
     for config in doubters {
@@ -117,6 +71,18 @@ async fn a_server_that_cannot_prove_its_name_is_a_config_error() -> Outcome {
         assert!(message.contains("certificate"), "{message}");
     }
     assert_eq!(server.calls("auth"), 0);
+
+    let misnamed = site.trusting(url.replace("127.0.0.1", "localhost"));
+    let message = assert_fails!(Client::with_config(misnamed.clone()).await, Config);
+    assert!(message.contains("tls_server_name"), "{message}");
+    assert_works(misnamed.clone().tls_server_name("127.0.0.1")).await?;
+    assert_works(misnamed.tls_verification(TlsVerification::CaOnly)).await?;
+    let stranger = Config::new(format!("{url}?ssl_cert_reqs=none"));
+    assert_fails!(
+        Client::with_config(stranger.clone().tls_verification(TlsVerification::CaOnly)).await,
+        Config
+    );
+    assert_works(stranger.tls_verification(TlsVerification::None)).await?;
     Ok(())
 }
 
@@ -127,7 +93,7 @@ async fn a_client_certificate_is_shown_and_its_key_is_not() -> Outcome {
     assert_works(site.identified(site.url("rediss"))).await?;
 
     let anonymous = site.trusting(site.url("rediss"));
-    let (certificate, key) = Authority::new().issue("stranger");
+    let (certificate, key) = Authority::default().issue("stranger");
     let stranger = anonymous
         .clone()
         .tls_client_certificate(certificate, key.clone());
@@ -148,8 +114,8 @@ async fn pem_that_makes_no_sense_is_a_config_error() -> Outcome {
     let site = Site::new()?;
     let _server = site.serve(&["--tls-auth-clients", "no"]);
     let config = || site.trusting(site.url("rediss"));
-    let (certificate, key) = site.authority.issue("client");
-    let (_, other_key) = site.authority.issue("client");
+    let (certificate, key) = site.files.authority.issue("client");
+    let (_, other_key) = site.files.authority.issue("client");
     let hollow = "-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----\n";
     let mistakes = [
         Config::new(site.url("rediss")).tls_ca(""),

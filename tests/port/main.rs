@@ -4,6 +4,7 @@ mod blocking;
 #[cfg(feature = "cli")]
 mod cli;
 mod codecs;
+mod connecting;
 mod data;
 #[cfg(feature = "metrics")]
 mod metrics;

@@ -4,6 +4,7 @@ use std::net::SocketAddr;
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use harness::certificates::CertificateFiles;
 use harness::proxy::Proxy;
 use mysql_async::prelude::{FromRow, Queryable};
 use mysql_async::{Conn, Error, OptsBuilder};
@@ -20,6 +21,29 @@ const ARGUMENTS: [&str; 4] = [
     "--max-connections=1000",
     "--wait-timeout=2",
 ];
+
+/// With `FERRISSON_MYSQL_TLS` set, the clients use TLS, except where a tap must read their requests.
+static TLS: LazyLock<Option<CertificateFiles>> = LazyLock::new(|| {
+    std::env::var_os("FERRISSON_MYSQL_TLS").map(|_| CertificateFiles::for_host("127.0.0.1"))
+});
+
+fn start_server(more: &[&str]) -> std::io::Result<MysqlServer> {
+    let tls = Vec::from_iter(TLS.iter().flat_map(CertificateFiles::mysql_arguments));
+    MysqlServer::try_start(
+        &[
+            &ARGUMENTS,
+            more,
+            &Vec::from_iter(tls.iter().map(String::as_str)),
+        ]
+        .concat(),
+    )
+}
+
+fn with_tls(url: String) -> String {
+    (TLS.iter()).fold(url, |url, files| {
+        format!("{url}?ssl-ca={}", files.path("ca-cert"))
+    })
+}
 
 /// On the server that the tests of one run share.
 pub type Mysql = Database<false>;
@@ -78,7 +102,7 @@ impl<const ALONE: bool> Database<ALONE> {
              GRANT {privileges} ON {database}.* TO {user}"
         ))
         .await;
-        format!("mysql://{user}:secret@{}/{database}", self.address)
+        with_tls(format!("mysql://{user}:secret@{}/{database}", self.address))
     }
 
     /// The rows of open transactions in the table of gates.
@@ -135,11 +159,12 @@ async fn connect(address: SocketAddr, database: Option<&str>) -> Conn {
 impl<const ALONE: bool> Fixture for Database<ALONE> {
     async fn start() -> Self {
         static SHARED: LazyLock<Result<SocketAddr, String>> = LazyLock::new(|| {
-            let server = MysqlServer::try_start(&ARGUMENTS).map_err(|error| error.to_string());
+            let server = start_server(&[]).map_err(|error| error.to_string());
             server.map(MysqlServer::leave_running)
         });
         if ALONE {
-            let server = MysqlServer::start_with(&[&ARGUMENTS[..], &["--log-bin=binlog"]].concat());
+            let server =
+                start_server(&["--log-bin=binlog"]).unwrap_or_else(|error| panic!("{error}"));
             return Self::on(server.address(), Some(server)).await;
         }
         let address = SHARED.as_ref().unwrap_or_else(|error| panic!("{error}"));
@@ -154,6 +179,9 @@ impl<const ALONE: bool> Fixture for Database<ALONE> {
 
     fn urls(&self) -> Vec<String> {
         self.url_at(self.address)
+            .into_iter()
+            .map(with_tls)
+            .collect()
     }
 
     fn fragile_urls(&self) -> Vec<String> {

@@ -76,11 +76,11 @@ impl<K: Codec, V: Codec> RStream<K, V> {
             return Ok(Vec::new());
         }
         let words = self.group_words(group, consumer, count, &after.to_string())?;
-        self.decode(
+        Ok(self.decode(
             self.handle
                 .send(Repeat::Always, "XREADGROUP", &words, messages_read)
                 .await?,
-        )
+        ))
     }
 
     /// `ack(group, ids...)`: returns how many were pending.
@@ -119,11 +119,11 @@ impl<K: Codec, V: Codec> RStream<K, V> {
     ) -> Result<Messages<K, V>> {
         let idle = self.handle.millis("an idle time", idle, Duration::ZERO)?;
         match with_ids(words![self.handle.key, group, consumer, idle], ids) {
-            Some(words) => self.decode(
+            Some(words) => Ok(self.decode(
                 self.handle
                     .send(Repeat::IfNotApplied, "XCLAIM", &words, messages)
                     .await?,
-            ),
+            )),
             None => Ok(Vec::new()),
         }
     }

@@ -18,13 +18,15 @@ pub struct StreamMessageId {
 }
 
 /// One entry of an [`RStream`](crate::RStream).
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct StreamMessage<K, V> {
     /// Its id.
     pub id: StreamMessageId,
     /// In the order in which they were added. A pending message that has been removed from the stream has none.
-    pub fields: Vec<(K, V)>,
+    ///
+    /// It is a [`Decode`](Error::Decode) error for a bad message, which thus holds up no other and can be acknowledged.
+    pub fields: Result<Vec<(K, V)>, Error>,
 }
 
 /// A message that a consumer has read and not acknowledged.

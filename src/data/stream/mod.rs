@@ -54,7 +54,7 @@ type Messages<K, V> = Vec<StreamMessage<<K as Codec>::Value, <V as Codec>::Value
 ///
 /// It fails as [`RBucket`](crate::RBucket#errors) does. A group that does not exist is
 /// [`InvalidArgument`](Error::InvalidArgument). If a group's read fails or is dropped, its messages stay pending, and
-/// [`read_pending`](Self::read_pending) gives them. A [`Decode`](Error::Decode) error names its message's id.
+/// [`read_pending`](Self::read_pending) gives them.
 #[derive(Clone, Debug)]
 pub struct RStream<K, V> {
     handle: Handle,
@@ -135,10 +135,10 @@ impl<K: Codec, V: Codec> RStream<K, V> {
         first: StreamMessageId,
         last: StreamMessageId,
     ) -> Result<Messages<K, V>> {
-        self.decode(
+        Ok(self.decode(
             self.between("XRANGE", self.checked(count)?, first, last)
                 .await?,
-        )
+        ))
     }
 
     /// `rangeReversed(count, last, first)`: the latest message comes first.
@@ -148,10 +148,10 @@ impl<K: Codec, V: Codec> RStream<K, V> {
         last: StreamMessageId,
         first: StreamMessageId,
     ) -> Result<Messages<K, V>> {
-        self.decode(
+        Ok(self.decode(
             self.between("XREVRANGE", self.checked(count)?, last, first)
                 .await?,
-        )
+        ))
     }
 
     /// `read(StreamReadArgs.greaterThan(after).count(count))`.
@@ -193,7 +193,7 @@ impl<K: Codec, V: Codec> RStream<K, V> {
                 deadline - clock.now(),
             );
             if !found.is_empty() || left.is_zero() {
-                return self.decode(found);
+                return Ok(self.decode(found));
             }
             // A read comes between finding the last id and waiting for a later one, so no message is overlooked.
             seen = match seen {
@@ -276,17 +276,14 @@ impl<K: Codec, V: Codec> RStream<K, V> {
             .map(|()| fields)
     }
 
-    fn decode(&self, messages: Vec<Encoded>) -> Result<Messages<K, V>> {
+    fn decode(&self, messages: Vec<Encoded>) -> Messages<K, V> {
         let message = |(id, contents): Encoded| {
             let fields =
                 pairs(contents).map(|it| self.handle.decode_entry(&self.keys, &self.values, it));
-            let fields = fields.collect::<Result<_>>().map_err(|mut error| {
-                if let Error::Decode { message, .. } = &mut error {
-                    *message = format!("message {id}: {message}");
-                }
-                error
-            });
-            fields.map(|fields| StreamMessage { id, fields })
+            StreamMessage {
+                id,
+                fields: fields.collect(),
+            }
         };
         messages.into_iter().map(message).collect()
     }

@@ -21,11 +21,13 @@ use super::{CloseOnDrop, Connection};
 use crate::config::{Address, Deployment, Login, PubSub, RedisTarget, Timing};
 use crate::failure::{Failure, FailureKind};
 use crate::resp::errors;
+use crate::resp::frames::text;
 use crate::resp::primary::Primary;
 use crate::resp::primary::uptime::Uptime;
 use crate::resp::topology::checks::TopologyChecks;
 use crate::runtime::{BackgroundRuntime, HostName, Recheck};
 
+const CLUSTER_STATE_PERIOD: Duration = Duration::from_millis(50);
 const SHORTEST_STEP: Duration = Duration::from_millis(250);
 
 pub(crate) struct Dialer {
@@ -48,6 +50,8 @@ pub(crate) struct Dialer {
     greeting_accepted: AtomicBool,
     /// Whether a server has shown that it has no users, as before Redis 6.
     has_only_a_password: AtomicBool,
+    /// Whether a node has said so, and none has said otherwise since.
+    is_cluster_down: AtomicBool,
     background: BackgroundRuntime,
 }
 
@@ -123,6 +127,7 @@ impl Dialer {
             token_accepted: AtomicBool::new(false),
             greeting_accepted: AtomicBool::new(false),
             has_only_a_password: AtomicBool::new(false),
+            is_cluster_down: AtomicBool::new(false),
             background: background.clone(),
         }
     }
@@ -178,6 +183,9 @@ impl Dialer {
                 end = dialer.serve(connection, &guard.purpose) => end,
             };
             connection.close(end);
+            if errors::is_cluster_down(&connection.closed().await) {
+                dialer.is_cluster_down.store(true, Ordering::Relaxed);
+            }
             if dialer.target.is_single() && connection.met_demotion() {
                 dialer.demoted.notify_waiters();
             }
@@ -242,6 +250,11 @@ impl Dialer {
     pub fn unreachable(&self, address: &Address, failure: Failure) -> Failure {
         if !failure.is_transient() {
             return failure;
+        }
+        if self.is_cluster_down.load(Ordering::Relaxed) {
+            return Failure::transient(format!(
+                "CLUSTERDOWN The cluster is down, so {address} serves nothing: {failure}"
+            ));
         }
         let (reachable, cause) = (self.reachable(address), failure.to_string());
         let mut message = format!(
@@ -330,12 +343,34 @@ impl Dialer {
 
     async fn greet(&self, connection: &Connection, purpose: &Purpose) -> Result<(), Failure> {
         match purpose {
-            Purpose::Commands { primary, .. } => primary.examine(connection).await,
+            Purpose::Commands { primary, .. } => {
+                self.until_cluster_is_up(connection).await?;
+                primary.examine(connection).await
+            }
             Purpose::WakeUps if self.target.is_single() => {
                 connection.check_role(&connection.info(Some("replication")).await?)
             }
             _ => Ok(()),
         }
+    }
+
+    /// The driver hangs up at each `CLUSTERDOWN`. So after one, a new connection takes no commands until that is over.
+    async fn until_cluster_is_up(&self, connection: &Connection) -> Result<(), Failure> {
+        let mut is_down = self.is_cluster_down.load(Ordering::Relaxed);
+        while is_down {
+            let state = connection
+                .query_if_allowed("CLUSTER", vec!["INFO".into()])
+                .await?;
+            is_down = state
+                .as_ref()
+                .and_then(text)
+                .is_some_and(|it| it.contains("cluster_state:fail"));
+            self.is_cluster_down.store(is_down, Ordering::Relaxed);
+            if is_down && !self.background.pause(CLUSTER_STATE_PERIOD).await {
+                return Err(Failure::stopped());
+            }
+        }
+        Ok(())
     }
 
     fn driver(&self, server: ServerConfig, login: Login, purpose: &Purpose) -> Client {

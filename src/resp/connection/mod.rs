@@ -10,13 +10,14 @@ pub(super) mod keep_alive;
 mod one_server;
 mod twemproxy;
 
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use fred::error::{Error as DriverError, ErrorKind};
 use fred::prelude::{Client, ClientLike};
 use fred::types::{ClusterHash, ConnectHandle, CustomCommand, Resp3Frame, Value};
-use futures_util::future::try_join;
+use futures_util::future::{poll_immediate, try_join};
 use parking_lot::Mutex;
 use tokio::sync::{OnceCell, SetOnce};
 use tokio::task::AbortHandle;
@@ -38,6 +39,9 @@ pub(super) struct Connection {
     opened: SetOnce<()>,
     last_reply: Mutex<Option<Instant>>,
     liveness: keep_alive::Liveness,
+    /// How many commands have been given to the driver, and how many of them it has answered.
+    sent: AtomicU64,
+    answered: AtomicU64,
     /// Set before the driver's task is ended, and so before `closed`.
     cause: OnceLock<Failure>,
     closed: SetOnce<Failure>,
@@ -62,6 +66,8 @@ impl Connection {
             opened: SetOnce::new(),
             last_reply: Mutex::default(),
             liveness: Default::default(),
+            sent: AtomicU64::new(0),
+            answered: AtomicU64::new(0),
             cause: OnceLock::new(),
             closed: SetOnce::new(),
         }
@@ -241,8 +247,23 @@ impl Connection {
         let command = CustomCommand::new_static(command, ClusterHash::FirstKey, false);
         let driver = self.driver.get().ok_or_else(Failure::stopped)?;
         // The driver's future is large, and would be copied with each that it is part of.
-        self.request(Box::pin(driver.custom_raw(command, arguments)))
-            .await
+        let mut reply = Box::pin(self.request(driver.custom_raw(command, arguments)));
+        let before = self.sent.fetch_add(1, Ordering::SeqCst);
+        let none_awaited = self.answered.load(Ordering::SeqCst) == before;
+        let at_once = poll_immediate(&mut reply).await;
+        let is_first_in_line = none_awaited && self.sent.load(Ordering::SeqCst) == before + 1;
+        let outcome = match at_once {
+            Some(outcome) => outcome,
+            None => reply.await,
+        };
+        self.answered.fetch_add(1, Ordering::SeqCst);
+        match outcome {
+            // At this refusal the driver hangs up, and gives the same error to the commands behind it.
+            Err(failure) if is_first_in_line && errors::is_cluster_down(&failure) => {
+                Err(failure.with_known_outcome())
+            }
+            outcome => outcome,
+        }
     }
 
     /// For a slot that is on its way to this node.

@@ -1,6 +1,7 @@
 //! What the test targets, the benchmark and the examples share: throw-away servers, proxies, child processes,
 //! waiting, and command-line flags.
 
+pub mod certificates;
 pub mod cluster_servers;
 pub mod detours;
 pub mod example;

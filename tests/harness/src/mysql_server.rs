@@ -65,6 +65,10 @@ impl MysqlServer {
         format!("mysql://root@{}/{DATABASE}", self.address())
     }
 
+    pub fn socket(&self) -> PathBuf {
+        self.setup.folder.path().join("socket")
+    }
+
     /// Ends the server as a crash would. Its port stays reserved.
     pub fn kill(&mut self) {
         self.process.kill();

@@ -5,7 +5,7 @@
 use std::io::{self, ErrorKind};
 use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{mem, thread};
 
 use parking_lot::Mutex;
@@ -96,6 +96,7 @@ struct Network {
     black_hole: bool,
     hides_hang_ups: bool,
     reply_delay: Duration,
+    longest_idle: Option<Duration>,
     /// How many replies pass before one is dropped.
     replies_to_spare: Option<usize>,
 }
@@ -141,6 +142,12 @@ impl Proxy {
     /// Makes every reply late.
     pub fn delay(&self, delay: Duration) {
         self.network.send_modify(|now| now.reply_delay = delay);
+    }
+
+    /// From now on, a connection that has been idle for this long carries nothing more, and neither end is told.
+    pub fn forget_idle_flows(&self, after: Duration) {
+        self.network
+            .send_modify(|now| now.longest_idle = Some(after));
     }
 
     /// Lets `spared` replies pass, and ends the connection of the next in place of delivering it.
@@ -206,6 +213,7 @@ async fn accept(
                 cuts: now.cuts,
                 protocol: protocol.clone(),
                 awaited: Mutex::default(),
+                used_at: Mutex::new(Instant::now()),
             };
             tokio::spawn(connection.relay(client, server));
         }
@@ -218,6 +226,7 @@ struct Connection {
     protocol: Arc<dyn Protocol>,
     /// The trap whose request the server answers next.
     awaited: Mutex<Option<Trap>>,
+    used_at: Mutex<Instant>,
 }
 
 impl Connection {
@@ -238,6 +247,12 @@ impl Connection {
     /// Waits out a black hole. Fails if the connection was cut meanwhile.
     async fn passage(&self) -> io::Result<()> {
         until(&self.network, |now| !now.black_hole).await;
+        let idle = self.used_at.lock().elapsed();
+        until(&self.network, |now| {
+            now.longest_idle.is_none_or(|it| idle < it)
+        })
+        .await;
+        *self.used_at.lock() = Instant::now();
         if self.network.borrow().cuts == self.cuts {
             Ok(())
         } else {

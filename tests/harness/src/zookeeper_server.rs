@@ -15,6 +15,8 @@ use crate::process::{Port, Process};
 
 const CLASS_PATH_VARIABLE: &str = "FERRISSON_ZOOKEEPER_CLASSPATH";
 const DEBIAN_JAR: &str = "/usr/share/java/zookeeper.jar";
+/// Debian's jar does not name them.
+const JARS_FOR_TLS: &str = "/usr/share/java/netty-codec.jar:/usr/share/java/netty-resolver.jar";
 const START_TIMEOUT: Duration = Duration::from_secs(60);
 
 const SETTINGS: &str = "\
@@ -180,7 +182,7 @@ impl ZooKeeperServer {
 fn class_path() -> io::Result<OsString> {
     match env::var_os(CLASS_PATH_VARIABLE) {
         Some(class_path) => Ok(class_path),
-        None if Path::new(DEBIAN_JAR).exists() => Ok(DEBIAN_JAR.into()),
+        None if Path::new(DEBIAN_JAR).exists() => Ok(format!("{DEBIAN_JAR}:{JARS_FOR_TLS}").into()),
         None => Err(not_installed("ZooKeeper")),
     }
 }

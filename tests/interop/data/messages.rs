@@ -18,7 +18,7 @@ pub async fn stream(Fleet { java, rust, .. }: &mut Fleet<impl Servers>) -> Resul
     assert_eq!(read, format!("{{{ours}={{item=订单}}}}"));
     let read = sales.read_group("billing", "rust", 9).await?;
     assert_eq!((read.len(), read[0].id), (1, theirs));
-    assert_eq!(read[0].fields, [("item".into(), "tea".into())]);
+    assert_eq!(read[0].fields.clone()?, [("item".into(), "tea".into())]);
 
     java.expect(
         &format!("getStream sales . claim billing heir 0 SECONDS [{theirs}]"),
@@ -27,7 +27,7 @@ pub async fn stream(Fleet { java, rust, .. }: &mut Fleet<impl Servers>) -> Resul
     let claimed = sales
         .claim("billing", "rust", Duration::ZERO, [ours])
         .await?;
-    assert_eq!(claimed[0].fields, [("item".into(), "订单".into())]);
+    assert_eq!(claimed[0].fields.clone()?, [("item".into(), "订单".into())]);
     let pending = sales.list_pending("billing", ours, theirs, 9).await?;
     let owners: Vec<_> = pending
         .iter()

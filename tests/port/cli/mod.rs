@@ -1,6 +1,7 @@
 //! The real program, on real servers. Its calls block, so tests with waiters need the multi-thread runtime.
 
 mod backends;
+mod doctor;
 #[cfg(target_os = "linux")]
 mod ending;
 mod run;

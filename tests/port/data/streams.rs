@@ -20,7 +20,7 @@ pub async fn all(client: &Client) -> Result<()> {
 fn numbers(messages: Vec<StreamMessage<String, i64>>) -> Vec<i64> {
     messages
         .iter()
-        .flat_map(|it| &it.fields)
+        .flat_map(|it| it.fields.as_ref().unwrap())
         .map(|it| it.1)
         .collect()
 }
@@ -60,14 +60,9 @@ async fn a_stream_is_read_by_id(client: &Client) -> Result<()> {
         .get_stream("log", StringCodec, StringCodec)
         .add([("n", "tea")])
         .await?;
-    assert!(
-        stream
-            .read(MIN, 9)
-            .await
-            .unwrap_err()
-            .to_string()
-            .contains(&bad.to_string())
-    );
+    let read = stream.read(MIN, 9).await?;
+    assert!(read[0].fields.is_ok() && read[1].id == bad);
+    assert!(matches!(read[1].fields, Err(Error::Decode { .. })));
     Ok(())
 }
 
@@ -143,6 +138,7 @@ async fn a_group_remembers_what_is_not_acknowledged(client: &Client) -> Result<(
     assert!(
         stream.read_pending("g", "b", MIN, 1).await?[0]
             .fields
+            .clone()?
             .is_empty()
     );
     assert!(stream.remove_consumer("g", "b").await? == 2 && stream.remove_group("g").await?);

@@ -222,7 +222,7 @@ async fn contents_that_look_like_pub_sub_traffic_are_only_data(client: &Client) 
             .read(ferrisson::StreamMessageId::MIN, 1)
             .await?
             .remove(0)
-            .fields;
+            .fields?;
         assert_eq!(
             fields,
             [(word.into(), "a".into()), ("b".into(), "c".into())]
