@@ -95,6 +95,9 @@ mod manual {
     #[cfg(feature = "yaml")]
     #[doc = include_str!("../docs/config-file.md")]
     mod config_file {}
+    #[cfg(feature = "yaml")]
+    #[doc = include_str!("../docs/spring.md")]
+    mod spring {}
     #[cfg(feature = "mysql")]
     #[doc = include_str!("../docs/mysql.md")]
     mod mysql {}

@@ -1,5 +1,6 @@
 //! A client's settings.
 
+mod describe;
 #[cfg(feature = "mysql")]
 mod mysql;
 mod names;
@@ -7,6 +8,8 @@ mod nat;
 mod query;
 mod redis;
 mod redis_url;
+#[cfg(feature = "yaml")]
+mod spring;
 mod target;
 mod timing;
 #[cfg(feature = "tls")]
@@ -64,6 +67,8 @@ pub struct Config {
     /// What a config file leaves to the caller.
     #[cfg(feature = "yaml")]
     demands: Vec<yaml::Demand>,
+    /// What was chosen while reading files, by topic.
+    origin: Vec<(&'static str, String)>,
     #[cfg(feature = "zookeeper")]
     zookeeper: zookeeper::Settings,
 }
@@ -101,6 +106,7 @@ impl Config {
             is_lazy: false,
             #[cfg(feature = "yaml")]
             demands: Vec::new(),
+            origin: Vec::new(),
             #[cfg(feature = "zookeeper")]
             zookeeper: zookeeper::Settings::default(),
         }

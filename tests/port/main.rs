@@ -8,6 +8,8 @@ mod data;
 #[cfg(feature = "metrics")]
 mod metrics;
 #[cfg(feature = "yaml")]
+mod spring;
+#[cfg(feature = "yaml")]
 mod yaml;
 
 use harness::{cluster_servers, redis_server};

@@ -12,19 +12,36 @@ pub fn command() -> Command {
     Command::new("doctor")
         .about("Check a deployment, and say what it means for locks")
         .arg(flag("strict", "Fail for a warning too"))
+        .arg(flag(
+            "dry-run",
+            "Print the settings as they were read, and do not connect",
+        ))
         .arg(flag("json", "Print a JSON array"))
 }
 
 /// Returns the exit code.
 pub async fn doctor(servers: &Servers, arguments: &ArgMatches) -> Result<u8> {
+    let is_dry = arguments.get_flag("dry-run");
     let mut reports = Vec::new();
     for config in &servers.configs {
+        let mut reading = config.describe()?;
+        if is_dry {
+            let url = reading.remove(0).message;
+            reports.push((url, reading));
+            continue;
+        }
+        reading.retain(|it| matches!(it.topic, "files" | "profiles" | "keys" | "database"));
+        // A URL says all that by itself.
+        if !reading.iter().any(|it| it.topic == "files") {
+            reading.clear();
+        }
         let client = Client::with_config(config.clone()).await?;
         let findings = client.diagnose().await;
         client.shutdown().await;
-        reports.push((client.url().to_owned(), findings?));
+        reading.extend(findings?);
+        reports.push((client.url().to_owned(), reading));
     }
-    if reports.len() > 1 {
+    if reports.len() > 1 && !is_dry {
         // It refuses members that are one server, or whose settings differ.
         servers.with_client(async |_| Ok(())).await?;
     }

@@ -12,8 +12,8 @@ use ferrisson::{Client, Config, RedLock, TlsVerification};
 use crate::failure::{Exit, Failure, Result};
 
 const URL_VARIABLE: &str = "FERRISSON_URL";
-/// One byte more than `Config::from_yaml` takes, so that it can refuse the file.
-const MOST_BYTES: u64 = (1 << 20) + 1;
+/// Far more than any PEM file has.
+const MOST_BYTES: u64 = 1 << 20;
 
 pub struct Servers {
     /// Several make a quorum.
@@ -36,7 +36,9 @@ impl Servers {
             option("config", "FILE")
                 .action(ArgAction::Append)
                 .value_parser(value_parser!(PathBuf))
-                .help("Redisson's YAML file, in place of a URL"),
+                .help("Redisson's YAML file, or Spring's application.yml or .properties, in place of a URL"),
+            option("profile", "NAME").action(ArgAction::Append).help("A Spring profile. Repeat it, or use commas [default: the file's active ones]"),
+            option("spring-prefix", "PREFIX").help("Where Spring's file has the Redis keys, such as app.lock.redis"),
             option("name-prefix", "TEXT")
                 .help("What the services' name mapper puts before each name"),
             path("tls-ca").help("The certificates to trust, in PEM, in place of the system's"),
@@ -57,11 +59,15 @@ impl Servers {
     pub fn chosen(places: [&ArgMatches; 2]) -> Result<Self> {
         let urls: Vec<&String> = values(places, "url");
         let files: Vec<&PathBuf> = values(places, "config");
+        let is_given = |name| !values::<String>(places, name).is_empty();
+        if files.is_empty() && (is_given("profile") || is_given("spring-prefix")) {
+            return Err(Exit::Usage.because("--profile and --spring-prefix need --config"));
+        }
         let configs: Vec<Config> = match (urls.is_empty(), files.is_empty()) {
             (true, true) => from_environment()?,
             (false, true) => urls.into_iter().map(Config::new).collect(),
             (true, false) => {
-                (files.into_iter().map(|path| from_file(path))).collect::<Result<_>>()?
+                (files.into_iter().map(|path| from_file(path, places))).collect::<Result<_>>()?
             }
             (false, false) => return Err(Exit::Usage.because("give --url or --config, not both")),
         };
@@ -164,8 +170,13 @@ fn from_environment() -> Result<Vec<Config>> {
     Ok(urls.split_whitespace().map(Config::new).collect())
 }
 
-fn from_file(path: &Path) -> Result<Config> {
-    Config::from_yaml(read(path)?).map_err(|error| about(path, error))
+fn from_file(path: &Path, places: [&ArgMatches; 2]) -> Result<Config> {
+    let profiles = Vec::from_iter(values(places, "profile").into_iter().map(String::as_str));
+    Ok(match values::<String>(places, "spring-prefix").pop() {
+        Some(prefix) => Config::from_spring_prefix(path, &profiles, prefix),
+        None if profiles.is_empty() => Config::from_file(path),
+        None => Config::from_spring(path, &profiles),
+    }?)
 }
 
 fn read(path: &Path) -> Result<Vec<u8>> {

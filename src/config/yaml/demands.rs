@@ -6,8 +6,8 @@ use crate::error::{Error, Result};
 
 #[derive(Clone)]
 pub(in crate::config) struct Demand {
-    is_met: fn(&Config) -> bool,
-    error: Error,
+    pub is_met: fn(&Config) -> bool,
+    pub error: Error,
 }
 
 impl Demand {
@@ -25,14 +25,6 @@ pub(super) fn refuse_impossible(file: &File) -> Result<()> {
         return Err(setting.error(
             "renames commands, which is not supported; \
              remove it if the server knows them by their usual names",
-        ));
-    }
-    let map = file.section.get("natMap");
-    let map = (!map.section()?.0.is_empty()).then_some(map);
-    if let Some(setting) = file.custom("natMapper", "DefaultNatMapper")?.or(map) {
-        return Err(setting.error(
-            "changes the servers' addresses, which is not supported; \
-             remove it if they can be reached from here at those that they announce",
         ));
     }
     Ok(())

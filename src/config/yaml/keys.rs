@@ -53,27 +53,29 @@ pub(super) const KINDS: [Kind; 5] = [
 const AT_THE_TOP: &str = "checkLockSyncedSlaves lockWatchdogTimeout slavesSyncTimeout";
 const IN_A_SECTION: &str = "database timeout";
 /// Redisson 3 has these in the section, and Redisson 4 at the top too.
-const IN_EITHER: &str = "commandMapper credentialsResolver nameMapper password username \
-    sslKeyManagerFactory sslKeystore sslTrustManagerFactory sslTruststore";
+const IN_EITHER: &str = "commandMapper credentialsResolver lazyInitialization nameMapper password pingConnectionInterval \
+    sslCiphers sslEnableEndpointIdentification sslKeyManagerFactory sslKeystore sslKeystorePassword \
+    sslKeystoreType sslProtocols sslProvider sslTrustManagerFactory sslTruststore \
+    sslTruststorePassword sslVerificationMode username";
 
 /// They tune the JVM, Netty, pools, retries, reads from replicas, or objects that only Java has. Where they relax a
 /// check, ours stays.
-const IGNORED: &str = "addressResolverGroupFactory checkMasterLinkStatus checkSentinelsList \
-    checkSlaveStatusWithSyncing checkSlotsCoverage cleanUpKeysAmount clientAvailabilityZone clientName codec \
-    connectTimeout connectionListener connectionMinimumIdleSize connectionPoolSize decodeInExecutor dnsMonitoring \
-    dnsMonitoringInterval dnsMonitoringTimes eventLoopGroup executor failedAttempts failedSlaveCheckInterval \
-    failedSlaveNodeDetector failedSlaveReconnectionInterval fairLockWaitTimeout fallbackLoadingToMaster \
-    idleConnectionTimeout keepAlive keepPubSubOrder lazyInitialization loadBalancer lockWatchdogBatchSize \
-    masterConnectionMinimumIdleSize masterConnectionPoolSize maxCleanUpDelay minCleanUpDelay monitorIPChanges \
-    nettyExecutor nettyHook nettyThreads pingConnectionInterval pingTimeout protocol readMode reconnectionDelay \
-    reconnectionTimeout referenceEnabled reliableTopicWatchdogTimeout retryAttempts retryDelay retryInterval \
-    scanInterval sentinelsDiscovery slaveConnectionMinimumIdleSize slaveConnectionPoolSize \
-    slaveSubscriptionConnectionMinimumIdleSize slaveSubscriptionConnectionPoolSize sslCiphers \
-    sslEnableEndpointIdentification sslKeystorePassword sslKeystoreType sslProtocols sslProvider \
-    sslTruststorePassword sslVerificationMode storageMemoryUsageListener storageStatisticsInterval \
-    subscriptionConnectionMinimumIdleSize subscriptionConnectionPoolSize subscriptionMode subscriptionTimeout \
-    subscriptionsPerConnection tcpKeepAlive tcpKeepAliveCount tcpKeepAliveIdle tcpKeepAliveInterval tcpNoDelay \
-    tcpUserTimeout threads transportMode useLinuxNativeEpoll useScriptCache useThreadClassLoader valkeyCapabilities";
+const IGNORED: &str = "addressResolverGroupFactory checkMasterLinkStatus checkSentinelsList checkSlaveStatusWithSyncing \
+    checkSlotsCoverage cleanUpKeysAmount clientAvailabilityZone clientName codec connectTimeout \
+    connectionListener connectionMinimumIdleSize connectionPoolSize decodeInExecutor dnsMonitoring \
+    dnsMonitoringInterval dnsMonitoringTimes eventLoopGroup executor failedAttempts \
+    failedSlaveCheckInterval failedSlaveNodeDetector failedSlaveReconnectionInterval \
+    fairLockWaitTimeout fallbackLoadingToMaster idleConnectionTimeout keepAlive keepPubSubOrder \
+    loadBalancer lockWatchdogBatchSize masterConnectionMinimumIdleSize masterConnectionPoolSize \
+    maxCleanUpDelay minCleanUpDelay monitorIPChanges nettyExecutor nettyHook nettyThreads \
+    pingTimeout protocol readMode reconnectionDelay reconnectionTimeout referenceEnabled \
+    reliableTopicWatchdogTimeout retryAttempts retryDelay retryInterval scanInterval \
+    sentinelsDiscovery slaveConnectionMinimumIdleSize slaveConnectionPoolSize \
+    slaveSubscriptionConnectionMinimumIdleSize slaveSubscriptionConnectionPoolSize \
+    storageMemoryUsageListener storageStatisticsInterval subscriptionConnectionMinimumIdleSize \
+    subscriptionConnectionPoolSize subscriptionMode subscriptionTimeout subscriptionsPerConnection \
+    tcpKeepAlive tcpKeepAliveCount tcpKeepAliveIdle tcpKeepAliveInterval tcpNoDelay tcpUserTimeout \
+    threads transportMode useLinuxNativeEpoll useScriptCache useThreadClassLoader valkeyCapabilities";
 
 pub(super) fn check_top(top: Section) -> Result<()> {
     let own: Vec<&str> = KINDS.iter().map(|kind| kind.key).collect();

@@ -2,19 +2,24 @@
 
 mod demands;
 mod keys;
+mod nat;
 mod servers;
 mod setting;
-mod text;
-mod tree;
-mod variables;
+pub(super) mod text;
+mod tls;
+pub(super) mod tree;
+pub(super) mod variables;
 
 use std::fmt::Display;
+use std::time::Duration;
 
 pub(super) use demands::Demand;
 use keys::{KINDS, Kind};
 use servers::Servers;
+pub(super) use servers::url;
 use setting::{Section, Setting};
 use tree::{Content, Node};
+use variables::Forms;
 
 use super::{Config, PubSub};
 use crate::error::{Error, Result};
@@ -45,12 +50,12 @@ impl Config {
     /// Where the file names a Java class or store that a method here can stand in for, as
     /// [`name_mapper`](Self::name_mapper) can for a `nameMapper`, connecting fails unless that was called.
     pub fn from_yaml(text: impl AsRef<[u8]>) -> Result<Self> {
-        read(text.as_ref())
+        read(text.as_ref(), Forms::All)
     }
 }
 
-fn read(text: &[u8]) -> Result<Config> {
-    let root = tree::parse(&text::prepare(text)?)?;
+pub(super) fn read(text: &[u8], forms: Forms) -> Result<Config> {
+    let root = tree::parse(&text::prepare(text, forms)?)?;
     let root = root.ok_or_else(|| Error::config("config file: it is empty"))?;
     let file = File::of(&root)?;
     demands::refuse_impossible(&file)?;
@@ -58,10 +63,7 @@ fn read(text: &[u8]) -> Result<Config> {
 
     let mut config = demands::map_names(&file, Config::new(servers.url))?;
     config.demands.extend(demands::of_credentials(&file)?);
-    if servers.secure {
-        #[cfg(feature = "tls")]
-        config.demands.extend(demands::of_tls(&file));
-    }
+    config = nat::apply(&file, tls::apply(&file, servers.secure, config))?;
     config.redis.sentinel_login = servers.sentinel_login;
     config.redis.sentinel_login_on_demand = true;
 
@@ -77,6 +79,14 @@ fn read(text: &[u8]) -> Result<Config> {
     }
     if let Some(check) = top.get("checkLockSyncedSlaves").flag()? {
         config = config.check_lock_synced_replicas(check);
+    }
+    // In Java 0 turns the pings off, but a connection that was dropped in silence would then delay a lock.
+    let interval = or_warn(section.get("pingConnectionInterval").millis(0));
+    if let Some(interval) = interval.filter(|it| !it.is_zero()) {
+        config = config.ping_interval(interval.max(Duration::from_millis(100)));
+    }
+    if let Some(is_lazy) = or_warn(top.get("lazyInitialization").flag()) {
+        config = config.lazy_initialization(is_lazy);
     }
     let modes = [
         ("AUTO", PubSub::Auto),
@@ -143,6 +153,23 @@ impl<'a> File<'a> {
     }
 }
 
-fn at(line: usize, problem: impl Display) -> Error {
+/// For a setting whose default is safe, so that a bad value need not stop a service.
+fn or_warn<T>(value: Result<Option<T>>) -> Option<T> {
+    value.unwrap_or_else(|error| {
+        tracing::warn!("{error}; the default is used");
+        None
+    })
+}
+
+/// Puts a name in place of the words with which this module's errors begin.
+pub(super) fn named(error: Error, name: impl Display) -> Error {
+    let message = error.to_string();
+    match message.strip_prefix("config file") {
+        Some(rest) => Error::config(format!("{name}{rest}")),
+        None => error,
+    }
+}
+
+pub(super) fn at(line: usize, problem: impl Display) -> Error {
     Error::config(format!("config file, line {line}: {problem}"))
 }

@@ -40,22 +40,22 @@ impl Servers {
             username: section.get("sentinelUsername").text()?,
             password: section.get("sentinelPassword").text()?,
         };
-        let mut service = String::new();
+        let mut service = None;
         if kind.scheme == SENTINEL {
             let name = section.get("masterName").text()?;
             let name = name.ok_or_else(|| file.heading.error("has no masterName"))?;
-            service = format!("/{}", encoded(Some(name)));
+            service = Some(name);
             sentinel_login.replace_with(&endpoint.login);
         } else {
             login.replace_with(&endpoint.login);
         }
-        let url = format!(
-            "{}{}://{}:{}@{}{service}/{database}",
-            if endpoint.secure { "rediss" } else { "redis" },
+        let url = url(
+            endpoint.secure,
             kind.scheme,
-            encoded(login.username.filter(|name| name != "default")),
-            encoded(login.password),
-            Address::list(&hosts),
+            login,
+            &hosts,
+            service,
+            database,
         );
         Ok(Self {
             url,
@@ -63,6 +63,31 @@ impl Servers {
             sentinel_login,
         })
     }
+}
+
+/// `scheme` is what follows `redis`, and `service` the name under which sentinels know the primary.
+pub fn url(
+    secure: bool,
+    scheme: &str,
+    login: Login,
+    hosts: &[Address],
+    service: Option<String>,
+    database: u64,
+) -> String {
+    let username = encoded(login.username.filter(|name| name != "default"));
+    let login = format!("{username}:{}", encoded(login.password));
+    if let [socket] = hosts
+        && socket.is_socket()
+    {
+        let path = encoded(socket.host.strip_prefix('/').map(String::from));
+        return format!("unix://{login}@/{path}?db={database}");
+    }
+    let family = if secure { "rediss" } else { "redis" };
+    let service = service.map_or(String::new(), |name| format!("/{}", encoded(Some(name))));
+    format!(
+        "{family}{scheme}://{login}@{}{service}/{database}",
+        Address::list(hosts)
+    )
 }
 
 fn database(file: &File) -> Result<u64> {
@@ -100,6 +125,19 @@ fn endpoints(file: &File, database: u64) -> Result<(Endpoint, Vec<Address>)> {
 }
 
 impl Endpoint {
+    fn of_socket(setting: Setting, rest: &str) -> Result<Self> {
+        if setting.key != "address" {
+            return Err(setting.error("is a Unix socket, which only singleServerConfig can have"));
+        }
+        let (host, path) = rest.split_once('/').unwrap_or((rest, ""));
+        let address = Address::of_socket(host, path);
+        Ok(Self {
+            secure: false,
+            login: Login::default(),
+            address: address.map_err(|error| setting.error(format!("has an {error}")))?,
+        })
+    }
+
     fn read(setting: Setting, database: u64) -> Result<Self> {
         let text = setting.text()?.unwrap_or_default();
         let (scheme, rest) = text.trim().split_once("://").unwrap_or_default();
@@ -107,7 +145,7 @@ impl Endpoint {
             "redis" | "valkey" => false,
             "rediss" | "valkeys" => true,
             "redis+uds" | "valkey+uds" => {
-                return Err(setting.error("is a Unix socket; give a host and a port"));
+                return Self::of_socket(setting, rest);
             }
             _ => return Err(setting.error("must begin with redis:// or rediss://")),
         };

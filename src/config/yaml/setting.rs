@@ -69,6 +69,15 @@ impl<'a> Setting<'a> {
         }
     }
 
+    /// A table whose keys are the user's own.
+    pub fn pairs(self) -> Result<Vec<(&'a str, Self)>> {
+        let pair = |entry: &'a Entry| {
+            let (line, node) = (entry.line, Some(&*entry.value));
+            (&*entry.key, Self { line, node, ..self })
+        };
+        Ok(self.section()?.0.iter().map(pair).collect())
+    }
+
     /// With its variables filled in. `None` if that leaves it null or empty.
     pub fn text(self) -> Result<Option<String>> {
         let Some(node) = self.node else {

@@ -1,15 +1,21 @@
 //! From a file's bytes to the text that the parser reads.
 
-use super::{at, variables};
+use super::at;
+use super::variables::{self, Forms};
 use crate::error::{Error, Result};
 
-pub(super) const LARGEST: usize = 1 << 20;
+pub const LARGEST: usize = 1 << 20;
 
-/// Keeps each line's number.
-pub(super) fn prepare(file: &[u8]) -> Result<String> {
+pub fn check_size(file: &[u8]) -> Result<()> {
     if file.len() > LARGEST {
         return Err(Error::config("config file: it is larger than 1 MiB"));
     }
+    Ok(())
+}
+
+/// Keeps each line's number.
+pub fn prepare(file: &[u8], forms: Forms) -> Result<String> {
+    check_size(file)?;
     if let [0xff, 0xfe, ..] | [0xfe, 0xff, ..] = file {
         return Err(Error::config("config file: it is UTF-16; save it as UTF-8"));
     }
@@ -28,7 +34,7 @@ pub(super) fn prepare(file: &[u8]) -> Result<String> {
         if matches!(content.trim(), "]" | "}") {
             prepared.push(' ');
         }
-        variables::mark(line, &mut prepared);
+        variables::mark(line, forms, &mut prepared);
         prepared.push('\n');
     }
     Ok(prepared)

@@ -16,14 +16,14 @@ const DEEPEST: usize = 32;
 const HEAVIEST: usize = 2 * LARGEST;
 const NODE_WEIGHT: usize = 100;
 
-pub(super) struct Node {
+pub struct Node {
     pub line: usize,
     /// The class in `!<a.B>` or `!!a.B`.
     pub tag: Option<String>,
     pub content: Content,
 }
 
-pub(super) enum Content {
+pub enum Content {
     Scalar {
         text: String,
         quoted: bool,
@@ -34,7 +34,7 @@ pub(super) enum Content {
 }
 
 #[derive(Clone)]
-pub(super) struct Entry {
+pub struct Entry {
     pub key: String,
     pub line: usize,
     pub value: Rc<Node>,
@@ -42,22 +42,31 @@ pub(super) struct Entry {
 
 /// `None` if there is nothing but comments.
 pub(super) fn parse(text: &str) -> Result<Option<Rc<Node>>> {
+    let mut roots = documents(text)?.into_iter();
+    match (roots.next(), roots.next()) {
+        (_, Some(second)) => Err(at(
+            second.line,
+            "a second document begins here; keep only one",
+        )),
+        (root, None) => Ok(root),
+    }
+}
+
+/// Leaves out the empty ones.
+pub fn documents(text: &str) -> Result<Vec<Rc<Node>>> {
     let mut reader = Reader {
         parser: Parser::new_from_str(text),
         anchors: HashMap::new(),
         weight: 0,
         deepest: 0,
     };
-    let mut root = None;
+    let mut roots = Vec::new();
     loop {
         match reader.next()? {
-            (Event::StreamEnd, _) => return Ok(root),
+            (Event::StreamEnd, _) => return Ok(roots),
             (Event::StreamStart | Event::DocumentStart | Event::DocumentEnd, _) => {}
             (Event::Scalar(text, ..), _) if text.is_empty() => {}
-            (_, line) if root.is_some() => {
-                return Err(at(line, "a second document begins here; keep only one"));
-            }
-            start => root = Some(reader.node(start, 0)?),
+            start => roots.push(reader.node(start, 0)?),
         }
     }
 }

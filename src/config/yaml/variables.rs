@@ -12,6 +12,14 @@ pub(super) const CLOSE: char = '\u{fdd1}';
 const LONGEST_VALUE: usize = 64 << 10;
 const DEEPEST: usize = 32;
 
+/// Which forms are variables. The others stay text.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Forms {
+    All,
+    /// For a file that Spring hands to Redisson unread.
+    Redisson,
+}
+
 /// What follows a variable's name.
 #[derive(Clone, Copy, PartialEq)]
 enum Form {
@@ -36,13 +44,14 @@ fn parse(text: &str) -> Option<(&str, Form, &str)> {
 }
 
 /// Appends the line, with its variables marked.
-pub(super) fn mark(line: &str, marked: &mut String) {
+pub(super) fn mark(line: &str, forms: Forms, marked: &mut String) {
     // The variables that have not ended yet. `None` is a plain `{` in a default, which only Spring pairs with a `}`.
     let mut open: Vec<Option<Form>> = Vec::new();
     let mut rest = line;
     while let Some(character) = rest.chars().next() {
         if let Some(inside) = rest.strip_prefix("${")
             && let Some((_, form, _)) = parse(inside)
+            && (forms == Forms::All || form != Form::Spring)
         {
             open.push(Some(form));
             marked.push(OPEN);
@@ -58,6 +67,10 @@ pub(super) fn mark(line: &str, marked: &mut String) {
     }
 }
 
+pub fn unmark(marked: &str) -> String {
+    marked.replace(OPEN, "${").replace(CLOSE, "}")
+}
+
 /// The error says what is wrong. What looks like a variable inside a secret may be a part of it, and is not named.
 pub(super) fn fill(marked: &str, is_secret: bool) -> Result<String, String> {
     let is_one_variable = matches!(next_variable(marked), Some(("", _, "")));
@@ -70,7 +83,7 @@ pub(super) fn fill(marked: &str, is_secret: bool) -> Result<String, String> {
     if !is_secret && filler.filled.contains("${") {
         return Err(
             "has a `${` that is not a variable, in the file or in a variable's value; \
-                    write ${NAME}, ${NAME:-default} or ${NAME:default}"
+                    write ${NAME} or ${NAME:-default}, or ${NAME:default} unless Spring only names this file"
                 .to_owned(),
         );
     }
@@ -114,7 +127,7 @@ impl Filler {
     }
 
     fn append_unmarked(&mut self, text: &str) {
-        self.filled += &text.replace(OPEN, "${").replace(CLOSE, "}");
+        self.filled += &unmark(text);
     }
 
     fn append_variable(

@@ -1,6 +1,7 @@
 //! Redisson's config file. `redisson-3.52.0` has what `ConfigCommands.java` writes with that version.
 
 mod demands;
+mod network;
 mod reading;
 mod replicated;
 mod settings;
@@ -33,7 +34,7 @@ async fn cycle(client: &Client) {
 }
 
 #[track_caller]
-fn assert_refused<T: std::fmt::Debug>(outcome: Result<T, Error>, parts: &[&str]) {
+pub(crate) fn assert_refused<T: std::fmt::Debug>(outcome: Result<T, Error>, parts: &[&str]) {
     let error = outcome.expect_err(&format!("expected {parts:?}"));
     assert!(matches!(error, Error::Config { .. }), "{error:?}");
     let message = error.to_string();

@@ -137,7 +137,7 @@ fn a_bad_address_is_named_with_its_line_and_without_a_password() {
         ("redis://:secret@cache:1/2", "see `database`"),
         ("redis://:secret@a:1,redis://b:1", "several addresses"),
         ("[redis://a:1, redis://b:1]", "one address"),
-        ("redis+uds:///run/redis", "Unix socket"),
+        ("redis+uds://redis.sock", "whole path"),
     ] {
         assert_bad(single(address, ""), &["line 2: address", problem]);
     }
@@ -146,8 +146,8 @@ fn a_bad_address_is_named_with_its_line_and_without_a_password() {
         ("  - redis://:secret@b:1", "same login"),
         ("  database: 1", "database must be 0"),
         ("  shardedSubscriptionMode: yes", "AUTO, ON or OFF"),
-        ("  natMapper: !<a.B> {}", "natMapper changes"),
-        ("  natMap: {a: b}", "natMap changes"),
+        ("  - redis+uds:///run/redis", "only singleServerConfig"),
+        ("  natMap: {a: 'b:secret'}", "natMap must pair"),
     ] {
         let file = format!("clusterServersConfig:\n  nodeAddresses:\n  - redis://a:1\n{line}");
         assert_bad(file, &["line 4: ", problem]);
