@@ -50,6 +50,9 @@ pub(super) fn choose(sources: &Sources, prefix: Option<&str>, files: &Files) -> 
         }
     }
     reading.warnings.extend(ignored);
+    if prefix.is_none() {
+        reading.warnings.extend(own_redisson_blocks(sources));
+    }
     Ok(reading)
 }
 
@@ -124,6 +127,20 @@ fn ignored_redisson_key(sources: &Sources) -> Option<Error> {
     as_map.or(misplaced.map(|it| {
         it.error("is ignored, as in Java: the starter's prefix is spring.redis.redisson")
     }))
+}
+
+/// Only the service's own code reads these, and it may make its locks' client from one.
+fn own_redisson_blocks(sources: &Sources) -> impl Iterator<Item = Error> {
+    let is_address = |key: &str| {
+        key.contains("redisson") && (key.ends_with("address") || key.ends_with("addresses.0"))
+    };
+    let all = sources.documents.iter().flat_map(|it| &it.0);
+    let blocks = all.filter(move |it| is_address(it.0) && !it.0.starts_with("spring."));
+    blocks.map(|it| {
+        it.1.error(
+            "is ignored, as by Redisson's starter; check that Java's locks are not on that server",
+        )
+    })
 }
 
 /// The prefixes that seem to name a Redis, each with the property that does.

@@ -25,7 +25,12 @@ pub(super) struct Property {
 
 impl Property {
     pub fn error(&self, problem: impl Display) -> Error {
-        Error::config(format!("{self} {problem}"))
+        let hint = if self.value.starts_with(['"', '\'']) {
+            " (its quotes are a part of its value)"
+        } else {
+            ""
+        };
+        Error::config(format!("{self} {problem}{hint}"))
     }
 
     pub fn is_left_to_maven(&self) -> bool {

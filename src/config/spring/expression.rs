@@ -1,7 +1,7 @@
 //! Conditions on profiles, such as `!local & (eu | us)`.
 
 const DEEPEST: usize = 32;
-const OPERATORS: [char; 5] = ['!', '&', '|', '(', ')'];
+pub(super) const OPERATORS: [char; 5] = ['!', '&', '|', '(', ')'];
 
 /// `None` if it is malformed, which includes `&` beside `|` with no brackets.
 pub(super) fn holds(text: &str, profiles: &[String]) -> Option<bool> {

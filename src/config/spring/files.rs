@@ -40,6 +40,7 @@ pub(super) fn is_springs(path: &Path, bytes: &[u8]) -> bool {
         line.trim_start_matches(['\u{feff}', ' ', '{', '"', '\''])
             .starts_with("spring")
     };
+    let name = name.to_lowercase();
     name.starts_with("application")
         || name.ends_with(".properties")
         || String::from_utf8_lossy(bytes).lines().any(has_key)
@@ -48,7 +49,9 @@ pub(super) fn is_springs(path: &Path, bytes: &[u8]) -> bool {
 fn parse(path: &Path, bytes: &[u8]) -> Result<Vec<Rc<Document>>> {
     let name: Rc<str> = path.display().to_string().into();
     let documents = match path.extension() {
-        Some(extension) if extension == "properties" => properties::parse(bytes, &name),
+        Some(extension) if extension.eq_ignore_ascii_case("properties") => {
+            properties::parse(bytes, &name)
+        }
         _ => Document::from_yaml(bytes, &name),
     };
     let documents = documents.map_err(|error| yaml::named(error, &name))?;
@@ -81,6 +84,21 @@ impl Files {
             .iter()
             .map(|it| it.display().to_string())
             .collect()
+    }
+
+    /// Whether a file or a document is there for this profile.
+    pub fn mention(&self, profile: &str) -> bool {
+        let suffix = format!("-{profile}");
+        let is_named = |path: &Path| {
+            path.file_stem()
+                .is_some_and(|it| it.to_string_lossy().ends_with(&suffix))
+        };
+        self.parsed.iter().any(|(path, documents)| {
+            is_named(path)
+                || documents
+                    .iter()
+                    .any(|it| profiles::is_in_condition(it, profile))
+        })
     }
 
     /// With `None`, only what does not depend on the profiles.

@@ -72,6 +72,12 @@ impl Config {
 fn read(mut files: Files, given: &[&str], prefix: Option<&str>) -> Result<Config> {
     let profiles = profiles::active(&files.load(None)?, given)?;
     let sources = files.load(Some(&profiles))?;
+    if profiles != ["default"] && !profiles.iter().any(|it| files.mention(it)) {
+        let (main, profiles) = (files.main.display(), profiles.join(", "));
+        tracing::warn!(
+            "{main}: no file or document is for the profile {profiles}; check its spelling and its case"
+        );
+    }
     let reading = choice::choose(&sources, prefix, &files)?;
     for warning in &reading.warnings {
         tracing::warn!("{warning}");

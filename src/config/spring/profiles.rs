@@ -79,9 +79,7 @@ pub(super) fn admit(document: &Document, profiles: Option<&[String]>) -> Result<
     {
         return Ok(false);
     }
-    let keys = ["spring.config.activate.on-profile", "spring.profiles"];
-    let conditions =
-        Sources::default().split(keys.map(|key| items(Some(document), key)).concat())?;
+    let conditions = conditions(document)?;
     let mut is_active = conditions.is_empty();
     for condition in conditions {
         let holds = expression::holds(&condition.value, profiles.unwrap_or_default());
@@ -89,6 +87,20 @@ pub(super) fn admit(document: &Document, profiles: Option<&[String]>) -> Result<
         is_active |= holds.ok_or_else(|| condition.error(problem))? && profiles.is_some();
     }
     Ok(is_active)
+}
+
+pub(super) fn is_in_condition(document: &Document, profile: &str) -> bool {
+    let has_it = |it: &Property| {
+        it.value
+            .split(expression::OPERATORS)
+            .any(|name| name.trim() == profile)
+    };
+    conditions(document).is_ok_and(|all| all.iter().any(has_it))
+}
+
+fn conditions(document: &Document) -> Result<Vec<Property>> {
+    let keys = ["spring.config.activate.on-profile", "spring.profiles"];
+    Sources::default().split(keys.map(|key| items(Some(document), key)).concat())
 }
 
 fn cloud_platform() -> String {

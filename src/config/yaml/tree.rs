@@ -54,6 +54,22 @@ pub(super) fn parse(text: &str) -> Result<Option<Rc<Node>>> {
 
 /// Leaves out the empty ones.
 pub fn documents(text: &str) -> Result<Vec<Rc<Node>>> {
+    // Text from a web page has them. They look like spaces, and the parser blames a later line.
+    roots(text).map_err(|error| {
+        match text
+            .lines()
+            .position(|it| it.contains(":\u{a0}") || it.starts_with('\u{a0}'))
+        {
+            Some(index) => Error::config(format!(
+                "{error}; line {} has a no-break space, so type a plain one",
+                index + 1
+            )),
+            None => error,
+        }
+    })
+}
+
+fn roots(text: &str) -> Result<Vec<Rc<Node>>> {
     let mut reader = Reader {
         parser: Parser::new_from_str(text),
         anchors: HashMap::new(),

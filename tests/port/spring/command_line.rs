@@ -103,6 +103,14 @@ fn what_has_no_effect_or_may_differ_from_java_is_a_warning() {
             Project::redis("url: redis://a/8\ndatabase: 2"),
             "older versions use 2",
         ),
+        (
+            Project::yml(&STAGES.replace("STAGE:desk", "STAGE:Desk")),
+            "is for the profile Desk",
+        ),
+        (
+            Project::yml("spring.redis.host: a\nredisson.singleServerConfig.address: redis://b"),
+            "line 2: redisson.singleServerConfig.address is ignored",
+        ),
         (Project::redis("port: 1"), "the server is localhost"),
         (
             Project::redis("host: a\nssl.verify-peer: false"),

@@ -51,6 +51,7 @@ fn a_bad_reference_or_condition_is_named_with_its_line() {
             "cannot be read",
         ),
         ("config.activate.on-profile=a & b | c", "condition"),
+        ("redis.ssl=\"true\"", "quotes are a part"),
         ("profiles.active=../a", "names of profiles"),
         ("redis.password=secret\\u12", "hex digits"),
     ] {
@@ -104,6 +105,12 @@ fn either_kind_of_file_gets_its_own_errors() {
             "a.yaml",
             "spring.redis.port: a",
             "a.yaml, line 1: spring.redis.port",
+        ),
+        (YML, "a:\u{a0}1\nb: 1", "line 1 has a no-break space"),
+        (
+            "A.PROPERTIES",
+            "spring.redis.port=a",
+            "line 1: spring.redis.port",
         ),
         (YML, "server.port: 1", "no Redis settings"),
     ] {
