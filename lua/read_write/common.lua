@@ -25,6 +25,32 @@ local function with_keys(names, operation)
   end
 end
 
+-- Up to `count` different fields at random, each followed by its value. Redis has HRANDFIELD only from version 6.2.
+local function random_fields(hash, count)
+  local sample = try('HRANDFIELD', hash, count, 'WITHVALUES')
+  if not sample.err then
+    return sample
+  end
+  -- A scan may begin at any cursor, and goes round. A small hash comes whole, so the start within a page varies too.
+  local missing, seen, start = math.min(count, call('HLEN', hash)), {}, microseconds() % 2 ^ 31
+  local cursor = whole(start)
+  sample = {}
+  while missing > 0 do
+    local page = call('HSCAN', hash, cursor, 'COUNT', count)
+    local entries = page[2]
+    cursor = page[1]
+    for step = 1, #entries / 2 do
+      local index = (start + step) * 2 % #entries + 1
+      if missing > 0 and not seen[entries[index]] then
+        seen[entries[index]], missing = true, missing - 1
+        sample[#sample + 1] = entries[index]
+        sample[#sample + 1] = entries[index + 1]
+      end
+    end
+  end
+  return sample
+end
+
 -- 'read', 'write', or nil if the lock is free.
 local function mode_of(room)
   local kind = call('TYPE', room.lock).ok
@@ -36,7 +62,7 @@ local function mode_of(room)
     reject((foreign_data(room.lock) or {})[2] or 'lock')
   end
   -- Other data may have such a field too. Of any two fields of a lock, one is a holder's.
-  local sample = call('HRANDFIELD', room.lock, 2, 'WITHVALUES')
+  local sample = random_fields(room.lock, 2)
   if #sample < 4 then
     reject('hash')
   end

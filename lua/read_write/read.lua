@@ -47,7 +47,7 @@ end
 -- while they find dead ones.
 local function remove_some_dead(room, rounds)
   for _ = 1, rounds do
-    local sample, size = call('HRANDFIELD', room.lock, 5, 'WITHVALUES'), call('HLEN', room.lock)
+    local sample, size = random_fields(room.lock, 5), call('HLEN', room.lock)
     for index = 1, #sample, 2 do
       time_of_reader(room, sample[index], sample[index + 1])
     end

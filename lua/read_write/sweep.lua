@@ -8,7 +8,7 @@ local SWEPT_READERS, SWEPT_KEYS = 128, 4096
 -- Returns {'data', the hold keys of some readers...}.
 operations.hold_keys = with_keys({}, function(room)
   local reply = { 'data' }
-  local sample = mode_of(room) == 'read' and call('HRANDFIELD', room.lock, SWEPT_READERS, 'WITHVALUES') or {}
+  local sample = mode_of(room) == 'read' and random_fields(room.lock, SWEPT_READERS) or {}
   for index = 1, #sample, 2 do
     for level = 1, math.min(tonumber(sample[index + 1]) or 0, SWEPT_KEYS - 1 - #reply) do
       reply[#reply + 1] = hold_key(room, sample[index], level)

@@ -21,15 +21,23 @@ pub(crate) struct ScanPosition {
 }
 
 impl Redis {
-    /// The keys that hold a hash, begin with `prefix` and are text. One may come twice.
+    /// The keys that hold a hash, begin with `prefix` and are text. One may come twice. Redis 5 cannot scan by type, so there
+    /// they come among keys of other types.
     pub async fn hashes(&self, prefix: &str) -> Result<Vec<String>, Failure> {
         let pattern = format!("{}*", glob::escape(prefix));
         let (mut keys, mut next) = (Vec::new(), Some(ScanPosition::default()));
-        while let Some(position) = next {
+        let mut filters = vec!["MATCH", &pattern, "TYPE", "hash"];
+        while let Some(position) = next.clone() {
             let page;
-            (page, next) = self
-                .scan(&["MATCH", &pattern, "TYPE", "hash"], position)
-                .await?;
+            (page, next) = match self.scan(&filters, position).await {
+                Err(failure)
+                    if filters.len() > 2 && failure.to_string().contains("syntax error") =>
+                {
+                    filters.truncate(2);
+                    continue;
+                }
+                outcome => outcome?,
+            };
             keys.extend(
                 page.into_iter()
                     .filter_map(|key| String::from_utf8(key).ok()),
