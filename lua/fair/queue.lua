@@ -29,19 +29,43 @@ local function wake(queue, waiter)
   return publish(queue.channel .. ':' .. waiter, '0') > 0
 end
 
+local function is_javas(waiter)
+  return waiter and not waiter:find(':%-%d+$')
+end
+
+-- The list goes first, since Java never evicts an entry that has no deadline.
+local function expire_at(queue, deadline)
+  local ttl = whole(math.max(deadline - now(), ALLOWANCE))
+  call('PEXPIRE', queue.list, ttl)
+  call('PEXPIRE', queue.deadlines, ttl)
+end
+
+-- Java never prolongs the keys, so they lose their TTL once one of its waiters is seen to be the last. Returns any other.
+local function keep_for_java(queue)
+  local last = call('LINDEX', queue.list, -1)
+  if not is_javas(last) then
+    return last
+  end
+  try('PERSIST', queue.list)
+  try('PERSIST', queue.deadlines)
+end
+
 local function join(queue, waiter)
   if deadline_of(queue, waiter) then
     return
   end
   local last, deadline = call('LINDEX', queue.list, -1), now() + ALLOWANCE
-  if last and not last:find(':%-%d+$') then
+  if is_javas(last) then
     deadline = deadline + JAVA_ALLOWANCE * call('LLEN', queue.list)
   end
-  call('ZADD', queue.deadlines, math.max(deadline, last and deadline_of(queue, last) or 0), waiter)
+  deadline = math.max(deadline, last and deadline_of(queue, last) or 0)
+  call('ZADD', queue.deadlines, deadline, waiter)
   call('RPUSH', queue.list, waiter)
+  expire_at(queue, deadline)
 end
 
 local function remove(queue, waiter)
+  keep_for_java(queue)
   call('LREM', queue.list, 1, waiter)
   call('ZREM', queue.deadlines, waiter)
 end

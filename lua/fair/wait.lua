@@ -12,6 +12,10 @@ operations.refresh = with_queue(function(_, queue, waiter, elapsed)
   local deadline = deadline_of(queue, waiter)
   if deadline then
     call('ZADD', queue.deadlines, math.max(deadline + elapsed, now() + ALLOWANCE), waiter)
+    local last = keep_for_java(queue)
+    if last then
+      expire_at(queue, deadline_of(queue, last) or 0)
+    end
   end
   return 0
 end)
