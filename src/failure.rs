@@ -64,6 +64,12 @@ impl Failure {
         Self::new(FailureKind::BadArgument, problem)
     }
 
+    pub fn unknown_grants() -> Self {
+        let problem = "its grants are stored in a layout that cannot be shared, as Redisson 3.16.4 to 3.16.8 do: \
+                       upgrade Java to 3.17 or later, and then call `set_rate`";
+        Self::new(FailureKind::WrongType, problem)
+    }
+
     pub fn not_a_number() -> Self {
         let problem = "it holds no decimal number of the right kind, or the sum would overflow";
         Self::new(FailureKind::WrongType, problem)

@@ -19,6 +19,9 @@
 
 #![forbid(unsafe_code)]
 
+#[macro_use]
+mod expiry;
+
 mod backend;
 pub mod blocking;
 mod client;
@@ -56,7 +59,7 @@ pub use owner::Owner;
 pub use resp::RedisValue;
 pub use sync::{
     PermitGuard, RCountDownLatch, RPermitExpirableSemaphore, RRateLimiter, RSemaphore,
-    RateLimiterConfig, SemaphoreGuard,
+    RateDecision, RateLimiterConfig, SemaphoreGuard,
 };
 
 /// Compiles and runs the snippets of the manual.

@@ -14,6 +14,11 @@ function operations.count(counter)
   return (count_at(counter))
 end
 
+function operations.ttl(counter)
+  count_at(counter)
+  return call('PTTL', counter)
+end
+
 operations.add = once(1, function(counter, channel, amount)
   if count_at(counter) + amount > 0 then
     return call('INCRBY', counter, amount)

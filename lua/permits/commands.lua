@@ -1,5 +1,5 @@
 -- Reads or changes the number of permits, or one permit, whoever has it.
--- KEYS: counter, leases.  ARGV: channel, and then the amount, or a permit's id and its new ttl.
+-- KEYS: counter, leases.  ARGV: channel, and then the amount, a permit's id and its new ttl, or several ids with nothing between them.
 
 function operations.count(counter, leases, channel)
   return { 'list', (reclaim(counter, leases, channel)), call('ZCARD', leases) }
@@ -22,12 +22,20 @@ operations.delete = once(2, function(counter, leases)
   return math.min(call('DEL', counter, leases), 1)
 end)
 
-operations.give_back = once(2, function(counter, leases, channel, permit)
+-- Frees all of some different permits, or none.
+operations.give_back = once(2, function(counter, leases, channel, ids)
   reclaim(counter, leases, channel)
-  if call('ZREM', leases, from_hex(permit)) == 0 then
-    return 0
+  local permits = {}
+  for start = 1, #ids, 32 do
+    permits[#permits + 1] = from_hex(ids:sub(start, start + 31))
+    if not call('ZSCORE', leases, permits[#permits]) then
+      return 0
+    end
   end
-  add_permits(counter, channel, 1)
+  for _, permit in ipairs(permits) do
+    call('ZREM', leases, permit)
+  end
+  add_permits(counter, channel, #permits)
   return 1
 end)
 
@@ -53,3 +61,5 @@ function operations.lease(_, leases, _, permit)
   local left = lease_left(leases, from_hex(permit), time)
   return not left and REFUSED or time + left >= NEVER and -1 or left
 end
+
+add_expiry(2, 2, count_at)

@@ -1,49 +1,45 @@
 -- Takes permits out of the present interval.
--- KEYS: as in common.lua.  ARGV: the grant's id, permits.
--- Returns 0, followed by the interval if the keys expire and so can be evicted like a lock.
--- Or it is refused with the time until the oldest grant returns.
+-- KEYS: as in common.lua.  ARGV: the grant's id, permits, and the settings for a limiter that has none, if it is to get them.
+-- Returns the interval, after which the records are to be swept. If the keys expire, and so can be evicted like a lock, it
+-- lists 0 and the interval instead. Or it is refused with the time until enough permits have returned.
 
--- Returns the TTL of the keys, if they expire.
-local function set_life(settings, window)
-  local life = window.keep_alive
-  if life > 0 then
-    call('PEXPIRE', settings, whole(life))
-  elseif window.per_client then
-    -- Nobody would remove the keys of a client that has gone.
-    life = window.interval
-  else
-    life = call('PTTL', settings)
+local function time_until_free(window, permits)
+  local missing, since = permits - window.left, window.time
+  local oldest = call('ZRANGE', window.grants, 0, whole(missing - 1), 'WITHSCORES')
+  for index = 1, #oldest, 2 do
+    missing, since = missing - permits_of(oldest[index]), oldest[index + 1]
+    if missing <= 0 then
+      break
+    end
   end
-  if life > 0 then
-    call('PEXPIRE', window.value, whole(life))
-    call('PEXPIRE', window.grants, whole(life))
-    return whole(life)
-  end
+  return math.ceil(since + window.interval - window.time)
 end
 
-function operations.take(settings, value, grants, own_value, own_grants, id, permits)
+function operations.take(settings, value, grants, own_value, own_grants, id, permits, ...)
   local is_first = not row.window
+  if is_first and ... and not read_settings(settings) then
+    set_rate(settings, value, grants, own_value, own_grants, ...)
+  end
   local window = row.window or open_window(settings, value, grants, own_value, own_grants)
   permits = tonumber(permits)
   if permits > window.rate then
     reject('above the rate')
   end
-  local grant, reply = '\16' .. from_hex(id) .. struct.pack('I', permits), 0
+  local grant, refusal = new_grant(mark_of(id), permits), nil
   if window.left >= permits and call('ZADD', window.grants, 'NX', window.score, grant) == 1 then
     window.left = window.left - permits
   elseif not call('ZSCORE', window.grants, grant) then
-    local oldest = call('ZRANGE', window.grants, 0, 0, 'WITHSCORES')[2]
-    reply = { 'refused', oldest + window.interval - window.time }
+    refusal = { 'refused', time_until_free(window, permits) }
   end
   -- A command that has run before writes too.
-  if reply == 0 and window.life then
-    call('SET', window.value, whole(window.left), 'PX', window.life)
-  elseif reply == 0 then
-    call('SET', window.value, whole(window.left))
+  if not refusal and window.life then
+    call('SET', window.value, value_of(window), 'PX', window.life)
+  elseif not refusal then
+    call('SET', window.value, value_of(window))
   end
   row.window = window
   if is_first then
     window.life = set_life(settings, window)
   end
-  return reply == 0 and window.life and { 'list', 0, window.interval } or reply
+  return refusal or window.life and { 'list', 0, window.interval } or window.interval
 end

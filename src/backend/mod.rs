@@ -24,7 +24,7 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 pub use command::RateType;
-pub(crate) use command::{Command, Rate};
+pub(crate) use command::{Command, Expiry, Rate, When};
 use futures_util::TryFutureExt;
 use futures_util::future::BoxFuture;
 pub(crate) use hold::{Attempt, Claim, Grant, HoldId, Pass, Released, Renewal};
@@ -168,6 +168,16 @@ pub(crate) trait Object: Send + Sync {
         _request: HoldId,
     ) -> Reply<'a, Vec<i64>> {
         unsupported("this command")
+    }
+
+    /// Frees all of some different permits or none, and answers whether it did. It is repeated as a command is.
+    fn give_back_all<'a>(
+        &'a self,
+        _name: &'a str,
+        _permits: Arc<[PermitId]>,
+        _request: HoldId,
+    ) -> Reply<'a, Vec<i64>> {
+        unsupported("releasing several permits in one step")
     }
 
     /// Says that a command will not be repeated, or that a plain semaphore's attempt will not be undone.

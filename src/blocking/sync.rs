@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::executor::wait;
-use crate::{RateLimiterConfig, RateType, Result};
+use crate::{RateDecision, RateLimiterConfig, RateType, Result};
 
 macro_rules! synchronizers {
     ($($type:ident),+) => {
@@ -11,14 +11,6 @@ macro_rules! synchronizers {
             #[doc = concat!("The blocking [`crate::", stringify!($type), "`].")]
             #[derive(Clone, Debug)]
             pub struct $type(pub(super) crate::$type);
-
-            delegate!($type {
-                fn name() -> &str;
-            });
-
-            forward!($type {
-                fn delete() -> bool;
-            });
         )+
     };
 }
@@ -30,6 +22,8 @@ synchronizers!(
     RRateLimiter
 );
 
+key_methods!(RSemaphore, RPermitExpirableSemaphore, RRateLimiter);
+
 forward!(RSemaphore {
     fn acquire_guard(permits: u32) -> SemaphoreGuard, SemaphoreGuard;
     fn try_acquire_guard(permits: u32, wait: Duration) -> Option<SemaphoreGuard>, |it| it.map(SemaphoreGuard);
@@ -39,6 +33,8 @@ forward!(RSemaphore {
     fn try_set_permits(permits: u32) -> bool;
     fn add_permits(permits: i32) -> ();
     fn available_permits() -> i64;
+    fn release_if_exists(permits: u32) -> bool;
+    fn try_set_permits_with_ttl(permits: u32, ttl: Duration) -> bool;
     fn drain_permits() -> i64;
 });
 
@@ -53,6 +49,8 @@ forward!(RPermitExpirableSemaphore {
     fn try_acquire_many(permits: u32, wait: Duration, lease: Duration) -> Option<Vec<String>>;
     fn release(id: &str) -> ();
     fn try_release(id: &str) -> bool;
+    fn release_many(ids: impl IntoIterator<Item: AsRef<str>> + Send) -> ();
+    fn try_release_many(ids: impl IntoIterator<Item: AsRef<str>> + Send) -> bool;
     fn update_lease_time(id: &str, lease: Duration) -> bool;
     fn get_lease_time(id: &str) -> Option<Duration>;
     fn available_permits() -> i64;
@@ -63,7 +61,13 @@ forward!(RPermitExpirableSemaphore {
     fn add_permits(permits: i32) -> ();
 });
 
+delegate!(RCountDownLatch {
+    fn name() -> &str;
+});
+
 forward!(RCountDownLatch {
+    fn is_exists() -> bool;
+    fn delete() -> bool;
     fn try_set_count(count: u32) -> bool;
     fn count_down() -> ();
     fn get_count() -> u64;
@@ -76,6 +80,12 @@ forward!(RRateLimiter {
     fn set_rate(rate_type: RateType, rate: u32, interval: Duration) -> ();
     fn acquire(permits: u32) -> ();
     fn try_acquire(permits: u32, wait: Duration) -> bool;
+    fn update_rate(rate_type: RateType, rate: u32, interval: Duration) -> bool;
+    fn try_set_rate_with_keep_alive(rate_type: RateType, rate: u32, interval: Duration, keep_alive: Duration) -> bool;
+    fn set_rate_with_keep_alive(rate_type: RateType, rate: u32, interval: Duration, keep_alive: Duration) -> ();
+    fn update_rate_with_keep_alive(rate_type: RateType, rate: u32, interval: Duration, keep_alive: Duration) -> bool;
+    fn try_acquire_with_rate(permits: u32, rate: u32, interval: Duration) -> RateDecision;
+    fn release(permits: u32) -> ();
     fn available_permits() -> u64;
     fn get_config() -> Option<RateLimiterConfig>;
 });

@@ -4,8 +4,10 @@ use std::time::{Duration, SystemTime};
 
 use super::object::{Object, Repeat};
 use super::replies::{is_one, time_to_live};
+use crate::backend::When;
 use crate::backend::data::{Condition, DataCommand, command, decimal};
-use crate::error::Result;
+use crate::error::{Error, Result};
+use crate::expiry::millis_since_1970;
 
 /// The methods of everything that has a key, for a type with a `handle`.
 macro_rules! key_methods {
@@ -15,75 +17,13 @@ macro_rules! key_methods {
             &self.handle.name
         }
 
-        /// `isExists()`.
-        pub async fn is_exists(&self) -> Result<bool> {
-            Ok(self.remain_time_to_live().await?.is_some())
-        }
-
         /// `delete()`: false if it did not exist. It deletes the key whatever that holds.
         pub async fn delete(&self) -> Result<bool> {
             self.handle.delete().await
         }
 
-        /// `expire(ttl)`: deletes it after 1 ms or more. False if it does not exist.
-        pub async fn expire(&self, ttl: std::time::Duration) -> Result<bool> {
-            self.handle
-                .expire(ttl, crate::data::expiry::When::Always)
-                .await
-        }
-
-        /// `expire(instant)`: deletes it when the server's clock shows this time. False if it does not exist.
-        pub async fn expire_at(&self, time: std::time::SystemTime) -> Result<bool> {
-            self.handle.expire_at(time).await
-        }
-
-        /// `expireIfSet(ttl)`: false unless it has a time to live.
-        pub async fn expire_if_set(&self, ttl: std::time::Duration) -> Result<bool> {
-            self.handle
-                .expire(ttl, crate::data::expiry::When::Set)
-                .await
-        }
-
-        /// `expireIfNotSet(ttl)`: false unless it exists with no time to live.
-        pub async fn expire_if_not_set(&self, ttl: std::time::Duration) -> Result<bool> {
-            self.handle
-                .expire(ttl, crate::data::expiry::When::NotSet)
-                .await
-        }
-
-        /// `expireIfGreater(ttl)`: false unless that makes it live longer.
-        pub async fn expire_if_greater(&self, ttl: std::time::Duration) -> Result<bool> {
-            self.handle
-                .expire(ttl, crate::data::expiry::When::Greater)
-                .await
-        }
-
-        /// `expireIfLess(ttl)`: false unless that makes it expire sooner.
-        pub async fn expire_if_less(&self, ttl: std::time::Duration) -> Result<bool> {
-            self.handle
-                .expire(ttl, crate::data::expiry::When::Less)
-                .await
-        }
-
-        /// `clearExpire()`: false if it had no time to live.
-        pub async fn clear_expire(&self) -> Result<bool> {
-            self.handle.clear_expire().await
-        }
-
-        /// `remainTimeToLive()`: `None` if it does not exist, and `Duration::MAX` if it never expires.
-        pub async fn remain_time_to_live(&self) -> Result<Option<std::time::Duration>> {
-            self.handle.time_to_live().await
-        }
+        expiry_methods!(handle);
     };
-}
-
-/// What a new TTL demands of the present one.
-pub(super) enum When {
-    Always,
-    Set,
-    NotSet,
-    Greater,
-    Less,
 }
 
 /// What `PTTL` gives for a key that exists.
@@ -108,10 +48,7 @@ impl Object {
     }
 
     pub(super) async fn expire_at(&self, time: SystemTime) -> Result<bool> {
-        let since_1970 = time
-            .duration_since(SystemTime::UNIX_EPOCH)
-            .unwrap_or_default();
-        let millis = self.millis("the time since 1970", since_1970, Duration::ZERO)?;
+        let millis = millis_since_1970(time).map_err(|problem| Error::invalid(self, problem))?;
         self.on_all_keys(vec![EXISTS], command("PEXPIREAT", [decimal(millis)]))
             .await
     }

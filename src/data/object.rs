@@ -14,13 +14,12 @@ use crate::backend::data::{Data, DataCommand, RedisValue, command, is_together, 
 use crate::engine::Engine;
 use crate::engine::limits::check_names;
 use crate::error::{Error, Result};
+use crate::expiry::{checked_millis, ttl_millis};
 use crate::failure::Failure;
 use crate::runtime::insist;
 
 /// Redis takes 512 MiB in one argument, and all that a call sends is packed into one.
 pub(super) const LARGEST_REQUEST: usize = 511 << 20;
-/// About 140,000 years. A deadline is then exact in Lua, and as a score.
-const LONGEST_TIME: Duration = Duration::from_millis(1 << 52);
 
 /// One of [`super::replies`].
 pub(super) type ReadReplies<T> = fn(Vec<RedisValue>) -> Option<T>;
@@ -286,16 +285,11 @@ impl Object {
 
     /// A time as an argument. `what` names it in the error.
     pub fn millis(&self, what: &str, time: Duration, shortest: Duration) -> Result<u64> {
-        if !(shortest..=LONGEST_TIME).contains(&time) {
-            let problem =
-                format!("{what} must be between {shortest:?} and 140,000 years, not {time:?}");
-            return Err(Error::invalid(self, problem));
-        }
-        Ok(time.as_millis() as u64)
+        checked_millis(what, time, shortest).map_err(|problem| Error::invalid(self, problem))
     }
 
     pub fn ttl_millis(&self, ttl: Duration) -> Result<u64> {
-        self.millis("a time to live", ttl, Duration::from_millis(1))
+        ttl_millis(ttl).map_err(|problem| Error::invalid(self, problem))
     }
 }
 

@@ -76,6 +76,20 @@ impl Permits {
         Ok(answer.await? == [1])
     }
 
+    /// Releases all of some different permits or none, and says whether it did.
+    pub async fn give_back_all(&self, permits: Arc<[PermitId]>) -> Result<bool> {
+        let sent = permits.clone();
+        let answer = self.send_with(false, move |object, key, request| {
+            object.give_back_all(key, sent.clone(), request)
+        })?;
+        note_release(&self.slot, Via::Caller, permits.len() as u32);
+        let released = answer.await? == [1];
+        if released {
+            permits.iter().for_each(|permit| self.stop_keeping(*permit));
+        }
+        Ok(released)
+    }
+
     /// Leaves a permit to the backend, and keeps no record of it.
     pub fn stop_keeping(&self, permit: PermitId) {
         if let Some(slot) = self.slot_of(permit) {

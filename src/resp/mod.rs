@@ -209,7 +209,7 @@ impl Redis {
         self.router.close();
     }
 
-    fn is_cluster(&self) -> bool {
+    pub fn is_cluster(&self) -> bool {
         self.router.dialer.target.is_cluster()
     }
 }

@@ -62,6 +62,11 @@ impl RCountDownLatch {
         self.0.take(1, wait).await
     }
 
+    /// `isExists()`: whether the latch is closed.
+    pub async fn is_exists(&self) -> Result<bool> {
+        Ok(self.0.time_to_live().await?.is_some())
+    }
+
     /// `delete()`: opens the latch and wakes its waiters. False if it was open.
     pub async fn delete(&self) -> Result<bool> {
         self.0.yes_or_no(Command::Delete).await

@@ -7,5 +7,5 @@ mod semaphore;
 
 pub use latch::RCountDownLatch;
 pub use permits::{PermitGuard, RPermitExpirableSemaphore};
-pub use rate_limiter::{RRateLimiter, RateLimiterConfig};
+pub use rate_limiter::{RRateLimiter, RateDecision, RateLimiterConfig};
 pub use semaphore::{RSemaphore, SemaphoreGuard};

@@ -1,5 +1,6 @@
 //! The semaphore whose permits have ids and expire.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::time::Duration;
 
@@ -153,6 +154,32 @@ impl RPermitExpirableSemaphore {
         }
     }
 
+    /// `release(ids)`: gives 1 to 10,000 permits back in one step.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidArgument`](crate::Error::InvalidArgument) if one is not in use. Then none is released.
+    pub async fn release_many(&self, ids: impl IntoIterator<Item: AsRef<str>>) -> Result<()> {
+        if self.try_release_many(ids).await? {
+            return Ok(());
+        }
+        let problem = "none was released, since one of the permits has expired, was released, or never existed";
+        Err(self.0.invalid(problem))
+    }
+
+    /// `tryRelease(ids)`: false, and no change, if one of the permits is not in use. An id that comes twice counts once.
+    pub async fn try_release_many(&self, ids: impl IntoIterator<Item: AsRef<str>>) -> Result<bool> {
+        let Some(permits) = parse_all(ids) else {
+            return self.0.check_open().map(|()| false);
+        };
+        let count = permits.len();
+        if !(1..=MOST_AT_ONCE as usize).contains(&count) {
+            let problem = format!("it takes 1 to {MOST_AT_ONCE} permits back at once, not {count}");
+            return Err(self.0.invalid(problem));
+        }
+        self.0.give_back_all(permits.into_iter().collect()).await
+    }
+
     /// `updateLeaseTime(id, lease, unit)`: makes a permit end `lease` from now. This client's watchdog no
     /// longer renews it, even if this fails. False if it is not in use.
     pub async fn update_lease_time(&self, id: &str, lease: Duration) -> Result<bool> {
@@ -203,10 +230,18 @@ impl RPermitExpirableSemaphore {
         self.0.ask(Command::Add(permits.into())).await.map(drop)
     }
 
+    expiry_methods!(0);
+
     /// `delete()`: removes the semaphore and the permits in use. False if it did not exist.
     pub async fn delete(&self) -> Result<bool> {
         self.0.yes_or_no(Command::Delete).await
     }
+}
+
+fn parse_all(ids: impl IntoIterator<Item: AsRef<str>>) -> Option<BTreeSet<PermitId>> {
+    ids.into_iter()
+        .map(|id| PermitId::parse(id.as_ref()))
+        .collect()
 }
 
 /// Has permits of an [`RPermitExpirableSemaphore`]. Dropping it gives them back in the background.

@@ -7,6 +7,7 @@ use crate::backend::{Command, Kind};
 use crate::engine::EngineHandle;
 use crate::engine::counter::calls::{Counter, HeldPermits};
 use crate::error::Result;
+use crate::expiry::ttl_millis;
 
 /// A number of permits that all processes share. Anyone may release one, and those of a process that dies
 /// are lost. [`RPermitExpirableSemaphore`](crate::RPermitExpirableSemaphore) gets them back.
@@ -81,9 +82,25 @@ impl RSemaphore {
         self.0.give_back(permits).await
     }
 
+    /// `releaseIfExists(permits)`: false, and no change, if the semaphore has been deleted or has expired, or for no permits.
+    /// [`release`](Self::release) and a guard would make it anew, with no time to live.
+    pub async fn release_if_exists(&self, permits: u32) -> Result<bool> {
+        if permits == 0 {
+            return self.0.check_open().map(|()| false);
+        }
+        Ok(self.0.send(Command::AddIfExists(permits))?.await? == [1])
+    }
+
     /// `trySetPermits(permits)`: makes the semaphore. False if it exists, also with no permit left.
     pub async fn try_set_permits(&self, permits: u32) -> Result<bool> {
         self.0.yes_or_no(Command::TrySet(permits)).await
+    }
+
+    /// `trySetPermits(permits, ttl)`: makes a semaphore that is deleted after `ttl`. False if it exists.
+    pub async fn try_set_permits_with_ttl(&self, permits: u32, ttl: Duration) -> Result<bool> {
+        let millis = ttl_millis(ttl).map_err(|problem| self.0.invalid(problem))?;
+        let command = Command::TrySetFor(permits, Duration::from_millis(millis));
+        self.0.yes_or_no(command).await
     }
 
     /// `addPermits(permits)`: a negative number takes some away, even if they are in use.
@@ -105,6 +122,8 @@ impl RSemaphore {
     pub async fn drain_permits(&self) -> Result<i64> {
         self.0.reduce(Command::Drain).await
     }
+
+    expiry_methods!(0);
 
     /// `delete()`: false if the semaphore did not exist.
     pub async fn delete(&self) -> Result<bool> {

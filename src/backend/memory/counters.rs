@@ -1,14 +1,14 @@
 //! The two semaphores and the latch.
 
-use std::sync::Weak;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use tokio::time::Instant;
 
 use super::store::{Records, StoreClient};
 use crate::backend::{
-    Abilities, Attempt, Claim, Command, Grant, HoldId, Kind, Listener, Object, Released, Renewal,
-    Reply, Watch,
+    Abilities, Attempt, Claim, Command, Grant, HoldId, Kind, Listener, Object, PermitId, Released,
+    Renewal, Reply, Watch,
 };
 
 pub(super) struct Counter {
@@ -36,8 +36,20 @@ impl Counter {
                 let left = records.permits.expiry(name, permit).map(|end| end - now);
                 return Vec::from_iter(left.map(|left| left.as_millis() as i64));
             }
-            Command::TrySet(_) if exists => 0,
-            Command::Drain if !exists => 0,
+            Command::TimeToLive if !exists => return vec![-2],
+            Command::TimeToLive => return vec![records.deadlines.millis_left(name, now)],
+            Command::TrySet(_) | Command::TrySetFor(..) if exists => 0,
+            Command::Drain | Command::AddIfExists(_) | Command::Expire(_) if !exists => 0,
+            Command::Expire(expiry) => records.deadlines.change(name, expiry, now).into(),
+            Command::TrySetFor(count, ttl) => {
+                records.add(name, count.into());
+                records.deadlines.set(name, Some(now + ttl));
+                1
+            }
+            Command::AddIfExists(amount) => {
+                records.add(name, amount.into());
+                1
+            }
             Command::TrySet(count) | Command::SetTotal(count) => {
                 records.counts.insert(name.to_owned(), count.into());
                 1
@@ -47,8 +59,8 @@ impl Counter {
                 return vec![records.wake(name) as i64];
             }
             Command::Add(_) | Command::Delete => {
-                records.permits.remove_all(name);
-                records.counts.remove(name).is_some().into()
+                records.remove_synchronizer(name);
+                return vec![exists.into()];
             }
             Command::Drain => {
                 records.add(name, -free);
@@ -59,7 +71,11 @@ impl Counter {
                 let found = records.permits.reschedule(name, permit, |_| now + ttl);
                 found.into()
             }
-            Command::SetRate(_) | Command::TrySetRate(_) | Command::Rate => return Vec::new(),
+            Command::SetRate(_)
+            | Command::TrySetRate(_)
+            | Command::UpdateRate(_)
+            | Command::TakeWithRate(..)
+            | Command::Rate => return Vec::new(),
         };
         records.wake(name);
         vec![answer]
@@ -120,6 +136,24 @@ impl Object for Counter {
     fn command<'a>(&'a self, name: &'a str, command: Command, _: HoldId) -> Reply<'a, Vec<i64>> {
         self.client
             .request(move |records, now| self.run(records, name, command, now))
+    }
+
+    fn give_back_all<'a>(
+        &'a self,
+        name: &'a str,
+        permits: Arc<[PermitId]>,
+        _: HoldId,
+    ) -> Reply<'a, Vec<i64>> {
+        self.client.request(move |records, _| {
+            let in_use = (permits.iter()).all(|it| records.permits.expiry(name, *it).is_some());
+            if in_use {
+                for permit in permits.iter() {
+                    records.permits.remove(name, *permit);
+                }
+                records.wake(name);
+            }
+            vec![in_use.into()]
+        })
     }
 
     fn forget(&self, request: HoldId) {

@@ -3,6 +3,7 @@
 mod control;
 mod counters;
 mod data;
+mod expiry;
 mod leases;
 mod lock;
 mod queues;

@@ -9,6 +9,7 @@ use tokio::sync::Notify;
 use tokio::time::Instant;
 
 use super::data::{Keyspace, TopicListener};
+use super::expiry::Deadlines;
 use super::leases::Leases;
 use super::queues::Queues;
 use super::rate_limiter::Limiter;
@@ -38,6 +39,8 @@ pub(super) struct Records {
     /// A latch's count, or a semaphore's permits. Expirable permits count while they are in use too.
     pub counts: HashMap<String, i64>,
     pub limiters: HashMap<String, Limiter>,
+    /// Of counts and limiters.
+    pub deadlines: Deadlines,
     pub keyspace: Keyspace,
     pub topics: Listeners<TopicListener>,
     pub patterns: Listeners<TopicListener>,
@@ -133,6 +136,17 @@ impl Records {
         self.readers.sweep(now);
         self.permits.sweep(now);
         self.keyspace.sweep(now);
+        while let Some(name) = self.deadlines.due(now) {
+            self.remove_synchronizer(&name);
+        }
+    }
+
+    pub fn remove_synchronizer(&mut self, name: &str) {
+        self.deadlines.set(name, None);
+        self.permits.remove_all(name);
+        self.counts.remove(name);
+        self.limiters.remove(name);
+        self.wake(name);
     }
 
     /// Returns how many listen.

@@ -187,14 +187,28 @@ impl<'a> Call<'a> {
     }
 
     /// A waiter that is refused sleeps for `longest_sleep` at most.
-    pub fn take(mut self, claim: &Claim, longest_sleep: Duration) -> Reply<'a, Attempt> {
+    pub fn take(self, claim: &Claim, longest_sleep: Duration) -> Reply<'a, Attempt> {
+        self.take_with(claim, longest_sleep, |reply| reply[0])
+    }
+
+    /// For an operation whose reply says more. `read` makes of it what [`grant`](Self::grant) expects.
+    pub fn take_with(
+        mut self,
+        claim: &Claim,
+        longest_sleep: Duration,
+        read: impl FnOnce(&[i64]) -> i64 + Send + 'a,
+    ) -> Reply<'a, Attempt> {
         self.grant_key.get_or_insert(GrantKey::Expiring(claim.ttl));
         let grant = self.grant(claim.ttl);
         let replication = self.unless_permanent(Replication::Required);
-        self.send(replication, claim.timeout, move |reply, limit| {
-            let busy = |left| Attempt::Busy(time_left(left).min(longest_sleep));
-            reply.map_or_else(busy, |reply| Attempt::Granted(grant(reply).limited(limit)))
-        })
+        self.send(
+            replication,
+            claim.timeout,
+            move |reply, limit| match reply {
+                Ok(reply) => Attempt::Granted(grant(&[read(reply)]).limited(limit)),
+                Err(left) => Attempt::Busy(time_left(left).min(longest_sleep)),
+            },
+        )
     }
 
     /// For an operation that releases and then takes. If it only releases, it lists 0 and the time to sleep.
@@ -306,6 +320,7 @@ fn rejection(name: &str, what: &str, wanted: &str) -> Failure {
     match what {
         "no rate" => Failure::no_rate(),
         "above the rate" => Failure::above_the_rate(),
+        "unknown grants" => Failure::unknown_grants(),
         data => wrong_type(name, data, wanted),
     }
 }

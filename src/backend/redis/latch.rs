@@ -17,14 +17,18 @@ static SCRIPT: LazyLock<Script> = script!["shared/requests", "shared/counter", "
 
 pub(super) struct Latch(pub Arc<Session>);
 
-/// Java adds these braces to any name.
-fn channel(name: &str) -> String {
-    format!("redisson_countdownlatch__channel__{{{name}}}")
-}
-
 impl Latch {
+    /// Java adds its braces to any name. With a hash tag that is a channel in another slot, where a cluster's script cannot
+    /// publish. Java cannot use such a latch at all, so it gets a channel in its own slot.
+    fn channel(&self, name: &str) -> String {
+        if name.contains('{') && self.0.redis.is_cluster() {
+            return format!("redisson_countdownlatch__channel:{name}");
+        }
+        format!("redisson_countdownlatch__channel__{{{name}}}")
+    }
+
     fn call<'a>(&'a self, word: &'static str, name: &'a str) -> Call<'a> {
-        Call::new(&self.0, (&SCRIPT, "a latch"), word, name).argument(channel(name))
+        Call::new(&self.0, (&SCRIPT, "a latch"), word, name).argument(self.channel(name))
     }
 }
 
@@ -45,7 +49,7 @@ impl Object for Latch {
     forget_method!();
 
     fn watch(&self, name: &str, listener: Weak<dyn Listener>) -> Watch {
-        self.0.subscribe(channel(name), listener)
+        self.0.subscribe(self.channel(name), listener)
     }
 
     fn command<'a>(&'a self, name: &'a str, command: Command, id: HoldId) -> Reply<'a, Vec<i64>> {

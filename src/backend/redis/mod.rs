@@ -83,7 +83,7 @@ impl Backend for RedisBackend {
             Kind::Semaphore => Box::new(semaphore::Semaphore(session)),
             Kind::Permits => Box::new(permits::Permits(session)),
             Kind::Latch => Box::new(latch::Latch(session)),
-            Kind::RateLimiter => Box::new(rate_limiter::RateLimiter(session)),
+            Kind::RateLimiter => Box::new(rate_limiter::RateLimiter::new(session)),
         })
     }
 

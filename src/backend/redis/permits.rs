@@ -15,6 +15,7 @@ use crate::resp::{Script, keys};
 static SCRIPT: LazyLock<Script> = script![
     "shared/requests",
     "shared/counter",
+    "shared/expiry",
     "permits/common",
     "permits/take",
     "permits/renew",
@@ -77,5 +78,18 @@ impl Object for Permits {
             _ => return count_command(call, command, id),
         };
         call.once(id).command()
+    }
+
+    fn give_back_all<'a>(
+        &'a self,
+        name: &'a str,
+        permits: Arc<[PermitId]>,
+        id: HoldId,
+    ) -> Reply<'a, Vec<i64>> {
+        let ids = String::from_iter(permits.iter().map(PermitId::to_string));
+        self.call("give_back", name)
+            .argument(ids)
+            .once(id)
+            .command()
     }
 }

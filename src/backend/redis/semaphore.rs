@@ -14,6 +14,7 @@ use crate::resp::{Script, keys};
 static SCRIPT: LazyLock<Script> = script![
     "shared/requests",
     "shared/counter",
+    "shared/expiry",
     "semaphore/take",
     "semaphore/undo",
     "semaphore/commands",

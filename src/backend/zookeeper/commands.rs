@@ -53,6 +53,7 @@ impl Queue {
         self.observe(&snapshot.leases);
         let in_use = snapshot.leases.len() as i64;
         Ok(match command {
+            Command::TimeToLive => vec![snapshot.limit.map_or(-2, |_| -1)],
             Command::Lease(permit) if snapshot.lease(permit).is_none() => Vec::new(),
             Command::Lease(permit) => {
                 let left = (self.holds.permit(permit)).map(|hold| hold.expiry - clock::now());
