@@ -2,6 +2,7 @@
 
 use std::io;
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use ferrisson::{PubSub, RateType};
 use parking_lot::Mutex;
@@ -78,6 +79,7 @@ async fn use_the_family(a: &Client, b: &Client) -> Outcome {
     let limiter = a.get_rate_limiter("limiter");
     limiter.set_rate(RateType::Overall, 1, LONG).await?;
     assert!(limiter.try_acquire(1, NO_WAIT).await? && !limiter.try_acquire(1, NO_WAIT).await?);
+    assert!(limiter.expire_at(SystemTime::now() + LONG).await? && limiter.clear_expire().await?);
     assert!(semaphore.delete().await? && permits.delete().await? && limiter.delete().await?);
     Ok(())
 }
@@ -103,6 +105,7 @@ fn assert_nothing_was_denied(server: &RedisServer) {
 }
 
 async fn the_acl_in_the_manual_is_enough_on_one_server(env: Env<Redis>) -> Outcome {
+    needs!(Acl);
     let (acl, tune) = documented_acl();
     env.run(&acl);
     let url = [format!("{}/1", env.urls()[0])];
@@ -117,6 +120,7 @@ async fn the_acl_in_the_manual_is_enough_on_one_server(env: Env<Redis>) -> Outco
 }
 
 async fn the_acl_in_the_manual_is_enough(env: Env<Alone<impl Topology>>) -> Outcome {
+    needs!(Acl);
     let (acl, tune) = documented_acl();
     env.run_everywhere(&acl);
     for family in [PubSub::Auto, PubSub::Plain] {
@@ -130,6 +134,7 @@ async fn the_acl_in_the_manual_is_enough(env: Env<Alone<impl Topology>>) -> Outc
 }
 
 async fn a_user_with_one_prefix_and_scripts_alone_can_lock(env: Env<Redis>) -> Outcome {
+    needs!(Acl);
     let keys = ["~shop:*", "~redisson_lock_token:{shop:*"];
     let commands = ["+@all", "-@pubsub", "-wait", "-info", "-client"];
     add_user(
@@ -146,6 +151,7 @@ async fn a_user_with_one_prefix_and_scripts_alone_can_lock(env: Env<Redis>) -> O
 }
 
 async fn any_login_fits_in_a_url(env: Env<Alone<impl Topology>>) -> Outcome {
+    needs!(Acl);
     env.operate(|servers| {
         let nodes = servers.nodes().iter();
         nodes.for_each(|node| add_user(node, USER, PASSWORD, &ALL));
@@ -159,6 +165,7 @@ async fn any_login_fits_in_a_url(env: Env<Alone<impl Topology>>) -> Outcome {
 }
 
 async fn sentinels_have_a_login_of_their_own(env: Env<SentinelAlone>) -> Outcome {
+    needs!(Acl);
     let (_, sentence) = MANUAL.split_once("A sentinel's user needs").unwrap();
     let quoted = sentence.split_once('.').unwrap().0.split('`');
     let rules: Vec<&str> = quoted.skip(1).step_by(2).collect();
@@ -180,6 +187,7 @@ async fn sentinels_have_a_login_of_their_own(env: Env<SentinelAlone>) -> Outcome
 }
 
 async fn each_new_connection_asks_for_the_current_token(env: Env<Redis>) -> Outcome {
+    needs!(Acl);
     let token = Arc::new(Mutex::new(None::<String>));
     let rotate = |new: &str| {
         add_user(&env.server(), "app", new, &ALL);

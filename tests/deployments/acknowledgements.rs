@@ -139,6 +139,7 @@ async fn a_replica_that_comes_or_goes_is_noticed(env: Env<Redis>) -> Outcome {
 }
 
 async fn a_server_that_has_replicas_but_refuses_wait_still_grants(env: Env<Redis>) -> Outcome {
+    needs!(Acl);
     let _replica = Replica::of(&env).await;
     env.run(&["ACL", "SETUSER", "default", "-wait"]);
     passes_through(&env.lock(usual).await).await?;

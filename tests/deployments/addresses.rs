@@ -24,13 +24,14 @@ async fn an_ipv6_address_goes_in_brackets(_: Env<Redis>) -> Outcome {
 
 async fn a_cluster_may_announce_an_ipv6_address_or_none(_: Env<Redis>) -> Outcome {
     let node = RedisServer::start_with(&["--cluster-enabled", "yes", "--bind", "127.0.0.1", "::1"]);
-    node.insist::<()>(&["CLUSTER", "ADDSLOTSRANGE", "0", "16383"]);
+    node.add_slots(0..16384);
     let config = Config::new(format!("redis-cluster://[::1]:{}", node.address().port()));
     eventually!(node.says(&["CLUSTER", "INFO"], "cluster_state:ok"));
     // A node that has met no other does not know its own address.
     assert_works(config.clone()).await?;
     node.insist::<()>(&["CONFIG", "SET", "cluster-announce-ip", "::1"]);
     assert_works(config.clone()).await?;
+    needs!(UnknownEndpoints);
     node.insist::<()>(&[
         "CONFIG",
         "SET",

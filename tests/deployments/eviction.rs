@@ -141,7 +141,7 @@ async fn a_change_whose_record_is_evicted_is_not_repeated_for_a_replica(
     let latch = env.client(usual).await.get_count_down_latch(NAME);
     replica.link.black_hole();
     soon(latch.count_down()).await?;
-    assert_eq!(env.query::<u32>(&["GETDEL", NAME]), 4);
+    assert_eq!(env.remove::<u32>(NAME), 4);
     Ok(())
 }
 
@@ -161,6 +161,7 @@ async fn a_warm_cache_grants_what_its_victims_outlast(env: Env<Redis>) -> Outcom
 }
 
 async fn a_full_server_grants_if_it_is_allowed_to_or_cannot_be_asked(env: Env<Redis>) -> Outcome {
+    needs!(Acl);
     limit_memory(&env, LIMIT, "volatile-lru");
     fill(&env, 0, 0);
     let allowed = env.client(|c| c.allow_eviction(true)).await;

@@ -16,6 +16,7 @@ pub fn cut_replication(env: &Env<Alone<impl Topology>>) {
 async fn without_acknowledgement_a_failover_admits_a_second_holder(
     env: Env<Alone<impl Topology>>,
 ) -> Outcome {
+    needs!(Acl);
     let unchecked = |c: Config| c.replica_acknowledgements(0);
     let (holder, link) = env.proxied(unchecked).await;
     let a = holder.get_fenced_lock(NAME);
@@ -38,6 +39,7 @@ async fn without_acknowledgement_a_failover_admits_a_second_holder(
 async fn by_default_the_grant_that_a_failover_would_lose_is_refused(
     env: Env<Alone<impl Topology>>,
 ) -> Outcome {
+    needs!(Acl);
     let (a, b) = env.rivals().await;
     passes_through(&a).await?;
     cut_replication(&env);
@@ -49,6 +51,7 @@ async fn by_default_the_grant_that_a_failover_would_lose_is_refused(
 }
 
 async fn a_release_that_a_failover_lost_is_sent_again(env: Env<Alone<impl Topology>>) -> Outcome {
+    needs!(Acl);
     let (a, b) = env.rivals().await;
     let guard = a.acquire().await?;
     cut_replication(&env);

@@ -48,6 +48,7 @@ fn isolate_primary(env: &Env<SentinelAlone>, links: &[Proxy]) {
 }
 
 async fn renew_on_a_primary_that_is_cut_off(env: &Env<SentinelAlone>, tune: impl Tune) -> Outcome {
+    needs!(Acl);
     let (lock, _to_primary, links) = near_the_primary(env, |c| tune(brief_watchdog(c))).await?;
     let first = lock.acquire().await?;
     let replica = env.operate(|all| all.replica());
@@ -68,6 +69,7 @@ async fn with_a_count_it_keeps_no_holder_either(env: Env<SentinelAlone>) -> Outc
 }
 
 async fn a_primary_that_is_cut_off_grants_nothing(env: Env<SentinelAlone>) -> Outcome {
+    needs!(Acl);
     let (lock, _to_primary, links) = near_the_primary(&env, usual).await?;
     isolate_primary(&env, &links);
     eventually!({
@@ -81,6 +83,7 @@ async fn a_primary_that_is_cut_off_grants_nothing(env: Env<SentinelAlone>) -> Ou
 async fn a_grant_that_no_replica_has_ends_before_a_failover(
     env: Env<Alone<impl Topology>>,
 ) -> Outcome {
+    needs!(Acl);
     cut_replication(&env);
     let (holder, link) = env.proxied(usual).await;
     let first = holder.get_lock(NAME).acquire().await?;
@@ -120,6 +123,7 @@ async fn a_replica_that_stalls_and_dies_costs_no_holder_its_lock(
 }
 
 async fn an_inner_unlock_vouches_for_nothing(env: Env<Alone<impl Topology>>) -> Outcome {
+    needs!(Acl);
     cut_replication(&env);
     let read = env
         .client(usual)
@@ -136,6 +140,7 @@ async fn an_inner_unlock_vouches_for_nothing(env: Env<Alone<impl Topology>>) -> 
 async fn a_lease_needs_no_voters_once_the_replica_is_back(
     env: Env<Alone<impl Topology>>,
 ) -> Outcome {
+    needs!(Acl);
     cut_replication(&env);
     let guard = env.lock(usual).await.acquire_with_lease(LONG).await?;
     let remaining = || guard.validity().unwrap().remaining;

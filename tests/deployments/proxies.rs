@@ -88,6 +88,7 @@ async fn a_setting_overrides_the_finding(env: Env<Redis>) -> Outcome {
     }
     assert_eq!(tap.largest_batch(), 1);
 
+    needs!(Acl);
     env.run(&["ACL", "SETUSER", "default", "-info"]);
     let (client, tap) = env.tapped(|c| c.single_server(true)).await;
     drop(take_all(&client).await?);

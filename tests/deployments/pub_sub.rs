@@ -33,6 +33,7 @@ async fn assert_listens<const ALONE: bool>(
 }
 
 async fn a_cluster_is_sharded_unless_the_setting_says_otherwise(env: Env<Cluster>) -> Outcome {
+    needs!(ShardedChannels);
     assert_listens(&env, Auto, [0, 1]).await?;
     assert_listens(&env, Sharded, [0, 1]).await?;
     assert_listens(&env, Plain, [1, 0]).await?;
@@ -40,6 +41,7 @@ async fn a_cluster_is_sharded_unless_the_setting_says_otherwise(env: Env<Cluster
 }
 
 async fn both_hears_either_family_and_is_heard_by_either(env: Env<Cluster>) -> Outcome {
+    needs!(ShardedChannels);
     let both = env.lock(with(Both)).await;
     for family in [Plain, Sharded] {
         let single = env.lock(with(family)).await;
@@ -50,7 +52,7 @@ async fn both_hears_either_family_and_is_heard_by_either(env: Env<Cluster>) -> O
 }
 
 async fn a_waiter_on_a_healthy_cluster_does_not_poll(env: Env<Cluster>) -> Outcome {
-    for family in [Plain, Sharded] {
+    for family in [Plain, Auto] {
         let guard = env.lock(with(family)).await.acquire().await?;
         let before = env.scripts_run();
         let next = waiter(&env.lock(with(family)).await).await;
@@ -64,6 +66,7 @@ async fn a_waiter_on_a_healthy_cluster_does_not_poll(env: Env<Cluster>) -> Outco
 }
 
 async fn a_cluster_that_refuses_redissons_probe_is_plain(env: Env<ClusterAlone>) -> Outcome {
+    needs!(Acl);
     env.run_everywhere(&["ACL", "SETUSER", "default", "-pubsub|shardnumsub"]);
     assert_listens(&env, Auto, [1, 0]).await
 }

@@ -7,7 +7,7 @@ use ferrisson::PubSub;
 use crate::support::*;
 
 async fn holders_and_waiters_follow_a_moved_slot(env: Env<Cluster>) -> Outcome {
-    for family in [PubSub::Sharded, PubSub::Plain] {
+    for family in [PubSub::Auto, PubSub::Plain] {
         let tune = move |c: Config| c.pub_sub(family);
         let (a, b) = (env.lock(tune).await, env.lock(tune).await);
         a.lock().await?;
@@ -24,6 +24,7 @@ async fn holders_and_waiters_follow_a_moved_slot(env: Env<Cluster>) -> Outcome {
 }
 
 async fn a_subscription_that_a_node_drops_unseen_is_made_again(env: Env<ClusterAlone>) -> Outcome {
+    needs!(ShardedChannels);
     let (a, b) = env.rivals().await;
     let guard = a.acquire().await?;
     let next = waiter(&b).await;

@@ -96,6 +96,7 @@ impl Site {
 
 #[tokio::test]
 async fn a_private_ca_is_trusted_when_given() -> Outcome {
+    needs!(Tls);
     let site = Site::new()?;
     let _server = site.serve(&["--tls-auth-clients", "no"]);
     assert_works(site.trusting(site.url("rediss"))).await
@@ -103,6 +104,7 @@ async fn a_private_ca_is_trusted_when_given() -> Outcome {
 
 #[tokio::test]
 async fn a_server_that_cannot_prove_its_name_is_a_config_error() -> Outcome {
+    needs!(Tls);
     let site = Site::new()?;
     let server = site.serve(&["--tls-auth-clients", "no"]);
     let url = site.url("rediss");
@@ -122,6 +124,7 @@ async fn a_server_that_cannot_prove_its_name_is_a_config_error() -> Outcome {
 
 #[tokio::test]
 async fn a_client_certificate_is_shown_and_its_key_is_not() -> Outcome {
+    needs!(Tls);
     let site = Site::new()?;
     let _server = site.serve(&[]);
     assert_works(site.identified(site.url("rediss"))).await?;
@@ -145,6 +148,7 @@ async fn a_client_certificate_is_shown_and_its_key_is_not() -> Outcome {
 
 #[tokio::test]
 async fn pem_that_makes_no_sense_is_a_config_error() -> Outcome {
+    needs!(Tls);
     let site = Site::new()?;
     let _server = site.serve(&["--tls-auth-clients", "no"]);
     let config = || site.trusting(site.url("rediss"));
@@ -172,6 +176,7 @@ async fn pem_that_makes_no_sense_is_a_config_error() -> Outcome {
 
 #[tokio::test]
 async fn certificates_with_a_plain_url_are_a_config_error() -> Outcome {
+    needs!(Tls);
     let site = Site::new()?;
     let server = site.serve(&[]);
     let result = Client::with_config(site.trusting(server.url())).await;
@@ -182,15 +187,17 @@ async fn certificates_with_a_plain_url_are_a_config_error() -> Outcome {
 
 #[tokio::test]
 async fn a_cluster_is_reached_over_tls() -> Outcome {
+    needs!(Tls);
     let site = Site::new()?;
     let node = site.serve(&["--cluster-enabled", "yes", "--tls-cluster", "yes"]);
-    node.insist::<()>(&["CLUSTER", "ADDSLOTSRANGE", "0", "16383"]);
+    node.add_slots(0..16384);
     eventually!(node.says(&["CLUSTER", "INFO"], "cluster_state:ok"));
     assert_works(site.identified(site.url("rediss-cluster"))).await
 }
 
 #[tokio::test]
 async fn sentinels_and_their_primary_are_reached_over_tls() -> Outcome {
+    needs!(Tls);
     let (site, port) = (Site::new()?, Port::reserve()?);
     let _primary = site.serve(&[]);
     let mut lines: Vec<String> = site

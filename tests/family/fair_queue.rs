@@ -83,7 +83,28 @@ async fn a_live_waiter_that_was_evicted_rejoins(env: Env<Redis>) -> Outcome {
     gets_in(next).await
 }
 
+async fn the_queue_expires_after_its_last_waiter_unless_that_is_javas(env: Env<Redis>) -> Outcome {
+    const JAVA: &str = "5e0c7a52-6f0b-4c57-9d5e-0d7d3f1c2a10:1";
+    let ttls = || [QUEUE, DEADLINES].map(|key| env.query::<i64>(&["PTTL", key]));
+    let lock = env.client(usual).await.get_fair_lock(NAME);
+    let guard = lock.acquire().await?;
+    let next = queued(env.clone(), &env.client(usual).await.get_fair_lock(NAME)).await;
+    assert!(
+        ttls().iter().all(|ttl| (45_000..=60_000).contains(ttl)),
+        "{:?}",
+        ttls()
+    );
+    env.run(&["RPUSH", QUEUE, JAVA]);
+    env.run(&["ZADD", DEADLINES, "9000000000000", JAVA]);
+    guard.unlock().await?;
+    gets_in(next).await?;
+    assert_eq!(ttls(), [-1, -1]);
+    env.run(&["FLUSHALL"]);
+    Ok(())
+}
+
 on_redis!(
+    the_queue_expires_after_its_last_waiter_unless_that_is_javas,
     the_waiters_of_all_clients_are_served_as_they_arrived,
     fifty_dead_waiters_are_evicted_together,
     a_waiter_past_its_deadline_keeps_its_place,

@@ -18,7 +18,7 @@ async fn the_last_handle_waits_for_the_releases_of_dropped_guards(env: Env<Redis
     drop((client, semaphore, guards));
     // As the end of the process would.
     proxy.refuse();
-    assert_eq!(env.query::<u32>(&["GETDEL", "seats"]), 2);
+    assert_eq!(env.remove::<u32>("seats"), 2);
     assert!(!env.query::<bool>(&["EXISTS", NAME]));
     Ok(())
 }
@@ -33,7 +33,7 @@ async fn the_last_handle_waits_for_the_undo_of_a_cancelled_call(env: Env<Redis>)
     drop(call);
     drop(semaphore);
     proxy.refuse();
-    assert_eq!(env.query::<u32>(&["GETDEL", NAME]), 1);
+    assert_eq!(env.remove::<u32>(NAME), 1);
     Ok(())
 }
 
@@ -126,6 +126,7 @@ async fn a_full_server_keeps_and_takes_back_every_hold(env: Env<Redis>) -> Outco
 }
 
 async fn a_release_and_a_count_down_outlive_a_failover(env: Env<Alone<impl Topology>>) -> Outcome {
+    needs!(Acl);
     let client = env.client(usual).await;
     let (semaphore, latch) = (
         client.get_semaphore(NAME),

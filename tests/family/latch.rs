@@ -29,16 +29,28 @@ async fn a_latch_that_is_not_set_is_open(env: Env<Any>) -> Outcome {
     assert!(latch.wait_for(NO_WAIT).await? && !latch.delete().await?);
     assert_eq!(latch.get_count().await?, 0);
     assert_fails!(latch.try_set_count(0).await, InvalidArgument);
-    assert!(latch.try_set_count(3).await?);
+    assert!(!latch.is_exists().await?);
+    assert!(latch.try_set_count(3).await? && latch.is_exists().await?);
     let mut waiting = Box::pin(latch.wait());
     assert!(stays_pending(&mut waiting).await);
     assert!(latch.delete().await?);
     Ok(soon(waiting).await?)
 }
 
+async fn a_latch_with_a_hash_tag_wakes_its_waiters(env: Env<Any>) -> Outcome {
+    let latch = env.client(usual).await.get_count_down_latch("{shop}ready");
+    assert!(latch.try_set_count(1).await?);
+    let mut waiting = Box::pin(latch.wait());
+    assert!(timeout(BRIEF, &mut waiting).await.is_err());
+    latch.count_down().await?;
+    // Sooner than a waiter asks by itself.
+    Ok(timeout(SLACK * 3 / 4, waiting).await??)
+}
+
 shared_tests! {
     Any;
     [Memory, Redis, Cluster]:
         the_last_count_down_frees_all_waiters,
+        a_latch_with_a_hash_tag_wakes_its_waiters,
         a_latch_that_is_not_set_is_open;
 }

@@ -1,5 +1,6 @@
 //! What sets each lock and synchronizer apart from the ordinary lock.
 
+mod expiry;
 mod fair;
 mod fair_queue;
 mod giving_back;
@@ -8,6 +9,7 @@ mod multi;
 mod non_reentrant;
 mod permits;
 mod rate_limiter;
+mod rate_limiter_keys;
 mod read_write;
 mod read_write_keys;
 mod repeats;

@@ -125,8 +125,26 @@ async fn bad_arguments_change_nothing(env: Env<Any>) -> Outcome {
     Ok(())
 }
 
+async fn several_permits_are_released_together_or_not_at_all(env: Env<Any>) -> Outcome {
+    let (a, b) = with_permits(&env, 4).await?;
+    let mut ids = a.acquire_many(3, LONG).await?;
+    ids.push(a.acquire().await?);
+    b.release(&ids[0]).await?;
+    assert!(!a.try_release_many(&ids).await? && !a.try_release_many([&*ids[1], "nonsense"]).await?);
+    assert_fails!(a.release_many(&ids).await, InvalidArgument);
+    assert_fails!(a.try_release_many(&ids[..0]).await, InvalidArgument);
+    assert_eq!(counts(&b).await?, [1, 3, 4]);
+    ids[0] = ids[1].clone();
+    a.release_many(ids).await?;
+    assert_eq!(counts(&b).await?, [4, 0, 4]);
+    assert!(b.delete().await?);
+    Ok(())
+}
+
 shared_tests! {
     Any;
+    [Memory, Redis]:
+        several_permits_are_released_together_or_not_at_all;
     [Memory, Redis, ZooKeeper]:
         the_watchdog_keeps_permits_until_their_client_stops,
         there_are_never_more_holders_than_permits,

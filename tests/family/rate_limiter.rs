@@ -1,6 +1,6 @@
 //! The rate limiter.
 
-use ferrisson::{RRateLimiter, RateType};
+use ferrisson::{RRateLimiter, RateDecision, RateType};
 
 use crate::support::*;
 
@@ -64,12 +64,100 @@ async fn what_can_never_be_granted_is_an_error(env: Env<Any>) -> Outcome {
     Ok(())
 }
 
+async fn an_update_keeps_the_permits_in_use(env: Env<Any>) -> Outcome {
+    let limiter = limiter(&env).await;
+    assert!(!limiter.update_rate(RateType::Overall, 5, LONG).await? && !limiter.is_exists().await?);
+    for kind in [RateType::Overall, RateType::PerClient] {
+        assert!(limiter.try_set_rate(kind, 10, LONG).await?);
+        limiter.acquire(10).await?;
+        for rate in [5, 5, 10] {
+            assert!(limiter.update_rate(kind, rate, LONG).await?);
+            assert!(!limiter.try_acquire(1, NO_WAIT).await?);
+        }
+        assert!(limiter.update_rate(kind, 12, LONG).await?);
+        assert_eq!(limiter.available_permits().await?, 2);
+        assert!(limiter.update_rate(kind, 12, BRIEF).await?);
+        eventually!(limiter.available_permits().await? == 12);
+        assert!(limiter.delete().await?);
+    }
+    Ok(())
+}
+
+async fn a_new_rate_reaches_the_waiter_of_another_client(env: Env<Any>) -> Outcome {
+    let (a, b) = tokio::join!(limiter(&env), limiter(&env));
+    a.set_rate(RateType::PerClient, 1, LONG).await?;
+    b.acquire(1).await?;
+    let mut waiting = Box::pin(b.acquire(1));
+    assert!(stays_pending(&mut waiting).await);
+    assert!(a.update_rate(RateType::PerClient, 5, LONG).await?);
+    soon(waiting).await?;
+    assert!(a.update_rate(RateType::PerClient, 3, LONG).await?);
+    assert_eq!(b.available_permits().await?, 1);
+    assert!(b.delete().await?);
+    Ok(())
+}
+
+async fn released_permits_return_only_once(env: Env<Any>) -> Outcome {
+    let limiter = limiter(&env).await;
+    assert_fails!(limiter.release(1).await, InvalidArgument);
+    limiter.set_rate(RateType::Overall, 10, LONG).await?;
+    limiter.acquire(4).await?;
+    limiter.acquire(4).await?;
+    limiter.release(5).await?;
+    assert_eq!(limiter.available_permits().await?, 7);
+    limiter.release(2).await?;
+    limiter.acquire(9).await?;
+    assert!(!limiter.try_acquire(1, NO_WAIT).await?);
+    limiter.release(u32::MAX).await?;
+    assert_eq!(limiter.available_permits().await?, 10);
+    assert!(limiter.delete().await?);
+    Ok(())
+}
+
+async fn one_call_makes_a_limiter_that_expires_and_tells_when_to_retry(env: Env<Any>) -> Outcome {
+    let limiter = limiter(&env).await;
+    assert_fails!(
+        limiter.try_acquire_with_rate(3, 2, LONG).await,
+        InvalidArgument
+    );
+    assert!(!limiter.is_exists().await?);
+    assert_eq!(
+        limiter.try_acquire_with_rate(1, 2, LONG).await?,
+        RateDecision::Granted
+    );
+    outlast(LEASE).await;
+    let start = Instant::now();
+    assert_eq!(
+        limiter.try_acquire_with_rate(1, 9, LONG).await?,
+        RateDecision::Granted
+    );
+    let retry_after = async |permits| match limiter.try_acquire_with_rate(permits, 9, LONG).await {
+        Ok(RateDecision::RetryAfter(time)) => time,
+        other => panic!("{other:?}"),
+    };
+    assert!(retry_after(1).await <= LONG - LEASE);
+    let for_both = retry_after(2).await;
+    assert!(for_both <= LONG && LONG <= for_both + start.elapsed() + TICK);
+    assert!(limiter.delete().await?);
+
+    assert_eq!(
+        limiter.try_acquire_with_rate(1, 1, BRIEF).await?,
+        RateDecision::Granted
+    );
+    eventually!(!limiter.is_exists().await?);
+    Ok(())
+}
+
 shared_tests! {
     Any;
     [Memory, Redis]:
         permits_return_one_interval_after_their_grant,
+        an_update_keeps_the_permits_in_use,
+        a_new_rate_reaches_the_waiter_of_another_client,
+        released_permits_return_only_once,
         what_can_never_be_granted_is_an_error;
     [Memory, Redis, Cluster]:
         clients_share_an_overall_rate,
+        one_call_makes_a_limiter_that_expires_and_tells_when_to_retry,
         each_client_has_its_own_rate_if_so_set;
 }

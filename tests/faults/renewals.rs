@@ -110,7 +110,7 @@ async fn hold_many(env: &Env<Redis>, count: usize, prepare: fn(&Tap)) -> Outcome
         lost.len()
     );
     assert_eq!(env.query::<usize>(&["DBSIZE"]), count);
-    assert_eq!(env.query::<String>(&["GETDEL", "lock 7"]), "someone's data");
+    assert_eq!(env.remove::<String>("lock 7"), "someone's data");
     let held = guards.into_iter().filter(LockGuard::is_held);
     try_join_all(held.map(LockGuard::unlock)).await?;
     Ok(tap)

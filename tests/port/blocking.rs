@@ -164,6 +164,11 @@ fn the_family_blocks_too() -> Result<()> {
         let limiter = client.get_rate_limiter("limiter");
         limiter.set_rate(RateType::Overall, 1, LONG)?;
         assert!(limiter.try_acquire(1, BRIEF)? && !limiter.try_acquire(1, BRIEF)?);
+        assert!(limiter.update_rate(RateType::Overall, 2, LONG)? && limiter.expire(LONG)?);
+        assert_eq!(
+            limiter.try_acquire_with_rate(1, 1, LONG)?,
+            ferrisson::RateDecision::Granted
+        );
         client.shutdown();
         assert!(matches!(client.ping(), Err(Error::Closed { .. })));
         Ok(())

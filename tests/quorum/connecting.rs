@@ -24,6 +24,7 @@ async fn a_server_that_is_listed_twice_is_refused(env: Env<RedLock3>) -> Outcome
 }
 
 async fn a_server_that_hides_its_identity_is_still_found_twice(env: Env<RedLock3>) -> Outcome {
+    needs!(Acl);
     for member in &env.members {
         member.run(&["ACL", "SETUSER", "default", "-info"]);
     }

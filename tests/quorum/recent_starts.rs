@@ -143,6 +143,7 @@ async fn members_that_have_been_up_for_long_need_no_other(env: Env<RedLock3>) ->
 }
 
 async fn a_member_that_hides_its_uptime_counts_from_the_connection(env: Env<RedLock3>) -> Outcome {
+    needs!(Acl);
     env.members[0].stop();
     until_old(&env.members[2]).await;
     env.members[1].run(&["ACL", "SETUSER", "default", "-info"]);

@@ -97,6 +97,7 @@ async fn a_row_of_takes_leaves_the_keys_alone_that_exist(env: Env<Redis>) -> Out
 }
 
 async fn a_row_of_takes_needs_no_permission_for_exists(env: Env<Redis>) -> Outcome {
+    needs!(Acl);
     env.run(&[
         "ACL", "SETUSER", "app", "on", ">secret", "~*", "&*", "+@all", "-exists",
     ]);
@@ -119,6 +120,7 @@ async fn a_batch_that_crosses_slots_is_split_and_sent_again(env: Env<Redis>) -> 
 }
 
 async fn a_forbidden_key_in_a_batch_fails_only_its_own_call(env: Env<Redis>) -> Outcome {
+    needs!(Acl);
     env.run(&[
         "ACL", "SETUSER", "app", "on", ">secret", "~*lock*", "&*", "+@all",
     ]);

@@ -66,6 +66,7 @@ async fn a_wrong_or_missing_password_is_a_config_error_that_hides_it(_: Env<Redi
 }
 
 async fn every_connection_logs_in_with_the_given_user(env: Env<Redis>) -> Outcome {
+    needs!(Acl);
     let rule = format!(">{PASSWORD}");
     env.run(&["ACL", "SETUSER", "app", "on", &rule, "~*", "&*", "+@all"]);
     let at = env.server().address();
@@ -99,6 +100,7 @@ async fn every_connection_logs_in_with_the_given_user(env: Env<Redis>) -> Outcom
 }
 
 async fn a_user_who_may_not_run_scripts_gets_a_config_error_at_once(env: Env<Redis>) -> Outcome {
+    needs!(Acl);
     env.run(&[
         "ACL",
         "SETUSER",

@@ -5,6 +5,7 @@ mod connecting;
 mod events;
 mod foreign_data;
 mod format;
+mod old_servers;
 mod refusals;
 mod replicated_writes;
 mod tokens;

@@ -16,6 +16,7 @@ fn permit_app(env: &Env<Redis>, but: &[&str]) {
 }
 
 async fn a_user_who_may_not_set_a_ttl_leaves_no_endless_key(env: Env<Redis>) -> Outcome {
+    needs!(Acl);
     permit_app(&env, &["-pexpire"]);
     assert_fails!(soon(env.lock(as_app).await.acquire()).await, Config);
     eventually!(env.keys().is_empty());
@@ -23,6 +24,7 @@ async fn a_user_who_may_not_set_a_ttl_leaves_no_endless_key(env: Env<Redis>) -> 
 }
 
 async fn a_command_denied_inside_a_batch_leaves_no_key_of_that_batch(env: Env<Redis>) -> Outcome {
+    needs!(Acl);
     permit_app(&env, &["-pexpire"]);
     let (client, tap) = env.batching(as_app).await;
     let locks: Vec<RLock> = (0..30)
@@ -38,6 +40,7 @@ async fn a_command_denied_inside_a_batch_leaves_no_key_of_that_batch(env: Env<Re
 }
 
 async fn a_refused_release_is_reported_and_does_not_jam_the_name(env: Env<Redis>) -> Outcome {
+    needs!(Acl);
     permit_app(&env, &[]);
     let lock = env.lock(|c| brisk(as_app(c))).await;
     let guard = lock.acquire().await?;
@@ -48,6 +51,7 @@ async fn a_refused_release_is_reported_and_does_not_jam_the_name(env: Env<Redis>
 }
 
 async fn a_user_without_channels_still_unlocks_and_is_woken(env: Env<Redis>) -> Outcome {
+    needs!(Acl);
     permit_app(&env, &["resetchannels"]);
     let (a, b) = (env.lock(as_app).await, env.lock(as_app).await);
     let guard = a.acquire().await?;

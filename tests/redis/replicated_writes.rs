@@ -4,6 +4,10 @@ use ferrisson::RateType;
 
 use crate::support::*;
 
+/// `PEXPIRETIME` to within a few milliseconds, on any version.
+const EXPIRY: &str = "local time, left = redis.call('TIME'), redis.call('PTTL', KEYS[1]) \
+                      return left < 0 and left or time[1] * 1000 + time[2] / 1000 + left";
+
 /// When each key of the object ends, or for a sorted set its last member's score.
 fn expiries(env: &Env<Redis>) -> Vec<i64> {
     let expiry = |key: &String| match &*env.query::<String>(&["TYPE", key]) {
@@ -11,7 +15,7 @@ fn expiries(env: &Env<Redis>) -> Vec<i64> {
             let last: Vec<(Vec<u8>, i64)> = env.query(&["ZRANGE", key, "-1", "-1", "WITHSCORES"]);
             last[0].1
         }
-        _ => env.query(&["PEXPIRETIME", key]),
+        _ => env.query(&["EVAL", EXPIRY, "1", key]),
     };
     // That of a reader's second level follows its first, and keeps nobody out by itself.
     let counts = |key: &&String| !key.ends_with("rwlock_timeout:2");
@@ -39,7 +43,7 @@ fn assert_repeat_writes(env: &Env<Redis>, tap: &Tap, word: &str) {
     assert_eq!(before.len(), after.len());
     for (before, after) in before.into_iter().zip(after) {
         let moved = after - before;
-        assert!((0..100).contains(&moved), "{word} added {moved} ms");
+        assert!((-50..100).contains(&moved), "{word} added {moved} ms");
     }
 }
 

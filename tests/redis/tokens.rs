@@ -64,6 +64,7 @@ async fn a_grant_a_hand_over_and_a_re_entry_each_read_the_clock(env: Env<Redis>)
 }
 
 async fn a_user_who_may_not_read_the_clock_is_told_the_permission(env: Env<Redis>) -> Outcome {
+    needs!(Acl);
     env.run(&["ACL", "SETUSER", "default", "-time"]);
     let client = env.client(usual).await;
     let (plain, fenced) = (client.get_lock(NAME), client.get_fenced_lock(NAME));

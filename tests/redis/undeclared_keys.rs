@@ -78,6 +78,7 @@ async fn a_dead_reader_keeps_no_writer_out_while_others_come_and_go(env: Env<Red
 }
 
 async fn a_user_who_may_not_use_a_readers_key_leaves_nothing(env: Env<Redis>) -> Outcome {
+    needs!(Acl);
     let keys = ["~orders", "~{orders}:rwlock_*"];
     let user = ["ACL", "SETUSER", "app", "on", ">secret", "&*", "+@all"];
     env.run(&[&user[..], &keys].concat());

@@ -15,11 +15,3 @@ local function checked(run, refuse)
     return run(command, ...)
   end
 end
-
-local redis = {
-  call = checked(redis.call, error),
-  pcall = checked(redis.pcall, function(reply)
-    return reply
-  end),
-  sha1hex = redis.sha1hex,
-}

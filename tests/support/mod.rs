@@ -48,7 +48,7 @@ pub use harness::topology::Topology;
 pub use harness::wait::*;
 #[cfg(feature = "zookeeper")]
 pub use harness::zookeeper_server::ZooKeeperServer;
-pub use harness::{assert_fails, assert_lost, eventually, process};
+pub use harness::{assert_fails, assert_lost, eventually, needs, process};
 pub use tokio::time::{Instant, sleep, timeout};
 
 pub use any::{Any, AnyServer};

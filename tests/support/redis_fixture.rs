@@ -51,6 +51,13 @@ impl Redis {
         self.query(words)
     }
 
+    /// Deletes a string, and returns what it was.
+    pub fn remove<T: FromRedisValue>(&self, key: &str) -> T {
+        let value = self.query(&["GET", key]);
+        self.run(&["DEL", key]);
+        value
+    }
+
     pub fn keys(&self) -> Vec<String> {
         let mut keys: Vec<String> = self.query(&["KEYS", "*"]);
         keys.sort();

@@ -23,7 +23,8 @@ struct Rules {
     errors: Vec<(&'static str, &'static str)>,
     check_slots: bool,
     forbidden: Vec<&'static str>,
-    check_declarations: bool,
+    /// Goes in front of each script.
+    prelude: Option<&'static str>,
     /// The bytes of each of `seen`.
     requests: Vec<Vec<u8>>,
 }
@@ -59,7 +60,12 @@ impl Tap {
 
     /// From now on fails a script's commands on keys that it has not declared, as some servers do.
     pub fn check_declarations(&self) {
-        self.rules.0.lock().check_declarations = true;
+        self.rules.0.lock().prelude = Some(include_str!("declared_keys.lua"));
+    }
+
+    /// From now on fails a script's commands that Redis 5 lacks.
+    pub fn act_as_redis_5(&self) {
+        self.rules.0.lock().prelude = Some(include_str!("redis_5.lua"));
     }
 
     /// The bytes of the last of `commands` that has this word, for sending it again.
@@ -112,8 +118,8 @@ impl Protocol for SharedRules {
         let mut request = std::mem::replace(input, rest);
         let mut rules = self.0.lock();
         rules.requests.push(request.clone());
-        if rules.check_declarations {
-            request = with_declarations_checked(&command, request);
+        if let Some(prelude) = rules.prelude {
+            request = with_prelude(prelude, &command, request);
         }
         let trap = take_rule(&mut rules.traps, &command);
         let crosses_slots = rules.check_slots && crosses_slots(script_keys(&command));
@@ -133,9 +139,9 @@ impl Protocol for SharedRules {
 }
 
 /// Puts a check in front of a script's text. A digest is changed to one that no script has.
-fn with_declarations_checked(command: &Command, mut request: Vec<u8>) -> Vec<u8> {
+fn with_prelude(prelude: &str, command: &Command, mut request: Vec<u8>) -> Vec<u8> {
     let script = match command[0].as_str() {
-        "EVAL" => [include_str!("declared_keys.lua"), &command[1]].concat(),
+        "EVAL" => [prelude, include_str!("checked_calls.lua"), &command[1]].concat(),
         "EVALSHA" => "0".repeat(40),
         _ => return request,
     };

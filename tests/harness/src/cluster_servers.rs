@@ -41,9 +41,7 @@ impl ClusterServers {
         for (index, node) in nodes.iter().enumerate() {
             node.insist::<()>(&["CLUSTER", "SET-CONFIG-EPOCH", &(index + 1).to_string()]);
             if index < SHARDS {
-                let first = (index * SLOTS / SHARDS).to_string();
-                let last = ((index + 1) * SLOTS / SHARDS - 1).to_string();
-                node.insist::<()>(&["CLUSTER", "ADDSLOTSRANGE", &first, &last]);
+                node.add_slots(index * SLOTS / SHARDS..(index + 1) * SLOTS / SHARDS);
             }
             for earlier in &nodes[..index] {
                 let port = earlier.address().port().to_string();

@@ -13,6 +13,7 @@ pub mod peer;
 pub mod process;
 pub mod proxy;
 pub mod redis_server;
+pub mod redis_version;
 pub mod sentinel_servers;
 pub mod sharding_proxy;
 mod snapshot;

@@ -3,17 +3,18 @@
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::net::{Ipv4Addr, SocketAddr};
+use std::ops::Range;
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
-use std::{env, fmt, io, mem, thread};
+use std::{fmt, io, mem, thread};
 
 use redis::{FromRedisValue, IntoConnectionInfo, RedisResult};
 use tempfile::TempDir;
 
 use crate::process::{Port, Process};
+use crate::redis_version::{PROGRAM_VARIABLE, is_older_than, program};
 
-const PROGRAM_VARIABLE: &str = "FERRISSON_REDIS_SERVER";
 const START_TIMEOUT: Duration = Duration::from_secs(30);
 const PORT_ATTEMPTS: usize = 5;
 const ASK_TIMEOUT: Duration = Duration::from_secs(2);
@@ -153,6 +154,15 @@ impl RedisServer {
         wait_for(&format!("{words:?}"), || self.ask(words))
     }
 
+    /// Makes a cluster's node serve these slots.
+    pub fn add_slots(&self, slots: Range<usize>) {
+        let slots = Vec::from_iter(slots.map(|slot| slot.to_string()));
+        let words = ["CLUSTER", "ADDSLOTS"].into_iter();
+        self.insist(&Vec::from_iter(
+            words.chain(slots.iter().map(String::as_str)),
+        ))
+    }
+
     /// Whether the reply to a command has this text.
     pub fn says(&self, words: &[&str], text: &str) -> bool {
         self.ask::<String>(words)
@@ -230,9 +240,28 @@ pub fn wait_until(what: &str, mut condition: impl FnMut() -> bool) {
     wait_for(what, || condition().then_some(()).ok_or("never true"));
 }
 
+/// Leaves out the settings at which an old server would stop.
+fn for_this_version(arguments: &[String], folder: &Path) -> Vec<String> {
+    let mut arguments = arguments.to_vec();
+    let mut leave_out = |setting, first_version| {
+        let found = arguments.iter().position(|it| it == setting);
+        let found = found.filter(|_| is_older_than(first_version));
+        if let Some(index) = found {
+            arguments.drain(index..index + 2);
+        }
+        found.is_some()
+    };
+    leave_out("--cluster-allow-replica-migration", (6, 2));
+    if leave_out("--rdb-del-sync-files", (6, 0)) {
+        let _ = fs::remove_file(folder.join("dump.rdb"));
+    }
+    arguments
+}
+
 /// Readiness is read from the log, since an answer on the port could come from another process.
 fn launch(port: &Port, folder: &Path, arguments: &[String]) -> Result<Process, StartError> {
-    let program = env::var_os(PROGRAM_VARIABLE).unwrap_or_else(|| "redis-server".into());
+    let program = program();
+    let arguments = for_this_version(arguments, folder);
     let log_path = folder.join("log");
     let log = File::create(&log_path)?;
     let mut command = Command::new(&program);

@@ -1,10 +1,11 @@
-//! A primary, its replicas and three sentinels, which fail over in about two seconds. Needs Redis 7.
+//! A primary, its replicas and three sentinels, which fail over in about two seconds, or more slowly before Redis 7.
 //!
 //! Its calls block.
 
 use std::net::SocketAddr;
 
 use crate::redis_server::{QUICK_REPLICATION, RedisServer, wait_for, wait_until};
+use crate::redis_version::is_older_than;
 
 /// The name under which the sentinels know the primary.
 pub const SERVICE: &str = "locks";
@@ -134,8 +135,11 @@ impl SentinelServers {
         self.set_periods("1000", "10000");
     }
 
-    /// A sentinel forgets these when it restarts.
+    /// A sentinel forgets these when it restarts. Before Redis 7 they are fixed.
     fn set_periods(&self, ping: &str, news: &str) {
+        if is_older_than((7, 0)) {
+            return;
+        }
         let periods = [
             ["ping-period", ping],
             ["ask-period", ping],

@@ -12,6 +12,8 @@ async fn java_and_rust_share_a_latch_and_a_rate_limiter() {
     rate_limiter::an_overall_rate_is_one_budget(&mut fleet).await;
     rate_limiter::each_side_gets_back_the_old_grants_of_the_other(&mut fleet).await;
     rate_limiter::a_rate_per_client_is_a_budget_for_each(&mut fleet).await;
+    rate_limiter::java_follows_an_update_and_each_side_releases(&mut fleet).await;
+    rate_limiter::java_shares_and_keeps_alive_a_limiter_that_one_call_has_made(&mut fleet).await;
 }
 
 pub async fn counts_of_both_sides_open_it_for_the_waiters_of_both(fleet: &mut Fleet<impl Servers>) {

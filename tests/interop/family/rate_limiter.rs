@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use ferrisson::{RRateLimiter, RateType};
+use ferrisson::{RRateLimiter, RateDecision, RateType};
 
 use super::LONG;
 use crate::fleet::{Fleet, LONG_LEASE, soon};
@@ -78,4 +78,38 @@ pub async fn a_rate_per_client_is_a_budget_for_each(fleet: &mut Fleet) {
     assert!(fleet.java.get::<bool>(&[KIND, "tryAcquire", name, "10"]));
     assert!(!limiter.try_acquire(1, Duration::ZERO).await.unwrap());
     assert!(!fleet.java.get::<bool>(&[KIND, "tryAcquire", name, "1"]));
+}
+
+pub async fn java_follows_an_update_and_each_side_releases(fleet: &mut Fleet) {
+    let (name, kind) = ("updated", RateType::Overall);
+    let limiter = with_rate(fleet, name, kind, LONG_LEASE).await;
+    let java = &mut fleet.java;
+    java.run(&[KIND, "acquire", name, "10"]);
+    assert!(limiter.update_rate(kind, 5, LONG_LEASE).await.unwrap());
+    assert!(!java.get::<bool>(&[KIND, "tryAcquire", name, "1"]));
+    limiter.release(7).await.unwrap();
+    assert_eq!(java.get::<u64>(&[KIND, "availablePermits", name]), 2);
+    java.run(&[KIND, "release", name, "1"]);
+    assert_eq!(limiter.available_permits().await.unwrap(), 3);
+
+    // Java reads the size of the grant that Rust has made smaller.
+    let brief = Duration::from_millis(100);
+    assert!(limiter.update_rate(kind, 5, brief).await.unwrap());
+    java.run(&[KIND, "acquire", name, "5"]);
+}
+
+pub async fn java_shares_and_keeps_alive_a_limiter_that_one_call_has_made(fleet: &mut Fleet) {
+    let name = "for-one-user";
+    let limiter = fleet.rust.get_rate_limiter(name);
+    let take = async || {
+        limiter
+            .try_acquire_with_rate(1, 2, LONG_LEASE)
+            .await
+            .unwrap()
+    };
+    assert_eq!(take().await, RateDecision::Granted);
+    assert!(limiter.clear_expire().await.unwrap());
+    assert!(fleet.java.get::<bool>(&[KIND, "tryAcquire", name, "1"]));
+    assert!(fleet.java.get::<i64>(&[KIND, "remainTimeToLive", name]) > 0);
+    assert_ne!(take().await, RateDecision::Granted);
 }

@@ -92,6 +92,7 @@ fn assert_bench_measures(cli: &Cli) {
 
 #[test]
 fn a_bench_uses_only_keys_of_its_own_and_leaves_none() {
+    harness::needs!(Acl, ());
     let server = RedisServer::start();
     let only_its_own = ["resetkeys", "~ferrisson-bench:*"];
     server.insist::<()>(&[&["ACL", "SETUSER", "default"], &only_its_own[..]].concat());

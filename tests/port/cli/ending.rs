@@ -128,6 +128,7 @@ fn the_command_ends_before_its_lease() {
 
 #[test]
 fn the_command_of_a_holder_that_is_cut_off_ends_in_time_and_the_cause_is_shown() {
+    harness::needs!(Acl, ());
     let (cli, server) = on_redis();
     let user = ["ACL", "SETUSER", "holder"];
     server.insist::<()>(&[&user[..], &["on", ">word", "~*", "&*", "+@all"]].concat());

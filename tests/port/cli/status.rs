@@ -196,6 +196,7 @@ fn other_data_is_neither_listed_nor_unlocked() {
 
 #[test]
 fn a_user_who_may_not_count_listeners_sees_the_rest() {
+    harness::needs!(Acl, ());
     let server = RedisServer::start();
     server.insist::<()>(&["HSET", "job", OWNER, "1"]);
     server.insist::<()>(&["ACL", "SETUSER", "default", "-pubsub"]);

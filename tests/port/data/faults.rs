@@ -95,6 +95,7 @@ async fn a_stream_reports_a_broken_connection_and_goes_on() -> Result<()> {
 
 #[tokio::test]
 async fn a_refused_subscription_says_why_and_spares_the_others() -> Result<()> {
+    harness::needs!(Acl);
     let server = RedisServer::start();
     server.insist::<()>(&["ACL", "SETUSER", "default", "resetchannels", "&open"]);
     let config = Config::new(server.url()).lock_watchdog_timeout(LONG);

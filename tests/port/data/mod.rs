@@ -55,6 +55,7 @@ async fn they_work_on_a_cluster() -> Result<()> {
 
 #[tokio::test]
 async fn they_work_under_a_prefix_with_the_permissions_of_the_manual() -> Result<()> {
+    harness::needs!(Acl);
     let server = RedisServer::start();
     for page in [
         include_str!("../../../docs/redis.md"),

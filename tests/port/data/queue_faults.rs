@@ -31,6 +31,7 @@ async fn behind_a_proxy(server: &RedisServer) -> Result<(Proxy, RQueue<LongCodec
 
 #[tokio::test]
 async fn a_thousand_takers_share_one_blocked_connection() -> Result<()> {
+    harness::needs!(Blmove);
     let server = RedisServer::start();
     let client = Client::connect(server.url()).await?;
     let take = |_| {
@@ -51,6 +52,7 @@ async fn a_thousand_takers_share_one_blocked_connection() -> Result<()> {
 
 #[tokio::test]
 async fn a_waiter_whose_link_dies_in_silence_swallows_no_item() -> Result<()> {
+    harness::needs!(Blmove);
     let server = RedisServer::start();
     let (proxy, queue) = behind_a_proxy(&server).await?;
     let take = begun(queue.take()).await;
@@ -66,6 +68,7 @@ async fn a_waiter_whose_link_dies_in_silence_swallows_no_item() -> Result<()> {
 
 #[tokio::test]
 async fn a_take_rides_out_a_restart_and_gives_up_after_the_outage_timeout() -> Result<()> {
+    harness::needs!(Blmove);
     let mut server = RedisServer::start();
     let config = Config::new(server.url()).response_timeout(Duration::from_secs(1));
     let patient = Client::with_config(config.clone())

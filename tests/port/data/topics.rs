@@ -147,6 +147,7 @@ fn channels_of(cluster: &mut ClusterServers, node: SocketAddr, lock: &str) -> us
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
 async fn a_moved_slot_leaves_the_waiters_of_other_slots_subscribed() -> Result<()> {
+    harness::needs!(ShardedChannels);
     let mut cluster = ClusterServers::start();
     cluster.calm_down();
     for (kind, channels) in [(PubSub::Auto, 1), (PubSub::Plain, 1), (PubSub::Both, 2)] {
@@ -190,6 +191,7 @@ async fn a_moved_slot_leaves_the_waiters_of_other_slots_subscribed() -> Result<(
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
 async fn a_channel_that_a_node_drops_unseen_returns_on_the_same_connection() -> Result<()> {
+    harness::needs!(ShardedChannels);
     let mut cluster = ClusterServers::start();
     cluster.calm_down();
     let (holder, rival) = (

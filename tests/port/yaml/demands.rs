@@ -50,6 +50,7 @@ async fn a_java_credentials_resolver_needs_a_login_from_the_caller() {
 #[cfg(feature = "tls")]
 #[tokio::test]
 async fn a_tls_address_is_encrypted_and_its_java_stores_need_pem_from_the_caller() {
+    harness::needs!(Tls, ());
     let made = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
     let (certificate, key) = (made.cert.pem(), made.signing_key.serialize_pem());
     let pem = tempfile::NamedTempFile::new().unwrap();

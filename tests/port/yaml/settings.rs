@@ -9,6 +9,7 @@ use super::{assert_refused, connect, cycle, primary_and_replica, read, single};
 
 #[tokio::test]
 async fn the_login_comes_from_the_caller_an_address_the_top_level_or_the_section() {
+    harness::needs!(Acl, ());
     let server = RedisServer::start();
     let passwords = [">a@b/%41 ${#", ">007", ">a b@"];
     let user = ["ACL", "SETUSER", "app", "on", "~*", "&*", "+@all"];
@@ -34,6 +35,7 @@ async fn the_login_comes_from_the_caller_an_address_the_top_level_or_the_section
 
 #[tokio::test]
 async fn sentinels_get_a_login_only_if_they_ask_and_by_default_the_primarys_password() {
+    harness::needs!(Acl, ());
     let primary = RedisServer::start_with(&["--requirepass", "data"]);
     let port = primary.address().port();
     for (rule, more) in [
@@ -80,8 +82,9 @@ async fn a_grant_waits_for_a_replica_and_fails_for_it_unless_the_check_is_off() 
 
 #[tokio::test]
 async fn the_sharded_subscription_mode_picks_the_kind_of_channel() {
+    harness::needs!(ShardedChannels, ());
     let node = RedisServer::start_with(&["--cluster-enabled", "yes"]);
-    node.insist::<()>(&["CLUSTER", "ADDSLOTSRANGE", "0", "16383"]);
+    node.add_slots(0..16384);
     wait_until("the cluster is up", || {
         node.says(&["CLUSTER", "INFO"], "cluster_state:ok")
     });

@@ -23,6 +23,11 @@ record RateLimiterCommands(RedissonClient redisson) implements Commands {
                 RateLimiterConfig config = limiter.getConfig();
                 yield config.getRateType() + " " + config.getRate() + " " + config.getRateInterval();
             }
+            case "release" -> {
+                limiter.release(arguments.number());
+                yield DONE;
+            }
+            case "remainTimeToLive" -> limiter.remainTimeToLive();
             case "availablePermits" -> limiter.availablePermits();
             default -> throw Commands.unknown(method);
         };
