@@ -103,8 +103,8 @@ pub enum Error {
         name: String,
     },
 
-    /// The caller would wait for its own hold: it has the non-reentrant lock already, or asks for a write
-    /// lock whose read lock it has. Nothing was changed.
+    /// The caller would wait for its own hold: it has the non-reentrant lock already, waits for a write
+    /// lock whose read lock it has, or waits for a guard inside its own block. Nothing was changed.
     #[error("{message}")]
     #[non_exhaustive]
     WouldDeadlock {

@@ -45,20 +45,20 @@ mod sync;
 pub mod tower;
 
 pub use backend::{LockHolder, LockKind, LockStatus, MemoryControl, RateType};
-pub use client::{Client, RedLock};
+pub use client::{Client, LeaderElection, Leadership, RedLock};
 #[cfg(feature = "tls")]
 pub use config::TlsVerification;
 pub use config::{Config, PubSub};
 pub use data::{
-    Argument, BatchResult, DataStream, EntryArgument, PendingEntry, RAtomicDouble, RAtomicLong,
-    RBatch, RBlockingQueue, RBloomFilter, RBucket, RDelayedQueue, RDeque, RKeys, RList, RMap,
-    RMapCache, RPatternTopic, RQueue, RScoredSortedSet, RScript, RSet, RStream, RTopic,
-    StreamMessage, StreamMessageId, TopicStream, codec,
+    Argument, BatchResult, DataStream, DuplicateGuard, EntryArgument, Mark, PendingEntry,
+    RAtomicDouble, RAtomicLong, RBatch, RBlockingQueue, RBloomFilter, RBucket, RDelayedQueue,
+    RDeque, RKeys, RList, RMap, RMapCache, RPatternTopic, RQueue, RScoredSortedSet, RScript, RSet,
+    RStream, RTopic, StreamMessage, StreamMessageId, TopicStream, codec,
 };
 pub use engine::held::validity::Validity;
 pub use error::{Error, LossReason, Result};
 pub use finding::{Finding, Severity};
-pub use lock::{Hold, LockGuard, RLock, RReadWriteLock};
+pub use lock::{Completed, Hold, LockGuard, RLock, RReadWriteLock};
 pub use owner::Owner;
 pub use resp::RedisValue;
 pub use sync::{
@@ -73,6 +73,9 @@ mod manual {
     mod readme {}
     #[doc = include_str!("../docs/guarantees.md")]
     mod guarantees {}
+    #[cfg(feature = "tower")]
+    #[doc = include_str!("../docs/recipes.md")]
+    mod recipes {}
     #[doc = include_str!("../docs/objects.md")]
     mod objects {}
     #[doc = include_str!("../docs/data.md")]

@@ -23,7 +23,9 @@ async fn serve() -> Result<()> {
         .await?;
     let listener = TcpListener::bind("127.0.0.1:0").await?;
     let address = listener.local_addr()?;
-    println!("Buy with `curl -i -X POST http://{address}/buy`, and stop with Ctrl-C.");
+    println!(
+        "Buy with `curl -i -X POST -H 'x-buyer: ann' http://{address}/buy`, and stop with Ctrl-C."
+    );
     axum::serve(listener, shop::routes(client.clone()))
         .with_graceful_shutdown(async { drop(tokio::signal::ctrl_c().await) })
         .await?;

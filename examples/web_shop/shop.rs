@@ -1,48 +1,74 @@
-//! A flash-sale endpoint.
+//! A flash-sale endpoint behind a rate limit, a duplicate guard and a lock.
 
 use std::time::Duration;
 
 use axum::Router;
-use axum::extract::State;
-use axum::http::StatusCode;
+use axum::extract::{Request, State};
+use axum::http::{StatusCode, header};
+use axum::response::{AppendHeaders, IntoResponse, Response};
 use axum::routing::post;
-use ferrisson::tower::OwnerLayer;
-use ferrisson::{Client, Owner, Result};
+use ferrisson::tower::{DuplicateLayer, LockLayer, RateLimitLayer, Refusal};
+use ferrisson::{Client, Result};
 
+pub const LOCK: &str = "web_shop:lock";
+pub const REQUESTS_A_MINUTE: u32 = 5;
 const WAIT: Duration = Duration::from_secs(10);
+/// For how long a buyer's second click counts as a repeat.
+const REPEAT: Duration = Duration::from_secs(30);
 /// Stands for a call to a payment service.
 const PAYMENT: Duration = Duration::from_millis(20);
 
+/// A request meets the last layer first.
 pub fn routes(client: Client) -> Router {
+    let lock = LockLayer::new(&client, |_: &Request| Some(LOCK.into()), refuse).wait(WAIT);
+    let once = DuplicateLayer::new(&client, REPEAT, for_buyer("submit"), refuse);
+    let rate = RateLimitLayer::new(
+        &client,
+        REQUESTS_A_MINUTE,
+        Duration::from_secs(60),
+        for_buyer("rate"),
+        refuse,
+    );
     Router::new()
         .route("/buy", post(buy))
-        .route("/buy-or-stop", post(buy_or_stop))
-        .layer(OwnerLayer)
+        .layer(lock)
+        .layer(once.give_back_if(|response| !response.status().is_success()))
+        .layer(rate)
         .with_state(client)
 }
 
-/// A client that hangs up stops this handler at its next `await`. The layer then releases the lock, but
-/// an item may have left the stock with no order for it.
-async fn buy_or_stop(State(client): State<Client>) -> StatusCode {
-    let sold = sell_one(&client).await;
-    sold.unwrap_or(StatusCode::SERVICE_UNAVAILABLE)
-}
-
-/// A task of its own runs to its end whatever the client does, as a Java thread would.
-async fn buy(client: State<Client>) -> StatusCode {
-    let sale = tokio::spawn(Owner::scope(buy_or_stop(client)));
-    sale.await.unwrap_or(StatusCode::INTERNAL_SERVER_ERROR)
-}
-
-/// An early return leaves the lock to the scope around it.
-async fn sell_one(client: &Client) -> Result<StatusCode> {
-    let (lock, stock) = (
-        client.get_lock("web_shop:lock"),
-        client.get_atomic_long("web_shop:stock"),
-    );
-    if !lock.try_lock_for(WAIT).await? {
-        return Ok(StatusCode::TOO_MANY_REQUESTS);
+/// A real shop would take the buyer from a session.
+fn for_buyer(purpose: &'static str) -> impl Fn(&Request) -> Option<String> {
+    move |request| {
+        let buyer = request
+            .headers()
+            .get("x-buyer")
+            .and_then(|it| it.to_str().ok());
+        Some(format!("web_shop:{purpose}:{}", buyer.unwrap_or("guest")))
     }
+}
+
+fn refuse(why: Refusal) -> Response {
+    let status = StatusCode::from_u16(why.status_code()).unwrap_or(StatusCode::SERVICE_UNAVAILABLE);
+    (
+        status,
+        AppendHeaders(
+            why.retry_after()
+                .map(|seconds| (header::RETRY_AFTER, seconds)),
+        ),
+    )
+        .into_response()
+}
+
+/// The layers run it to its end whatever the buyer does, so no item leaves the stock without an order.
+async fn buy(State(client): State<Client>) -> StatusCode {
+    sell_one(&client)
+        .await
+        .unwrap_or(StatusCode::SERVICE_UNAVAILABLE)
+}
+
+async fn sell_one(client: &Client) -> Result<StatusCode> {
+    let stock = client.get_atomic_long("web_shop:stock");
     let left = stock.get().await?;
     if left <= 0 {
         return Ok(StatusCode::GONE);
@@ -53,6 +79,5 @@ async fn sell_one(client: &Client) -> Result<StatusCode> {
         .get_atomic_long("web_shop:orders")
         .increment_and_get()
         .await?;
-    lock.unlock().await?;
     Ok(StatusCode::CREATED)
 }

@@ -11,7 +11,7 @@ use crate::{Config, MemoryControl, RedLock, Result};
 
 /// The blocking [`crate::Client`].
 #[derive(Clone, Debug)]
-pub struct Client(crate::Client);
+pub struct Client(pub(super) crate::Client);
 
 macro_rules! getters {
     ($($method:ident($($argument:ident: $codec:ident),*) -> $object:ty = $wrap:path;)+) => {

@@ -11,8 +11,6 @@ use crate::{Hold, LossReason, Owner, Result};
 pub struct RLock(pub(super) crate::RLock);
 
 forward!(RLock {
-    fn acquire() -> LockGuard, LockGuard;
-    fn acquire_with_lease(lease: Duration) -> LockGuard, LockGuard;
     fn try_acquire(wait: Duration) -> Option<LockGuard>, |it| it.map(LockGuard);
     fn try_acquire_with_lease(wait: Duration, lease: Duration) -> Option<LockGuard>, |it| it.map(LockGuard);
     fn lock() -> ();
@@ -33,6 +31,26 @@ delegate!(RLock {
 });
 
 impl RLock {
+    /// Blocks on [`crate::RLock::acquire`]. It is [`WouldDeadlock`](crate::Error::WouldDeadlock) if this thread holds the lock.
+    pub fn acquire(&self) -> Result<LockGuard> {
+        self.guard(self.0.acquire())
+    }
+
+    /// Blocks on [`crate::RLock::acquire_with_lease`], or fails as [`acquire`](Self::acquire) does.
+    pub fn acquire_with_lease(&self, lease: Duration) -> Result<LockGuard> {
+        self.guard(self.0.acquire_with_lease(lease))
+    }
+
+    fn guard(
+        &self,
+        acquire: impl Future<Output = Result<crate::LockGuard>> + Send,
+    ) -> Result<LockGuard> {
+        wait(async {
+            self.0.check_guard_can_come(true)?;
+            acquire.await.map(LockGuard)
+        })
+    }
+
     /// See [`crate::RLock::owned_by`]. Such an owner's holds outlast the thread.
     #[must_use]
     pub fn owned_by(&self, owner: Owner) -> Self {
@@ -67,11 +85,16 @@ impl RLock {
         lease: Option<Duration>,
         work: impl FnOnce() -> T,
     ) -> Result<Option<T>> {
-        let entered = match lease {
-            Some(lease) => self.try_lock_with_lease(wait, lease)?,
-            None => self.try_lock_for(wait)?,
-        };
-        entered.then(|| self.unlock_after(work)).transpose()
+        (self.enter(wait, lease)?)
+            .then(|| self.unlock_after(work))
+            .transpose()
+    }
+
+    pub(super) fn enter(&self, wait: Duration, lease: Option<Duration>) -> Result<bool> {
+        match lease {
+            Some(lease) => self.try_lock_with_lease(wait, lease),
+            None => self.try_lock_for(wait),
+        }
     }
 
     fn unlock_after<T>(&self, work: impl FnOnce() -> T) -> Result<T> {

@@ -53,6 +53,7 @@ mod data;
 mod client;
 mod collections;
 mod executor;
+mod idioms;
 mod lock;
 mod sync;
 
@@ -65,6 +66,7 @@ pub use data::{
     DataIter, Iter, RAtomicDouble, RAtomicLong, RBatch, RBucket, RKeys, RPatternTopic, RScript,
     RTopic,
 };
+pub use idioms::{DuplicateGuard, LeaderElection, Leadership, Mark};
 pub use lock::{LockGuard, RLock, RReadWriteLock};
 pub use sync::{
     PermitGuard, RCountDownLatch, RPermitExpirableSemaphore, RRateLimiter, RSemaphore,

@@ -3,9 +3,9 @@
 use super::Client;
 use crate::data::codec::Codec;
 use crate::data::{
-    RAtomicDouble, RAtomicLong, RBatch, RBlockingQueue, RBloomFilter, RBucket, RDelayedQueue,
-    RDeque, RKeys, RList, RMap, RMapCache, RPatternTopic, RQueue, RScoredSortedSet, RScript, RSet,
-    RStream, RTopic,
+    DuplicateGuard, RAtomicDouble, RAtomicLong, RBatch, RBlockingQueue, RBloomFilter, RBucket,
+    RDelayedQueue, RDeque, RKeys, RList, RMap, RMapCache, RPatternTopic, RQueue, RScoredSortedSet,
+    RScript, RSet, RStream, RTopic,
 };
 
 /// # Data objects
@@ -117,6 +117,11 @@ impl Client {
         codec: C,
     ) -> RPatternTopic<C> {
         RPatternTopic::new(&self.data, pattern.as_ref(), codec)
+    }
+
+    /// A guard against the repeats of the request that has this name.
+    pub fn get_duplicate_guard(&self, name: impl AsRef<str>) -> DuplicateGuard {
+        DuplicateGuard::new(&self.data, name.as_ref())
     }
 
     /// `getKeys()`.

@@ -2,8 +2,10 @@
 
 mod data;
 mod diagnose;
+mod election;
 mod redlock;
 
+pub use election::{LeaderElection, Leadership};
 pub use redlock::RedLock;
 
 use std::fmt;

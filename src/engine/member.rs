@@ -5,13 +5,15 @@ use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 
-use super::acquire::sides::{slot_held_by, slot_to_unlock};
+use super::acquire::sides::{reader_slots, slot_held_by, slot_to_unlock};
 use super::held::renewal::confirm;
 use super::limits;
 use super::lock_slot::{HoldRef, LockSlot};
 use super::release::call::ReleaseOutcome;
 use super::release::scopes;
 use super::shutdown::EngineHandle;
+use super::slot::ChildKey;
+use super::state::hold::Level;
 use super::state::lock_action::ReleaseMode;
 use super::state::renewal::HoldWrite;
 use super::state::waiter::AcquireRequest;
@@ -56,6 +58,22 @@ impl Member {
             plain,
             ..AcquireRequest::new(caller, lease, self.slot.now())
         }
+    }
+
+    /// Whether a block around the running code, or with `counts_plain` a plain call of it, keeps a guard of this kind out.
+    pub fn excludes_own_guard(&self, counts_plain: bool) -> bool {
+        let caller = Caller::of(self.key(), None);
+        let has_level = |slot: &LockSlot| {
+            let is_own = |level: &&Level| {
+                (counts_plain || !level.plain) && caller.inherits_from(level.owner)
+            };
+            (slot.valid_hold(|hold| hold.held_levels().find(is_own).map(drop))).is_some()
+        };
+        let reads =
+            |readers: Arc<LockSlot>| reader_slots(&readers, &caller).any(|it| has_level(&it));
+        caller.scope.is_some()
+            && (has_level(self.slot.root())
+                || self.slot.child(ChildKey::ReadSide).is_some_and(reads))
     }
 
     /// The release is under way when this returns.

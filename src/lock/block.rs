@@ -13,7 +13,9 @@ use crate::owner::OpenScope;
 
 /// # Blocks
 ///
-/// Java's `lock(); try { … } finally { unlock(); }`. The future runs in an
+/// These stop the future if the lock is lost. For work that must not stop, see [`run_to_end`](Self::run_to_end).
+///
+/// The future runs in an
 /// [`Owner::scope`](crate::Owner::scope), so blocks are reentrant, and two that are joined in one task
 /// take turns.
 impl RLock {
@@ -38,8 +40,7 @@ impl RLock {
     ) -> Result<Option<F::Output>> {
         // Declared before the scope, so that it is released last however this ends.
         let mut levels;
-        let members = self.members().iter();
-        let scope = OpenScope::new(members.filter_map(|it| Some((it.owner?, it.key()))));
+        let scope = self.block_scope();
         levels = match self.take(Way::Block(&scope), wait, lease).await? {
             Some(levels) => levels,
             None => return Ok(None),
@@ -57,6 +58,14 @@ impl RLock {
             ) => Err(error),
             _ => Ok(Some(value)),
         }
+    }
+
+    pub(super) fn block_scope(&self) -> OpenScope {
+        OpenScope::new(
+            self.members()
+                .iter()
+                .filter_map(|it| Some((it.owner?, it.key()))),
+        )
     }
 }
 

@@ -20,7 +20,8 @@ use crate::engine::EngineHandle;
 /// ZooKeeper, those that came before the next writer).
 ///
 /// With plain calls and blocks, the writer may also take the read lock, and keep it when it unlocks the
-/// write lock. A reader that asks for the write lock gets [`WouldDeadlock`](crate::Error::WouldDeadlock).
+/// write lock. A reader cannot get the write lock: a try is `false` at once, and a wait with no limit is
+/// [`WouldDeadlock`](crate::Error::WouldDeadlock).
 /// Guards are owners of their own, and wait for each other as tokio's do.
 #[derive(Clone, Debug)]
 pub struct RReadWriteLock {

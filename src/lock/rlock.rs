@@ -12,6 +12,7 @@ use super::guard::LockGuard;
 use super::hold::Hold;
 use crate::backend::Kind;
 use crate::engine::acquire::call::acquire;
+use crate::engine::limits::LONGEST_WAIT;
 use crate::engine::member::Member;
 use crate::engine::multi::MultiLock;
 use crate::engine::release::call::{Levels, ReleaseOutcome};
@@ -33,7 +34,7 @@ use crate::owner::{Caller, OpenScope, Owner};
 /// let guard = lock.acquire().await?;
 /// guard.unlock().await?;
 ///
-/// // A block.
+/// // A block, which a lost lock stops. With `run_to_end` it would not.
 /// let answer = lock.with_lock(async { 6 * 7 }).await?;
 ///
 /// // Redisson's calls, whose owner is the task.
@@ -158,6 +159,24 @@ impl RLock {
         }
     }
 
+    /// Fails if a guard would wait for a block around its caller, or with `counts_plain` for any hold of the caller's.
+    pub(crate) fn check_guard_can_come(&self, counts_plain: bool) -> Result<()> {
+        match self
+            .members()
+            .iter()
+            .find(|it| it.excludes_own_guard(counts_plain))
+        {
+            Some(member) => Err(Error::WouldDeadlock {
+                message: format!(
+                    "{}: a guard is an owner of its own, and would wait for ever for the code around it: use `run_to_end` or \
+                     `with_lock`, which re-enter",
+                    member.slot
+                ),
+            }),
+            None => Ok(()),
+        }
+    }
+
     /// Asks all members at once.
     fn ask<T: Send + 'static>(
         &self,
@@ -184,7 +203,8 @@ pub(super) fn granted<T>(lock: &RLock, outcome: Option<T>) -> Result<T> {
 
 /// # Guards
 ///
-/// Each guard is an owner of its own: two always exclude each other, in one task too.
+/// Each guard is an owner of its own: two always exclude each other, in one task too. So inside a block on the same lock, a wait
+/// with no limit is [`Error::WouldDeadlock`].
 impl RLock {
     /// Waits for the lock.
     pub async fn acquire(&self) -> Result<LockGuard> {
@@ -211,6 +231,9 @@ impl RLock {
     }
 
     async fn guard(&self, wait: Duration, lease: Option<Duration>) -> Result<Option<LockGuard>> {
+        if wait > LONGEST_WAIT {
+            self.check_guard_can_come(false)?;
+        }
         let levels = self.take(Way::Guard, wait, lease).await?;
         Ok(levels.map(|levels| LockGuard::new(levels, self.clone())))
     }

@@ -49,6 +49,12 @@ impl OpenScope {
         ScopeEntry(self.0.clone())
     }
 
+    pub async fn run<F: Future>(self, future: F) -> F::Output {
+        let value = self.entry().run(future).await;
+        self.close().await;
+        value
+    }
+
     /// Releases the scope's holds. A release that fails goes on in the background.
     pub fn close(self) -> BoxFuture<'static, ()> {
         Box::pin(async move {
@@ -103,9 +109,6 @@ impl Owner {
     /// # Ok(()) }
     /// ```
     pub async fn scope<F: Future>(future: F) -> F::Output {
-        let scope = OpenScope::new([]);
-        let value = scope.entry().run(future).await;
-        scope.close().await;
-        value
+        OpenScope::new([]).run(future).await
     }
 }

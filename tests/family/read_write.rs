@@ -117,7 +117,7 @@ async fn an_upgrade_fails_at_once_and_a_guard_waits(env: Env<Any>) -> Outcome {
         message.contains(NAME) && message.contains("read lock"),
         "{message}"
     );
-    assert_fails!(write.try_lock().await, WouldDeadlock);
+    assert!(!write.try_lock().await? && !soon(write.try_lock_for(LONG)).await?);
     assert_fails!(soon(write.with_lock(async {})).await, WouldDeadlock);
     let guard = waiter(&write).await;
     read.unlock().await?;

@@ -6,6 +6,7 @@ mod cli;
 mod codecs;
 mod connecting;
 mod data;
+mod idioms;
 #[cfg(feature = "metrics")]
 mod metrics;
 #[cfg(feature = "yaml")]

@@ -8,7 +8,7 @@ use tokio::sync::oneshot;
 
 use super::attempt::keep_place;
 use super::sides::{self, Route};
-use crate::backend::Queue;
+use crate::backend::{Kind, Queue};
 use crate::engine::limits;
 use crate::engine::lock_slot::{LevelHandle, Live, LockSlot};
 use crate::engine::meter::Timed;
@@ -29,7 +29,15 @@ pub(crate) async fn acquire(
     wait: Duration,
 ) -> Outcome<LevelHandle> {
     let _acquiring = Acquiring::begin(slot, &mut request)?;
-    obtain(slot, &request, wait, true).await
+    match obtain(slot, &request, wait, true).await {
+        // A reader that only tries for the write lock finds it busy, as in Java.
+        Err(Error::WouldDeadlock { .. })
+            if slot.kind() == Kind::Write && wait <= limits::LONGEST_WAIT =>
+        {
+            Ok(None)
+        }
+        outcome => outcome,
+    }
 }
 
 /// Says that an owner is in a plain acquisition.

@@ -91,7 +91,10 @@ fn standing(slot: &LockSlot, caller: &Caller) -> Option<(Standing, HoldId)> {
 }
 
 /// The slots in which the caller can have read levels.
-fn reader_slots<'a>(slot: &'a LockSlot, caller: &'a Caller) -> impl Iterator<Item = Arc<LockSlot>> {
+pub(crate) fn reader_slots<'a>(
+    slot: &'a LockSlot,
+    caller: &'a Caller,
+) -> impl Iterator<Item = Arc<LockSlot>> {
     (caller.lineage()).filter_map(|owner| slot.child(ChildKey::Reader(owner)))
 }
 

@@ -8,6 +8,7 @@ pub mod example;
 #[cfg(target_os = "linux")]
 pub mod fake_system;
 pub mod flags;
+pub mod http;
 pub mod mysql_server;
 pub mod outcome;
 pub mod peer;

@@ -2,6 +2,7 @@
 
 mod cache;
 mod collections;
+mod idioms;
 mod maps;
 mod messages;
 mod plain;
@@ -52,6 +53,8 @@ async fn assert_every_object_is_shared(fleet: &mut Fleet<impl Servers>) {
         fleet,
         plain::topic,
         plain::values,
+        idioms::duplicate_marks,
+        idioms::locks,
         values::bloom_filter,
         values::atomic_double,
         values::kept_ttl,

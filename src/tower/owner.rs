@@ -1,14 +1,4 @@
-//! Gives each request of a web service an owner of its own.
-//!
-//! One task serves all the requests of a connection, so their plain calls would share an owner, and a lock
-//! that one of them leaves behind would be renewed for ever.
-//!
-//! ```
-//! # async fn buy() {}
-//! let app: axum::Router = axum::Router::new()
-//!     .route("/buy", axum::routing::post(buy))
-//!     .layer(ferrisson::tower::OwnerLayer);
-//! ```
+//! An owner for each request.
 
 use std::pin::Pin;
 use std::task::{Context, Poll};
@@ -20,6 +10,9 @@ use crate::Owner;
 
 /// Runs each request in an [`Owner::scope`]. What it still holds without a lease is released when it ends or
 /// is dropped.
+///
+/// One task serves all the requests of a connection. So without it their plain calls would share an owner, and a lock
+/// that one of them leaves behind would be renewed for ever.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct OwnerLayer;
 
