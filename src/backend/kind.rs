@@ -7,6 +7,8 @@ pub(crate) enum Kind {
     Lock,
     Fair,
     NonReentrant,
+    /// One [value](super::GroupValue) of a group lock.
+    Group,
     Write,
     Read,
     /// The semaphore whose permits expire.
@@ -18,10 +20,11 @@ pub(crate) enum Kind {
 
 impl Kind {
     /// In the order of their numbers.
-    pub const ALL: [Self; 9] = [
+    pub const ALL: [Self; 10] = [
         Self::Lock,
         Self::Fair,
         Self::NonReentrant,
+        Self::Group,
         Self::Write,
         Self::Read,
         Self::Permits,
@@ -58,6 +61,7 @@ impl Kind {
             Self::Lock => "lock",
             Self::Fair => "fair lock",
             Self::NonReentrant => "non-reentrant lock",
+            Self::Group => "group lock",
             Self::Write => "write lock",
             Self::Read => "read lock",
             Self::Semaphore => "semaphore",

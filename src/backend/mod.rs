@@ -6,6 +6,7 @@
 
 mod command;
 pub(crate) mod data;
+mod group_value;
 mod hold;
 mod kind;
 mod memory;
@@ -27,6 +28,7 @@ pub use command::RateType;
 pub(crate) use command::{Command, Rate};
 use futures_util::TryFutureExt;
 use futures_util::future::BoxFuture;
+pub(crate) use group_value::GroupValue;
 pub(crate) use hold::{Attempt, Claim, Grant, HoldId, Pass, Released, Renewal};
 pub(crate) use kind::Kind;
 pub use memory::MemoryControl;
@@ -71,6 +73,11 @@ pub(crate) trait Backend: Object {
     /// Raises the fencing counter to `floor`, for [`Fencing::Shared`]. False if the hold is gone.
     fn raise_token<'a>(&'a self, _name: &'a str, _id: HoldId, _floor: u64) -> Reply<'a, bool> {
         unsupported("raising a fencing counter")
+    }
+
+    /// The fencing counter, which is 0 before the first token.
+    fn last_token<'a>(&'a self, _name: &'a str) -> Reply<'a, u64> {
+        unsupported("reading a fencing counter")
     }
 
     /// Something that tells this server from all others, under whatever name it is reached.

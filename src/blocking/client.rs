@@ -7,7 +7,7 @@ use super::{
     RRateLimiter, RReadWriteLock, RScoredSortedSet, RScript, RSemaphore, RSet, RStream, RTopic,
 };
 use crate::codec::Codec;
-use crate::{Config, MemoryControl, RedLock, Result};
+use crate::{Argument, Config, LockStatus, MemoryControl, RedLock, Result};
 
 /// The blocking [`crate::Client`].
 #[derive(Clone, Debug)]
@@ -48,6 +48,8 @@ impl Client {
         get_fenced_lock() -> RLock = RLock;
         get_fair_lock() -> RLock = RLock;
         get_non_reentrant_lock() -> RLock = RLock;
+        get_non_reentrant_fair_lock() -> RLock = RLock;
+        get_spin_lock() -> RLock = RLock;
         get_read_write_lock() -> RReadWriteLock = RReadWriteLock;
         get_semaphore() -> RSemaphore = RSemaphore;
         get_permit_expirable_semaphore() -> RPermitExpirableSemaphore = RPermitExpirableSemaphore;
@@ -73,6 +75,16 @@ impl Client {
     /// See [`crate::Client::get_multi_lock`].
     pub fn get_multi_lock(&self, locks: impl IntoIterator<Item = RLock>) -> RLock {
         RLock(self.0.get_multi_lock(locks.into_iter().map(|lock| lock.0)))
+    }
+
+    /// See [`crate::Client::get_group_lock`].
+    pub fn get_group_lock<C: Codec>(
+        &self,
+        group: impl AsRef<str>,
+        codec: C,
+        values: impl IntoIterator<Item: Argument<C::Borrowed>>,
+    ) -> Result<RLock> {
+        self.0.get_group_lock(group, codec, values).map(RLock)
     }
 
     /// See [`crate::Client::get_delayed_queue`].
@@ -102,5 +114,7 @@ delegate!(Client {
 
 forward!(Client {
     fn ping() -> ();
+    fn lock_status(name: impl AsRef<str> + Send) -> LockStatus;
+    fn list_locks(pattern: impl AsRef<str> + Send) -> Vec<LockStatus>;
     fn diagnose() -> Vec<crate::Finding>;
 });

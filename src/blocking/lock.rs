@@ -3,7 +3,7 @@
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::time::Duration;
 
-use super::executor::wait;
+use super::executor::{start, wait, wait_within};
 use crate::{Hold, LossReason, Owner, Result};
 
 /// The blocking [`crate::RLock`].
@@ -25,6 +25,7 @@ forward!(RLock {
     fn is_locked() -> bool;
     fn remain_time_to_live() -> Option<Duration>;
     fn hold_count() -> u32;
+    fn get_token() -> Option<u64>;
 });
 
 delegate!(RLock {
@@ -112,7 +113,18 @@ impl LockGuard {
 
     /// Blocks on [`crate::LockGuard::lost`] for `time` at most. `None` if the lock is still held then.
     pub fn lost_within(&self, time: Duration) -> Option<LossReason> {
-        wait(async { tokio::time::timeout(time, self.0.lost()).await.ok() })
+        wait_within(time, self.0.lost())
+    }
+}
+
+impl Hold {
+    /// Blocks on [`lost`](Self::lost) for `time` at most. `None` if the hold is not lost by then.
+    ///
+    /// # Errors
+    ///
+    /// Only if the thread that serves [`blocking`](crate::blocking) calls cannot be started.
+    pub fn blocking_lost_within(&self, time: Duration) -> Result<Option<LossReason>> {
+        start().map(|()| wait_within(time, self.lost()))
     }
 }
 

@@ -13,7 +13,7 @@
 //! Each method blocks on the async one of its name. The owner of the plain calls is the thread, as in Java.
 //! When a thread exits, what it still holds without a lease is released.
 //!
-//! Calls work in `spawn_blocking`, whose threads are reused, so use guards or `with_lock` there. In async code
+//! Calls work in `spawn_blocking`, whose threads are reused, so use guards, `with_lock` or [`scope`] there. In async code
 //! they block the thread and do not panic. All blocking clients of a process share one thread for their I/O.
 
 /// Adds methods that block on those of the same name in the async type. Its type parameters are codecs.
@@ -54,6 +54,7 @@ mod client;
 mod collections;
 mod executor;
 mod lock;
+mod redlock;
 mod sync;
 
 pub use client::Client;
@@ -65,7 +66,9 @@ pub use data::{
     DataIter, Iter, RAtomicDouble, RAtomicLong, RBatch, RBucket, RKeys, RPatternTopic, RScript,
     RTopic,
 };
+pub use executor::scope;
 pub use lock::{LockGuard, RLock, RReadWriteLock};
+pub use redlock::RedLock;
 pub use sync::{
     PermitGuard, RCountDownLatch, RPermitExpirableSemaphore, RRateLimiter, RSemaphore,
     SemaphoreGuard,

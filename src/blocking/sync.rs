@@ -103,6 +103,11 @@ impl PermitGuard {
         wait(self.0.release())
     }
 
+    /// Blocks on [`crate::PermitGuard::lost`] for `time` at most. `None` if the permits are still held then.
+    pub fn lost_within(&self, time: Duration) -> Option<crate::LossReason> {
+        super::executor::wait_within(time, self.0.lost())
+    }
+
     /// See [`crate::PermitGuard::is_held`].
     pub fn is_held(&self) -> bool {
         self.0.is_held()

@@ -13,7 +13,8 @@ use uuid::Uuid;
 
 use crate::backend::{self, Kind, LockStatus, MemoryControl};
 use crate::config::Config;
-use crate::data::DataClient;
+use crate::data::codec::Codec;
+use crate::data::{Argument, DataClient, digest};
 use crate::engine::{Context, EngineHandle, Site};
 use crate::error::{Error, Result};
 use crate::lock::{RLock, RReadWriteLock};
@@ -22,7 +23,7 @@ use crate::sync::{RCountDownLatch, RPermitExpirableSemaphore, RRateLimiter, RSem
 
 /// A connection to a backend, and the source of its locks.
 ///
-/// No `get_*` fails or waits. An object that the backend lacks is [`Error::Unsupported`] at its first call.
+/// No `get_*` waits, and only [`get_group_lock`](Self::get_group_lock) can fail. An object that the backend lacks is [`Error::Unsupported`] at its first call.
 ///
 /// Make one for the whole process, and clone it: clones are cheap and share everything. It stops at
 /// [`shutdown`](Self::shutdown), or when its last clone, lock and guard are dropped. That last drop blocks until the
@@ -109,6 +110,18 @@ impl Client {
         RLock::new(&self.engine, Kind::NonReentrant, name.as_ref())
     }
 
+    /// `getNonReentrantFairLock(name)`: the [fair lock](Self::get_fair_lock) of this name, whose holder gets
+    /// [`Error::WouldDeadlock`] if it asks again.
+    pub fn get_non_reentrant_fair_lock(&self, name: impl AsRef<str>) -> RLock {
+        RLock::non_reentrant_fair(&self.engine, name.as_ref())
+    }
+
+    /// `getSpinLock(name)`: the [ordinary lock](Self::get_lock) of this name, whose waiters also ask every 100 ms.
+    /// Use it beside Java's spin lock, which sends no wake-ups.
+    pub fn get_spin_lock(&self, name: impl AsRef<str>) -> RLock {
+        RLock::spinning(&self.engine, name.as_ref())
+    }
+
     /// `getReadWriteLock(name)`. On Redis, `memory://` and ZooKeeper.
     pub fn get_read_write_lock(&self, name: impl AsRef<str>) -> RReadWriteLock {
         RReadWriteLock::new(&self.engine, name.as_ref())
@@ -131,6 +144,39 @@ impl Client {
     /// ```
     pub fn get_multi_lock(&self, locks: impl IntoIterator<Item = RLock>) -> RLock {
         RLock::all_of(locks)
+    }
+
+    /// `getMultiLock(group, values)`: a [multi-lock](Self::get_multi_lock) on some values of a group. It excludes
+    /// those who want any of the same values. On Redis and `memory://`.
+    ///
+    /// To exclude Java too, `codec` must give the same bytes as the codec of Java's `Config`, which is
+    /// [Kryo](crate::codec::KryoCodec) by default.
+    ///
+    /// ```
+    /// # use ferrisson::codec::KryoCodec;
+    /// # #[tokio::main] async fn main() -> ferrisson::Result<()> {
+    /// # let client = ferrisson::Client::connect("memory://").await?;
+    /// let seats = client.get_group_lock("flight:7", KryoCodec::<String>::new(), ["12A", "12B"])?;
+    /// seats.with_lock(async { /* Book both. */ }).await?;
+    /// # Ok(()) }
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Error::InvalidArgument`] for a bad name, no values, or a value that cannot be encoded.
+    pub fn get_group_lock<C: Codec>(
+        &self,
+        group: impl AsRef<str>,
+        codec: C,
+        values: impl IntoIterator<Item: Argument<C::Borrowed>>,
+    ) -> Result<RLock> {
+        let group = group.as_ref();
+        let digests = (values.into_iter()).map(|it| codec.encode(it.value()).map(|it| digest(&it)));
+        let digests = digests.collect::<Result<Vec<_>, _>>().map_err(|cause| {
+            let problem = format!("a value cannot be encoded: {cause}");
+            Error::invalid(format_args!("group lock {group:?}"), problem)
+        })?;
+        RLock::group(&self.engine, group, &digests)
     }
 
     /// `getSemaphore(name)`. On Redis and `memory://`.

@@ -79,8 +79,7 @@ impl<C: Codec> MemberHandle<C> {
         suffix: &str,
         make: fn(&EngineHandle, &str) -> T,
     ) -> Result<T> {
-        let digest = BASE64_STANDARD_NO_PAD
-            .encode(hash(&self.member(member)?).map(u64::to_be_bytes).concat());
+        let digest = digest(&self.member(member)?);
         // Java derives the name from the key, and so applies a name mapper twice.
         let name = keys::suffixed(&self.key, format_args!("{digest}:{suffix}"));
         Ok(make(&self.handle.client.engine, &name))
@@ -199,6 +198,11 @@ pub(super) fn check_values(object: &Object, contents: &[Vec<u8>], is_cache: bool
         }
     };
     Err(Error::WrongType { message })
+}
+
+/// The text by which Redisson names encoded bytes.
+pub(crate) fn digest(bytes: &[u8]) -> String {
+    BASE64_STANDARD_NO_PAD.encode(hash(bytes).map(u64::to_be_bytes).concat())
 }
 
 /// The two words that Redisson makes of encoded bytes.

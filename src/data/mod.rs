@@ -38,6 +38,7 @@ pub(crate) use handle::DataClient;
 pub use keys::RKeys;
 pub use list::RList;
 pub use map::{RMap, RMapCache};
+pub(crate) use members::digest;
 pub use pages::DataStream;
 pub use queue::{RBlockingQueue, RDelayedQueue, RDeque, RQueue};
 pub use script::RScript;

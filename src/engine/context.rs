@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 
 use super::renewal_limits::RenewalLimits;
-use crate::backend::{Backend, HoldId};
+use crate::backend::{Backend, GroupValue, HoldId, Kind};
 use crate::config::{NameMapper, Timing};
 use crate::error::Error;
 use crate::runtime::{BackgroundRuntime, Recheck, Timers};
@@ -83,6 +83,16 @@ impl Context {
 
     pub fn key_of(&self, name: &Arc<str>) -> Arc<str> {
         (self.names.key_of(name)).map_or_else(|| name.clone(), Arc::from)
+    }
+
+    /// Of a group's value, the mapper sees only the group.
+    pub(super) fn slot_key(&self, kind: Kind, name: &Arc<str>) -> Arc<str> {
+        if kind != Kind::Group {
+            return self.key_of(name);
+        }
+        let value = GroupValue::of(name);
+        let group = &self.key_of(&value.group.into());
+        GroupValue { group, ..value }.to_string().into()
     }
 }
 

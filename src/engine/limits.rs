@@ -79,7 +79,7 @@ pub(crate) fn checked_lease<M>(slot: &Slot<M>, lease: Duration) -> Result<Durati
     Err(Error::invalid(slot, problem))
 }
 
-fn check_fencing<M>(slot: &Slot<M>) -> Result<()> {
+pub(super) fn check_fencing<M>(slot: &Slot<M>) -> Result<()> {
     if slot.table.rules.abilities.fencing != Fencing::None {
         return Ok(());
     }

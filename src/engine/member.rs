@@ -27,6 +27,8 @@ pub(crate) struct Member {
     pub owner: Option<Owner>,
     pub fenced: bool,
     pub reentrant: bool,
+    /// See [`AcquireRequest::polls`].
+    pub polls: bool,
     pub engine: EngineHandle,
 }
 
@@ -37,6 +39,7 @@ impl Member {
             owner: None,
             fenced,
             reentrant: kind != Kind::NonReentrant,
+            polls: false,
             engine: engine.clone(),
         }
     }
@@ -53,6 +56,7 @@ impl Member {
         AcquireRequest {
             fenced: self.fenced,
             reentrant: self.reentrant,
+            polls: self.polls,
             plain,
             ..AcquireRequest::new(caller, lease, self.slot.now())
         }
@@ -107,6 +111,15 @@ impl Member {
         Box::pin(async move {
             limits::prepare_query(&self.slot).await?;
             self.answer(self.slot.object().inspect(&self.slot.key).await)
+        })
+    }
+
+    pub fn last_token(&self) -> BoxFuture<'_, Result<Option<u64>>> {
+        Box::pin(async move {
+            limits::prepare_query(&self.slot).await?;
+            limits::check_fencing(&self.slot)?;
+            let token = self.answer(self.engine.backend.last_token(&self.slot.key).await)?;
+            Ok((token > 0).then_some(token))
         })
     }
 

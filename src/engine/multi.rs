@@ -22,7 +22,7 @@ use super::release::call::Levels;
 use super::state::lock_action::ReleaseMode;
 use super::state::renewal::HoldWrite;
 use super::state::waiter::AcquireRequest;
-use crate::backend::Kind;
+use crate::backend::{GroupValue, Kind};
 use crate::error::{Error, LossReason, Result};
 use crate::failure::Failure;
 
@@ -51,11 +51,20 @@ impl MultiLock {
                 && (kinds.0 == kinds.1 || kinds == (Kind::Write, Kind::Read));
             if covered {
                 kept.fenced |= later.fenced;
+                kept.polls |= later.polls;
                 kept.reentrant &= later.reentrant;
             }
             covered
         });
-        let join = |text: fn(&Member) -> &str| Vec::from_iter(members.iter().map(text)).join(", ");
+        let join = |text: fn(&Member) -> &str| {
+            let mut parts = Vec::from_iter(members.iter().map(|it| match it.slot.kind() {
+                Kind::Group => (GroupValue::of(text(it)).group, true),
+                _ => (text(it), false),
+            }));
+            // A group is listed once, however many values it has.
+            parts.dedup_by(|later, kept| later == kept && kept.1);
+            Vec::from_iter(parts.iter().map(|part| part.0)).join(", ")
+        };
         Self {
             name: join(|member| &member.slot.name),
             key: join(|member| &member.slot.key),

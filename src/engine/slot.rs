@@ -97,7 +97,7 @@ impl<M: StateMachine> Slot<M> {
             return slot;
         }
         let name = Arc::from(name);
-        let key = table.context.key_of(&name);
+        let key = table.context.slot_key(table.rules.kind, &name);
         let mut entry = table.slots.entry(name.clone()).or_default();
         (entry.upgrade()).unwrap_or_else(|| Self::insert(&mut entry, table, (name, key), None))
     }

@@ -3,6 +3,7 @@
 mod block;
 mod guard;
 mod hold;
+mod kinds;
 mod read_write;
 mod rlock;
 

@@ -80,6 +80,10 @@ impl RLock {
         Self(Members::One(Member::new(engine, Kind::Lock, name, true)))
     }
 
+    pub(super) fn of(member: Member) -> Self {
+        Self(Members::One(member))
+    }
+
     pub(crate) fn all_of(locks: impl IntoIterator<Item = Self>) -> Self {
         let members = locks.into_iter().flat_map(|lock| lock.members().to_vec());
         Self(Members::Many(Arc::new(MultiLock::new(members))))

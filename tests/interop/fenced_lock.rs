@@ -19,6 +19,7 @@ async fn java_and_rust_share_one_rising_token_sequence() {
             guard.unlock().await.unwrap();
 
             tokens.push(java.get(&["fencedLock", "lockAndGetToken", name]));
+            assert_eq!(lock.get_token().await.unwrap(), tokens.last().copied());
             assert!(!lock.try_lock().await.unwrap());
             java.run(&["fencedLock", "unlock", name]);
         }

@@ -65,6 +65,7 @@ async fn a_hold_is_a_committed_record_and_an_uncommitted_gate(env: Env<Mysql>) -
     assert_eq!(records, [""; 0]);
     let counters: Vec<(String, u64)> = env.query("SELECT * FROM ferrisson_tokens").await;
     assert_eq!(counters, [(NAME.to_owned(), token)]);
+    assert_eq!(client.get_fenced_lock(NAME).get_token().await?, Some(token));
     Ok(())
 }
 

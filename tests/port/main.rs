@@ -6,6 +6,7 @@ mod cli;
 mod codecs;
 mod connecting;
 mod data;
+mod lock_kinds;
 #[cfg(feature = "metrics")]
 mod metrics;
 #[cfg(feature = "yaml")]

@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::store::Store;
+use crate::backend::GroupValue;
 
 /// Lets a test make a `memory://` store misbehave. It acts on every client of that store.
 ///
@@ -29,6 +30,13 @@ impl MemoryControl {
     /// [key](crate::RLock::key).
     pub fn lose(&self, name: impl AsRef<str>) -> bool {
         let name = name.as_ref();
+        let mut keys = self.0.with(|records, _| records.held_keys());
+        keys.retain(|key| key != name && GroupValue::of(key).group == name);
+        keys.push(name.to_owned());
+        keys.iter().filter(|key| self.lose_key(key)).count() > 0
+    }
+
+    fn lose_key(&self, name: &str) -> bool {
         let mut lost = Vec::new();
         self.0.with(|records, _| {
             for table in [

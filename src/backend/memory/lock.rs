@@ -67,7 +67,7 @@ impl MemoryBackend {
 impl Object for MemoryBackend {
     fn abilities(&self) -> Abilities {
         match self.kind {
-            Kind::Lock => Abilities {
+            Kind::Lock | Kind::Group => Abilities {
                 hands_over: true,
                 keeps_order: true,
                 fencing: Fencing::Shared,
@@ -101,7 +101,7 @@ impl Object for MemoryBackend {
             self.holds(records).remove_hold(name, id)?;
             let listeners = records.vacated(name, self.kind);
             // A queue is fair, so the engine need not pause for other clients' waiters.
-            let listeners = if self.kind == Kind::Lock {
+            let listeners = if matches!(self.kind, Kind::Lock | Kind::Group) {
                 listeners
             } else {
                 0

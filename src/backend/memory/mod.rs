@@ -49,7 +49,7 @@ impl Backend for MemoryBackend {
         let client = self.client.clone();
         Support::Own(match kind {
             Kind::Lock | Kind::NonReentrant => return Support::AsLock,
-            Kind::Fair | Kind::Write | Kind::Read => Box::new(Self { client, kind }),
+            Kind::Fair | Kind::Group | Kind::Write | Kind::Read => Box::new(Self { client, kind }),
             Kind::Semaphore | Kind::Permits | Kind::Latch => Box::new(Counter { client, kind }),
             Kind::RateLimiter => Box::new(RateLimiter(client)),
         })
@@ -80,6 +80,11 @@ impl Backend for MemoryBackend {
             }
             held
         })
+    }
+
+    fn last_token<'a>(&'a self, name: &'a str) -> Reply<'a, u64> {
+        self.client
+            .request(|records, _| records.tokens.get(name).copied().unwrap_or(0))
     }
 
     fn identity(&self) -> Reply<'_, Option<String>> {

@@ -181,6 +181,10 @@ impl Backend for MysqlBackend {
         self.request(prefix, self.0.response_timeout, LockRequest::keys)
     }
 
+    fn last_token<'a>(&'a self, name: &'a str) -> Reply<'a, u64> {
+        self.request(name, self.0.response_timeout, LockRequest::last_token)
+    }
+
     /// Is given even for a durable server, which may have had other settings before, or have lost its data.
     fn started_at(&self) -> Option<Instant> {
         self.0.pool.connector.current.started_at()

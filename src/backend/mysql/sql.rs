@@ -60,6 +60,8 @@ pub(super) struct Sql {
     pub draw_token: String,
     /// Token, name, holder.
     pub store_token: String,
+    /// Name.
+    pub read_token: String,
     pub find_expired: String,
     /// [`SWEEP_BATCH`] names.
     pub delete_expired: String,
@@ -109,6 +111,7 @@ impl Sql {
                  ON DUPLICATE KEY UPDATE token = LAST_INSERT_ID(GREATEST(token + 1, {MICROS_SINCE_1970}))"
             ),
             store_token: format!("UPDATE {locks} SET token = ? WHERE {held}"),
+            read_token: format!("SELECT token FROM {tokens} WHERE name = ?"),
             find_expired: format!("SELECT name FROM {locks} WHERE NOT {LIVE} LIMIT {SWEEP_BATCH}"),
             delete_expired: format!(
                 "DELETE FROM {locks} WHERE name IN ({batch}) AND NOT {LIVE} AND {WRITABLE}"

@@ -16,6 +16,14 @@ impl LockRequest {
         Ok(status)
     }
 
+    pub async fn last_token(self) -> Result<u64, Failure> {
+        let _turn = self.turn().await?;
+        let mut tokens: Vec<u64> = self
+            .on_row(async |row| row.link.read(&row.sql.read_token, (row.name,)).await)
+            .await?;
+        Ok(tokens.pop().unwrap_or(0))
+    }
+
     /// The request's name is what they begin with.
     pub async fn keys(self) -> Result<Vec<String>, Failure> {
         let _turn = self.turn().await?;

@@ -134,6 +134,10 @@ impl Backend for Quorum {
         Box::pin(self.keys_of_majority(prefix))
     }
 
+    fn last_token<'a>(&'a self, name: &'a str) -> Reply<'a, u64> {
+        Box::pin(self.highest_token(name))
+    }
+
     fn drain(&self) -> BoxFuture<'_, ()> {
         Box::pin(async {
             for member in self.members.iter() {

@@ -20,6 +20,20 @@ impl Quorum {
         ballot.require_answers()
     }
 
+    /// A token is stored on a majority before it is used, so any majority has the last one.
+    pub(super) async fn highest_token(&self, name: &str) -> Result<u64, Failure> {
+        let name = Arc::<str>::from(name);
+        let mut ballot = self.ask_all(|member| {
+            let name = name.clone();
+            async move { member.backend.last_token(&name).await }
+        });
+        ballot
+            .briefly_until(|ballot| ballot.has_majority(|_| true))
+            .await;
+        ballot.require_answers()?;
+        Ok(ballot.answers().copied().max().unwrap_or(0))
+    }
+
     /// How long until a majority is free, as far as the members that answer can tell.
     pub(super) async fn time_left(&self, name: &str) -> Result<Option<Duration>, Failure> {
         let ballot = self

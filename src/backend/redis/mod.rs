@@ -27,6 +27,7 @@ mod call;
 mod counter;
 mod data;
 mod fair;
+mod group;
 mod latch;
 mod lock;
 mod permits;
@@ -79,6 +80,7 @@ impl Backend for RedisBackend {
         Support::Own(match kind {
             Kind::Lock | Kind::NonReentrant => return Support::AsLock,
             Kind::Fair => Box::new(fair::FairLock::new(session)),
+            Kind::Group => Box::new(group::GroupLock(session)),
             Kind::Write => Box::new(read_write::WriteLock(session)),
             Kind::Read => Box::new(read_write::ReadLock(session)),
             Kind::Semaphore => Box::new(semaphore::Semaphore(session)),
@@ -110,6 +112,10 @@ impl Backend for RedisBackend {
 
     fn raise_token<'a>(&'a self, name: &'a str, id: HoldId, floor: u64) -> Reply<'a, bool> {
         self.raise(name, id, floor)
+    }
+
+    fn last_token<'a>(&'a self, name: &'a str) -> Reply<'a, u64> {
+        Box::pin(status::last_token(&self.session, name))
     }
 
     fn identity(&self) -> Reply<'_, Option<String>> {

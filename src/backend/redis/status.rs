@@ -8,7 +8,7 @@ use crate::backend::{LockHolder, LockKind, LockStatus, time_left};
 use crate::failure::Failure;
 use crate::resp::{RedisValue, Script, keys, unreadable_reply};
 
-static SCRIPT: LazyLock<Script> = script!["shared/holders", "status/describe"];
+static SCRIPT: LazyLock<Script> = script!["shared/holders", "status/describe", "status/token"];
 
 pub(super) async fn describe(session: &Session, key: &str) -> Result<LockStatus, Failure> {
     let (script, keys) = ((&*SCRIPT, "a lock"), (key, &[fair::queue(key)][..]));
@@ -22,6 +22,25 @@ pub(super) async fn describe(session: &Session, key: &str) -> Result<LockStatus,
     };
     status.waiters = session.redis.listeners(&channel).await.ok();
     Ok(status)
+}
+
+pub(super) async fn last_token(session: &Session, key: &str) -> Result<u64, Failure> {
+    let (counter, timeout) = (
+        [keys::token(key).to_string()],
+        session.timing.response_timeout,
+    );
+    let replies = session.query(
+        (&SCRIPT, "a lock"),
+        "token",
+        (key, &counter),
+        &[""; 0],
+        timeout,
+    );
+    let token = replies
+        .await?
+        .pop()
+        .and_then(|it| it.into_text()?.parse().ok());
+    token.ok_or_else(unreadable_reply)
 }
 
 fn read(key: &str, replies: Vec<RedisValue>) -> Option<LockStatus> {

@@ -17,6 +17,8 @@ pub(crate) struct AcquireRequest {
     /// Whether `unlock()` will release it, and not a guard or a block.
     pub plain: bool,
     pub reentrant: bool,
+    /// Whether the holder may release without a wake-up, as that of a Java spin lock does.
+    pub polls: bool,
     /// Whether it joins the local queue at its front, since it has waited elsewhere already.
     pub goes_first: bool,
     pub permits: u32,
@@ -33,6 +35,7 @@ impl AcquireRequest {
             fenced: false,
             plain: false,
             reentrant: true,
+            polls: false,
             goes_first: false,
             permits: 1,
             began,

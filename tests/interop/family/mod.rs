@@ -3,6 +3,7 @@
 //! A JVM is dear to start, so each test takes one through several behaviours, on a name each.
 
 mod fair;
+mod group;
 mod latch;
 mod multi;
 mod non_reentrant;
@@ -10,6 +11,7 @@ mod permits;
 mod rate_limiter;
 mod read_write;
 mod semaphore;
+mod variants;
 
 use std::time::Duration;
 

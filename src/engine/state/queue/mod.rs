@@ -51,6 +51,8 @@ pub(crate) struct WaitQueue<R> {
     abandoned: Vec<(Ticket, HoldId)>,
     /// When to ask again after a refusal, if no wake-up comes.
     next_try: Option<Instant>,
+    /// Whether a waiter that polls has joined since the queue was last empty.
+    polls: bool,
     failing_since: Option<Instant>,
     /// Whether the client should be subscribed to releases.
     pub watching: bool,
@@ -73,6 +75,7 @@ impl<R> Default for WaitQueue<R> {
             has_followed: false,
             abandoned: Vec::new(),
             next_try: None,
+            polls: false,
             failing_since: None,
             watching: false,
             linger_until: None,
@@ -117,6 +120,10 @@ impl<R> WaitQueue<R> {
         let (now, is_first) = (step.now, self.waiters.is_empty());
         if is_first {
             self.try_soon();
+            self.polls = waiter.request.polls;
+        } else if waiter.request.polls && !mem::replace(&mut self.polls, true) {
+            // The queue may be in a long sleep.
+            self.attempts.wake();
         }
         let place = *waiter.place.insert(HoldId::next());
         // A server's queue has its own order.

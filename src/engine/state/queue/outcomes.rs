@@ -14,6 +14,9 @@ use crate::engine::state::waiter::{
 use crate::failure::Failure;
 use crate::runtime::backoff;
 
+/// How often a queue asks for a spin lock.
+const SPIN_POLL: Duration = Duration::from_millis(100);
+
 impl<R> WaitQueue<R> {
     /// Takes the outcome of an attempt. What follows from a grant is left to the caller.
     pub fn conclude(
@@ -59,6 +62,11 @@ impl<R> WaitQueue<R> {
                 let waiter = self.waiter_after(step, sent, take.recipient, false);
                 refuse(step, waiter, Refusal::Busy);
                 if let Some(sent) = sent {
+                    let left = if self.polls {
+                        left.min(SPIN_POLL)
+                    } else {
+                        left
+                    };
                     // A lock that expires sends no message, and one that never expires may still be deleted.
                     let sleep = left.min(rules.timing.longest_sleep()) + Duration::from_millis(1);
                     self.refused(sent, claim.permits, step.now + sleep);

@@ -18,7 +18,9 @@ final class RedissonObjects {
                 "fairLock", redisson::getFairLock,
                 "readLock", name -> redisson.getReadWriteLock(name).readLock(),
                 "writeLock", name -> redisson.getReadWriteLock(name).writeLock(),
-                "nonReentrantLock", name -> nonReentrantLock(redisson, name),
+                "nonReentrantLock", name -> newerLock(redisson, "getNonReentrantLock", name),
+                "nonReentrantFairLock", name -> newerLock(redisson, "getNonReentrantFairLock", name),
+                "groupLock", words -> groupLock(redisson, words),
                 "multiLock", names -> multiLock(redisson, names));
         Map<String, Commands> objects = new HashMap<>();
         locks.forEach((kind, lockNamed) -> objects.put(kind, new LockCommands(lockNamed)));
@@ -47,12 +49,18 @@ final class RedissonObjects {
         return redisson.getMultiLock(Arrays.stream(names.split(" ")).map(redisson::getLock).toArray(RLock[]::new));
     }
 
+    /** Its name is the group and then the values, with spaces between them. */
+    private static RLock groupLock(RedissonClient redisson, String words) {
+        String[] parts = words.split(" ");
+        return redisson.getMultiLock(parts[0], Arrays.<Object>stream(parts).skip(1).toList());
+    }
+
     /** By reflection, so that the peer compiles with a Redisson that lacks it. */
-    private static RLock nonReentrantLock(RedissonClient redisson, String name) {
+    private static RLock newerLock(RedissonClient redisson, String getter, String name) {
         try {
-            return (RLock) RedissonClient.class.getMethod("getNonReentrantLock", String.class).invoke(redisson, name);
+            return (RLock) RedissonClient.class.getMethod(getter, String.class).invoke(redisson, name);
         } catch (ReflectiveOperationException failure) {
-            throw new UnsupportedOperationException("the non-reentrant lock needs Redisson 4.4 or later", failure);
+            throw new UnsupportedOperationException(getter + " needs Redisson 4.4 or later", failure);
         }
     }
 }
