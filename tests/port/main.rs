@@ -7,6 +7,7 @@ mod codecs;
 mod connecting;
 mod data;
 mod idioms;
+mod lock_kinds;
 #[cfg(feature = "metrics")]
 mod metrics;
 #[cfg(feature = "yaml")]
