@@ -41,6 +41,7 @@ forward!(RSemaphore {
 forward!(RPermitExpirableSemaphore {
     fn acquire_guard(permits: u32) -> PermitGuard, PermitGuard;
     fn try_acquire_guard(permits: u32, wait: Duration) -> Option<PermitGuard>, |it| it.map(PermitGuard);
+    fn try_acquire_guard_with_lease(permits: u32, wait: Duration, lease: Duration) -> Option<PermitGuard>, |it| it.map(PermitGuard);
     fn acquire() -> String;
     fn try_acquire(wait: Duration) -> Option<String>;
     fn acquire_with_lease(lease: Duration) -> String;
@@ -111,6 +112,21 @@ impl PermitGuard {
     /// Blocks on [`crate::PermitGuard::release`].
     pub fn release(self) -> Result<()> {
         wait(self.0.release())
+    }
+
+    /// Blocks on [`crate::PermitGuard::release_after`].
+    pub fn release_after(self, delay: Duration) -> Result<()> {
+        wait(self.0.release_after(delay))
+    }
+
+    /// Blocks on [`crate::PermitGuard::extend`].
+    pub fn extend(&self, lease: Duration) -> Result<()> {
+        wait(self.0.extend(lease))
+    }
+
+    /// See [`crate::PermitGuard::validity`].
+    pub fn validity(&self) -> Option<crate::Validity> {
+        self.0.validity()
     }
 
     /// See [`crate::PermitGuard::is_held`].

@@ -184,6 +184,11 @@ impl Config {
         self
     }
 
+    /// The [response timeout](Self::response_timeout) that a client gets. It fails if one of the times is out of range.
+    pub fn get_response_timeout(&self) -> Result<Duration> {
+        Ok(self.timing()?.response_timeout)
+    }
+
     pub(crate) fn target(&self) -> Result<Target> {
         let mut target = Target::parse(&self.url)?;
         #[cfg(feature = "yaml")]

@@ -7,6 +7,8 @@ use futures_util::future::BoxFuture;
 use smallvec::smallvec;
 
 use super::acquire::call::acquire;
+use super::held::renewal::extend;
+use super::limits::checked_lease;
 use super::lock_slot::{LevelHandle, Live, LockSlot};
 use super::meter;
 use super::release::call::{Levels, ReleaseOutcome};
@@ -18,8 +20,9 @@ use super::state::lock_action::ReleaseMode;
 use super::state::step::Via;
 use super::state::waiter::AcquireRequest;
 use super::synchronizer::Synchronizer;
-use crate::backend::{Command, Kind, PermitId};
-use crate::error::{Error, Result};
+use crate::backend::{Command, Kind, PermitId, Queue};
+use crate::config::SHORTEST;
+use crate::error::{Error, LossReason, Result};
 use crate::owner::{Caller, Owner};
 
 pub(crate) type Permits = Synchronizer<LockState<Live>>;
@@ -43,8 +46,11 @@ impl Permits {
             request.permits = permits;
             let level =
                 meter::wait(Kind::Permits.noun(), acquire(&self.slot, request, wait)).await?;
-            let _engine = self.engine.clone();
-            Ok(level.map(|level| Taken { level, _engine }))
+            Ok(level.map(|level| Taken {
+                level,
+                count: permits,
+                semaphore: self.clone(),
+            }))
         })
     }
 
@@ -102,12 +108,43 @@ impl Permits {
 pub(crate) struct Taken {
     // Dropped first, so that a client that stops with it still sends its release.
     pub level: LevelHandle,
-    _engine: EngineHandle,
+    count: u32,
+    semaphore: Permits,
 }
 
 impl Taken {
     pub fn permit(&self, index: u32) -> PermitId {
         PermitId::of(self.level.hold.receipt.id, index)
+    }
+
+    pub async fn extend(&self, lease: Duration) -> Result<()> {
+        let hold = &self.level.hold;
+        let written = extend(hold, checked_lease(&hold.slot, lease)?).await;
+        hold.ensure_not_lost().and(written)
+    }
+
+    /// Leaves the permits to the backend, with a lease of `delay`.
+    pub async fn release_after(self, delay: Duration) -> Result<()> {
+        if delay < SHORTEST || !self.level.hold.is_held() {
+            return self.release().await;
+        }
+        let semaphore = &self.semaphore;
+        let delay = checked_lease(&semaphore.slot, delay)?;
+        semaphore.stop_keeping(self.permit(0));
+        let leases = (0..self.count).map(|index| Command::SetLease(self.permit(index), delay));
+        let answers: Result<Vec<_>> = leases.map(|lease| semaphore.send(lease)).collect();
+        self.level.detach();
+        for answer in answers? {
+            if answer.await? != [1] {
+                return Err(semaphore.slot.lost_error(LossReason::Removed));
+            }
+        }
+        // Such a backend keeps its entries only as long as their client's session.
+        if semaphore.slot.table.rules.abilities.queue == Queue::Reserved {
+            let problem = "on ZooKeeper its permits stay in use for the delay only if this client runs that long";
+            return Err(Error::unsupported(&semaphore.slot, problem));
+        }
+        Ok(())
     }
 
     pub async fn release(self) -> Result<()> {

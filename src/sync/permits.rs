@@ -76,6 +76,19 @@ impl RPermitExpirableSemaphore {
         Ok(self.take(permits, wait, None).await?.map(PermitGuard))
     }
 
+    /// Like [`try_acquire_guard`](Self::try_acquire_guard), but the permits return after `lease` at the latest.
+    pub async fn try_acquire_guard_with_lease(
+        &self,
+        permits: u32,
+        wait: Duration,
+        lease: Duration,
+    ) -> Result<Option<PermitGuard>> {
+        Ok(self
+            .take(permits, wait, Some(lease))
+            .await?
+            .map(PermitGuard))
+    }
+
     /// `acquire()`: waits for a permit, and returns its id. The watchdog renews it.
     pub async fn acquire(&self) -> Result<String> {
         self.0.granted(self.try_acquire(Duration::MAX).await?)
@@ -256,6 +269,22 @@ impl PermitGuard {
     /// Gives the permits back. It fails as [`LockGuard::unlock`](crate::LockGuard::unlock) does.
     pub async fn release(self) -> Result<()> {
         self.0.release().await
+    }
+
+    /// See [`LockGuard::release_after`](crate::LockGuard::release_after). On ZooKeeper any delay is
+    /// [`Unsupported`](crate::Error::Unsupported): the permits stay in use for it only if this client runs that long.
+    pub async fn release_after(self, delay: Duration) -> Result<()> {
+        self.0.release_after(delay).await
+    }
+
+    /// See [`LockGuard::extend`](crate::LockGuard::extend).
+    pub async fn extend(&self, lease: Duration) -> Result<()> {
+        self.0.extend(lease).await
+    }
+
+    /// See [`LockGuard::validity`](crate::LockGuard::validity).
+    pub fn validity(&self) -> Option<crate::Validity> {
+        self.hold().validity()
     }
 
     /// See [`Hold::is_held`](crate::Hold::is_held).

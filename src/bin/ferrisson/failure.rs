@@ -29,7 +29,7 @@ Exit codes, besides those of the command under `run` (128 + n for signal n):
    70  any other failure
    75  the lock stayed busy
    76  the lock was lost
-   78  a bad URL or configuration, or a refused login
+   78  a bad URL or configuration, a refused login, or another number of permits
   126  the command cannot be run
   127  the command was not found";
 

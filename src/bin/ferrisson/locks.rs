@@ -1,9 +1,9 @@
-//! `status`, `list` and `unlock`.
+//! `status` and `list`.
 
 use std::time::Duration;
 
 use clap::{Arg, ArgMatches, Command};
-use ferrisson::{LockHolder, LockKind, LockStatus};
+use ferrisson::{Client, LockHolder, LockKind, LockStatus};
 use serde_json::{Value, json};
 
 use crate::failure::Result;
@@ -26,13 +26,6 @@ pub fn list_command() -> Command {
         .arg(flag("json", "Print a JSON array"))
 }
 
-pub fn unlock_command() -> Command {
-    let force = flag("force", "Confirms that the holder may still be at work");
-    Command::new("unlock")
-        .about("Free a lock, whoever holds it")
-        .args([name_argument(), force.required(true)])
-}
-
 pub async fn status(servers: &Servers, arguments: &ArgMatches) -> Result<()> {
     let name: &String = value(arguments, "name");
     let ask = servers.with_client(async |client| Ok(client.lock_status(name).await?));
@@ -45,9 +38,7 @@ pub async fn status(servers: &Servers, arguments: &ArgMatches) -> Result<()> {
 
 pub async fn list(servers: &Servers, arguments: &ArgMatches) -> Result<()> {
     let (prefix, pattern) = (&servers.name_prefix, value::<String>(arguments, "pattern"));
-    let plain_prefix = prefix.chars().flat_map(|character| ['\\', character]);
-    let pattern: String = plain_prefix.chain(pattern.chars()).collect();
-    let ask = servers.with_client(async |client| Ok(client.list_locks(pattern).await?));
+    let ask = servers.with_client(async |client| matching(servers, client, pattern).await);
     let locks = ask.await?;
     let named =
         (locks.iter()).filter_map(|status| Some((status.key.strip_prefix(prefix)?, status)));
@@ -57,27 +48,15 @@ pub async fn list(servers: &Servers, arguments: &ArgMatches) -> Result<()> {
     print_table(named.flat_map(|(name, status)| rows(name, status)))
 }
 
-pub async fn unlock(servers: &Servers, arguments: &ArgMatches) -> Result<()> {
-    let name: &String = value(arguments, "name");
-    let force = servers.with_client(async |client| {
-        // Each kind wakes its waiters in its own way.
-        let status = client.lock_status(name).await?;
-        let lock = match (status.kind, status.holders.first()) {
-            (LockKind::ReadWrite, Some(holder)) if holder.is_reader => {
-                client.get_read_write_lock(name).read_lock()
-            }
-            (LockKind::ReadWrite, _) => client.get_read_write_lock(name).write_lock(),
-            (LockKind::Fair, _) => client.get_fair_lock(name),
-            _ => client.get_lock(name),
-        };
-        Ok(lock.force_unlock().await?)
-    });
-    let outcome = if force.await? {
-        "was forced open"
-    } else {
-        "was not held"
-    };
-    output::print(format_args!("lock {name:?} {outcome}"))
+/// The held locks whose names match. The name prefix counts as plain text.
+pub async fn matching(
+    servers: &Servers,
+    client: &Client,
+    pattern: &str,
+) -> Result<Vec<LockStatus>> {
+    let plain_prefix = (servers.name_prefix.chars()).flat_map(|character| ['\\', character]);
+    let pattern: String = plain_prefix.chain(pattern.chars()).collect();
+    Ok(client.list_locks(pattern).await?)
 }
 
 fn print_table(rows: impl IntoIterator<Item = [String; 6]>) -> Result<()> {

@@ -3,6 +3,7 @@
 #![forbid(unsafe_code)]
 
 mod bench;
+mod completions;
 mod doctor;
 mod duration;
 mod failure;
@@ -10,6 +11,7 @@ mod locks;
 mod output;
 mod run;
 mod servers;
+mod unlock;
 mod warnings;
 
 use std::process::ExitCode;
@@ -54,7 +56,7 @@ fn command() -> Command {
         run::command(),
         locks::status_command(),
         locks::list_command(),
-        locks::unlock_command(),
+        unlock::command(),
         doctor::command(),
         bench::command(),
     ];
@@ -66,19 +68,23 @@ fn command() -> Command {
         .arg_required_else_help(true)
         .args(Servers::arguments())
         .subcommands(subcommands.map(|command| command.args(Servers::arguments())))
+        .subcommand(completions::command())
         .after_help(failure::EXIT_CODES)
 }
 
 /// Returns the exit code.
 fn dispatch(matches: &ArgMatches) -> Result<u8> {
     let (name, arguments) = matches.subcommand().expect("a subcommand is required");
+    if name == "completions" {
+        return completions::print(arguments).map(|()| 0);
+    }
     let servers = Servers::chosen([matches, arguments])?;
     match name {
         "run" => return run::run(servers, arguments),
         "doctor" => return runtime()?.block_on(doctor::doctor(&servers, arguments)),
         "status" => runtime()?.block_on(locks::status(&servers, arguments)),
         "list" => runtime()?.block_on(locks::list(&servers, arguments)),
-        "unlock" => runtime()?.block_on(locks::unlock(&servers, arguments)),
+        "unlock" => runtime()?.block_on(unlock::unlock(&servers, arguments)),
         // On all cores, as in a service.
         _ => Runtime::new()?.block_on(bench::bench(&servers, arguments)),
     }?;

@@ -27,12 +27,16 @@ impl Group {
         Self([(); 2].map(|()| ids.next().unwrap()))
     }
 
-    /// Waits for the lock, and looks for these processes under it. One that only waits to be reaped is gone.
+    /// A script that prints those of these processes that run. One that only waits to be reaped is gone.
+    fn look(&self) -> String {
+        let [shell, child] = self.0;
+        format!("grep -s '^State:.[^ZX]' /proc/{shell}/status /proc/{child}/status; :")
+    }
+
+    /// Waits for the lock, and looks for these processes under it.
     #[track_caller]
     pub fn assert_gone_for_the_next_holder(&self, cli: &Cli, name: &str) {
-        let [shell, child] = self.0;
-        let look = format!("grep -s '^State:.[^ZX]' /proc/{shell}/status /proc/{child}/status; :");
-        let next = cli.call(&["run", name, "--", "sh", "-c", &look]);
+        let next = cli.call(&["run", name, "--", "sh", "-c", &self.look()]);
         assert_eq!(next.success(), "");
     }
 
@@ -115,6 +119,33 @@ fn the_command_ends_in_time_while_ferrisson_is_stopped() {
     job.signal(SIGCONT);
     let said = job.finish().exits(LOST, "no renewal was confirmed");
     assert_eq!(said.matches("got-term").count(), 1, "{said}");
+}
+
+#[test]
+fn the_command_ends_before_a_hold_of_any_kind_passes_on() {
+    let kinds = ["--read", "--write", "--fair", "--permits=1"];
+    let jobs = kinds.map(|kind| {
+        let (cli, server) = on_redis();
+        let mut job = script(&cli, &[&SHORT_WATCHDOG[..], &[kind]].concat(), STUBBORN);
+        let group = Group::of(&job);
+        job.signal(SIGSTOP);
+        let next = if kind == "--read" { "--write" } else { kind };
+        (script(&cli, &[next], &group.look()), job, server)
+    });
+    for (next, mut job, _server) in jobs {
+        assert_eq!(next.finish().success(), "");
+        job.signal(SIGCONT);
+        job.finish().exits(LOST, "was lost");
+    }
+}
+
+#[test]
+fn the_command_ends_before_the_lease_of_its_permit() {
+    let (cli, _server) = on_redis();
+    let job = script(&cli, &["--permits=1", "--lease=2s"], STUBBORN);
+    let next = script(&cli, &["--permits=1"], &Group::of(&job).look());
+    assert_eq!(next.finish().success(), "");
+    job.finish().exits(LOST, "its lease expired");
 }
 
 #[test]

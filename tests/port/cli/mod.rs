@@ -4,13 +4,17 @@ mod backends;
 mod doctor;
 #[cfg(target_os = "linux")]
 mod ending;
+mod holding;
+mod kinds;
 mod run;
 mod status;
 #[cfg(target_os = "linux")]
 mod suspension;
 #[cfg(target_os = "linux")]
 mod terminal;
+mod unlock;
 mod usage;
+mod waiting;
 
 use std::io::{Read, Write};
 use std::os::unix::process::ExitStatusExt;

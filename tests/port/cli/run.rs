@@ -18,6 +18,41 @@ pub fn script(cli: &Cli, options: &[&str], script: &str) -> Running {
     cli.start(&[&["run", "job"], options, &["--", "sh", "-c", script]].concat())
 }
 
+/// Holds "job" until a line is typed.
+pub fn holder(cli: &Cli, options: &[&str]) -> Running {
+    let job = script(cli, options, "echo inside; read -r _");
+    job.until_says("inside");
+    job
+}
+
+#[track_caller]
+pub fn assert_busy(cli: &Cli, options: &[&str]) {
+    let refused = script(cli, &[options, &["--wait", "0"]].concat(), "echo ran");
+    assert_eq!(refused.finish().exits(BUSY, "\"job\" is busy"), "");
+}
+
+#[test]
+fn a_script_with_no_interpreter_line_runs() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("a $script");
+    // Written by another process, since a file that a child of this one inherits open cannot be run.
+    let write = r#"echo 'echo "<$1>"; exit 3' > "$0"; chmod +x "$0""#;
+    let written = Command::new("sh").args(["-c", write]).arg(&path).status();
+    assert!(written.unwrap().success());
+    let ended =
+        Cli("memory://".into()).call(&["run", "job", "--", path.to_str().unwrap(), "$HOME; *"]);
+    assert_eq!(ended.exits(3, ""), "<$HOME; *>\n");
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_parent_that_ignores_sigchld_gets_the_commands_status() {
+    let mut command = Command::new("env");
+    command.args(["--ignore-signal=CHLD", PROGRAM, "run", "--url", "memory://"]);
+    command.args(["job", "--", "sh", "-c", "exit 3"]);
+    Running::start(&mut command).finish().exits(3, "");
+}
+
 #[test]
 fn the_exit_status_is_the_commands_and_the_lock_is_free_afterwards() {
     let (cli, server) = on_redis();

@@ -17,6 +17,14 @@ fn there_is_no_default_server() {
 }
 
 #[test]
+fn completions_need_no_server() {
+    for shell in ["bash", "elvish", "fish", "powershell", "zsh"] {
+        let script = Cli(String::new()).call(&["completions", shell]).success();
+        assert!(script.contains("hold-at-least"), "{shell}: {script}");
+    }
+}
+
+#[test]
 fn a_mistake_is_named() {
     let cli = Cli("memory://".into());
     for (arguments, complaint) in [
@@ -25,7 +33,33 @@ fn a_mistake_is_named() {
         ("run job --wait 1e400s -- true", "a unit"),
         ("run job --wait 99999999999999999999d -- true", "too long"),
         ("run job --lease 0 -- true", "between 1 ms and 365 days"),
+        (
+            "run job --read --write -- true",
+            "'--read' cannot be used with '--write'",
+        ),
+        (
+            "run job --fair --fenced -- true",
+            "'--fair' cannot be used with '--fenced'",
+        ),
+        (
+            "run job --fair --permits 2 -- true",
+            "'--fair' cannot be used with '--permits",
+        ),
+        ("run job --permits 0 -- true", "--permits"),
+        ("run job --resize -- true", "--permits"),
+        (
+            "run job --resize --read -- true",
+            "'--resize' cannot be used with",
+        ),
+        (
+            "run job --lease 1s --hold-at-least 2s -- true",
+            "longer than --lease",
+        ),
         ("unlock job", "--force"),
+        ("unlock --pattern *", "--force"),
+        ("unlock --force", "--pattern"),
+        ("unlock --force job --pattern *", "cannot be used with"),
+        ("completions dos", "bash"),
         ("list [a", "no ]"),
         ("list --url memory:// --config a.yaml", "not both"),
         ("bench --tasks 0", "--tasks"),

@@ -7,7 +7,6 @@ use std::io::{self, IsTerminal};
 use std::thread;
 use std::time::Duration;
 
-use ferrisson::LockGuard;
 use nix::errno::Errno;
 use nix::sys::signal::Signal::{SIGCONT, SIGKILL, SIGSTOP, SIGTSTP, SIGTTIN, SIGTTOU};
 use nix::sys::signal::{Signal, killpg};
@@ -17,6 +16,7 @@ use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 use tokio::time::{sleep, timeout};
 
 use super::group::Group;
+use super::guard::Guard;
 use super::launcher;
 use super::schedule::Schedule;
 use super::signals::{self, Signals};
@@ -53,7 +53,7 @@ impl Job {
     /// The command itself begins in [`Self::supervise`].
     pub fn start(
         words: &[&OsString],
-        guard: &LockGuard,
+        guard: &Guard,
         watcher: Watcher,
         grace: Duration,
     ) -> Result<Self> {
@@ -82,7 +82,7 @@ impl Job {
     }
 
     /// Runs the command, passes on signals, and tells the watcher of each renewal.
-    pub async fn supervise(&mut self, guard: &LockGuard, signals: &mut Signals) -> Result<Event> {
+    pub async fn supervise(&mut self, guard: &Guard, signals: &mut Signals) -> Result<Event> {
         if !self.reschedule(guard)? {
             return Ok(Event::LockEnding);
         }
@@ -116,7 +116,7 @@ impl Job {
     }
 
     /// False if it is time to end the command.
-    fn reschedule(&mut self, guard: &LockGuard) -> Result<bool> {
+    fn reschedule(&mut self, guard: &Guard) -> Result<bool> {
         let schedule = Schedule::under(guard, self.group, self.schedule.grace);
         // After a removal the former schedule stands, so that the command still gets its SIGTERM.
         if !guard.is_held() {
@@ -127,7 +127,7 @@ impl Job {
         Ok(!schedule.is_due() && !self.watcher.is_ending())
     }
 
-    fn pass_on(&mut self, signal: Signal, guard: &LockGuard) {
+    fn pass_on(&mut self, signal: Signal, guard: &Guard) {
         match signal {
             SIGTSTP if self.is_suspended => {
                 signals::submit_to(SIGTSTP);
@@ -173,7 +173,7 @@ impl Job {
     }
 
     /// Waits for the rest of the group, for `limit` at most, and while the lock lasts.
-    pub async fn let_children_finish(&mut self, guard: &LockGuard, limit: Duration) {
+    pub async fn let_children_finish(&mut self, guard: &Guard, limit: Duration) {
         let finished = async {
             while self.group_remains() && self.reschedule(guard).unwrap_or(false) {
                 sleep(REAPING_PAUSE).await;

@@ -6,6 +6,7 @@ use std::os::unix::process::{CommandExt, parent_id};
 use std::process::{self, Command};
 use std::thread;
 
+use nix::errno::Errno;
 use nix::sys::signal::{SigSet, Signal};
 use nix::unistd::Pid;
 
@@ -47,7 +48,17 @@ pub fn main(mut arguments: impl Iterator<Item = OsString>) -> Result<u8> {
     let _ = SigSet::from(START).wait();
     let _ = SigSet::all().thread_unblock();
 
-    let error = Command::new(&program).args(arguments).exec();
+    let arguments: Vec<_> = arguments.collect();
+    let error = Command::new(&program).args(&arguments).exec();
+    // Not every C library gives a script with no `#!` line to the shell. The words stay data there.
+    if error.raw_os_error() == Some(Errno::ENOEXEC as i32) {
+        let mut shell = Command::new("/bin/sh");
+        let _ = shell
+            .args(["-c", r#"exec "$0" "$@""#])
+            .arg(&program)
+            .args(arguments)
+            .exec();
+    }
     let exit = match error.kind() {
         ErrorKind::NotFound => Exit::NotFound,
         _ => Exit::CannotRun,

@@ -1,10 +1,13 @@
 //! `run`: a command under a lock.
 
+mod acquire;
 #[path = "../../../runtime/boot_clock.rs"]
 mod boot_clock;
 mod group;
+mod guard;
 mod job;
 mod launcher;
+mod options;
 mod schedule;
 mod signals;
 mod subprocess;
@@ -12,57 +15,28 @@ mod terminal;
 mod watcher;
 
 use std::env;
-use std::ffi::OsString;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use clap::{Arg, ArgMatches, Command, value_parser};
-use ferrisson::{Client, Error, LockGuard, LossReason, RLock};
+use acquire::{Grant, acquire};
+use clap::ArgMatches;
+use ferrisson::{Error, LossReason};
+use guard::Guard;
 use job::{Event, Job};
+use options::Options;
+pub use options::command;
 use signals::Signals;
 pub use signals::with_signals_blocked;
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 use watcher::Watcher;
 
-use crate::failure::{self, Exit, Result};
+use crate::failure::{Exit, Result};
+use crate::output;
 use crate::servers::Servers;
-use crate::{duration, flag, name_argument, output, value};
 
 /// The grace of a command whose lock another may have already.
 const GRACE_WITHOUT_LOCK: Duration = Duration::from_millis(200);
-
-pub fn command() -> Command {
-    let words = Arg::new("command").value_name("COMMAND");
-    let words = words.value_parser(value_parser!(OsString)).num_args(1..);
-    Command::new("run")
-        .about("Run a command under a lock, and end it before the lock can pass on")
-        .args([
-            name_argument(),
-            (words.last(true).required(true)).help("A program and its arguments, with no shell"),
-            duration::option(
-                "wait",
-                "Give up after this time; 0 asks once [default: no limit]",
-            ),
-            duration::option(
-                "lease",
-                "Hold the lock this long at most [default: renew it]",
-            ),
-            duration::option(
-                "watchdog",
-                "How long a renewed lock outlives this process [default: 30s]",
-            )
-            .conflicts_with("lease"),
-            duration::option(
-                "kill-after",
-                "The longest time from SIGTERM to SIGKILL, which comes before the lock runs out",
-            )
-            .default_value("2s"),
-            flag(
-                "fenced",
-                "Give the command a fencing token, in FERRISSON_TOKEN",
-            ),
-        ])
-        .after_help(failure::EXIT_CODES)
-}
+/// Lets the client free a hold whose delay has just ended. One that it leaves behind lasts as long as its session.
+const TIME_TO_FREE: Duration = Duration::from_millis(500);
 
 /// Does the work of a process that `run` has started, if this is one.
 pub fn as_subprocess() -> Option<Result<u8>> {
@@ -76,86 +50,44 @@ pub fn as_subprocess() -> Option<Result<u8>> {
 
 /// Returns the command's exit code.
 pub fn run(mut servers: Servers, arguments: &ArgMatches) -> Result<u8> {
-    if let Some(&timeout) = arguments.get_one("watchdog") {
+    let options = Options::of(arguments)?;
+    if let Some(timeout) = options.watchdog {
         servers = servers.configured(|config| config.lock_watchdog_timeout(timeout));
     }
     let mut signals = Signals::intercept()?;
-    let watcher = Watcher::start()?;
     crate::runtime()?.block_on(async {
-        let (client, guard) = acquire(&servers, arguments, &mut signals).await?;
-        let outcome = run_under(guard, watcher, arguments, &mut signals).await;
+        signals::keep_exit_statuses()?;
+        let watcher = Watcher::start()?;
+        let (client, grant) = acquire(&servers, &options, &mut signals).await?;
+        let outcome = run_under(&grant.guard, watcher, &options, &mut signals).await;
+        let release = release(grant, options.hold_at_least);
+        let outcome = match outcome {
+            Ok(code) => (signals.interrupt(release).await.unwrap_or(Ok(()))).map(|()| code),
+            Err(failure) => {
+                // The servers may be away, so this only begins the release. The shutdown waits for it briefly.
+                let _ = timeout(Duration::ZERO, release).await;
+                Err(failure)
+            }
+        };
         client.shutdown().await;
         outcome
     })
 }
 
-/// A signal takes effect only once this process has left the queue, where it would hold up others. If the
-/// process survives that, because it was only stopped or ignores the signal, it queues again.
-async fn acquire(
-    servers: &Servers,
-    arguments: &ArgMatches,
-    signals: &mut Signals,
-) -> Result<(Client, LockGuard)> {
-    let (name, began) = (value::<String>(arguments, "name"), Instant::now());
-    let wait = arguments.get_one::<Duration>("wait");
-    loop {
-        let client = match signals.interrupt(servers.connect()).await {
-            Ok(client) => client?,
-            Err(signal) => {
-                signals::submit_to(signal);
-                continue;
-            }
-        };
-        let lock = if arguments.get_flag("fenced") {
-            client.get_fenced_lock(name)
-        } else {
-            client.get_lock(name)
-        };
-        let left = wait.map_or(Duration::MAX, |wait| wait.saturating_sub(began.elapsed()));
-        let attempt = take(&lock, left, arguments.get_one("lease").copied());
-        let outcome = match signals.interrupt(attempt).await {
-            Ok(Ok(Some(guard))) => return Ok((client, guard)),
-            Ok(Ok(None)) => Ok(Exit::Busy.because(format!("lock {name:?} is busy"))),
-            Ok(Err(error)) => Ok(error.into()),
-            Err(signal) => Err(signal),
-        };
-        client.shutdown().await;
-        match outcome {
-            Ok(failure) => return Err(failure),
-            Err(signal) => signals::submit_to(signal),
-        }
-    }
-}
-
-async fn take(
-    lock: &RLock,
-    wait: Duration,
-    lease: Option<Duration>,
-) -> ferrisson::Result<Option<LockGuard>> {
-    match lease {
-        Some(lease) => lock.try_acquire_with_lease(wait, lease).await,
-        None => lock.try_acquire(wait).await,
-    }
-}
-
+/// Returns once the command's group is gone.
 async fn run_under(
-    guard: LockGuard,
+    guard: &Guard,
     watcher: Watcher,
-    arguments: &ArgMatches,
+    options: &Options<'_>,
     signals: &mut Signals,
 ) -> Result<u8> {
-    let words: Vec<&OsString> = arguments
-        .get_many("command")
-        .into_iter()
-        .flatten()
-        .collect();
-    let grace = *value(arguments, "kill-after");
-    let mut job = Job::start(&words, &guard, watcher, grace)?;
-    let code = match job.supervise(&guard, signals).await {
+    let grace = options.kill_after;
+    let mut job = Job::start(&options.words, guard, watcher, grace)?;
+    match job.supervise(guard, signals).await {
         Ok(Event::Exited(code)) => {
             // Such as the `tee` of a process substitution, which has yet to write its last lines.
             let _ = signals
-                .interrupt(job.let_children_finish(&guard, grace))
+                .interrupt(job.let_children_finish(guard, grace))
                 .await;
             if job.group_remains() {
                 output::complain(
@@ -163,12 +95,12 @@ async fn run_under(
                 );
             }
             job.end(grace).await;
-            code
+            Ok(code)
         }
         // It had no chance to end its children.
         Ok(Event::Killed(code)) => {
             job.end(grace).await;
-            code
+            Ok(code)
         }
         Ok(Event::LockEnding) => {
             let longest = if guard.is_held() {
@@ -177,26 +109,37 @@ async fn run_under(
                 GRACE_WITHOUT_LOCK
             };
             job.end(longest).await;
-            let reason = reason_for_loss(&guard, arguments.contains_id("lease")).await;
-            let name: &String = value(arguments, "name");
-            return Err(Exit::Lost.because(format!("lock {name:?} was lost: {reason}")));
+            let reason = reason_for_loss(guard, options.lease.is_some()).await;
+            Err(Exit::Lost.because(format!("{} was lost: {reason}", options.subject())))
         }
         Err(failure) => {
             job.end(grace).await;
-            return Err(failure);
+            Err(failure)
         }
-    };
-    match signals.interrupt(guard.unlock()).await {
-        Ok(Err(error @ Error::Lost { .. })) => return Err(error.into()),
-        // The work was done under the lock, which will expire.
-        Ok(Err(error)) => output::complain(error),
-        Ok(Ok(())) | Err(_) => {}
     }
-    Ok(code)
+}
+
+/// Leaves the rest of `hold_at_least` to the servers. It fails only if the lock was lost.
+async fn release(grant: Grant, hold_at_least: Duration) -> Result<()> {
+    let rest = || hold_at_least.saturating_sub(grant.time.elapsed());
+    match grant.guard.release_after(rest()).await {
+        Ok(()) => {}
+        Err(error @ Error::Lost { .. }) => return Err(error.into()),
+        // ZooKeeper keeps a lock that long only for a client that runs.
+        Err(error @ Error::Unsupported { .. }) => {
+            output::complain(format_args!(
+                "warning: staying until --hold-at-least is over: {error}"
+            ));
+            sleep(rest() + TIME_TO_FREE).await;
+        }
+        // The work was done under the lock, which will expire.
+        Err(error) => output::complain(error),
+    }
+    Ok(())
 }
 
 /// The command was ended ahead of the loss. Only the end of its validity shows whether a lease has run its course.
-async fn reason_for_loss(guard: &LockGuard, is_leased: bool) -> LossReason {
+async fn reason_for_loss(guard: &Guard, is_leased: bool) -> LossReason {
     let validity = guard.validity().filter(|_| is_leased);
     let patience = validity.map_or(Duration::ZERO, |it| it.remaining + schedule::POLL);
     let reason = timeout(patience, guard.lost()).await;

@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use ferrisson::LockGuard;
 use nix::unistd::Pid;
 
 use super::boot_clock::since_boot;
 use super::group::Group;
+use super::guard::Guard;
 
 /// How often the clock is read. A timer would not do, since it stands still while the machine is suspended.
 pub const POLL: Duration = Duration::from_millis(20);
@@ -27,7 +27,7 @@ impl Schedule {
     pub const BYTES: usize = 32;
 
     /// One that is overdue if the lock is lost.
-    pub fn under(guard: &LockGuard, group: Group, grace: Duration) -> Self {
+    pub fn under(guard: &Guard, group: Group, grace: Duration) -> Self {
         // Read first, so that a stop between the two readings makes the times earlier.
         let now = since_boot();
         let (remaining, term) = (guard.validity())

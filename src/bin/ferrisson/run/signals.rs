@@ -10,6 +10,7 @@ use nix::sys::signal::Signal::{
     SIGUSR2, SIGWINCH,
 };
 use nix::sys::signal::{SigSet, SigmaskHow, Signal, raise};
+use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 
 const AWAITED: [Signal; 10] = [
@@ -58,6 +59,12 @@ impl Signals {
             signal = interruption => Err(signal),
         }
     }
+}
+
+/// While `SIGCHLD` is ignored, as a parent may have left it, the system discards a child's status. Any handler
+/// ends that, and tokio's stays for good. It needs a runtime.
+pub fn keep_exit_statuses() -> io::Result<()> {
+    signal(SignalKind::child()).map(drop)
 }
 
 /// Lets a signal do to this process what it would have done. Returns if that leaves it running, or once it
