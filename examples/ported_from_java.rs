@@ -39,8 +39,8 @@ async fn ported(redisson: &Client) -> Result<()> {
     }
 
     // The whole `lock(); try { … } finally { unlock(); }` as one call, which also unlocks on panic and cancellation.
-    lock.with_lock(work(&lock, "with_lock", Duration::from_secs(30)))
-        .await??;
+    let done = lock.run_to_end(work(&lock, "run_to_end", Duration::from_secs(30)));
+    done.await?.value?;
 
     // lock.isHeldByCurrentThread();
     if lock.is_held_by_current_task().await? {
