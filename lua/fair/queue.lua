@@ -41,8 +41,11 @@ local function expire_at(queue, deadline)
 end
 
 -- Java never prolongs the keys, so they lose their TTL once one of its waiters is seen to be the last. Returns any other.
-local function keep_for_java(queue)
+local function keep_for_java(queue, leaving)
   local last = call('LINDEX', queue.list, -1)
+  if last == leaving then
+    last = call('LINDEX', queue.list, -2)
+  end
   if not is_javas(last) then
     return last
   end
@@ -65,7 +68,7 @@ local function join(queue, waiter)
 end
 
 local function remove(queue, waiter)
-  keep_for_java(queue)
+  keep_for_java(queue, waiter)
   call('LREM', queue.list, 1, waiter)
   call('ZREM', queue.deadlines, waiter)
 end

@@ -30,6 +30,10 @@ function operations.take(settings, value, grants, own_value, own_grants, id, per
     window.left = window.left - permits
   elseif not call('ZSCORE', window.grants, grant) then
     refusal = { 'refused', time_until_free(window, permits) }
+    -- A waiter must ask again before the limiter expires. A call that brings the settings does not wait.
+    if window.keep_alive > 0 and not ... then
+      refusal[2] = math.min(refusal[2], math.ceil(window.keep_alive / 2))
+    end
   end
   -- A command that has run before writes too.
   if not refusal and window.life then

@@ -44,10 +44,12 @@ impl RLock {
 
     /// For a lock that has just been entered.
     fn complete<T>(&self, work: impl FnOnce() -> T) -> Completed<T> {
+        // The work may take the lock anew after a loss, so only the hold of its start can tell.
+        let hold = self.current_hold();
         let outcome = catch_unwind(AssertUnwindSafe(work));
-        let was_held = self.current_hold().is_some();
+        let held = hold.map(|it| it.ensure_not_lost());
         let released = self.unlock();
-        let held = if was_held { Ok(()) } else { released.clone() };
+        let held = held.unwrap_or_else(|| released.clone());
         Completed::new(
             outcome.unwrap_or_else(|panic| resume_unwind(panic)),
             held,

@@ -4,6 +4,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::time::Duration;
 
 use super::executor::{start, wait, wait_within};
+use crate::engine::limits::LONGEST_WAIT;
 use crate::{Hold, LossReason, Owner, Result};
 
 /// The blocking [`crate::RLock`].
@@ -11,8 +12,6 @@ use crate::{Hold, LossReason, Owner, Result};
 pub struct RLock(pub(super) crate::RLock);
 
 forward!(RLock {
-    fn try_acquire(wait: Duration) -> Option<LockGuard>, |it| it.map(LockGuard);
-    fn try_acquire_with_lease(wait: Duration, lease: Duration) -> Option<LockGuard>, |it| it.map(LockGuard);
     fn lock() -> ();
     fn lock_with_lease(lease: Duration) -> ();
     fn try_lock() -> bool;
@@ -34,21 +33,41 @@ delegate!(RLock {
 impl RLock {
     /// Blocks on [`crate::RLock::acquire`]. It is [`WouldDeadlock`](crate::Error::WouldDeadlock) if this thread holds the lock.
     pub fn acquire(&self) -> Result<LockGuard> {
-        self.guard(self.0.acquire())
+        self.guard(Duration::MAX, self.0.acquire()).map(LockGuard)
     }
 
     /// Blocks on [`crate::RLock::acquire_with_lease`], or fails as [`acquire`](Self::acquire) does.
     pub fn acquire_with_lease(&self, lease: Duration) -> Result<LockGuard> {
-        self.guard(self.0.acquire_with_lease(lease))
+        self.guard(Duration::MAX, self.0.acquire_with_lease(lease))
+            .map(LockGuard)
     }
 
-    fn guard(
+    /// Blocks on [`crate::RLock::try_acquire`].
+    pub fn try_acquire(&self, wait: Duration) -> Result<Option<LockGuard>> {
+        Ok(self.guard(wait, self.0.try_acquire(wait))?.map(LockGuard))
+    }
+
+    /// Blocks on [`crate::RLock::try_acquire_with_lease`].
+    pub fn try_acquire_with_lease(
         &self,
-        acquire: impl Future<Output = Result<crate::LockGuard>> + Send,
-    ) -> Result<LockGuard> {
+        wait: Duration,
+        lease: Duration,
+    ) -> Result<Option<LockGuard>> {
+        Ok(self
+            .guard(wait, self.0.try_acquire_with_lease(wait, lease))?
+            .map(LockGuard))
+    }
+
+    fn guard<T: Send>(
+        &self,
+        limit: Duration,
+        acquire: impl Future<Output = Result<T>> + Send,
+    ) -> Result<T> {
         wait(async {
-            self.0.check_guard_can_come(true)?;
-            acquire.await.map(LockGuard)
+            if limit > LONGEST_WAIT {
+                self.0.check_guard_can_come(true)?;
+            }
+            acquire.await
         })
     }
 

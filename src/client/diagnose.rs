@@ -64,7 +64,11 @@ impl Client {
                 .map(drop)
         };
         if let Err(error) = cycle(self.get_lock(name)).await {
-            return vec![Finding::new(Severity::Problem, "locks", error.to_string())];
+            let mut message = error.to_string();
+            if message.contains("NOPERM") && message.contains("key") {
+                message += ". If it may use only some names, give their beginning to --name-prefix";
+            }
+            return vec![Finding::new(Severity::Problem, "locks", message)];
         }
         let (semaphore, limiter) = (
             self.get_semaphore(format!("{name}:1")),

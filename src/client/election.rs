@@ -7,9 +7,11 @@ use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode
 use super::Client;
 use crate::data::RBucket;
 use crate::data::codec::StringCodec;
+use crate::engine::limits::LONGEST_WAIT;
 use crate::error::{Error, LossReason, Result};
 use crate::glob;
 use crate::lock::{LockGuard, RLock};
+use crate::runtime::backoff;
 
 /// With each byte escaped, it must still fit into a znode's name and a lock's.
 const LONGEST_ID: usize = 255;
@@ -81,25 +83,51 @@ impl LeaderElection {
                 problem,
             ));
         }
+        let engine = &self.client.engine;
+        let began = engine.background.now();
         let Some(guard) = self.lock.try_acquire(wait).await? else {
             return Ok(None);
         };
+        let won = engine.background.now();
+        let limit = match wait > LONGEST_WAIT {
+            true => engine.timing.outage_timeout,
+            false => wait.saturating_sub(won - began),
+        };
+        loop {
+            let outcome = self.announce(id, &guard).await;
+            let spent = engine.background.now() - won;
+            match outcome {
+                // To announce it twice is harmless.
+                Err(error)
+                    if (error.may_pass() || matches!(error, Error::OutcomeUnknown { .. }))
+                        && spent < limit =>
+                {
+                    engine
+                        .background
+                        .pause(backoff(spent).min(limit - spent))
+                        .await;
+                }
+                outcome => return outcome.map(|id_lock| Some(Leadership { id_lock, guard })),
+            }
+        }
+    }
+
+    /// One try to store the leader's id. Gives the lock that does that, where the backend stores no data.
+    async fn announce(&self, id: &str, guard: &LockGuard) -> Result<Option<LockGuard>> {
         let record = self.holder_tag().await?.unwrap_or_default() + &escape(id);
-        let id_lock = match guard.token() {
+        if let Some(token) = guard.token() {
             // With the token, a former leader that was paused cannot overwrite it.
-            Some(token) => self
+            return self
                 .bucket()
                 .set_fenced(&record, token)
                 .await
-                .map(|()| None)?,
-            None => Some(
-                self.client
-                    .get_lock(self.records_name() + &record)
-                    .acquire()
-                    .await?,
-            ),
-        };
-        Ok(Some(Leadership { id_lock, guard }))
+                .map(|()| None);
+        }
+        // Only an earlier try or term of this candidate can have it, and is about to release it.
+        let id_lock = self.client.get_lock(self.records_name() + &record);
+        id_lock
+            .try_acquire(self.client.engine.timing.response_timeout)
+            .await
     }
 
     /// The id of the candidate that leads. `None` if nobody does, or if the winner has yet to say who it is.

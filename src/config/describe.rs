@@ -23,7 +23,8 @@ impl Config {
             ("watchdog", format!("{:?}", timing.watchdog_timeout)),
         ]);
         let finding = |(topic, message)| Finding::fine(topic, message);
-        Ok(rows.into_iter().map(finding).collect())
+        let doubts = self.doubts.iter().map(|it| Finding::warning("files", it));
+        Ok(rows.into_iter().map(finding).chain(doubts).collect())
     }
 }
 

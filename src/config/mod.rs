@@ -28,7 +28,7 @@ use std::time::Duration;
 pub(crate) use mysql::MysqlTarget;
 pub(crate) use names::NameMapper;
 pub use redis::PubSub;
-pub(crate) use redis::{Deployment, RedisTarget};
+pub(crate) use redis::{Deployment, RedisSettings, RedisTarget};
 pub(crate) use target::Target;
 pub(crate) use timing::{LONGEST, SHORTEST, Timing, checked_term, whole_millis};
 #[cfg(feature = "tls")]
@@ -69,6 +69,8 @@ pub struct Config {
     demands: Vec<yaml::Demand>,
     /// What was chosen while reading files, by topic.
     origin: Vec<(&'static str, String)>,
+    /// Signs that the files may have meant another server.
+    doubts: Vec<String>,
     #[cfg(feature = "zookeeper")]
     zookeeper: zookeeper::Settings,
 }
@@ -107,6 +109,7 @@ impl Config {
             #[cfg(feature = "yaml")]
             demands: Vec::new(),
             origin: Vec::new(),
+            doubts: Vec::new(),
             #[cfg(feature = "zookeeper")]
             zookeeper: zookeeper::Settings::default(),
         }

@@ -71,13 +71,7 @@ impl Config {
 }
 
 /// Parameters of JDBC that sound weighty, and weaken nothing here.
-const HARMLESS: [&str; 5] = [
-    "tlsversions",
-    "enabledtlsprotocols",
-    "enabledsslprotocols",
-    "allownativepasswords",
-    "defaultauthenticationplugin",
-];
+const HARMLESS: [&str; 2] = ["allownativepasswords", "defaultauthenticationplugin"];
 
 impl MysqlTarget {
     pub(super) fn parse(rest: &str) -> Result<Self> {
@@ -90,6 +84,17 @@ impl MysqlTarget {
         let url_tls = UrlTls::take(&mut query, false)?;
         if socket.is_some() && url_tls.is_on {
             return Err(invalid("a Unix socket has no TLS"));
+        }
+        let versions =
+            query.take_all(&["tlsversions", "enabledtlsprotocols", "enabledsslprotocols"]);
+        if let Some(list) = versions.iter().find(|it| !it.value.contains("1.2")) {
+            return Err(list.error("must allow TLSv1.2, since the client uses 1.2 or 1.3"));
+        }
+        if let Some(place) = query
+            .take_all(&["host", "port", "db", "database", "dbname"])
+            .first()
+        {
+            return Err(place.error("is not read: write it as in mysql://user@host:port/database"));
         }
         // JDBC has hundreds that only tune Java.
         query.finish(|name| !is_weighty(name) || HARMLESS.contains(&name))?;

@@ -2,11 +2,12 @@
 //!
 //! No message here quotes a value, since it may be a password.
 
-use super::url::{Login, decoded, invalid};
+use super::url::{Address, Login, decoded, invalid};
 use crate::error::{Error, Result};
 
 /// Parts of the names of parameters that may bear on encryption, on the login, or on which server and keys are used.
-const WEIGHTY: [&str; 12] = [
+const WEIGHTY: [&str; 13] = [
+    "connectionclass",
     "ssl",
     "tls",
     "cert",
@@ -41,6 +42,14 @@ fn is_name(text: &str) -> bool {
     (1..=64).contains(&text.len()) && text.chars().all(is_allowed)
 }
 
+/// Whether the text around a `?` reads as a server and a parameter.
+fn could_be_query(before: &str, after: &str) -> bool {
+    let place = before.rsplit('@').next().unwrap_or_default();
+    let is_server = |hosts: &str| place.starts_with('/') || Address::parse_list(hosts, 1).is_ok();
+    place.split('/').next().is_some_and(is_server)
+        && after.split_once('=').is_some_and(|it| is_name(it.0))
+}
+
 impl Query {
     /// Takes the query off what follows a scheme.
     ///
@@ -60,9 +69,13 @@ impl Query {
             })
         };
         let mut marks = rest.match_indices('?').map(|it| it.0);
-        let start = marks
-            .next()
-            .filter(|&first| first > last_at || is_in_login(first));
+        let first = marks.next();
+        let start = first.filter(|&first| first > last_at || is_in_login(first));
+        if start.is_none() && first.is_some_and(|it| could_be_query(&rest[..it], &rest[it + 1..])) {
+            return Err(invalid(
+                "it has an @ after a ?, and so two readings: write @ in its query as %40, or ? in its password as %3F",
+            ));
+        }
         let Some(start) = start.or_else(|| marks.find(|&it| it > last_at)) else {
             return Ok((rest, Self(Vec::new())));
         };

@@ -1,6 +1,6 @@
 //! The URLs of Redis, as its clients in many languages write them.
 
-use super::query::Query;
+use super::query::{Query, is_weighty};
 use super::redis::{Deployment, RedisSettings, RedisTarget};
 use super::url::{Address, Login, decoded, invalid, split};
 use super::url_tls::{TlsVerification, UrlTls};
@@ -79,14 +79,16 @@ impl RedisTarget {
             Kind::Socket if rest.starts_with('/') => (Login::default(), "", &rest[1..]),
             _ => split(rest)?,
         };
+        let in_query = query.take_login()?;
         // As in Redisson, a login with no colon is a password.
-        if rest
-            .rsplit_once('@')
-            .is_some_and(|(login, _)| !login.contains(':'))
+        if in_query.password.is_none()
+            && rest
+                .rsplit_once('@')
+                .is_some_and(|(login, _)| !login.contains(':'))
         {
             login.password = login.username.take();
         }
-        login.replace_with(&query.take_login()?);
+        login.replace_with(&in_query);
 
         let mut hosts = hosts.to_owned();
         for more in query.take_all(&["node", "addr"]) {
@@ -142,7 +144,8 @@ impl RedisTarget {
             return Err(prefix
                 .error("is not read: give it to `name_prefix` or --name-prefix, and remove it"));
         }
-        query.finish(|name| HARMLESS.iter().any(|part| name.contains(part)))?;
+        query
+            .finish(|name| !is_weighty(name) && HARMLESS.iter().any(|part| name.contains(part)))?;
         Ok(Self {
             deployment,
             database,

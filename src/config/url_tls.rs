@@ -116,13 +116,18 @@ impl UrlTls {
                 return Err(switch.error("must be true, false, or a mode such as REQUIRED"));
             }
         }
+        let mut demands_check = false;
         for (names, weaker, level) in CHECKS {
             for check in query.take_all(names) {
+                // `verifyServerCertificate=true` asks for a check. `insecure=false` only refrains from asking for none.
+                demands_check |= check.flag()? && !weaker;
                 relaxed.extend((check.flag()? == weaker).then_some((check.name, level)));
             }
         }
         for check in query.take_all(&["sslcertreqs", "verifypeer"]) {
-            if !check.is_one_of(&["required", "certrequired", "full", "true"]) {
+            if check.is_one_of(&["required", "certrequired", "full", "true"]) {
+                demands_check = true;
+            } else {
                 let level = if check.is_one_of(&["ca"]) {
                     TlsVerification::CaOnly
                 } else {
@@ -139,8 +144,8 @@ impl UrlTls {
             key_file: query.take_text(&["sslkeyfile", "sslkey"])?,
             server_name: query.take_text(&["servername", "sni"])?,
         };
-        tls.is_on |=
-            switched_off.is_none() && (tls.ca_file.is_some() || tls.certificate_file.is_some());
+        tls.is_on |= switched_off.is_none()
+            && (demands_check || tls.ca_file.is_some() || tls.certificate_file.is_some());
         match switched_off {
             Some(switch) if tls.is_on => {
                 Err(switch.error("turns off the TLS that the URL also asks for"))

@@ -13,7 +13,7 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use tokio::time::Instant;
 
-use super::acquire::call::{Acquiring, collect, obtain};
+use super::acquire::call::{Acquiring, collect, is_busy_for_reader, obtain};
 use super::held::renewal::confirm;
 use super::limits::LONGEST_WAIT;
 use super::lock_slot::LevelHandle;
@@ -101,6 +101,11 @@ impl MultiLock {
                 .round(&requests, (first, waits), deadline, &mut taken)
                 .await;
             let mut levels = Levels(taken.into_iter().flatten().collect());
+            let is_busy =
+                |error| (self.members.iter()).any(|it| is_busy_for_reader(&it.slot, error, wait));
+            if round.as_ref().is_err_and(is_busy) {
+                return Ok(None);
+            }
             let error = match round? {
                 Round::Complete => {
                     let mut parts = levels.0.iter().zip(&self.members).zip(&requests);

@@ -69,7 +69,7 @@ impl Hold {
         tokens.next().filter(|_| tokens.next().is_none()).copied()
     }
 
-    pub(super) fn ensure_not_lost(&self) -> Result<()> {
+    pub(crate) fn ensure_not_lost(&self) -> Result<()> {
         self.parts.iter().try_for_each(HoldRef::ensure_not_lost)
     }
 }

@@ -88,7 +88,7 @@ impl RLock {
     }
 
     /// Like [`run_to_end`](Self::run_to_end), in a tokio task of its own. Once this has been polled, the wait and the work go
-    /// on even if it is dropped, as a handler is when its client hangs up. It re-enters what the caller holds.
+    /// on even if it is dropped, as a handler is when its client hangs up. Until then it re-enters what the caller holds.
     pub async fn spawn_to_end<F>(&self, work: F) -> Result<Completed<F::Output>>
     where
         F: Future<Output: Send> + Send + 'static,

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::Mutex;
 use smallvec::SmallVec;
@@ -18,6 +19,8 @@ pub(crate) struct Scope {
     pub(super) owner: Owner,
     /// The code in which the scope was first polled.
     pub(super) around: Caller,
+    /// The code around it has gone on without it, so the scope no longer inherits that code's holds.
+    pub(super) is_abandoned: AtomicBool,
     /// For a block on an `owned_by` handle: the owner that the handle names, for each of its locks.
     pub(super) named_owners: SmallVec<[(Owner, LockKey); 1]>,
     /// The locks in which the scope's end has something to do.
@@ -91,7 +94,19 @@ impl Caller {
 
     /// This caller and the code around it, innermost first.
     pub fn lineage(&self) -> impl Iterator<Item = Owner> {
-        let around = self.scopes().flat_map(|scope| {
+        self.lineage_through(self.scopes())
+    }
+
+    /// The lineage before any scope was abandoned, which never changes.
+    pub fn original_lineage(&self) -> impl Iterator<Item = Owner> {
+        self.lineage_through(self.original_scopes())
+    }
+
+    fn lineage_through<'a>(
+        &'a self,
+        scopes: impl Iterator<Item = &'a Scope>,
+    ) -> impl Iterator<Item = Owner> {
+        let around = scopes.flat_map(|scope| {
             let named = scope
                 .named_owners
                 .iter()
@@ -103,10 +118,15 @@ impl Caller {
 
     /// The scope in its lineage that is `owner`.
     pub fn scope_of(&self, owner: Owner) -> Option<&Scope> {
-        self.scopes().find(|scope| scope.owner == owner)
+        self.original_scopes().find(|scope| scope.owner == owner)
     }
 
+    /// Those that inherit from the code around them.
     fn scopes(&self) -> impl Iterator<Item = &Scope> {
+        (self.original_scopes()).take_while(|scope| !scope.is_abandoned.load(Ordering::SeqCst))
+    }
+
+    fn original_scopes(&self) -> impl Iterator<Item = &Scope> {
         std::iter::successors(self.scope.as_deref(), |scope| scope.around.scope.as_deref())
     }
 }

@@ -1,6 +1,7 @@
 //! Owners for futures that share a task.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use futures_util::future::{BoxFuture, join_all};
 use parking_lot::Mutex;
@@ -21,6 +22,15 @@ impl ScopeEntry {
     }
 }
 
+/// Until it is dropped, the scope inherits from the code around it.
+pub(super) struct Inheritance(Arc<Scope>);
+
+impl Drop for Inheritance {
+    fn drop(&mut self) {
+        self.0.is_abandoned.store(true, Ordering::SeqCst);
+    }
+}
+
 impl OpenScope {
     /// It stands in for the owners that are named for these locks.
     pub fn new(named_owners: impl IntoIterator<Item = (Owner, LockKey)>) -> Self {
@@ -36,6 +46,7 @@ impl OpenScope {
         Self(Arc::new(Scope {
             owner: Owner::new(),
             around,
+            is_abandoned: AtomicBool::new(false),
             named_owners: named_owners.into_iter().collect(),
             locks: Mutex::default(),
         }))
@@ -47,6 +58,10 @@ impl OpenScope {
 
     pub fn entry(&self) -> ScopeEntry {
         ScopeEntry(self.0.clone())
+    }
+
+    pub(super) fn inheritance(&self) -> Inheritance {
+        Inheritance(self.0.clone())
     }
 
     pub async fn run<F: Future>(self, future: F) -> F::Output {

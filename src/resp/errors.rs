@@ -127,7 +127,8 @@ fn cure(message: &str) -> Option<&'static str> {
     let lasting = LASTING
         .iter()
         .find(|(parts, _)| parts.iter().any(|part| lower.contains(part)));
-    let is_about_scripts = lower.contains("eval") || lower.contains("lua script");
+    let is_about_scripts =
+        (lower.contains("eval") || lower.contains("lua script")) && !lower.contains("called from");
     let (_, cure) = lasting.filter(|_| !is_passing(message))?;
     Some(if cure.is_empty() && is_about_scripts {
         SCRIPTS
@@ -161,7 +162,8 @@ pub(super) fn inside_a_script(mut failure: Failure, message: &str) -> Failure {
         return failure;
     }
     let is_known = is_passing(message) || KEYS_MOVED.iter().any(|part| message.contains(part));
-    if failure.is_transient() && !is_known {
+    // A command that the server lacks may have stopped it after a write.
+    if failure.is_transient() && !is_known || message.contains("Unknown Redis command") {
         failure.kind = FailureKind::Interrupted;
     }
     failure.with_unknown_outcome()
@@ -193,8 +195,12 @@ pub(super) fn from_server(message: &str) -> Failure {
         return Failure::new(FailureKind::Config, advice);
     }
     let says = |parts: &[&str]| parts.iter().any(|part| message.contains(part));
-    // The server may quote a user's text.
-    let text = message.replace(char::is_control, " ");
+    // The server may quote a user's text, and the arguments of an unknown AUTH.
+    let text = message
+        .split(", with args beginning")
+        .next()
+        .unwrap_or_default();
+    let text = text.replace(char::is_control, " ");
     match cure(message) {
         _ if says(&BAD_ARGUMENTS) => Failure::new(FailureKind::BadArgument, text),
         _ if says(&NOT_A_NUMBER) => Failure::not_a_number(),

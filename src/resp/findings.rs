@@ -9,6 +9,7 @@ use tokio::sync::mpsc;
 use super::connection::Connection;
 use super::frames::{Info, items, number, text};
 use super::{Redis, keys};
+use crate::config::RedisSettings;
 use crate::config::{Deployment, PubSub};
 use crate::failure::Failure;
 use crate::finding::Finding;
@@ -110,7 +111,7 @@ impl Redis {
             let eviction = eviction(&info, target.settings.allows_eviction);
             findings.extend([
                 Finding::fine("server", name),
-                replicas(&info, may_wait),
+                replicas(&info, may_wait, &target.settings),
                 eviction,
                 durability(&info, sync),
             ]);
@@ -145,11 +146,20 @@ fn proxy(is_proved: bool, setting: Option<bool>) -> Finding {
     }
 }
 
-fn replicas(info: &Info, may_wait: bool) -> Finding {
+fn replicas(info: &Info, may_wait: bool, settings: &RedisSettings) -> Finding {
+    let needs_all = |count| {
+        (settings.acknowledgements).map_or(settings.checks_replicas, |it| count <= it.into())
+    };
     match info.number("connected_slaves").unwrap_or(0) {
         0 => Finding::fine(
             "replicas",
             "None. While this server is down, nobody gets a lock.",
+        ),
+        count if may_wait && !needs_all(count) => Finding::warning(
+            "replicas",
+            format!(
+                "{count} connected, but the settings let a grant count that one of them lacks. A failover can give a lock two holders."
+            ),
         ),
         count if may_wait => Finding::fine(
             "replicas",

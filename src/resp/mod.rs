@@ -173,7 +173,11 @@ impl Redis {
         pipeline: &Arc<Pipeline>,
         request: impl AsyncFnOnce(&Connection) -> Result<T, Failure>,
     ) -> Result<T, Failure> {
-        let (connection, limit) = (pipeline.connection(), self.router.dialer.timeout);
+        let (mut connection, limit) = (pipeline.connection(), self.router.dialer.timeout);
+        if connection.is_in_doubt() {
+            Box::pin(connection.check(limit / 2, &self.router.background)).await;
+            connection = pipeline.connection();
+        }
         connection.opened().await?;
         tokio::select! {
             biased;

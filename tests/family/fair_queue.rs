@@ -99,6 +99,12 @@ async fn the_queue_expires_after_its_last_waiter_unless_that_is_javas(env: Env<R
     guard.unlock().await?;
     gets_in(next).await?;
     assert_eq!(ttls(), [-1, -1]);
+    assert!(
+        !lock
+            .try_lock_for(std::time::Duration::from_millis(200))
+            .await?
+    );
+    eventually!(queue(&env).len() == 1 && ttls() == [-1, -1]);
     env.run(&["FLUSHALL"]);
     Ok(())
 }

@@ -92,7 +92,9 @@ async fn hold_and_wait(clients: [Client; 2], check: impl Future<Output = ()>) ->
     }
     outlast(WATCHDOG * 2).await;
     check.await;
-    assert!(!waiters.iter().any(|waiter| waiter.is_finished()));
+    if let Some(early) = waiters.iter_mut().find(|waiter| waiter.is_finished()) {
+        panic!("a waiter ended: {:?}", early.await);
+    }
     soon(try_join_all(guards.into_iter().map(|guard| guard.unlock()))).await?;
     all(waiters).await
 }

@@ -42,7 +42,8 @@ async fn a_wrong_password_or_database_is_a_config_error(env: Env<Mysql>) -> Outc
     let wrong = Config::new(&url).password("mistaken");
     let message = assert_fails!(Client::with_config(wrong).await, Config);
     assert!(message.contains("Access denied") && !message.contains("mistaken"));
-    let missing = format!("{}_missing", env.urls()[0]);
+    let mut missing = env.urls()[0].clone();
+    missing.insert_str(missing.find('?').unwrap_or(missing.len()), "_missing");
     assert!(assert_fails!(Client::connect(missing).await, Config).contains("Unknown database"));
     Ok(())
 }

@@ -177,6 +177,9 @@ impl Object for RateLimiter {
     fn take<'a>(&'a self, name: &'a str, claim: &'a Claim) -> Reply<'a, Attempt> {
         self.0.try_request(move |records, now| {
             let wait = self.attempt(records, name, (claim.id, claim.permits), now)?;
+            // A waiter must ask again before the limiter expires.
+            let keep_alive = records.limiters.get(name).and_then(|it| it.rate.keep_alive);
+            let wait = wait.map(|it| it.min(keep_alive.unwrap_or(Duration::MAX) / 2));
             let grant = Attempt::Granted(Grant::expiring(now, claim.ttl, None));
             Ok(wait.map_or(grant, Attempt::Busy))
         })

@@ -51,6 +51,12 @@ pub(super) fn choose(sources: &Sources, prefix: Option<&str>, files: &Files) -> 
     }
     reading.warnings.extend(ignored);
     if prefix.is_none() {
+        if let Some(other) = address_of_another(sources, &reading.config) {
+            return Err(other.error(format!(
+                "names a second Redis, beside the one in {}; {PICK}, or use its URL",
+                reading.keys
+            )));
+        }
         reading.warnings.extend(own_redisson_blocks(sources));
     }
     Ok(reading)
@@ -140,6 +146,28 @@ fn own_redisson_blocks(sources: &Sources) -> impl Iterator<Item = Error> {
         it.1.error(
             "is ignored, as by Redisson's starter; check that Java's locks are not on that server",
         )
+    })
+}
+
+/// A URL under a key of the service's own, whose server is not the chosen one.
+fn address_of_another(sources: &Sources, chosen: &Config) -> Option<Property> {
+    let server = |config: &Config| match Target::parse(&config.url) {
+        Ok(Target::Redis(mut target)) => {
+            // A key beside it may have the database.
+            target.database = 0;
+            Some(target.to_string())
+        }
+        _ => None,
+    };
+    let all = sources.documents.iter().flat_map(|it| &it.0);
+    let mut own = all.filter(|(key, _)| !key.starts_with("spring.") && !key.contains("redisson"));
+    own.find_map(|(_, property)| {
+        if !property.value.contains("redis") && !property.value.contains("valkey") {
+            return None;
+        }
+        let (prefix, key) = property.name.rsplit_once('.')?;
+        let found = Keys { sources, prefix }.get(key).ok()??;
+        (server(&Config::new(&found.value))? != server(chosen)?).then_some(found)
     })
 }
 

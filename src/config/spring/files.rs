@@ -72,6 +72,16 @@ fn sibling(path: &Path, ending: &str) -> PathBuf {
 
 impl Files {
     pub fn open(path: &Path, bytes: &[u8]) -> Result<Self> {
+        let stem = path.file_stem().unwrap_or_default().to_string_lossy();
+        for (dash, _) in stem.match_indices('-') {
+            let mains = EXTENSIONS.map(|it| path.with_file_name(format!("{}.{it}", &stem[..dash])));
+            if let Some(main) = mains.iter().find(|it| it.exists()) {
+                let (path, main, profile) = (path.display(), main.display(), &stem[dash + 1..]);
+                return Err(Error::config(format!(
+                    "{path}: it has only a part of the settings; give {main} and the profile {profile}"
+                )));
+            }
+        }
         Ok(Self {
             main: path.into(),
             parsed: vec![(path.into(), parse(path, bytes)?)],

@@ -72,15 +72,14 @@ impl Config {
 fn read(mut files: Files, given: &[&str], prefix: Option<&str>) -> Result<Config> {
     let profiles = profiles::active(&files.load(None)?, given)?;
     let sources = files.load(Some(&profiles))?;
+    let reading = choice::choose(&sources, prefix, &files)?;
+    let mut doubts = Vec::from_iter(reading.warnings.iter().map(ToString::to_string));
     if profiles != ["default"] && !profiles.iter().any(|it| files.mention(it)) {
         let (main, profiles) = (files.main.display(), profiles.join(", "));
-        tracing::warn!(
-            "{main}: no file or document is for the profile {profiles}; check its spelling and its case"
-        );
+        doubts.push(format!("{main}: no file or document is for the profile {profiles}; check its spelling and its case"));
     }
-    let reading = choice::choose(&sources, prefix, &files)?;
-    for warning in &reading.warnings {
-        tracing::warn!("{warning}");
+    for doubt in &doubts {
+        tracing::warn!("{doubt}");
     }
     let names = Vec::from_iter(files.names().into_iter().chain(reading.file)).join(", ");
     let (profiles, keys, mut config) = (profiles.join(", "), reading.keys, reading.config);
@@ -93,6 +92,7 @@ fn read(mut files: Files, given: &[&str], prefix: Option<&str>) -> Result<Config
         database,
         "read Spring's settings"
     );
+    config.doubts = doubts;
     config.origin.splice(
         ..0,
         [("files", names), ("profiles", profiles), ("keys", keys)],

@@ -192,6 +192,9 @@ impl Keys<'_> {
     fn host(self, warnings: &mut Vec<Error>) -> Result<Address> {
         let port = self.number("port", 1, 65535)?.unwrap_or(6379) as u16;
         let Some(host) = self.get("host")? else {
+            if let Some(nodes) = self.raw("masterreplica.nodes") {
+                return Err(nodes.error("is not read, and no other key names a server"));
+            }
             if let Some(empty) = self.raw("host").or(self.raw("url")) {
                 return Err(empty.error("is empty"));
             }

@@ -86,7 +86,11 @@ impl TlsSettings {
     /// `None` for a URL without TLS. These settings take the place of the URL's.
     pub fn build(&self, url: &UrlTls) -> Result<Option<Tls>> {
         if !url.is_on {
-            if self.ca.is_some() || self.identity.is_some() || self.server_name.is_some() {
+            if self.ca.is_some()
+                || self.identity.is_some()
+                || self.server_name.is_some()
+                || self.verification.is_some()
+            {
                 let problem = "TLS settings need a URL that begins with rediss or zookeepers, or for MySQL has ?sslMode=REQUIRED";
                 return Err(Error::config(problem));
             }

@@ -30,14 +30,16 @@ pub(crate) async fn acquire(
 ) -> Outcome<LevelHandle> {
     let _acquiring = Acquiring::begin(slot, &mut request)?;
     match obtain(slot, &request, wait, true).await {
-        // A reader that only tries for the write lock finds it busy, as in Java.
-        Err(Error::WouldDeadlock { .. })
-            if slot.kind() == Kind::Write && wait <= limits::LONGEST_WAIT =>
-        {
-            Ok(None)
-        }
+        Err(error) if is_busy_for_reader(slot, &error, wait) => Ok(None),
         outcome => outcome,
     }
+}
+
+/// A reader that only tries for the write lock finds it busy, as in Java.
+pub(crate) fn is_busy_for_reader(slot: &LockSlot, error: &Error, wait: Duration) -> bool {
+    matches!(error, Error::WouldDeadlock { .. })
+        && slot.kind() == Kind::Write
+        && wait <= limits::LONGEST_WAIT
 }
 
 /// Says that an owner is in a plain acquisition.

@@ -78,3 +78,34 @@ fn it_names_the_commands_that_are_refused() {
         "{findings}"
     );
 }
+
+#[test]
+fn it_knows_a_cluster_and_sentinels() {
+    let cluster = harness::cluster_servers::ClusterServers::start();
+    let findings = Cli(cluster.url()).json(&["doctor"]);
+    assert_eq!(finding(&findings, "permissions").0, "ok");
+
+    let sentinels = harness::sentinel_servers::SentinelServers::start();
+    let findings = Cli(sentinels.url()).json(&["doctor"]);
+    assert_eq!(finding(&findings, "replicas").0, "ok");
+    let runtime = tokio::runtime::Runtime::new().unwrap();
+    let lax = ferrisson::Config::new(sentinels.url()).check_lock_synced_replicas(false);
+    let findings =
+        runtime.block_on(async { ferrisson::Client::with_config(lax).await?.diagnose().await });
+    let replicas = findings
+        .unwrap()
+        .into_iter()
+        .find(|it| it.topic == "replicas");
+    assert_eq!(replicas.unwrap().severity, ferrisson::Severity::Warning);
+}
+
+#[cfg(all(feature = "mysql", feature = "zookeeper"))]
+#[test]
+fn it_knows_mysql_and_zookeeper() {
+    let mysql = harness::mysql_server::MysqlServer::start();
+    let zookeeper = harness::zookeeper_server::ZooKeeperServer::start();
+    for url in [mysql.url(), zookeeper.url()] {
+        let findings = Cli(url).json(&["doctor"]);
+        assert_eq!(finding(&findings, "permissions").0, "ok");
+    }
+}

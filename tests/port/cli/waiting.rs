@@ -61,6 +61,7 @@ fn a_server_that_is_down_or_silent_ends_the_wait_in_time() {
 
 #[test]
 fn a_server_that_answers_no_attempt_ends_the_wait_in_time() {
+    harness::needs!(PausedWrites, ());
     let (cli, server) = on_redis();
     let _holder = holder(&cli, &["--permits=1"]);
     server.insist::<()>(&["CLIENT", "PAUSE", "30000", "WRITE"]);

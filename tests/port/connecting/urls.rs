@@ -39,6 +39,8 @@ fn the_spellings_of_other_clients_name_the_same_servers() {
         cases.extend([
             ("valkeys://h", "rediss://h:6379"),
             ("redis://h?ssl=True", "rediss://h:6379"),
+            ("redis://h?ssl_cert_reqs=required", "rediss://h:6379"),
+            ("redis://h?verifyServerCertificate=true", "rediss://h:6379"),
             ("rediss://h?ssl_cert_reqs=CERT_REQUIRED", "rediss://h:6379"),
         ]);
     }
@@ -64,6 +66,12 @@ async fn a_parameter_that_could_matter_is_refused_by_name() {
         ("redis://h?keyPrefix=shop", "name_prefix"),
         ("redis://h?startTls=true", "startTls"),
         ("redis://h?ssl=secret", "ssl"),
+        ("redis://h/3?password=secret&client_name=app@web", "%40"),
+        ("redis://h?sslProtocol=TLSv1.3", "sslProtocol"),
+        (
+            "redis://h?connection_class=SSLConnection",
+            "connection_class",
+        ),
         ("rediss://h?ssl=false", "turns off"),
         ("unix://run/redis.sock", "whole path"),
     ];
@@ -79,6 +87,9 @@ async fn a_parameter_that_could_matter_is_refused_by_name() {
                 "mysql://u@h/db?useSSL=true&verifyServerCertificate=false",
                 "verifyServerCertificate",
             ),
+            ("mysql://u:secret@h/db?ssl-ca=/home/me@corp/ca.pem", "%40"),
+            ("mysql://u@h/db?port=3307", "port"),
+            ("mysql://u@h/db?tlsVersions=TLSv1.3", "tlsVersions"),
             ("mysql://u@h/db?tls=skip-verify", "tls_verification"),
             ("mysql://u@h/db?useSSL=false&sslMode=REQUIRED", "useSSL"),
             (
@@ -187,4 +198,22 @@ async fn a_lazy_client_starts_while_its_server_is_down() -> Result<()> {
     let client = Client::with_config(Config::new(server.url()).lazy_initialization(true)).await?;
     server.restart();
     client.get_lock("orders").with_lock(async {}).await
+}
+
+#[tokio::test]
+async fn a_server_that_echoes_the_login_shows_no_password() {
+    let server = RedisServer::start_with(&["--rename-command", "AUTH", ""]);
+    let url = format!("redis://:secret@{}", server.address());
+    assert_refused(Config::new(url), &["unknown command"]).await;
+}
+
+#[test]
+fn a_lone_name_is_the_user_if_the_query_has_the_password() {
+    let rows = Config::new("redis://app@h?password=secret")
+        .describe()
+        .unwrap();
+    assert!(
+        rows.iter()
+            .any(|it| it.message == "user app, with a password")
+    );
 }

@@ -213,3 +213,65 @@ fn the_blocking_forms_do_the_same() -> Result<()> {
     );
     leadership.resign()
 }
+
+#[tokio::test(start_paused = true)]
+async fn abandoned_work_does_not_enter_a_hold_that_its_caller_takes_later() -> Result<()> {
+    let client = Client::connect("memory://").await?;
+    let (outer, inner) = (client.get_lock("a"), client.get_lock("b"));
+    let ((report, mut reported), nested) = (oneshot::channel(), inner.clone());
+    let work = async move {
+        sleep(BRIEF * 2).await;
+        nested.run_to_end(async { report.send(()) }).await
+    };
+    assert!(
+        tokio::time::timeout(BRIEF, outer.spawn_to_end(work))
+            .await
+            .is_err()
+    );
+    inner.lock().await?;
+    sleep(LONG).await;
+    assert!(reported.try_recv().is_err());
+    inner.unlock().await?;
+    soon(reported).await.unwrap();
+    Ok(())
+}
+
+#[test]
+fn blocking_work_that_takes_its_lost_lock_anew_was_not_held() -> Result<()> {
+    let lock = blocking::Client::connect("memory://")?.get_lock("account");
+    let done = lock.try_run_to_end(NOW, Some(BRIEF), || {
+        lock.current_hold().map(|it| it.blocking_lost_within(LONG));
+        lock.run_to_end(|| lock.try_acquire(Duration::MAX).map(drop))
+    });
+    let done = done?.unwrap();
+    assert_eq!(done.lost, Some(LossReason::Expired));
+    assert!(matches!(
+        done.value?.value,
+        Err(Error::WouldDeadlock { .. })
+    ));
+    Ok(())
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_reader_finds_a_multi_lock_with_its_write_lock_busy() -> Result<()> {
+    let client = Client::connect("memory://").await?;
+    let sides = client.get_read_write_lock("b");
+    let both = client.get_multi_lock([client.get_lock("a"), sides.write_lock()]);
+    sides.read_lock().lock().await?;
+    assert!(!both.try_lock().await?);
+    sides.read_lock().unlock().await
+}
+
+#[tokio::test]
+async fn a_waiter_keeps_its_limiter_alive() -> Result<()> {
+    let (server, second) = (RedisServer::start(), Duration::from_secs(1));
+    for url in [server.url(), "memory://".into()] {
+        let limiter = Client::connect(url).await?.get_rate_limiter("mails");
+        limiter
+            .try_set_rate_with_keep_alive(ferrisson::RateType::Overall, 1, second, second)
+            .await?;
+        limiter.acquire(1).await?;
+        soon(limiter.acquire(1)).await?;
+    }
+    Ok(())
+}

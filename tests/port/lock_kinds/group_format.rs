@@ -54,6 +54,7 @@ async fn other_data_is_left_alone() -> Result<()> {
 
 #[tokio::test]
 async fn the_permissions_of_the_manual_are_enough() -> Result<()> {
+    harness::needs!(Acl);
     let server = RedisServer::start();
     let mut manual = include_str!("../../../docs/redis.md").lines();
     let command = manual

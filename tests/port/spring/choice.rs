@@ -59,3 +59,38 @@ fn the_same_redis_twice_and_other_services_are_no_conflict() {
     let text = "spring.redis.host: a\nspring.data.redis.host: a\nshop.redis.host: ${spring.redis.host}\nmail.host: b\nredis-ui.url: http://c";
     Project::yml(text).assert_reads("", &["url redis://a:6379"]);
 }
+
+#[test]
+fn a_url_of_another_server_is_a_second_redis_under_any_key() {
+    let project = |url| Project::yml(&format!("spring.redis.host: a\nshop.locks.address: {url}"));
+    assert_refused(
+        project("redis://:secret@b").read(""),
+        &["line 2", "second Redis"],
+    );
+    project("redis://${spring.redis.host}:6379").assert_reads("", &["url redis://a:6379"]);
+}
+
+#[test]
+fn a_profiles_file_is_not_read_without_the_main_one() {
+    let project = Project::new(&[
+        ("application-eu-prod.yml", "spring.redis.host: a"),
+        ("application.properties", "spring.redis.database=3"),
+    ]);
+    assert_refused(
+        project.read(""),
+        &["application.properties", "profile eu-prod"],
+    );
+}
+
+#[test]
+fn a_doubt_about_the_server_is_a_warning_in_the_description() {
+    let rows = Project::redis("port: 1")
+        .read("prdo")
+        .unwrap()
+        .describe()
+        .unwrap();
+    let warnings = rows
+        .iter()
+        .filter(|it| it.severity == ferrisson::Severity::Warning);
+    assert_eq!(warnings.count(), 2, "{rows:?}");
+}

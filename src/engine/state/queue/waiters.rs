@@ -125,5 +125,8 @@ impl<R> Waiters<R> {
 fn lenders(kind: Kind, request: &AcquireRequest) -> impl Iterator<Item = Owner> {
     let has_sides = matches!(kind, Kind::Read | Kind::Write);
     let may_borrow = request.caller.scope.is_some() || request.plain && has_sides;
-    (may_borrow.then(|| request.caller.lineage()).into_iter()).flatten()
+    (may_borrow
+        .then(|| request.caller.original_lineage())
+        .into_iter())
+    .flatten()
 }
