@@ -34,6 +34,15 @@ impl Process {
     /// Suspends the process. Its sockets stay open, and silent.
     pub fn freeze(&mut self) {
         self.signal("STOP");
+        // One thread receives the signal, and the others run on until that one is scheduled.
+        let runs = |thread: std::fs::DirEntry| {
+            let status = std::fs::read_to_string(thread.path().join("status"));
+            status.is_ok_and(|it| !it.contains("State:\tT") && !it.contains("State:\tZ"))
+        };
+        crate::redis_server::wait_until("every thread has stopped", || {
+            let threads = std::fs::read_dir(format!("/proc/{}/task", self.0.id()));
+            !threads.into_iter().flatten().flatten().any(runs)
+        });
     }
 
     pub fn thaw(&mut self) {

@@ -84,7 +84,9 @@ async fn a_password_is_the_one_that_java_sends() {
             .exec(&mut admin)
             .unwrap();
         // Redis 5 asks that of open connections too.
-        redis::cmd("AUTH").arg(password).exec(&mut admin).unwrap();
+        if !password.is_empty() {
+            redis::cmd("AUTH").arg(password).exec(&mut admin).unwrap();
+        }
         let client = Client::with_config(project.read("").unwrap()).await;
         let client = client.unwrap_or_else(|error| panic!("{password}: {error}"));
         assert!(!client.get_lock("orders").is_locked().await.unwrap());
