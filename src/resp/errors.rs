@@ -163,7 +163,7 @@ pub(super) fn inside_a_script(mut failure: Failure, message: &str) -> Failure {
     }
     let is_known = is_passing(message) || KEYS_MOVED.iter().any(|part| message.contains(part));
     // A command that the server lacks may have stopped it after a write.
-    if failure.is_transient() && !is_known || message.contains("Unknown Redis command") {
+    if failure.is_transient() && !is_known || message.contains("command called from") {
         failure.kind = FailureKind::Interrupted;
     }
     failure.with_unknown_outcome()
