@@ -35,6 +35,7 @@ mod error;
 mod failure;
 mod finding;
 mod glob;
+mod java_double;
 mod listeners;
 mod lock;
 mod owner;

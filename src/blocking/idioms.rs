@@ -3,7 +3,7 @@
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::time::Duration;
 
-use super::executor::wait;
+use super::executor::{wait, wait_within};
 use super::{Client, RLock};
 use crate::{Completed, LossReason, Result};
 
@@ -112,7 +112,7 @@ delegate!(Leadership {
 impl Leadership {
     /// Blocks on [`crate::Leadership::lost`] for `time` at most. `None` if it still leads then.
     pub fn lost_within(&self, time: Duration) -> Option<LossReason> {
-        wait(async { tokio::time::timeout(time, self.0.lost()).await.ok() })
+        wait_within(time, self.0.lost())
     }
 
     /// Blocks on [`crate::Leadership::resign`].

@@ -80,13 +80,8 @@ impl RedisTarget {
             _ => split(rest)?,
         };
         let in_query = query.take_login()?;
-        // As in Redisson, a login with no colon is a password.
-        if in_query.password.is_none()
-            && rest
-                .rsplit_once('@')
-                .is_some_and(|(login, _)| !login.contains(':'))
-        {
-            login.password = login.username.take();
+        if in_query.password.is_none() {
+            login.take_lone_name_as_password(rest);
         }
         login.replace_with(&in_query);
 

@@ -28,6 +28,13 @@ impl Login {
         self.username = other.username.clone().or(self.username.take());
         self.password = other.password.clone().or(self.password.take());
     }
+
+    /// As in Redisson, a login with no colon is a password. `rest` is the text that it was [split] from.
+    pub(super) fn take_lone_name_as_password(&mut self, rest: &str) {
+        if rest.rsplit_once('@').is_some_and(|it| !it.0.contains(':')) {
+            self.password = self.username.take();
+        }
+    }
 }
 
 /// Splits what follows the scheme into its login, its hosts, and its path without the first slash.

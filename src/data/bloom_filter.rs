@@ -7,7 +7,6 @@ use parking_lot::Mutex;
 
 use super::arguments::Argument;
 use super::codec::Codec;
-use super::codec::format::java_double;
 use super::handle::{DataClient, Handle};
 use super::members::hash;
 use super::object::{ObjectKind, Repeat};
@@ -15,6 +14,7 @@ use super::pages::after_steps;
 use super::replies::{number, passed};
 use crate::backend::data::{Condition, DataCommand, RedisValue, command, decimal, keys, procedure};
 use crate::error::{Error, Result};
+use crate::java_double::java_double;
 
 static KIND: ObjectKind = ObjectKind {
     noun: "Bloom filter",

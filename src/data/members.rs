@@ -9,15 +9,16 @@ use base64::prelude::BASE64_STANDARD_NO_PAD;
 use highway::{HighwayHash, HighwayHasher, Key};
 
 use super::codec::Codec;
+use super::codec::format::SERIALIZATION_HEADER;
 use super::handle::Handle;
 use super::object::{Object, ReadReplies, Repeat, decode_error};
-use super::replies::strings;
-use crate::backend::data::{DataCommand, RedisValue, is_together, keys, procedure, unpack_cached};
+use super::pages::{after_steps, in_requests};
+use super::replies::{number, strings};
+use crate::backend::data::{
+    DataCommand, RedisValue, command, is_together, keys, procedure, unpack_cached,
+};
 use crate::engine::EngineHandle;
 use crate::error::{Error, Result};
-
-/// Bytes that every codec which can tell calls foreign.
-const JAVA_SERIALIZATION: &[u8] = b"\xac\xed\0\x05";
 
 /// The methods that give the lock or the synchronizer of one member, for a type with a [`MemberHandle`].
 macro_rules! member_locks {
@@ -93,6 +94,21 @@ impl<C: Codec> MemberHandle<C> {
         self.run(Repeat::IfNotApplied, commands, read).await
     }
 
+    /// Sends items of `width` arguments each, in bounded steps. Returns the sum of the replies.
+    pub async fn change_all(
+        &self,
+        name: &'static str,
+        arguments: Vec<Vec<u8>>,
+        width: usize,
+    ) -> Result<u64> {
+        let mut changed = 0u64;
+        for (step, some) in in_requests(arguments, width).into_iter().enumerate() {
+            let reply = self.change(&[command(name, some)], number).await;
+            changed = changed.saturating_add(reply.map_err(after_steps(step))?);
+        }
+        Ok(changed)
+    }
+
     async fn run<T>(
         &self,
         repeat: Repeat,
@@ -139,7 +155,8 @@ impl<C: Codec> MemberHandle<C> {
             Collection::SortedSet => "sorted set",
         };
         let (demand, own) = match own {
-            Some(own) if self.codec.is_foreign(JAVA_SERIALIZATION) => {
+            // Every codec that can tell calls these bytes foreign.
+            Some(own) if self.codec.is_foreign(SERIALIZATION_HEADER) => {
                 ("alike", &own[..own.len().min(3)])
             }
             // In a batch, a second request would fall behind later calls.

@@ -7,8 +7,8 @@ use super::codec::Codec;
 use super::handle::{DataClient, Handle};
 use super::members::{Collection, MemberHandle};
 use super::object::ObjectKind;
-use super::pages::{DataStream, after_steps, distinct, if_small, in_requests, scan};
-use super::replies::{content, is_one, number};
+use super::pages::{DataStream, distinct, if_small, scan};
+use super::replies::{content, is_one};
 use crate::backend::data::{DataCommand, command};
 use crate::error::Result;
 
@@ -43,20 +43,6 @@ impl<C: Codec> RSet<C> {
         Ok([command(name, [self.handle.member(value)?])])
     }
 
-    /// Returns the sum of the replies.
-    async fn change_all(&self, name: &'static str, values: Vec<Vec<u8>>) -> Result<u64> {
-        let mut changed = 0u64;
-        for (step, some) in in_requests(values, 1).into_iter().enumerate() {
-            changed = changed.saturating_add(
-                self.handle
-                    .change(&[command(name, some)], number)
-                    .await
-                    .map_err(after_steps(step))?,
-            );
-        }
-        Ok(changed)
-    }
-
     /// `add(value)`: true if it is new.
     pub async fn add(&self, value: &C::Borrowed) -> Result<bool> {
         self.handle
@@ -70,7 +56,7 @@ impl<C: Codec> RSet<C> {
         values: impl IntoIterator<Item: Argument<C::Borrowed>>,
     ) -> Result<u64> {
         let values = self.handle.encode_all(&*self.handle.codec, values)?;
-        self.change_all("SADD", values).await
+        self.handle.change_all("SADD", values, 1).await
     }
 
     /// `remove(value)`: false if it was not there.
@@ -86,7 +72,7 @@ impl<C: Codec> RSet<C> {
         values: impl IntoIterator<Item: Argument<C::Borrowed>>,
     ) -> Result<u64> {
         let values = self.handle.encode_all(&*self.handle.codec, values)?;
-        self.change_all("SREM", values).await
+        self.handle.change_all("SREM", values, 1).await
     }
 
     /// `contains(value)`.

@@ -10,7 +10,7 @@ use super::codec::Codec;
 use super::handle::{DataClient, Handle};
 use super::members::{Collection, MemberHandle};
 use super::object::{ObjectKind, Repeat};
-use super::pages::{DataStream, Indexed, PAGE, after_steps, in_requests, scan};
+use super::pages::{DataStream, Indexed, PAGE, scan};
 use super::replies::{contents, is_one, number, optional_number, pairs};
 use crate::backend::data::{Condition, DataCommand, command, decimal};
 use crate::error::{Error, Result};
@@ -79,19 +79,11 @@ impl<C: Codec> RScoredSortedSet<C> {
         entries: impl IntoIterator<Item = (impl Argument<C::Borrowed>, f64)>,
     ) -> Result<u64> {
         self.handle.store()?;
-        let (mut arguments, mut added) = (Vec::new(), 0u64);
+        let mut arguments = Vec::new();
         for (value, score) in entries {
             arguments.extend(self.with_score("ZADD", score, value.value())?.arguments);
         }
-        for (step, some) in in_requests(arguments, 2).into_iter().enumerate() {
-            added = added.saturating_add(
-                self.handle
-                    .change(&[command("ZADD", some)], number)
-                    .await
-                    .map_err(after_steps(step))?,
-            );
-        }
-        Ok(added)
+        self.handle.change_all("ZADD", arguments, 2).await
     }
 
     /// `addScore(value, amount)`: returns the new score. A missing value starts at zero.

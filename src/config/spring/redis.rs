@@ -313,9 +313,7 @@ fn parse_url(property: &Property, url: &str, port: u16) -> Result<Endpoint> {
     };
     let invalid = |error| property.error(format!("has an {error}"));
     let (mut login, host, path) = split(rest).map_err(invalid)?;
-    if rest.rsplit_once('@').is_some_and(|it| !it.0.contains(':')) {
-        login.password = login.username.take();
-    }
+    login.take_lone_name_as_password(rest);
     let database = if path.is_empty() {
         Ok(0)
     } else {

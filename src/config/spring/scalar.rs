@@ -1,5 +1,7 @@
 //! What Java makes of an unquoted value. It reads YAML 1.1, and Spring turns the result back into text.
 
+use crate::java_double::java_double;
+
 pub(super) fn as_java_reads(text: String) -> String {
     match &*text {
         "~" | "null" | "Null" | "NULL" => String::new(),
@@ -55,13 +57,5 @@ fn float(digits: &str) -> Option<String> {
     if value.is_infinite() {
         return Some("Infinity".into());
     }
-    if value == 0.0 || (1e-3..1e7).contains(&value) {
-        return Some(format!("{value:?}"));
-    }
-    let text = format!("{value:E}");
-    Some(if text.contains('.') {
-        text
-    } else {
-        text.replace('E', ".0E")
-    })
+    Some(java_double(value))
 }

@@ -153,12 +153,10 @@ impl Endpoint {
             return Err(setting.error("has several addresses in one value; make them a list"));
         }
         let invalid = |error| setting.error(format!("has an {error}"));
-        // Java decodes a login as a form, and takes one with no colon for a password.
-        let mut rest = rest.replace('+', " ");
-        if rest.rsplit_once('@').is_some_and(|it| !it.0.contains(':')) {
-            rest.insert(0, ':');
-        }
-        let (login, host, path) = split(&rest).map_err(invalid)?;
+        // Java decodes a login as a form.
+        let rest = rest.replace('+', " ");
+        let (mut login, host, path) = split(&rest).map_err(invalid)?;
+        login.take_lone_name_as_password(&rest);
         if !path.is_empty() && path != database.to_string() {
             let problem = "has a path, which Redisson does not read; remove it, and see `database`";
             return Err(setting.error(problem));

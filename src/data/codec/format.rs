@@ -3,7 +3,7 @@
 use super::kryo;
 
 /// How a stream of Java serialization starts.
-pub(super) const SERIALIZATION_HEADER: &[u8] = b"\xac\xed\x00\x05";
+pub(in crate::data) const SERIALIZATION_HEADER: &[u8] = b"\xac\xed\x00\x05";
 
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 pub(crate) enum Format {
@@ -96,17 +96,4 @@ fn is_in_package(name: &str) -> bool {
     };
     let class = name.rsplit_once('.').map(|(_, class)| class);
     class.is_some_and(|it| it.starts_with(char::is_uppercase)) && name.split('.').all(is_identifier)
-}
-
-/// A finite number as Java prints a `double`, such as `1.0`, `0.03` or `1.0E-4`.
-pub(crate) fn java_double(number: f64) -> String {
-    let is_plain = number == 0.0 || (1e-3..1e7).contains(&number.abs());
-    let text = if is_plain {
-        number.to_string()
-    } else {
-        format!("{number:E}")
-    };
-    let (digits, exponent) = text.split_at(text.find('E').unwrap_or(text.len()));
-    let fraction = if digits.contains('.') { "" } else { ".0" };
-    format!("{digits}{fraction}{exponent}")
 }

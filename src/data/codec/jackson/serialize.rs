@@ -11,7 +11,7 @@ use uuid::Uuid;
 
 use super::class::{self, Class};
 use super::node::{Body, Node};
-use crate::data::codec::format::java_double;
+use crate::java_double::java_double;
 
 pub fn node_of<T: Serialize + ?Sized>(value: &T) -> Result<Node> {
     let node = value.serialize(Builder)?;
