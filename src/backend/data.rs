@@ -3,9 +3,11 @@
 use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;
 
+use futures_util::TryFutureExt;
 use futures_util::future::BoxFuture;
 
 use super::{Reply, Watch};
+use crate::failure::Failure;
 use crate::listeners::Callback;
 pub(crate) use crate::resp::{
     RedisValue, ScanPosition, is_together, keys, together, unreadable_reply,
@@ -21,6 +23,20 @@ pub(crate) trait Data: Send + Sync {
     /// On Redis they pass through Lua, which takes about 7,000 arguments a command, and rounds an integer reply
     /// above 2^53. Read such a number back as a string.
     fn run<'a>(&'a self, key: &'a str, commands: &'a [DataCommand]) -> Reply<'a, Vec<RedisValue>>;
+
+    /// Like [`Data::run`], and then waits for the replicas as a grant does, unless there are no replies.
+    fn run_replicated<'a>(
+        &'a self,
+        key: &'a str,
+        commands: &'a [DataCommand],
+    ) -> Reply<'a, Replicated> {
+        Box::pin(self.run(key, commands).map_ok(|replies| (replies, None)))
+    }
+
+    /// Whether a failover could undo what the key's server does.
+    fn may_have_replicas(&self, _key: &str) -> bool {
+        false
+    }
 
     /// Sends one command as it is, to the server of its `keys`. The driver would take a reply for pub/sub traffic
     /// if that were a list which begins with a user's text.
@@ -46,6 +62,9 @@ pub(crate) trait Data: Send + Sync {
 
     fn subscribe_to_pattern(&self, pattern: &str, callback: Callback) -> Watch;
 }
+
+/// The replies, and why the replicas may lack the commands' writes, if they may.
+pub(crate) type Replicated = (Vec<RedisValue>, Option<Failure>);
 
 pub(crate) enum Awaited {
     /// Any item in a list.

@@ -13,7 +13,7 @@ use crate::engine::{EngineHandle, PendingWork};
 /// One client's engine, and the work that the handles of one key share.
 pub(crate) struct DataClient {
     pub(super) engine: EngineHandle,
-    pub(super) id: String,
+    pub(super) id: Arc<str>,
     pub(super) takers: Registry<(Arc<str>, End), Takers>,
     /// Of delayed queues.
     pub(super) movers: Registry<Arc<str>, Schedule>,
@@ -25,7 +25,7 @@ impl DataClient {
     pub fn new(engine: EngineHandle, id: String) -> Arc<Self> {
         Arc::new(Self {
             engine,
-            id,
+            id: id.into(),
             takers: Registry::default(),
             movers: Registry::default(),
             evictors: Registry::default(),

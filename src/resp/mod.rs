@@ -201,6 +201,12 @@ impl Redis {
         self.patterns.subscribe(&self.topics, pattern, callback)
     }
 
+    /// Is true unless the key's primary is known to have none that count.
+    pub fn may_have_replicas(&self, key: &str) -> bool {
+        let pipeline = self.router.pipeline_for(key.as_bytes());
+        pipeline.map_or(true, |it| it.primary.may_have_replicas())
+    }
+
     /// A number for the primary that has this key.
     pub fn server_of(&self, key: &str) -> u64 {
         self.router.server_of(key.as_bytes())

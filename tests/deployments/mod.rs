@@ -13,6 +13,7 @@ mod names;
 mod partitions;
 mod proxies;
 mod pub_sub;
+mod queues;
 mod readers_in_moves;
 mod replica;
 mod slots;

@@ -49,11 +49,6 @@ const QUEUES: &[Column] = &[
     ("Killed client", |it| excused(it, Excuse::KilledClient)),
     ("Erased", |it| excused(it, Excuse::Erased)),
     ("Undone offer", |it| excused(it, Excuse::UndoneOffer)),
-    ("Undone put-back", |it| excused(it, Excuse::UndonePutBack)),
-    ("Undone pop", |it| excused(it, Excuse::UndonePop)),
-    ("Repeated put-back", |it| {
-        excused(it, Excuse::RepeatedPutBack)
-    }),
 ];
 
 fn excused(outcome: &Outcome, excuse: Excuse) -> String {

@@ -7,13 +7,13 @@ use futures_util::future::BoxFuture;
 use smallvec::SmallVec;
 
 use super::session::Session;
-use crate::backend::data::{Awaited, Condition, Data, DataCommand, Target, decimal};
+use crate::backend::data::{Awaited, Condition, Data, DataCommand, Replicated, Target, decimal};
 use crate::backend::{Reply, Watch};
 use crate::failure::Failure;
 use crate::listeners::Callback;
 use crate::resp::{
-    Action, BLOCK_FOR, Operation, Outcome, Packer, Protocol, RedisValue, ScanPosition, Script,
-    unreadable_reply,
+    Action, BLOCK_FOR, Operation, Outcome, Packer, Protocol, RedisValue, Replication, ScanPosition,
+    Script, unreadable_reply,
 };
 
 static SCRIPT: LazyLock<Script> = LazyLock::new(|| {
@@ -31,34 +31,26 @@ static SCRIPT: LazyLock<Script> = LazyLock::new(|| {
 
 impl Data for Session {
     fn run<'a>(&'a self, key: &'a str, commands: &'a [DataCommand]) -> Reply<'a, Vec<RedisValue>> {
-        // While its slot moves, a node runs a script only if it has all the keys. So only those in use are declared.
-        let mut keys = SmallVec::<[&str; 5]>::new();
-        for used in commands.iter().flat_map(|it| keys_of(it, key)) {
-            if !keys.contains(&used) {
-                keys.push(used);
-            }
-        }
-        let size = commands
-            .iter()
-            .map(|it| it.size() + 5 * it.arguments.len() + 64)
-            .sum();
-        let keys_as_bytes = keys.iter().map(|it| it.as_bytes());
-        let mut operation = self.operation(Action::Script(&SCRIPT), keys_as_bytes, size);
-        operation.packed(|packer| match commands {
-            [only] if only.condition.is_none() && !matches!(only.target, Target::Several(_)) => {
-                packer
-                    .array(1 + only.arguments.len())
-                    .string(only.name.as_bytes());
-                only.arguments
-                    .iter()
-                    .fold(packer, |packer, it| packer.string(it));
-            }
-            _ => {
-                packer.array(1 + commands.len()).number(keys.len());
-                commands.iter().for_each(|it| pack(packer, it, key, &keys));
-            }
-        });
+        let operation = self.script_operation(key, commands);
         Box::pin(self.redis.run_for_data(operation).map(replies))
+    }
+
+    fn run_replicated<'a>(
+        &'a self,
+        key: &'a str,
+        commands: &'a [DataCommand],
+    ) -> Reply<'a, Replicated> {
+        let mut operation = self.script_operation(key, commands);
+        operation.replication = Replication::Permanent;
+        let read = |outcome: Result<Outcome, Failure>| match outcome?.with_limit().0 {
+            Outcome::Unconfirmed(it) => Ok((it.0, Some(it.1))),
+            outcome => Ok((replies(Ok(outcome))?, None)),
+        };
+        Box::pin(self.redis.run_for_data(operation).map(read))
+    }
+
+    fn may_have_replicas(&self, key: &str) -> bool {
+        self.redis.may_have_replicas(key)
     }
 
     fn send<'a>(
@@ -111,6 +103,37 @@ impl Data for Session {
 }
 
 impl Session {
+    fn script_operation(&self, key: &str, commands: &[DataCommand]) -> Operation {
+        // While its slot moves, a node runs a script only if it has all the keys. So only those in use are declared.
+        let mut keys = SmallVec::<[&str; 5]>::new();
+        for used in commands.iter().flat_map(|it| keys_of(it, key)) {
+            if !keys.contains(&used) {
+                keys.push(used);
+            }
+        }
+        let size = commands
+            .iter()
+            .map(|it| it.size() + 5 * it.arguments.len() + 64)
+            .sum();
+        let keys_as_bytes = keys.iter().map(|it| it.as_bytes());
+        let mut operation = self.operation(Action::Script(&SCRIPT), keys_as_bytes, size);
+        operation.packed(|packer| match commands {
+            [only] if only.condition.is_none() && !matches!(only.target, Target::Several(_)) => {
+                packer
+                    .array(1 + only.arguments.len())
+                    .string(only.name.as_bytes());
+                only.arguments
+                    .iter()
+                    .fold(packer, |packer, it| packer.string(it));
+            }
+            _ => {
+                packer.array(1 + commands.len()).number(keys.len());
+                commands.iter().for_each(|it| pack(packer, it, key, &keys));
+            }
+        });
+        operation
+    }
+
     fn operation<'a>(
         &self,
         action: Action,

@@ -1,8 +1,10 @@
 //! A list that is used as a queue.
 
 mod delayed;
+mod pop;
 mod put_back;
 mod takers;
+mod ticket;
 
 use std::ops::Deref;
 use std::sync::Arc;
@@ -12,15 +14,15 @@ pub use delayed::RDelayedQueue;
 use futures_util::stream;
 pub(super) use takers::Takers;
 use takers::{Item, Patience};
+use ticket::QueueEnd;
 use tokio::time::timeout;
 
 use super::codec::Codec;
-use super::handle::DataClient;
+use super::handle::{DataClient, Handle};
 use super::list::RList;
 use super::object::ObjectKind;
 use super::pages::DataStream;
-use super::replies::content;
-use crate::backend::data::{command, is_together};
+use crate::backend::data::is_together;
 use crate::engine::limits::LONGEST_WAIT;
 use crate::error::{Error, Result};
 
@@ -143,35 +145,38 @@ impl<C: Codec> RQueue<C> {
     async fn poll_at(&self, end: End, wait: Duration) -> Result<Option<C::Value>> {
         // It must keep its place among the other calls of the batch.
         if wait.is_zero() && is_together() {
-            let pop = command(if end == End::Head { "LPOP" } else { "RPOP" }, []);
-            return (self.handle)
-                .decode_optional(&*self.codec, self.handle.change(&[pop], content).await?);
+            let bytes = self.takers(end)?.pop_at_once().await?;
+            return self.handle.decode_optional(&*self.codec, bytes);
         }
         let clock = &self.handle.engine.background;
         let deadline = clock.now() + wait.min(LONGEST_WAIT);
-        let mut item = self.next_item(end, Patience::OneTry).await?;
-        if let (None, left) = (&item, deadline - clock.now())
-            && !left.is_zero()
+        let mut outcome = self.next_item(end, Patience::OneTry).await;
+        let left = deadline - clock.now();
+        if !left.is_zero()
+            && outcome
+                .as_ref()
+                .map_or_else(Error::may_pass, Option::is_none)
         {
-            item = timeout(left, self.next_item(end, Patience::UntilAnItem))
-                .await
-                .unwrap_or(Ok(None))?;
+            outcome = match timeout(left, self.next_item(end, Patience::UntilAnItem)).await {
+                Ok(outcome) => outcome,
+                // An outage must not look like an empty queue.
+                Err(_) if outcome.is_err() => self.next_item(end, Patience::OneTry).await,
+                Err(_) => outcome,
+            };
         }
-        item.map(|item| self.open(item)).transpose()
+        outcome?.map(|item| self.open(item)).transpose()
     }
 
     async fn next_item(&self, end: End, patience: Patience) -> Result<Option<Item>> {
-        let handle = &self.handle;
-        handle.store()?;
-        let make = || Takers::new(handle.object.clone(), end, &handle.client.id);
-        let answer = (handle
-            .client
-            .takers
-            .get_or_make((handle.key.clone(), end), make))
-        .join(patience);
-        answer
-            .await
-            .unwrap_or_else(|_| Err(Error::closed(&**handle)))
+        let answer = self.takers(end)?.join(patience).await;
+        answer.unwrap_or_else(|_| Err(Error::closed(&*self.handle)))
+    }
+
+    fn takers(&self, end: End) -> Result<Arc<Takers>> {
+        let Handle { client, object } = &self.handle;
+        object.store()?;
+        let make = || Takers::new(QueueEnd::new(object.clone(), end, client.id.clone()));
+        Ok(client.takers.get_or_make((object.key.clone(), end), make))
     }
 
     fn open(&self, item: Item) -> Result<C::Value> {

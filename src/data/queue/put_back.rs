@@ -1,122 +1,159 @@
-//! Returning items to a queue exactly once, also if a reply is lost.
+//! Returning items to a queue once, also if a reply is lost or the primary is replaced.
 
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::fmt::Display;
+use std::slice;
 use std::time::Duration;
 
 use tokio::time::Instant;
 
 use super::End;
-use crate::backend::data::{Condition, DataCommand, command, decimal, keys};
-use crate::data::object::{Object, Repeat};
+use super::ticket::{Ticket, rules_out_a_ticket};
+use crate::backend::data::{Data, DataCommand, RedisValue, command};
+use crate::data::object::Object;
 use crate::data::pages::in_requests;
-use crate::data::replies::passed;
 use crate::engine::PendingWork;
-use crate::error::{Error, Result};
+use crate::error::Result;
+use crate::failure::{Failure, FailureKind};
 
 const PAUSE: Duration = Duration::from_millis(100);
 
-static NEXT_SERIAL: AtomicU64 = AtomicU64::new(1);
-
-/// A client puts back one lot at a time at each end. A record has the serial number of the last, so a repeat does nothing.
 pub(super) struct PutBack {
-    /// With their serial numbers. The last is sent first.
-    pushes: Vec<(u64, DataCommand)>,
-    record: String,
-    /// Whether a try of the next push may have been made.
-    is_in_doubt: bool,
+    /// The last is sent first.
+    pushes: Vec<DataCommand>,
+    ticket: Ticket,
+    stage: Stage,
     deadline: Instant,
     _work: PendingWork,
 }
 
+/// Where the next push stands. That decides what it means if the server lacks the ticket.
+#[derive(Clone, Copy, Eq, PartialEq)]
+enum Stage {
+    NeedsTicket,
+    /// A missing ticket was evicted or erased.
+    HasTicket,
+    /// A try may have been made, so a missing ticket may have been spent first.
+    InDoubt,
+    /// The ticket is the pop's own. If it is missing, a failover has undone the pop.
+    UndoesPop,
+    /// It is sent with no ticket, and so only once.
+    Alone,
+}
+
 impl PutBack {
     /// The items are in the order in which they were taken.
-    pub fn new(object: &Object, end: End, client_id: &str, items: Vec<Vec<u8>>) -> Self {
+    pub fn new(ticket: Ticket, items: Vec<Vec<u8>>) -> Self {
+        let (engine, end) = (&ticket.queue.object.engine, ticket.queue.end);
         let name = if end == End::Head { "LPUSH" } else { "RPUSH" };
         let lots = in_requests(items.into_iter().rev().collect(), 1).into_iter();
-        let mut pushes = Vec::from_iter(lots.map(|it| {
-            (
-                NEXT_SERIAL.fetch_add(1, Ordering::Relaxed),
-                command(name, it),
-            )
-        }));
-        pushes.reverse();
         Self {
-            record: format!(
-                "{}:{client_id}:{name}",
-                keys::prefixed("redisson_request:", &object.key)
-            ),
-            deadline: object.engine.background.now() + object.engine.timing.release_patience(),
-            _work: PendingWork::new(&object.engine),
-            is_in_doubt: false,
-            pushes,
+            pushes: lots.rev().map(|it| command(name, it)).collect(),
+            deadline: engine.background.now() + engine.timing.release_patience(),
+            _work: PendingWork::new(engine),
+            stage: Stage::NeedsTicket,
+            ticket,
         }
+    }
+
+    /// For the items of the pop that wrote this ticket.
+    pub fn of_pop(ticket: Ticket, items: Vec<Vec<u8>>) -> Self {
+        let mut put_back = Self::new(ticket, items);
+        put_back.stage = Stage::UndoesPop;
+        put_back
     }
 
     pub fn is_over(&self) -> bool {
         self.pushes.is_empty()
     }
 
-    /// Makes one try, and pauses if that fails.
+    /// Sends one request, and pauses if that fails.
     pub async fn send(&mut self, object: &Object) -> Result<()> {
-        let Some((serial, push)) = self.pushes.last() else {
+        let store = object.store().inspect_err(|it| self.give_up(object, it))?;
+        let Err(failure) = self.step(object, store).await else {
             return Ok(());
         };
-        let life = decimal(object.engine.timing.release_life().as_millis());
-        let commands = [
-            command("GET", [])
-                .on(&self.record)
-                .check(Condition::AtMost(serial - 1)),
-            // A full server allows this, and then the writes after it.
-            command("PERSIST", []).on(&self.record),
-            push.clone(),
-            command("SET", [decimal(serial), "PX".into(), life]).on(&self.record),
-        ];
-        let mut outcome = object.run(Repeat::Never, &commands, passed).await;
-        let mut may_repeat = true;
-        if !self.is_in_doubt && outcome.as_ref().is_err_and(rules_out_a_record) {
-            outcome = object
-                .run(Repeat::Never, std::slice::from_ref(push), passed)
-                .await;
-            may_repeat = false;
-        }
-        let is_unknown = matches!(outcome, Err(Error::OutcomeUnknown { .. }));
         let background = &object.engine.background;
-        match outcome {
-            Err(error)
-                if (error.may_pass() || is_unknown && may_repeat)
-                    && background.now() < self.deadline =>
-            {
-                self.is_in_doubt |= is_unknown;
-                background.pause(PAUSE).await;
-                // A repeat settles the doubt, so the takers need not hear of it.
-                return if is_unknown { Ok(()) } else { Err(error) };
-            }
-            Err(error) => {
-                tracing::error!(cause = %error, items = push.arguments.len(), "items could not be put back")
-            }
-            Ok(_) => {
-                let (queue, items) = (&*object.name, push.arguments.len());
-                tracing::debug!(queue, items, "items were put back")
-            }
+        let is_unknown = failure.maybe_applied && failure.kind != FailureKind::Unreplicated;
+        let may_repeat = match self.stage {
+            Stage::Alone => failure.is_transient() && !failure.maybe_applied,
+            _ => failure.is_transient() || failure.kind == FailureKind::Interrupted,
+        };
+        if self.stage == Stage::HasTicket && failure.maybe_applied {
+            self.stage = Stage::InDoubt;
         }
-        self.pushes.pop();
-        self.is_in_doubt = false;
+        if matches!(self.stage, Stage::NeedsTicket | Stage::HasTicket)
+            && rules_out_a_ticket(&failure)
+        {
+            self.stage = Stage::Alone;
+        } else if may_repeat && background.now() < self.deadline {
+            background.pause(PAUSE).await;
+            // A repeat settles the doubt, so the takers need not hear of it.
+            if !is_unknown {
+                return Err(failure.to_error(object));
+            }
+        } else {
+            self.give_up(object, &failure);
+        }
         Ok(())
+    }
+
+    async fn step(&mut self, object: &Object, store: &dyn Data) -> Result<(), Failure> {
+        let Some(push) = self.pushes.last() else {
+            return Ok(());
+        };
+        let (queue, items) = (&*object.name, push.arguments.len());
+        if self.stage == Stage::NeedsTicket {
+            confirmed(object, store, &self.ticket.write()).await?;
+            self.stage = Stage::HasTicket;
+            return Ok(());
+        } else if self.stage == Stage::Alone {
+            store.run(&object.key, slice::from_ref(push)).await?;
+            self.stage = Stage::NeedsTicket;
+        } else {
+            let replies = confirmed(object, store, &self.ticket.spend_on(push.clone())).await?;
+            if !self.ticket.was_honoured(&replies) {
+                match self.stage {
+                    Stage::UndoesPop => self.pushes.clear(),
+                    Stage::InDoubt => {
+                        self.give_up(object, "the server has lost the record of a put-back")
+                    }
+                    _ => self.stage = Stage::Alone,
+                }
+                return Ok(());
+            }
+            self.stage = Stage::HasTicket;
+        }
+        tracing::debug!(queue, items, "items were put back");
+        self.ticket.advance();
+        self.pushes.pop();
+        Ok(())
+    }
+
+    fn give_up(&mut self, object: &Object, cause: impl Display) {
+        let (queue, pushes) = (&*object.name, self.pushes.drain(..));
+        let items: usize = pushes.map(|it| it.arguments.len()).sum();
+        tracing::warn!(queue, items, %cause, "items may be lost");
     }
 }
 
-/// The name has no hash slot in common with a record, the user may not write one, or the slot is moving.
-fn rules_out_a_record(error: &Error) -> bool {
-    matches!(error, Error::InvalidArgument { .. } | Error::Config { .. })
-        || error.may_pass() && error.to_string().contains("TRYAGAIN")
+/// Fails while the replicas may lack the writes, unless a later try could do no better.
+async fn confirmed(
+    object: &Object,
+    store: &dyn Data,
+    commands: &[DataCommand],
+) -> Result<Vec<RedisValue>, Failure> {
+    let (replies, unconfirmed) = store.run_replicated(&object.key, commands).await?;
+    let unconfirmed = unconfirmed.filter(|it| it.is_transient() && !object.engine.is_closing());
+    unconfirmed.map_or(Ok(replies), Err)
 }
 
 impl Drop for PutBack {
     fn drop(&mut self) {
         if !self.is_over() {
-            tracing::error!(
-                record = self.record,
-                "the client stopped before it could put items back"
+            let queue = self.ticket.queue.clone();
+            self.give_up(
+                &queue.object,
+                "the client stopped before it could put them back",
             );
         }
     }

@@ -11,11 +11,10 @@ use parking_lot::Mutex;
 use tokio::sync::{Notify, oneshot};
 use tokio::time::Instant;
 
-use super::End;
+use super::pop::{Popped, pop};
 use super::put_back::PutBack;
-use crate::backend::data::{Awaited, RedisValue, command, decimal};
-use crate::data::object::Object;
-use crate::data::replies::strings;
+use super::ticket::{QueueEnd, Ticket};
+use crate::backend::data::Awaited;
 use crate::engine::PendingWork;
 use crate::error::{Error, Result};
 
@@ -36,9 +35,7 @@ struct Taker {
 }
 
 pub(in crate::data) struct Takers {
-    object: Arc<Object>,
-    end: End,
-    client_id: String,
+    queue: Arc<QueueEnd>,
     state: Mutex<State>,
     changed: Notify,
 }
@@ -52,6 +49,8 @@ struct State {
     handed_out: HashMap<u64, Vec<u8>>,
     /// Items that their takers did not collect. A shutdown waits for them.
     returned: Vec<(u64, Vec<u8>, PendingWork)>,
+    /// Of the pops in batches that the replicas did not confirm.
+    put_backs: Vec<PutBack>,
     next_serial: u64,
     is_served: bool,
 }
@@ -72,7 +71,7 @@ impl Item {
         let returned = (
             self.serial,
             bytes,
-            PendingWork::new(&self.takers.object.engine),
+            PendingWork::new(&self.takers.queue.object.engine),
         );
         self.takers.change(|state| state.returned.push(returned));
     }
@@ -87,14 +86,23 @@ impl Drop for Item {
 }
 
 impl Takers {
-    pub(super) fn new(object: Arc<Object>, end: End, client_id: &str) -> Arc<Self> {
+    pub(super) fn new(queue: Arc<QueueEnd>) -> Arc<Self> {
         Arc::new(Self {
-            client_id: client_id.into(),
             state: Mutex::default(),
             changed: Notify::new(),
-            object,
-            end,
+            queue,
         })
+    }
+
+    /// Pops past the other takers, on the caller's own connection.
+    pub(super) async fn pop_at_once(self: &Arc<Self>) -> Result<Option<Vec<u8>>> {
+        match pop(&self.queue, 1).await? {
+            Popped::Items(mut items, _) => Ok(items.pop()),
+            Popped::Unconfirmed(put_back, error) => {
+                self.change(|state| state.put_backs.push(put_back));
+                Err(error)
+            }
+        }
     }
 
     pub(super) fn join(self: &Arc<Self>, patience: Patience) -> oneshot::Receiver<Answer> {
@@ -105,7 +113,8 @@ impl Takers {
 
     /// For a client that is closing. A taker that is not being polled would hold its item until it is too late.
     pub fn take_back_items(self: &Arc<Self>) {
-        let returned = |(serial, bytes)| (serial, bytes, PendingWork::new(&self.object.engine));
+        let returned =
+            |(serial, bytes)| (serial, bytes, PendingWork::new(&self.queue.object.engine));
         self.change(|state| {
             state
                 .returned
@@ -128,7 +137,7 @@ impl Takers {
                 put_back: None,
                 has_finished: false,
             };
-            self.object.engine.background.spawn(server.run());
+            self.queue.object.engine.background.spawn(server.run());
         }
     }
 }
@@ -178,7 +187,7 @@ struct Server {
 impl Server {
     async fn run(mut self) {
         let takers = self.takers.clone();
-        let object = &takers.object;
+        let object = &takers.queue.object;
         loop {
             // Before the look at `is_closing`, so that a shutdown either waits for the pop or prevents it.
             let work = PendingWork::new(&object.engine);
@@ -196,6 +205,7 @@ impl Server {
                     state.waiting.pop_front();
                 }
                 let demand = state.demand(self.known);
+                self.put_back = self.put_back.take().or_else(|| state.put_backs.pop());
                 if self.put_back.is_none() && !state.returned.is_empty() {
                     continue;
                 } else if self.put_back.is_none() && demand == 0 && state.waiting.is_empty() {
@@ -236,13 +246,8 @@ impl Server {
     }
 
     fn plan_put_back(&mut self, items: Vec<Vec<u8>>) {
-        let Takers {
-            object,
-            end,
-            client_id,
-            ..
-        } = &*self.takers;
-        self.put_back = (!items.is_empty()).then(|| PutBack::new(object, *end, client_id, items));
+        let ticket = || Ticket::new(&self.takers.queue);
+        self.put_back = (!items.is_empty()).then(|| PutBack::new(ticket(), items));
     }
 
     /// Returns the items that nobody wanted, and how many untried takers are gone.
@@ -251,7 +256,7 @@ impl Server {
         let mut state = self.takers.state.lock();
         let untried = state.untried.len();
         while items.len() > 0
-            && !self.takers.object.engine.is_closing()
+            && !self.takers.queue.object.engine.is_closing()
             && let Some(taker) = state.next_taker()
         {
             state.next_serial += 1;
@@ -272,36 +277,23 @@ impl Server {
 
     /// `asked` is how many untried takers there were before the request.
     async fn pop(&mut self, count: usize, asked: usize) -> Result<()> {
-        let (count, end) = (count as i64, self.takers.end);
-        let (taken, kept) = match end {
-            End::Head => ([0, count - 1], [count, -1]),
-            End::Tail => ([-count, -1], [0, -count - 1]),
-        };
-        // The removal is last, since a node that is giving its slot away fails any command on a key that has gone.
-        let commands = [
-            command("LLEN", []),
-            command("LRANGE", taken.map(decimal)),
-            command("LTRIM", kept.map(decimal)),
-        ];
-        let read = |replies: Vec<RedisValue>| {
-            let [length, items, _] = replies.try_into().ok()?;
-            Some((usize::try_from(length.as_integer()?).ok()?, strings(items)?))
-        };
-        let (length, mut items) = match self.takers.object.change(&commands, read).await {
+        let (items, known) = match pop(&self.takers.queue, count).await {
             Err(error @ Error::OutcomeUnknown { .. }) => {
                 // A taker that has been dropped or has timed out gets no error.
-                let queue = &*self.takers.object.name;
+                let queue = &*self.takers.queue.object.name;
                 tracing::warn!(queue, items = count, cause = %error, "items may be lost");
-                self.fail(count as usize, &error);
+                self.fail(count, &error);
                 self.known = 0;
                 return Ok(());
             }
-            outcome => outcome?,
+            Err(error) => return Err(error),
+            Ok(Popped::Unconfirmed(put_back, error)) => {
+                self.put_back = Some(put_back);
+                return Err(error);
+            }
+            Ok(Popped::Items(items, known)) => (items, known),
         };
-        if end == End::Tail {
-            items.reverse();
-        }
-        self.known = length.saturating_sub(items.len());
+        self.known = known;
         let (left, served) = self.hand_out(items);
         self.plan_put_back(left);
         if self.known == 0 && self.put_back.is_none() {
@@ -326,9 +318,7 @@ impl Server {
 
     /// After a wait that saw nothing it only counts the items, since a pop on a broken connection would have an unknown outcome.
     async fn wait(&mut self) -> Result<()> {
-        let Takers {
-            object, changed, ..
-        } = &*self.takers;
+        let (object, changed) = (&self.takers.queue.object, &self.takers.changed);
         self.known = tokio::select! {
             () = changed.notified() => 0,
             has_item = object.store()?.wait(&object.key, Awaited::Item) => match has_item {
@@ -340,7 +330,7 @@ impl Server {
     }
 
     fn on_error(&mut self, error: &Error, asked: usize) {
-        let engine = &self.takers.object.engine;
+        let engine = &self.takers.queue.object.engine;
         let now = engine.background.now();
         let outage = now - *self.failing_since.get_or_insert(now);
         self.known = 0;
@@ -371,7 +361,7 @@ impl Drop for Server {
             (present.handed_out, present.next_serial) = (state.handed_out, state.next_serial);
             drop(present);
             if !state.returned.is_empty() {
-                let (queue, items) = (&*self.takers.object.name, state.returned.len());
+                let (queue, items) = (&*self.takers.queue.object.name, state.returned.len());
                 tracing::error!(
                     queue,
                     items,

@@ -36,7 +36,10 @@ impl Pipeline {
         let has_replicas = self.primary.required_replicas() > 0;
         for ((operation, caller), reply) in calls {
             let reply = reply.and_then(|outcome| self.check_eviction(&operation, outcome));
-            let is_done = matches!(reply, Ok(Outcome::Done(_) | Outcome::List(_)));
+            let is_done = match &reply {
+                Ok(Outcome::Data(replies)) => !replies.is_empty(),
+                reply => matches!(reply, Ok(Outcome::Done(_) | Outcome::List(_))),
+            };
             match (operation.replication, reply) {
                 (
                     Replication::Required | Replication::Permanent | Replication::Wanted(_),
@@ -174,7 +177,7 @@ impl Pipeline {
             let _ = write.caller.send(match &limit {
                 Ok(None) => Ok(write.outcome),
                 Ok(Some(limit)) => Ok(Outcome::Unreplicated(Box::new(write.outcome), *limit)),
-                Err(failure) => Err(failure.clone().with_unknown_outcome()),
+                Err(failure) => write.outcome.unconfirmed(failure),
             });
         }
     }

@@ -364,7 +364,8 @@ impl Pipeline {
                 let calls = batch.into_calls().zip(replies.chain(zeros));
                 let calls = calls.map(|(call, reply)| match &inspected {
                     Err(failure) if call.0.depends_on_primary() => {
-                        (call, Err(failure.clone().with_unknown_outcome()))
+                        let outcome = reply.unwrap_or(Outcome::Done(0));
+                        (call, outcome.unconfirmed(failure))
                     }
                     _ => (call, reply),
                 });

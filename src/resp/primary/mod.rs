@@ -84,6 +84,14 @@ impl Primary {
         facts.replicas.known().max(facts.replicas_heard_of)
     }
 
+    /// Whether a write may have to wait for replicas, or for those who vote on a failover.
+    pub fn may_have_replicas(&self) -> bool {
+        self.needs_checks()
+            && (self.required_replicas() > 0
+                || self.possible_successors() > 0
+                || self.facts.lock().inspected_at.is_none())
+    }
+
     /// Notes that those who decide on a failover still reach it.
     pub fn is_in_good_standing(&self) {
         (self.facts.lock().replicas).primary_is_in_good_standing(clock::now());

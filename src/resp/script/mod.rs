@@ -52,6 +52,8 @@ pub(crate) enum Outcome {
     Data(Vec<RedisValue>),
     /// A grant or a renewal that a failover could lose, so it counts only until there could be one.
     Unreplicated(Box<Outcome>, Instant),
+    /// The replies of [`Outcome::Data`], and why a failover could still undo the commands.
+    Unconfirmed(Box<(Vec<RedisValue>, Failure)>),
 }
 
 impl Outcome {
@@ -60,6 +62,15 @@ impl Outcome {
         match self {
             Self::Unreplicated(outcome, limit) => (*outcome, Some(limit)),
             outcome => (outcome, None),
+        }
+    }
+
+    /// What its caller gets if the replicas may lack it. A data object needs the replies to undo its commands.
+    pub(super) fn unconfirmed(self, cause: &Failure) -> Result<Self, Failure> {
+        let cause = cause.clone().with_unknown_outcome();
+        match self {
+            Self::Data(replies) => Ok(Self::Unconfirmed(Box::new((replies, cause)))),
+            _ => Err(cause),
         }
     }
 }

@@ -129,19 +129,11 @@ const QUEUES: &[(&str, &str, &[Breach], &[Excuse])] = &[
     ("a restart erases another item", "20 0 queue q erased 8, 20 0 lost 30 30 30 30", &[ItemLost], &[]),
     ("a failover undoes an offer", "11 0 queue q failover 30", &[], &[UndoneOffer]),
     ("a failover comes after the offer", "13 0 queue q failover 30", &[ItemLost], &[]),
-    ("a failover undoes a put-back", "13 0 queue q failover 30, 20 1 queue q put-back 1", &[], &[UndonePutBack]),
-    ("an item is put back and lost without a failover", "20 1 queue q put-back 1", &[ItemLost], &[]),
-    ("a failover undoes a pop", "13 0 queue q failover 30, 20 1 queue q got 1 7, 40 1 queue q got 2 7", &[], &[UndonePop]),
-    ("one failover brings an item back twice",
-     "13 0 queue q failover 30, 20 1 queue q got 1 7, 40 1 queue q got 2 7, 41 1 queue q got 3 7", &[ItemRepeated], &[UndonePop]),
-    ("a failover comes after the pop",
-     "20 1 queue q got 1 7, 21 0 queue q failover 30, 40 1 queue q got 2 7", &[ItemRepeated], &[]),
-    ("a failover is over before the offer",
-     "1 0 queue q failover 9, 20 1 queue q got 1 7, 40 1 queue q got 2 7", &[ItemRepeated], &[]),
+    ("a failover undoes a put-back", "13 0 queue q failover 30, 20 1 queue q put-back 1", &[ItemLost], &[]),
+    ("a failover undoes a pop",
+     "13 0 queue q failover 30, 20 1 queue q got 1 7, 40 1 queue q got 2 7", &[ItemRepeated], &[]),
     ("a server forgets that it has had a put-back",
-     "20 1 queue q got 1 7, 21 0 lost 30 30 30 30, 22 1 queue q put-back 1, 40 1 queue q got 2 7", &[], &[RepeatedPutBack]),
-    ("a put-back is repeated on a sound server",
-     "20 1 queue q got 1 7, 22 1 queue q put-back 1, 40 1 queue q got 2 7", &[ItemRepeated], &[]),
+     "20 1 queue q got 1 7, 21 0 lost 30 30 30 30, 22 1 queue q put-back 1, 40 1 queue q got 2 7", &[ItemRepeated], &[]),
 ];
 
 /// Panics at a wrong verdict, and otherwise gives the number of cases.

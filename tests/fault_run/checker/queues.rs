@@ -1,4 +1,4 @@
-//! The rule for queues: each accepted item arrives once, unless a recorded event could have touched it.
+//! The rule for queues: no item arrives twice, and each accepted one arrives unless a recorded event could have taken it.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::RangeInclusive;
@@ -7,19 +7,16 @@ use std::time::Duration;
 use super::{Breach, Verdict};
 use crate::client::TAKERS;
 use crate::history::{Event, Record};
-use crate::pace::{LONGEST_LAG, STALL};
+use crate::pace::LONGEST_LAG;
 use crate::queue_steps::Step;
 
-/// Why an item is missing, or came again.
+/// Why an item is missing.
 #[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
 pub enum Excuse {
     UnknownPop,
     KilledClient,
     Erased,
     UndoneOffer,
-    UndonePutBack,
-    UndonePop,
-    RepeatedPutBack,
 }
 
 #[derive(Debug, Default)]
@@ -29,7 +26,7 @@ pub struct Figures {
     /// Those of them that came through a delayed queue.
     pub delayed: usize,
     pub put_back: usize,
-    /// One for each item that is missing, and for each further arrival.
+    /// One for each item that is missing.
     pub excuses: BTreeMap<Excuse, usize>,
 }
 
@@ -54,8 +51,7 @@ struct Queue {
     empty: Vec<(u32, Span)>,
     /// An instant for each item.
     unknown: Vec<Duration>,
-    /// The same.
-    put_back: Vec<Duration>,
+    put_back: usize,
     failovers: Vec<Span>,
 }
 
@@ -75,9 +71,8 @@ impl Chances {
     }
 }
 
-fn meets(spans: &[Span], other: &Span) -> usize {
-    let meets = |it: &&Span| it.start() <= other.end() && other.start() <= it.end();
-    spans.iter().filter(meets).count()
+fn meet(one: &Span, other: &Span) -> bool {
+    one.start() <= other.end() && other.start() <= one.end()
 }
 
 impl Queue {
@@ -105,19 +100,13 @@ impl Queue {
                 pop.and_modify(|it| it.1 = Some(at));
             }
             Step::Unknown { items } => self.unknown.extend((0..items).map(|_| at)),
-            Step::PutBack { items } => self.put_back.extend((0..items).map(|_| at)),
+            Step::PutBack { items } => self.put_back += items as usize,
             Step::Failover { until } => self.failovers.push(at..=until),
         }
     }
 
     fn item(&mut self, number: u64) -> &mut Item {
         self.items.entry(number).or_default()
-    }
-
-    /// Those that the server may have made during one of `spans`. A frozen client reports one late.
-    fn put_back_during(&self, spans: &[Span]) -> impl Iterator<Item = Duration> {
-        let is_during = |at: &Duration| meets(spans, &(at.saturating_sub(STALL)..=*at)) > 0;
-        self.put_back.iter().copied().filter(is_during)
     }
 
     /// What can have taken one item each. `killed` has the last instant of each such client.
@@ -132,9 +121,7 @@ impl Queue {
             pops.take(TAKERS).map(|_| (*at, Excuse::KilledClient))
         });
         let unknown = self.unknown.iter().map(|&at| (at, Excuse::UnknownPop));
-        let undone = self.put_back_during(&self.failovers);
-        let undone = undone.map(|at| (at, Excuse::UndonePutBack));
-        Chances::new(unknown.chain(with_client).chain(undone))
+        Chances::new(unknown.chain(with_client))
     }
 
     /// When a client can have lost an item that never arrived. A request can reach the server late, and an item can return
@@ -149,14 +136,13 @@ impl Queue {
 
 impl Verdict {
     pub(super) fn queues(&mut self, history: &[Record]) {
-        let (mut steps, mut losses, mut survivors) = (Vec::new(), Vec::new(), BTreeSet::new());
+        let (mut steps, mut survivors) = (Vec::new(), BTreeSet::new());
         let mut killed = HashMap::<u32, Duration>::new();
         for Record { at, process, event } in history {
             let last = killed.entry(*process).or_default();
             *last = (*last).max(*at);
             match event {
                 Event::Queue { name, step } => steps.push((*at, *process, &**name, *step)),
-                Event::Lost(loss) => losses.push(*at..=loss.ends_by),
                 Event::Calm { survivor } => drop(survivors.insert(*survivor)),
                 _ => {}
             }
@@ -168,36 +154,21 @@ impl Verdict {
             queues.entry(name).or_default().add(at, process, step);
         }
         for (name, queue) in &queues {
-            self.queues.put_back += queue.put_back.len();
-            self.arrived_items(name, queue, &losses);
+            self.queues.put_back += queue.put_back;
+            self.arrived_items(name, queue);
             self.missing_items(name, queue, &killed);
         }
     }
 
-    /// In `losses` a server can forget that it has had a put-back.
-    fn arrived_items(&mut self, name: &str, queue: &Queue, losses: &[Span]) {
-        let forgetful = [losses, &queue.failovers].concat();
-        let repeats = queue.put_back_during(&forgetful);
-        let mut chances = Chances::new(repeats.map(|at| (at, Excuse::RepeatedPutBack)));
-        let mut arrived = Vec::from_iter(queue.items.iter().filter(|it| !it.1.arrivals.is_empty()));
-        arrived.sort_by_key(|(_, item)| item.arrivals.last().copied());
-        for (number, item) in arrived {
+    fn arrived_items(&mut self, name: &str, queue: &Queue) {
+        for (number, item) in queue.items.iter().filter(|it| !it.1.arrivals.is_empty()) {
             self.queues.items += 1;
             self.queues.delayed += usize::from(!item.delay.is_zero());
             let evidence = || format!("item {number} of {name}: {item:?}");
-            let Some(offered) = item.offered.filter(|_| !item.is_refused) else {
+            if item.offered.is_none() || item.is_refused {
                 self.report(Breach::ItemMade, evidence());
-                continue;
-            };
-            let mut undone = 0;
-            for pair in item.arrivals.windows(2) {
-                let excuse = if undone < meets(&queue.failovers, &(offered..=pair[0])) {
-                    undone += 1;
-                    Some(Excuse::UndonePop)
-                } else {
-                    chances.take(&(offered..=pair[1] + STALL))
-                };
-                self.excuse_or_report(excuse, Breach::ItemRepeated, evidence());
+            } else if item.arrivals.len() > 1 {
+                self.report(Breach::ItemRepeated, evidence());
             }
         }
     }
@@ -214,20 +185,18 @@ impl Verdict {
         for (time, offer, number, item) in missing {
             let excuse = if item.is_erased {
                 Some(Excuse::Erased)
-            } else if meets(&queue.failovers, &offer) > 0 {
+            } else if queue.failovers.iter().any(|it| meet(it, &offer)) {
                 Some(Excuse::UndoneOffer)
             } else {
                 chances.take(&time)
             };
-            let evidence = format!("item {number} of {name}: {item:?}");
-            self.excuse_or_report(excuse, Breach::ItemLost, evidence);
-        }
-    }
-
-    fn excuse_or_report(&mut self, excuse: Option<Excuse>, breach: Breach, evidence: String) {
-        match excuse {
-            Some(excuse) => *self.queues.excuses.entry(excuse).or_default() += 1,
-            None => self.report(breach, evidence),
+            match excuse {
+                Some(excuse) => *self.queues.excuses.entry(excuse).or_default() += 1,
+                None => self.report(
+                    Breach::ItemLost,
+                    format!("item {number} of {name}: {item:?}"),
+                ),
+            }
         }
     }
 }

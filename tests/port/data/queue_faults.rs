@@ -108,21 +108,48 @@ async fn a_pop_with_no_reply_says_so_and_is_not_repeated() -> Result<()> {
     Ok(())
 }
 
-#[tokio::test]
-async fn an_item_goes_back_once_although_the_reply_is_lost_and_the_server_is_full() -> Result<()> {
-    let server = RedisServer::start();
-    let (proxy, queue) = behind_a_proxy(&server).await?;
+/// Leaves the queue empty, and returns a `take` that has been given the item 1.
+async fn uncollected<'a>(
+    server: &RedisServer,
+    queue: &'a RQueue<LongCodec>,
+) -> Result<impl Future + use<'a>> {
     let (first, second) = (begun(queue.take()).await, begun(queue.take()).await);
     queue.add_all(0..3).await?;
-    eventually!(stored(&server) == [2]);
+    eventually!(stored(server) == [2]);
     assert_eq!(first.await?, 0);
     // The answer to this shows that the second item has arrived.
     assert_eq!(queue.take().await?, 2);
-    server.insist::<()>(&["CONFIG", "SET", "maxmemory", "1"]);
-    proxy.drop_reply_after(0);
-    drop(second);
-    eventually!(server.calls("get") == 2);
-    assert_eq!(stored(&server), [1]);
+    Ok(second)
+}
+
+#[tokio::test]
+async fn an_item_goes_back_once_although_a_reply_is_lost_and_the_server_is_full() -> Result<()> {
+    // A put-back writes its ticket, and then pushes.
+    for request in 0..2 {
+        let server = RedisServer::start();
+        let (proxy, queue) = behind_a_proxy(&server).await?;
+        let take = uncollected(&server, &queue).await?;
+        server.insist::<()>(&["CONFIG", "SET", "maxmemory", "1"]);
+        proxy.drop_reply_after(request);
+        drop(take);
+        eventually!(server.calls("persist") == 3 && stored(&server) == [1]);
+        assert_eq!((queue.poll().await?, queue.poll().await?), (Some(1), None));
+    }
+    Ok(())
+}
+
+#[tokio::test]
+async fn an_item_does_not_go_back_again_if_the_server_forgets_that_it_has() -> Result<()> {
+    let server = RedisServer::start();
+    let (proxy, queue) = behind_a_proxy(&server).await?;
+    let take = uncollected(&server, &queue).await?;
+    proxy.drop_reply_after(1);
+    drop(take);
+    let pop_and_forget = "return redis.call('LPOP', 'jobs') and redis.call('FLUSHALL') and 1 or 0";
+    eventually!(server.insist::<bool>(&["EVAL", pop_and_forget, "0"]));
+    eventually!(server.calls("persist") == 3);
+    eventually!(matches!(queue.poll().await, Ok(None)));
+    assert_eq!(server.calls("lpush"), 1);
     Ok(())
 }
 

@@ -1,0 +1,88 @@
+//! Removing items from a queue, so that no failover brings them back.
+
+use std::sync::Arc;
+
+use super::End;
+use super::put_back::PutBack;
+use super::ticket::{QueueEnd, Ticket, rules_out_a_ticket};
+use crate::backend::data::{
+    Condition, Data, DataCommand, RedisValue, Replicated, command, decimal, is_together,
+};
+use crate::data::object::Repeat;
+use crate::data::replies::strings;
+use crate::error::{Error, Result};
+use crate::failure::Failure;
+
+pub(super) enum Popped {
+    /// The items in the order in which they were taken, and how many the queue still has.
+    Items(Vec<Vec<u8>>, usize),
+    /// The replicas may still have the items, so no caller may get them.
+    Unconfirmed(PutBack, Error),
+}
+
+pub(super) async fn pop(queue: &Arc<QueueEnd>, count: usize) -> Result<Popped> {
+    let count = count as i64;
+    let (taken, kept) = match queue.end {
+        End::Head => ([0, count - 1], [count, -1]),
+        End::Tail => ([-count, -1], [0, -count - 1]),
+    };
+    // The removal is last, since a node that is giving its slot away fails any command on a key that has gone.
+    let commands = [
+        command("LLEN", []),
+        command("LRANGE", taken.map(decimal)),
+        command("LTRIM", kept.map(decimal)),
+    ];
+    let object = &*queue.object;
+    let request = object.request(Repeat::IfNotApplied, |store| {
+        Box::pin(send(store, queue, &commands))
+    });
+    let ((replies, unconfirmed), ticket) = request.await?;
+    let (length, mut items) = object.expect(Repeat::IfNotApplied, read(replies))?;
+    if queue.end == End::Tail {
+        items.reverse();
+    }
+    Ok(
+        match unconfirmed.zip(ticket).filter(|_| !items.is_empty()) {
+            Some((failure, ticket)) => {
+                Popped::Unconfirmed(PutBack::of_pop(ticket, items), failure.to_error(object))
+            }
+            // With no ticket they could not be put back safely either, and a failover is the rarer cause of a missing `WAIT`.
+            None => {
+                let left = length.saturating_sub(items.len());
+                Popped::Items(items, left)
+            }
+        },
+    )
+}
+
+/// Writes a ticket with the pop, where that is needed and possible.
+async fn send(
+    store: &dyn Data,
+    queue: &Arc<QueueEnd>,
+    commands: &[DataCommand],
+) -> Result<(Replicated, Option<Ticket>), Failure> {
+    let key = &*queue.object.key;
+    if store.may_have_replicas(key) {
+        let (ticket, is_in_batch) = (Ticket::new(queue), is_together());
+        let has_items = [command("LLEN", []).check(Condition::Outside(0..=0))];
+        let commands = [&has_items, &ticket.write()[..], commands].concat();
+        match store.run_replicated(key, &commands).await {
+            // A second request would fall behind the later calls of a batch that has left.
+            Err(failure)
+                if !failure.maybe_applied
+                    && rules_out_a_ticket(&failure)
+                    && is_in_batch == is_together() => {}
+            outcome => return Ok((outcome?, Some(ticket))),
+        }
+    }
+    Ok((store.run_replicated(key, commands).await?, None))
+}
+
+/// The length before the pop, and the items.
+fn read(mut replies: Vec<RedisValue>) -> Option<(usize, Vec<Vec<u8>>)> {
+    if replies.pop().is_none() {
+        return Some((0, Vec::new()));
+    }
+    let items = strings(replies.pop()?)?;
+    Some((replies.pop()?.as_integer()?.try_into().ok()?, items))
+}

@@ -1,0 +1,61 @@
+//! A failover must not bring back an item that a caller has had.
+
+use ferrisson::RQueue;
+use ferrisson::codec::LongCodec;
+
+use super::replica::Replica;
+use super::{cut_replication, kill_primary};
+use crate::support::*;
+
+/// Has the items 0 to 3, as its replicas do.
+async fn filled(client: &Client) -> Outcome<RQueue<LongCodec>> {
+    let queue = client.get_queue(NAME, LongCodec);
+    queue.add_all(-1..4).await?;
+    assert_eq!(soon(queue.take()).await?, -1);
+    Ok(queue)
+}
+
+async fn assert_has_each_item_once(queue: &RQueue<LongCodec>) -> Outcome {
+    let mut items = Vec::new();
+    while let Some(item) = queue
+        .poll_for(if items.len() < 4 {
+            FAILOVER * 4
+        } else {
+            NO_WAIT
+        })
+        .await?
+    {
+        items.push(item);
+    }
+    assert_eq!(items, [0, 1, 2, 3]);
+    Ok(())
+}
+
+async fn a_pop_that_a_failover_undoes_gives_no_item(env: Env<Alone<impl Topology>>) -> Outcome {
+    needs!(Acl);
+    let queue = filled(&env.client(usual).await.client).await?;
+    cut_replication(&env);
+    assert_fails!(queue.poll().await, NotReplicated);
+    kill_primary(&env);
+    assert_has_each_item_once(&queue).await
+}
+
+async fn a_replica_that_lags_costs_no_item(env: Env<Redis>) -> Outcome {
+    let replica = Replica::of(&env).await;
+    let client = env.client(|c| c.replica_timeout(BRIEF * 4)).await;
+    let queue = filled(&client).await?;
+    replica.link.black_hole();
+    let mut batch = client.create_batch();
+    batch.add(queue.poll_last());
+    let (head, tail) = tokio::join!(queue.poll(), batch.execute());
+    assert_fails!(head, NotReplicated);
+    assert_fails!(tail, NotReplicated);
+    replica.link.heal();
+    eventually!(queue.size().await? == 4);
+    assert_has_each_item_once(&queue).await?;
+    assert!(!replica.has(NAME));
+    Ok(())
+}
+
+on_own_deployments!(a_pop_that_a_failover_undoes_gives_no_item);
+on_redis!(a_replica_that_lags_costs_no_item);
