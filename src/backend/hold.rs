@@ -1,6 +1,7 @@
 //! What the engine and a backend say to each other about one hold.
 
 use std::fmt;
+use std::num::NonZeroU64;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
@@ -11,16 +12,16 @@ use super::Listener;
 
 /// Names one attempt and the hold that it may become, so that a late request meets no other.
 #[derive(Clone, Copy, Debug, Eq, Hash, Ord, PartialEq, PartialOrd)]
-pub(crate) struct HoldId(pub(super) u64);
+pub(crate) struct HoldId(pub(super) NonZeroU64);
 
 impl HoldId {
     pub fn next() -> Self {
-        static NEXT: AtomicU64 = AtomicU64::new(1);
-        Self(NEXT.fetch_add(1, Ordering::Relaxed))
+        static NEXT: AtomicU64 = AtomicU64::new(0);
+        Self(NonZeroU64::MIN.saturating_add(NEXT.fetch_add(1, Ordering::Relaxed)))
     }
 
     pub fn number(self) -> i64 {
-        self.0 as i64
+        self.0.get() as i64
     }
 }
 

@@ -1,6 +1,7 @@
 //! The names of expirable permits.
 
 use std::fmt;
+use std::num::NonZeroU64;
 use std::sync::LazyLock;
 
 use uuid::Uuid;
@@ -20,7 +21,7 @@ static PROCESS: LazyLock<u64> = LazyLock::new(|| {
 
 impl PermitId {
     pub fn of(hold: HoldId, index: u32) -> Self {
-        Self(u128::from(*PROCESS) << 64 | u128::from(hold.0 << INDEX_BITS | u64::from(index)))
+        Self(u128::from(*PROCESS) << 64 | u128::from(hold.0.get() << INDEX_BITS | u64::from(index)))
     }
 
     pub fn parse(text: &str) -> Option<Self> {
@@ -31,7 +32,8 @@ impl PermitId {
 
     /// `None` for another process's permit.
     pub fn hold(self) -> Option<HoldId> {
-        ((self.0 >> 64) as u64 == *PROCESS).then_some(HoldId(self.0 as u64 >> INDEX_BITS))
+        let hold = NonZeroU64::new(self.0 as u64 >> INDEX_BITS).map(HoldId);
+        hold.filter(|_| (self.0 >> 64) as u64 == *PROCESS)
     }
 }
 

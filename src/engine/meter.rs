@@ -10,44 +10,60 @@ pub(crate) use off::*;
 
 #[cfg(feature = "metrics")]
 mod on {
-    use metrics::{Gauge, Histogram, counter, gauge, histogram};
+    use metrics::{Gauge, Histogram, IntoF64, Key, Level, Metadata, counter, with_recorder};
     use tokio::time::Instant;
 
     use crate::error::LossReason;
+
+    /// The keys of a gauge and a histogram. To make them costs more than to report.
+    pub struct Series([Key; 2]);
 
     /// Counts in a gauge while it lives, and then records how long that was.
     pub struct Timed {
         gauge: Gauge,
         times: Histogram,
-        since: Instant,
+        since: Since,
     }
 
-    impl Timed {
-        fn new(gauge: Gauge, times: Histogram) -> Self {
+    /// As a value it is the seconds until now, so the clock is read only for a recorder.
+    #[derive(Clone, Copy)]
+    struct Since(Instant);
+
+    impl Series {
+        pub fn new(kind: &'static str, names: [&'static str; 2]) -> Self {
+            Self(names.map(|name| Key::from_parts(name, &[("kind", kind)])))
+        }
+
+        pub fn begin(&self) -> Timed {
+            static ORIGIN: Metadata =
+                Metadata::new(module_path!(), Level::INFO, Some(module_path!()));
+            let Self([gauge, times]) = self;
+            let (gauge, times) = with_recorder(|it| {
+                (
+                    it.register_gauge(gauge, &ORIGIN),
+                    it.register_histogram(times, &ORIGIN),
+                )
+            });
             gauge.increment(1);
-            let since = Instant::now();
-            Self {
+            let since = Since(Instant::now());
+            Timed {
                 gauge,
                 times,
                 since,
             }
         }
+    }
 
-        pub fn waiting(kind: &'static str) -> Self {
-            let times = histogram!("ferrisson_wait_seconds", "kind" => kind);
-            Self::new(gauge!("ferrisson_waiters", "kind" => kind), times)
-        }
-
-        pub fn holding(kind: &'static str) -> Self {
-            let times = histogram!("ferrisson_hold_seconds", "kind" => kind);
-            Self::new(gauge!("ferrisson_holders", "kind" => kind), times)
+    impl IntoF64 for Since {
+        fn into_f64(self) -> f64 {
+            self.0.elapsed().as_secs_f64()
         }
     }
 
     impl Drop for Timed {
         fn drop(&mut self) {
             self.gauge.decrement(1);
-            self.times.record(self.since.elapsed());
+            self.times.record(self.since);
         }
     }
 
@@ -75,13 +91,15 @@ mod on {
 mod off {
     pub struct Timed;
 
-    impl Timed {
-        pub fn waiting(_: &'static str) -> Self {
+    pub struct Series;
+
+    impl Series {
+        pub fn new(_: &'static str, _: [&'static str; 2]) -> Self {
             Self
         }
 
-        pub fn holding(_: &'static str) -> Self {
-            Self
+        pub fn begin(&self) -> Timed {
+            Timed
         }
     }
 
@@ -92,18 +110,35 @@ mod off {
     pub fn lost(_: &'static str, _: crate::error::LossReason) {}
 }
 
-/// Meters one acquisition, whose `None` is a timeout.
-pub(crate) fn wait<T, E>(
+/// What each acquisition of one kind reports to.
+pub(crate) struct Meter {
     kind: &'static str,
-    acquisition: impl Future<Output = Result<Option<T>, E>>,
-) -> impl Future<Output = Result<Option<T>, E>> {
-    let waiting = Timed::waiting(kind);
-    // An async function would need room for the acquisition twice.
-    acquisition.map(move |outcome| {
-        let _over = waiting;
-        if let Ok(None) = outcome {
-            timed_out(kind);
+    waits: Series,
+    pub holds: Series,
+}
+
+impl Meter {
+    pub fn new(kind: &'static str) -> Self {
+        Self {
+            waits: Series::new(kind, ["ferrisson_waiters", "ferrisson_wait_seconds"]),
+            holds: Series::new(kind, ["ferrisson_holders", "ferrisson_hold_seconds"]),
+            kind,
         }
-        outcome
-    })
+    }
+
+    /// Meters one acquisition, whose `None` is a timeout.
+    pub fn wait<T, E>(
+        &self,
+        acquisition: impl Future<Output = Result<Option<T>, E>>,
+    ) -> impl Future<Output = Result<Option<T>, E>> {
+        let waiting = self.waits.begin();
+        // An async function would need room for the acquisition twice.
+        acquisition.map(move |outcome| {
+            let _over = waiting;
+            if let Ok(None) = outcome {
+                timed_out(self.kind);
+            }
+            outcome
+        })
+    }
 }

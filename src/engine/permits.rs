@@ -10,7 +10,6 @@ use super::acquire::call::acquire;
 use super::held::renewal::extend;
 use super::limits::checked_lease;
 use super::lock_slot::{LevelHandle, Live, LockSlot};
-use super::meter;
 use super::release::call::{Levels, ReleaseOutcome};
 use super::release::job::note_release;
 use super::shutdown::EngineHandle;
@@ -44,8 +43,12 @@ impl Permits {
             let mut request =
                 AcquireRequest::new(Caller::alone(Owner::new()), lease, self.slot.now());
             request.permits = permits;
-            let level =
-                meter::wait(Kind::Permits.noun(), acquire(&self.slot, request, wait)).await?;
+            let level = self
+                .slot
+                .table
+                .meter
+                .wait(acquire(&self.slot, request, wait))
+                .await?;
             Ok(level.map(|level| Taken {
                 level,
                 count: permits,

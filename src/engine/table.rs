@@ -5,6 +5,7 @@ use std::sync::{Arc, Weak};
 use dashmap::DashMap;
 
 use super::context::Context;
+use super::meter::Meter;
 use super::state::step::Rules;
 use crate::backend::{Kind, Object, Support};
 
@@ -12,6 +13,7 @@ pub(crate) struct Table<S> {
     pub context: Arc<Context>,
     pub rules: Rules,
     pub support: Support,
+    pub meter: Meter,
     /// A slot removes itself when nothing refers to it any more.
     pub slots: DashMap<Arc<str>, Weak<S>>,
 }
@@ -36,6 +38,7 @@ impl<S> Table<S> {
                 epoch,
             },
             support,
+            meter: Meter::new(kind.noun()),
             slots: DashMap::new(),
         })
     }

@@ -16,7 +16,7 @@ use super::limits::LONGEST_WAIT;
 use super::slot::{Slot, StateMachine};
 use super::state::waiter::{
     AcquireRequest, Patience, PendingTake, Placement, QueueSkipping, Recipient, Refusal, Ticket,
-    Waiter,
+    Waiter, WaiterState,
 };
 use crate::backend::{Attempt, Watch};
 use crate::error::{Error, Result};
@@ -32,6 +32,7 @@ pub(crate) struct WaiterReply<G> {
     pub sender: oneshot::Sender<Outcome<G>>,
 }
 
+#[expect(clippy::boxed_local, reason = "its callers have it boxed")]
 pub(super) fn answer<G>(waiter: Waiter<WaiterReply<G>>, outcome: Outcome<G>) {
     // The place is given up before the caller hears anything.
     drop((waiter.reply.reservation, waiter.request));
@@ -125,7 +126,7 @@ impl<'a, G: Unpin, M: StateMachine<Reply = WaiterReply<G>>> Wait<'a, M> {
             reservation: None,
             sender,
         };
-        Waiter::new(
+        WaiterState::new(
             request,
             reply,
             self.deadline.map_or_else(untimed, Patience::Timed),

@@ -1,7 +1,7 @@
 //! The handle of one lock.
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use futures_util::TryFutureExt;
@@ -11,12 +11,13 @@ use smallvec::smallvec;
 use super::guard::LockGuard;
 use super::hold::Hold;
 use crate::backend::Kind;
+use crate::engine::EngineHandle;
 use crate::engine::acquire::call::acquire;
 use crate::engine::limits::LONGEST_WAIT;
 use crate::engine::member::Member;
+use crate::engine::meter::Meter;
 use crate::engine::multi::MultiLock;
 use crate::engine::release::call::{Levels, ReleaseOutcome};
-use crate::engine::{EngineHandle, meter};
 use crate::error::{Error, Result};
 use crate::owner::{Caller, OpenScope, Owner};
 
@@ -150,15 +151,18 @@ impl RLock {
         };
         match &self.0 {
             Members::One(member) => {
-                let level = meter::wait(
-                    member.slot.kind().noun(),
-                    acquire(&member.slot, request(member), wait),
-                );
+                let level =
+                    member
+                        .slot
+                        .table
+                        .meter
+                        .wait(acquire(&member.slot, request(member), wait));
                 Box::pin(level.map_ok(|level| level.map(|level| Levels(smallvec![level]))))
             }
             Members::Many(group) => {
                 let requests = group.members.iter().map(request).collect();
-                Box::pin(meter::wait("multi-lock", group.acquire(requests, wait)))
+                static METER: LazyLock<Meter> = LazyLock::new(|| Meter::new("multi-lock"));
+                Box::pin(METER.wait(group.acquire(requests, wait)))
             }
         }
     }

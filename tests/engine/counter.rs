@@ -11,7 +11,7 @@ use crate::config::Timing;
 use crate::engine::state::counter::{CounterAction, CounterState, CounterStep, Offer};
 use crate::engine::state::step::{Rules, Step};
 use crate::engine::state::waiter::{
-    AcquireRequest, Patience, PendingTake, QueueAction, QueueSkipping, Waiter,
+    AcquireRequest, Patience, PendingTake, QueueAction, QueueSkipping, WaiterState,
 };
 use crate::owner::{Caller, Owner};
 
@@ -86,7 +86,7 @@ impl Counter {
     fn wait(&mut self, letter: char, permits: u32) -> Vec<String> {
         let mut request = AcquireRequest::new(Caller::alone(Owner::new()), None, self.now);
         request.permits = permits;
-        let waiter = Waiter::new(request, letter, Patience::Untimed(self.now));
+        let waiter = WaiterState::new(request, letter, Patience::Untimed(self.now));
         self.event(|state, step| {
             state.queue.enter(step, waiter, QueueSkipping::Never, false);
         })

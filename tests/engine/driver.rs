@@ -15,7 +15,7 @@ use crate::engine::state::lock_action::{Entrance, LockAction, LockStep, Release,
 use crate::engine::state::step::{Rules, Step};
 use crate::engine::state::waiter::{
     AcquireRequest, Patience, PendingTake, Placement, QueueAction, QueueSkipping, Recipient,
-    Refusal, Ticket, Waiter,
+    Refusal, Ticket, WaiterState,
 };
 use crate::failure::Failure;
 use crate::owner::{Caller, Owner};
@@ -156,7 +156,7 @@ impl Driver {
         let mut request = AcquireRequest::new(Caller::alone(owner(letter)), lease, self.now);
         request.plain = true;
         let patience = Patience::Untimed(self.now + self.rules.timing.outage_timeout);
-        let waiter = Waiter::new(request, letter, patience);
+        let waiter = WaiterState::new(request, letter, patience);
         let entered = self.event(|state, step| state.enter(step, waiter, Some(skipping)));
         if let Entrance::Placed(Placement::Queued { ticket, .. }) = entered.0 {
             self.tickets.push((letter, ticket));

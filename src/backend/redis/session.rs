@@ -26,7 +26,7 @@ pub(super) struct Session {
 
 impl Session {
     pub fn field(&self, id: HoldId) -> keys::OwnerField<'_> {
-        keys::OwnerField(&self.client_id, id.0)
+        keys::OwnerField(&self.client_id, id.0.get())
     }
 
     pub fn abilities(&self, queue: Queue) -> Abilities {

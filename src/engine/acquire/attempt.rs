@@ -71,6 +71,7 @@ pub(crate) fn admit_in_child(slot: &Arc<LockSlot>, granted: Granted<Reply>) {
     (slot.child_in(&slot.table, key)).update(|state, step| state.admit(step, granted));
 }
 
+#[expect(clippy::boxed_local, reason = "its caller has it boxed")]
 pub(crate) fn reenter(slot: &Arc<LockSlot>, waiter: Waiter<Reply>, level: LevelHandle) {
     let write = HoldWrite {
         ttl: waiter.request.lease,

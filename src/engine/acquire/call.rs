@@ -11,7 +11,6 @@ use super::sides::{self, Route};
 use crate::backend::{Kind, Queue};
 use crate::engine::limits;
 use crate::engine::lock_slot::{LevelHandle, Live, LockSlot};
-use crate::engine::meter::Timed;
 use crate::engine::release::scopes;
 use crate::engine::state::hold::Stage;
 use crate::engine::state::lock::LockState;
@@ -181,7 +180,7 @@ pub(crate) fn collect(called: &LockSlot, level: &LevelHandle, request: &AcquireR
             step.changed = true;
             // The client forgets permits that have a lease.
             if slot.kind().is_lock() || request.lease.is_none() {
-                (hold.attached).get_or_insert_with(|| Timed::holding(slot.kind().noun()));
+                (hold.attached).get_or_insert_with(|| slot.table.meter.holds.begin());
             }
             if request.plain {
                 state.queue().dismiss_heirs(step, caller.owner);

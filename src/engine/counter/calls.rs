@@ -11,7 +11,7 @@ use tokio::sync::oneshot;
 use super::slot::{Count, end_permit_holder, give_back};
 use crate::backend::{Command, Kind};
 use crate::engine::limits;
-use crate::engine::meter::{self, Timed};
+use crate::engine::meter::Timed;
 use crate::engine::shutdown::EngineHandle;
 use crate::engine::slot::{Sends, Slot};
 use crate::engine::state::counter::CounterAction;
@@ -33,9 +33,8 @@ impl Counter {
     pub fn take(&self, permits: u32, wait: Duration) -> BoxFuture<'_, Result<bool>> {
         Box::pin(async move {
             self.check_open()?;
-            let noun = self.slot.kind().noun();
-            Ok(permits == 0
-                || (meter::wait(noun, take(&self.slot, permits, wait)).await?).is_some())
+            let meter = &self.slot.table.meter;
+            Ok(permits == 0 || (meter.wait(take(&self.slot, permits, wait)).await?).is_some())
         })
     }
 
@@ -66,7 +65,7 @@ impl Counter {
         HeldPermits {
             counter: self.clone(),
             permits,
-            _timed: Timed::holding(self.slot.kind().noun()),
+            _timed: self.slot.table.meter.holds.begin(),
         }
     }
 }

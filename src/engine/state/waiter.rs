@@ -48,7 +48,10 @@ impl AcquireRequest {
     }
 }
 
-pub(crate) struct Waiter<R> {
+/// It is boxed, since it is moved a dozen times on its way through a queue.
+pub(crate) type Waiter<R> = Box<WaiterState<R>>;
+
+pub(crate) struct WaiterState<R> {
     pub request: AcquireRequest,
     /// The way to answer it.
     pub reply: R,
@@ -59,15 +62,15 @@ pub(crate) struct Waiter<R> {
     pub listed: bool,
 }
 
-impl<R> Waiter<R> {
-    pub fn new(request: AcquireRequest, reply: R, patience: Patience) -> Self {
-        Self {
+impl<R> WaiterState<R> {
+    pub fn new(request: AcquireRequest, reply: R, patience: Patience) -> Waiter<R> {
+        Box::new(Self {
             request,
             reply,
             patience,
             place: None,
             listed: false,
-        }
+        })
     }
 
     pub fn claim<A>(&self, step: &Step<'_, A>) -> Claim {
@@ -146,8 +149,7 @@ pub(crate) struct PendingTake<R> {
 
 pub(crate) enum Recipient<R> {
     Queued(Ticket),
-    /// Boxed, as are other rare parts of actions, since every step copies those.
-    Unqueued(Box<Waiter<R>>),
+    Unqueued(Waiter<R>),
 }
 
 pub(crate) struct Granted<R> {

@@ -10,6 +10,7 @@ pub(super) mod keep_alive;
 mod one_server;
 mod twemproxy;
 
+use std::pin::pin;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
@@ -247,7 +248,7 @@ impl Connection {
         let command = CustomCommand::new_static(command, ClusterHash::FirstKey, false);
         let driver = self.driver.get().ok_or_else(Failure::stopped)?;
         // The driver's future is large, and would be copied with each that it is part of.
-        let mut reply = Box::pin(self.request(driver.custom_raw(command, arguments)));
+        let mut reply = pin!(self.request(Box::pin(driver.custom_raw(command, arguments))));
         let before = self.sent.fetch_add(1, Ordering::SeqCst);
         let none_awaited = self.answered.load(Ordering::SeqCst) == before;
         let at_once = poll_immediate(&mut reply).await;

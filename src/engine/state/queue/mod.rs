@@ -105,7 +105,7 @@ impl<R> WaitQueue<R> {
         let take = PendingTake {
             claim: waiter.claim(step),
             asked: step.now,
-            recipient: Recipient::Unqueued(Box::new(waiter)),
+            recipient: Recipient::Unqueued(waiter),
         };
         step.push(QueueAction::Take(Via::Caller, take));
         placement

@@ -106,7 +106,7 @@ impl<R> WaitQueue<R> {
         decisive: bool,
     ) -> Option<Waiter<R>> {
         if let Recipient::Unqueued(waiter) = recipient {
-            return Some(*waiter);
+            return Some(waiter);
         }
         let ticket = sent?.ticket;
         let is_last = self.waiter(ticket)?.patience == Patience::LastAttempt;
