@@ -4,7 +4,7 @@
 -- command does. If it returns true as a second value, the commands after it do not run. `memory://` has each in
 -- src/backend/memory/data.
 
-local procedures = {}
+local procedures, type = {}, type
 
 local function execute(name, key, ...)
   -- It would replace a key of any type, such as a lock.
@@ -38,8 +38,8 @@ end
 -- Runs SETBIT or GETBIT on the positions of some items, and counts the items that had all their bits set.
 -- Returns -1 if the config is not the one that the positions were worked out for.
 function procedures.bloom(keys, command, size, hashes, ...)
-  local config = execute('HMGET', keys[2], 'size', 'hashIterations')
-  if config[1] ~= size or config[2] ~= hashes then
+  row.config = row.config or execute('HMGET', keys[2], 'size', 'hashIterations')
+  if row.config[1] ~= size or row.config[2] ~= hashes then
     return -1
   end
   local bits, positions, each, present = keys[1], { ... }, tonumber(hashes), 0

@@ -21,9 +21,12 @@ static SCRIPT: LazyLock<Script> = LazyLock::new(|| {
         include_str!("../../../lua/lock/common.lua"),
         include_str!("../../../lua/shared/start.lua"),
         include_str!("../../../lua/data/commands.lua"),
+        // Defining these takes longer than most commands do, so it is left until one is called.
+        "local function define_procedures()",
         include_str!("../../../lua/data/delayed_queue.lua"),
         include_str!("../../../lua/data/map_cache.lua"),
         include_str!("../../../lua/data/sample.lua"),
+        "end",
         include_str!("../../../lua/data/batch.lua"),
     ];
     Script::new(Protocol::Data, &parts)
@@ -118,16 +121,16 @@ impl Session {
         let keys_as_bytes = keys.iter().map(|it| it.as_bytes());
         let mut operation = self.operation(Action::Script(&SCRIPT), keys_as_bytes, size);
         operation.packed(|packer| match commands {
-            [only] if only.condition.is_none() && !matches!(only.target, Target::Several(_)) => {
-                packer
-                    .array(1 + only.arguments.len())
-                    .string(only.name.as_bytes());
-                only.arguments
-                    .iter()
-                    .fold(packer, |packer, it| packer.string(it));
+            [only] if only.condition.is_none() && keys_of(only, key).count() == keys.len() => {
+                let (name, arguments) = (only.name.as_bytes(), only.arguments.len());
+                match only.target {
+                    Target::Several(_) => packer.array(1 + arguments).string(name),
+                    _ => packer.string(name).number(arguments),
+                };
+                (only.arguments.iter()).fold(packer, |packer, it| packer.string(it));
             }
             _ => {
-                packer.array(1 + commands.len()).number(keys.len());
+                packer.array(commands.len());
                 commands.iter().for_each(|it| pack(packer, it, key, &keys));
             }
         });

@@ -6,8 +6,9 @@ mod put_back;
 mod takers;
 mod ticket;
 
+use std::fmt;
 use std::ops::Deref;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 pub use delayed::RDelayedQueue;
@@ -60,8 +61,11 @@ pub(super) enum End {
 /// # Cancel safety
 ///
 /// The calls that remove an item are cancel safe. If one is dropped or times out, its item goes back to where it was taken.
-#[derive(Debug)]
-pub struct RQueue<C>(RList<C>);
+pub struct RQueue<C> {
+    list: RList<C>,
+    /// Of each end. All the client's handles of a queue find the same.
+    takers: [OnceLock<Arc<Takers>>; 2],
+}
 
 /// Java has a type for each use of a queue.
 pub type RDeque<C> = RQueue<C>;
@@ -71,7 +75,10 @@ pub type RBlockingQueue<C> = RQueue<C>;
 
 impl<C: Codec> RQueue<C> {
     pub(crate) fn new(client: &Arc<DataClient>, name: &str, codec: C) -> Self {
-        Self(RList::of_kind(client, &KIND, name, codec))
+        Self {
+            list: RList::of_kind(client, &KIND, name, codec),
+            takers: Default::default(),
+        }
     }
 
     /// `offer(value)`, `put` and `addLast`: adds it at the tail.
@@ -145,7 +152,7 @@ impl<C: Codec> RQueue<C> {
     async fn poll_at(&self, end: End, wait: Duration) -> Result<Option<C::Value>> {
         // It must keep its place among the other calls of the batch.
         if wait.is_zero() && is_together() {
-            let bytes = self.takers(end)?.pop_at_once().await?;
+            let bytes = Box::pin(self.takers(end)?.pop_at_once()).await?;
             return self.handle.decode_optional(&*self.codec, bytes);
         }
         let clock = &self.handle.engine.background;
@@ -172,14 +179,15 @@ impl<C: Codec> RQueue<C> {
         answer.unwrap_or_else(|_| Err(Error::closed(&*self.handle)))
     }
 
-    fn takers(&self, end: End) -> Result<Arc<Takers>> {
+    fn takers(&self, end: End) -> Result<&Arc<Takers>> {
         let Handle { client, object } = &self.handle;
         object.store()?;
         let make = || Takers::new(QueueEnd::new(object.clone(), end, client.id.clone()));
-        Ok(client.takers.get_or_make((object.key.clone(), end), make))
+        let find = || client.takers.get_or_make((object.key.clone(), end), make);
+        Ok(self.takers[end as usize].get_or_init(find))
     }
 
-    fn open(&self, item: Item) -> Result<C::Value> {
+    fn open(&self, mut item: Item) -> Result<C::Value> {
         let (handle, codec) = (&self.handle, &*self.codec);
         let bytes = item.collect().ok_or_else(|| Error::closed(&**handle))?;
         if !handle.is_checked() && codec.is_foreign(&bytes) && codec.decode(&bytes).is_err() {
@@ -200,12 +208,21 @@ impl<C> Deref for RQueue<C> {
     type Target = RList<C>;
 
     fn deref(&self) -> &RList<C> {
-        &self.0
+        &self.list
     }
 }
 
 impl<C> Clone for RQueue<C> {
     fn clone(&self) -> Self {
-        Self(self.0.clone())
+        Self {
+            list: self.list.clone(),
+            takers: self.takers.clone(),
+        }
+    }
+}
+
+impl<C: fmt::Debug> fmt::Debug for RQueue<C> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("RQueue").field(&self.list).finish()
     }
 }

@@ -59,11 +59,13 @@ struct State {
 pub(super) struct Item {
     serial: u64,
     takers: Arc<Takers>,
+    is_collected: bool,
 }
 
 impl Item {
     /// `None` if a shutdown has taken it back.
-    pub fn collect(&self) -> Option<Vec<u8>> {
+    pub fn collect(&mut self) -> Option<Vec<u8>> {
+        self.is_collected = true;
         self.takers.state.lock().handed_out.remove(&self.serial)
     }
 
@@ -79,7 +81,9 @@ impl Item {
 
 impl Drop for Item {
     fn drop(&mut self) {
-        if let Some(bytes) = self.collect() {
+        if !self.is_collected
+            && let Some(bytes) = self.collect()
+        {
             self.give_back(bytes);
         }
     }
@@ -216,14 +220,14 @@ impl Server {
                 (demand, state.untried.len())
             };
             let outcome = if let Some(put_back) = &mut self.put_back {
-                let outcome = put_back.send(object).await;
+                let outcome = Box::pin(put_back.send(object)).await;
                 self.put_back.take_if(|it| it.is_over());
                 outcome
             } else if demand > 0 {
                 self.pop(demand, asked).await
             } else {
                 drop(work);
-                self.wait().await
+                Box::pin(self.wait()).await
             };
             match outcome {
                 Ok(()) => self.failing_since = None,
@@ -264,7 +268,14 @@ impl Server {
             state
                 .handed_out
                 .extend(items.next().map(|bytes| (serial, bytes)));
-            answers.push((taker, Item { serial, takers }));
+            answers.push((
+                taker,
+                Item {
+                    serial,
+                    takers,
+                    is_collected: false,
+                },
+            ));
         }
         let served = untried - state.untried.len();
         // An item that is dropped here locks the state.

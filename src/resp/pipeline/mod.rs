@@ -174,8 +174,12 @@ impl Pipeline {
             _ if self.has_one_server(&connection) == Some(true) && !state.checks_slots => {
                 batch.is_one_call()
             }
-            [only] => !only.has_keys_in_several_slots(),
-            _ => false,
+            [first, others @ ..] => {
+                !first.has_keys_in_several_slots()
+                    && others.iter().all(|it| it.has_keys_of(first))
+                    && batch.is_one_call()
+            }
+            [] => false,
         };
         Some(ReadyBatch {
             fits_one_call,

@@ -147,11 +147,11 @@ pub(super) async fn run(
         Action::Command(name) => (name, first.command_arguments()),
         Action::Script(script) => {
             let variant = script.variant(channels);
-            let (command, script) = match by {
+            let (command, name) = match by {
                 By::Digest => ("EVALSHA", &variant.digest),
                 By::Text => ("EVAL", &variant.source),
             };
-            (command, eval_arguments(script, batch, packed))
+            (command, eval_arguments(name, batch, script.protocol))
         }
     };
     let reply = if asking {

@@ -10,10 +10,13 @@ use bytes::Bytes;
 use fred::types::Value;
 use smallvec::SmallVec;
 
-use super::Script;
 use super::message_pack::Packer;
+use super::{Protocol, Script};
 use crate::resp::keys::OwnerField;
 use crate::resp::topology::hash_slot;
+
+/// How many bytes of data operations share one argument. A larger operation has one to itself.
+const LONGEST_SEQUENCE: usize = 16 << 10;
 
 /// What happens if the primary has done an operation, and the replicas do not acknowledge it.
 #[derive(Clone, Copy, Eq, PartialEq)]
@@ -54,13 +57,13 @@ pub(crate) enum Grouping {
     Last,
 }
 
-/// All parts share one buffer, since allocation is most of what a small operation costs.
+/// All parts share one buffer, since allocation is most of what a small operation costs. Copying is much of the rest.
 #[derive(Clone)]
 pub(crate) struct Operation {
     text: Vec<u8>,
     /// Where each part ends: first the keys, then the arguments.
-    ends: SmallVec<[usize; 6]>,
-    keys: usize,
+    ends: SmallVec<[u32; 4]>,
+    keys: u32,
     pub(crate) action: Action,
     pub(crate) grouping: Grouping,
     pub(crate) timeout: Duration,
@@ -130,7 +133,7 @@ impl Operation {
 
     pub fn bytes(&mut self, argument: &[u8]) -> &mut Self {
         self.text.extend_from_slice(argument);
-        self.ends.push(self.text.len());
+        self.ends.push(self.text.len() as u32);
         self
     }
 
@@ -169,13 +172,18 @@ impl Operation {
 
     pub(crate) fn has_keys_in_several_slots(&self) -> bool {
         let slot = |index| hash_slot(&self.text[self.part(index)]);
-        (1..self.keys).any(|index| slot(index) != slot(0))
+        (1..self.keys()).any(|index| slot(index) != slot(0))
+    }
+
+    pub(crate) fn has_keys_of(&self, other: &Self) -> bool {
+        let is_same = |index| self.text[self.part(index)] == other.text[other.part(index)];
+        self.keys == other.keys && (0..self.keys()).all(is_same)
     }
 
     /// What follows the name of an [`Action::Command`].
     pub(crate) fn command_arguments(&self) -> Vec<Value> {
         let argument = |index| Bytes::copy_from_slice(&self.text[self.part(index)]);
-        (self.keys..self.ends.len())
+        (self.keys()..self.ends.len())
             .map(argument)
             .map(Value::Bytes)
             .collect()
@@ -183,34 +191,60 @@ impl Operation {
 
     fn part(&self, index: usize) -> Range<usize> {
         let start = index.checked_sub(1).map_or(0, |before| self.ends[before]);
-        start..self.ends[index]
+        start as usize..self.ends[index] as usize
+    }
+
+    fn keys(&self) -> usize {
+        self.keys as usize
     }
 }
 
-/// What follows `EVAL` or `EVALSHA` for a batch. If it is `packed`, all arguments make one.
-pub(crate) fn eval_arguments(script: &Bytes, batch: &[Operation], packed: bool) -> Vec<Value> {
+/// What follows `EVAL` or `EVALSHA` for a batch.
+pub(crate) fn eval_arguments(
+    script: &Bytes,
+    batch: &[Operation],
+    protocol: Protocol,
+) -> Vec<Value> {
+    let repeats_keys = |place: usize| {
+        protocol == Protocol::Data && place > 0 && batch[place].has_keys_of(&batch[place - 1])
+    };
     let sum = |size: fn(&Operation) -> usize| batch.iter().map(size).sum::<usize>();
-    let keys = sum(|operation| operation.keys);
     let mut text = Vec::with_capacity(sum(|it| it.text.len() + 5 * it.ends.len()));
-    let mut ends = SmallVec::<[usize; 8]>::with_capacity(keys + 1);
-    for operation in batch {
-        for index in 0..operation.keys {
+    let mut ends = SmallVec::<[usize; 8]>::with_capacity(sum(|it| it.keys()) + 1);
+    for (_, operation) in batch.iter().enumerate().filter(|it| !repeats_keys(it.0)) {
+        for index in 0..operation.keys() {
             text.extend_from_slice(&operation.text[operation.part(index)]);
             ends.push(text.len());
         }
     }
-    for operation in batch {
-        for index in operation.keys..operation.ends.len() {
+    let (keys, mut start) = (ends.len(), text.len());
+    for (place, operation) in batch.iter().enumerate() {
+        for index in operation.keys()..operation.ends.len() {
             let argument = &operation.text[operation.part(index)];
-            if packed {
-                Packer(&mut text).string(argument);
-            } else {
-                text.extend_from_slice(argument);
-                ends.push(text.len());
+            match protocol {
+                Protocol::Packed => drop(Packer(&mut text).string(argument)),
+                Protocol::Listed => {
+                    text.extend_from_slice(argument);
+                    ends.push(text.len());
+                }
+                Protocol::Data => {
+                    if text.len() > start && text.len() - start + argument.len() > LONGEST_SEQUENCE
+                    {
+                        start = text.len();
+                        ends.push(start);
+                    }
+                    let new_keys = if repeats_keys(place) {
+                        0
+                    } else {
+                        operation.keys()
+                    };
+                    Packer(&mut text).number(new_keys);
+                    text.extend_from_slice(argument);
+                }
             }
         }
     }
-    ends.extend(packed.then_some(text.len()));
+    ends.extend((protocol != Protocol::Listed).then_some(text.len()));
 
     let (text, mut start) = (Bytes::from(text), 0);
     let mut values = Vec::with_capacity(2 + ends.len());
