@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::{Duration, Instant};
 
 use ferrisson::{Client, Config, RLock};
-use harness::zookeeper_server::ZooKeeperServer;
+use harness::zookeeper_server::{QUICK, ZooKeeperServer};
 use tokio::task::JoinSet;
 
 use crate::fleet::{Java, LONG_LEASE, soon, until};
@@ -21,7 +21,9 @@ pub struct Pair {
 
 impl Pair {
     pub async fn start() -> Self {
-        let server = ZooKeeperServer::start();
+        // Curator makes a missing parent only once for each node, so it fails if two sweeps of empty parents come that close.
+        let usual_sweeps = [QUICK, &["-Dznode.container.checkIntervalMs=60000"]].concat();
+        let server = ZooKeeperServer::try_start(&usual_sweeps).unwrap();
         let url = format!("{}/shop", server.url());
         let java = Java::start(&url);
         // A waiter looks again after this long, so here only a watch can wake it.

@@ -18,6 +18,7 @@ pub struct Peer {
     _process: Process,
     requests: ChildStdin,
     replies: Receiver<String>,
+    last_request: String,
 }
 
 impl Peer {
@@ -45,6 +46,7 @@ impl Peer {
             _process: process,
             requests,
             replies,
+            last_request: "its start".into(),
         };
         assert_eq!(peer.reply::<String>(), "ready");
         peer
@@ -55,6 +57,7 @@ impl Peer {
         let splits = |word: &&str| word.contains(['\t', '\r', '\n']);
         assert!(!words.iter().any(splits), "cannot send {words:?}");
         let line = words.join("\t") + "\n";
+        self.last_request = format!("{words:?}");
         self.requests
             .write_all(line.as_bytes())
             .expect("the peer is running");
@@ -65,7 +68,7 @@ impl Peer {
         let line = self
             .replies
             .recv_timeout(timeout)
-            .expect("the peer replies");
+            .unwrap_or_else(|error| panic!("no reply to {}: {error}", self.last_request));
         match line.split_once('\t') {
             Some(("ok", value)) => Ok(value.to_owned()),
             Some(("error", failure)) => Err(failure.to_owned()),

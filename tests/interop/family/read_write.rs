@@ -108,22 +108,28 @@ pub async fn a_rust_writer_excludes_and_wakes_java(fleet: &mut Fleet<impl Server
 async fn a_rust_downgrade_wakes_java_readers_and_no_writer(fleet: &mut Fleet) {
     let name = "downgrade";
     let lock = fleet.rust.get_read_write_lock(name);
-    lock.write_lock().lock().await.unwrap();
-    fleet.java.start_on("a", &["readLock", "lock", name, LONG]);
-    fleet.java.start_on("b", &["readLock", "lock", name, LONG]);
-    fleet.java.start_on("c", &["writeLock", "lock", name, LONG]);
-    lock.read_lock().lock().await.unwrap();
-    until_asleep(fleet, name, 1).await;
-    assert!(fleet.java.is_waiting("a") && fleet.java.is_waiting("b"));
+    // Not both at once: Redisson's waiters share one semaphore, on which a writer can take a reader's wake-up.
+    for (side, threads) in [("readLock", &["a", "b"][..]), ("writeLock", &["c"])] {
+        lock.write_lock().lock().await.unwrap();
+        for thread in threads {
+            fleet.java.start_on(thread, &[side, "lock", name, LONG]);
+        }
+        lock.read_lock().lock().await.unwrap();
+        until_asleep(fleet, name, 1).await;
+        assert!(threads.iter().all(|thread| fleet.java.is_waiting(thread)));
 
-    lock.write_lock().unlock().await.unwrap();
-    for reader in ["a", "b"] {
-        fleet.java.join(reader);
-        fleet.java.run_on(reader, &["readLock", "unlock", name]);
+        lock.write_lock().unlock().await.unwrap();
+        if side == "writeLock" {
+            fleet.until_quiet().await;
+            assert!(fleet.java.is_waiting("c"));
+        } else {
+            for reader in threads {
+                fleet.java.join(reader);
+                fleet.java.run_on(reader, &[side, "unlock", name]);
+            }
+        }
+        lock.read_lock().unlock().await.unwrap();
     }
-    fleet.until_quiet().await;
-    assert!(fleet.java.is_waiting("c"));
-    lock.read_lock().unlock().await.unwrap();
     fleet.java.join("c");
 }
 

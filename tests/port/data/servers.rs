@@ -261,3 +261,35 @@ async fn a_write_that_stops_between_its_steps_does_not_claim_to_have_changed_not
     assert!((1000..20_000).contains(&list.size().await?));
     Ok(())
 }
+
+#[tokio::test]
+async fn calls_that_share_a_script_each_get_their_own_outcome() -> Result<()> {
+    let server = RedisServer::start();
+    let client = Client::with_config(Config::new(server.url()).single_server(true)).await?;
+    let list = |name| client.get_list(name, StringCodec);
+    let (words, not_a_list) = (list("words"), list("text"));
+    let filter = client.get_bloom_filter("seen", StringCodec);
+    server.insist::<()>(&["SET", "text", "a string"]);
+    filter.try_init(100, 0.01).await?;
+    let items = [3, 40_000, 0, 9_000, 9_000, 5].map(|length| "x".repeat(length));
+
+    let mut batch = client.create_batch();
+    let refusals = ["a", "b"].map(|it| batch.add(not_a_list.add(it)));
+    items.iter().for_each(|it| drop(batch.add(words.add(it))));
+    let news = ["a", "a", "b"].map(|it| batch.add(filter.add(it)));
+    batch.add(filter.delete());
+    let too_late = batch.add(filter.add("c"));
+    assert!(batch.execute().await.is_err());
+
+    assert!(
+        refusals
+            .into_iter()
+            .all(|it| matches!(it.get(), Err(Error::WrongType { .. })))
+    );
+    assert_eq!(words.read_all().await?, items);
+    assert_eq!(news.map(|it| it.get().unwrap()), [true, false, true]);
+    assert!(matches!(too_late.get(), Err(Error::InvalidArgument { .. })));
+    assert!(!server.insist::<bool>(&["EXISTS", "seen"]));
+    assert!(server.calls("rpush") < 8);
+    Ok(())
+}
