@@ -4,8 +4,8 @@ use std::time::{Duration, SystemTime};
 
 use super::object::{Object, Repeat};
 use super::replies::{is_one, time_to_live};
-use crate::backend::When;
 use crate::backend::data::{Condition, DataCommand, command, decimal};
+use crate::backend::{Expiry, When};
 use crate::error::{Error, Result};
 use crate::expiry::millis_since_1970;
 
@@ -35,14 +35,11 @@ impl Object {
     }
 
     pub(super) async fn expire(&self, ttl: Duration, when: When) -> Result<bool> {
-        let millis = self.ttl_millis(ttl)? as i64;
-        let conditions = match when {
-            When::Always => vec![EXISTS],
-            When::Set => vec![Condition::Within(0..=i64::MAX)],
-            When::NotSet => vec![Condition::Within(-1..=-1)],
-            When::Greater => vec![Condition::Within(0..=millis - 1)],
-            When::Less => vec![EXISTS, Condition::Outside(0..=millis)],
-        };
+        let millis = self.ttl_millis(ttl)?;
+        let (applies_without_ttl, ttls) = Expiry::After(millis, when).applies_to();
+        let least = if applies_without_ttl { -1 } else { 0 };
+        let mut conditions = vec![Condition::Within(least..=*ttls.end())];
+        conditions.extend((*ttls.start() > 0).then(|| Condition::Outside(0..=ttls.start() - 1)));
         self.on_all_keys(conditions, command("PEXPIRE", [decimal(millis)]))
             .await
     }

@@ -101,12 +101,11 @@ impl MultiLock {
                 .round(&requests, (first, waits), deadline, &mut taken)
                 .await;
             let mut levels = Levels(taken.into_iter().flatten().collect());
-            let is_busy =
-                |error| (self.members.iter()).any(|it| is_busy_for_reader(&it.slot, error, wait));
-            if round.as_ref().is_err_and(is_busy) {
-                return Ok(None);
-            }
-            let error = match round? {
+            let error = match round {
+                Round::Failed(index, error) => {
+                    let is_busy = is_busy_for_reader(&self.members[index].slot, &error, wait);
+                    return if is_busy { Ok(None) } else { Err(error) };
+                }
                 Round::Complete => {
                     let mut parts = levels.0.iter().zip(&self.members).zip(&requests);
                     let intact = levels.hold_refs().try_for_each(|it| it.ensure_not_lost());
@@ -145,12 +144,13 @@ impl MultiLock {
         (first, waits): (usize, u32),
         deadline: Option<Instant>,
         levels: &mut [Option<LevelHandle>],
-    ) -> Result<Round> {
+    ) -> Round {
         let ask =
             |index: usize, request, wait| obtain(&self.members[index].slot, request, wait, false);
-        levels[first] = ask(first, &requests[first], self.time_left(deadline)).await?;
-        if levels[first].is_none() {
-            return Ok(Round::StoppedAt(first, None));
+        match ask(first, &requests[first], self.time_left(deadline)).await {
+            Ok(Some(level)) => levels[first] = Some(level),
+            Ok(None) => return Round::StoppedAt(first, None),
+            Err(error) => return Round::Failed(first, error),
         }
         let (lease, since) = (requests[first].lease, self.now());
         let periods = (self.members.iter()).map(|it| it.engine.timing.renewal_period());
@@ -174,7 +174,7 @@ impl MultiLock {
                     let mut stop = None;
                     for (index, outcome) in missing.into_iter().zip(outcomes) {
                         match outcome {
-                            Err(error) if !error.may_pass() => return Err(error),
+                            Err(error) if !error.may_pass() => return Round::Failed(index, error),
                             Ok(Some(level)) => levels[index] = Some(level),
                             outcome => drop(stop.get_or_insert((index, Some(outcome.err())))),
                         }
@@ -184,7 +184,7 @@ impl MultiLock {
                 }
             };
             if let Some(outage) = refusal.filter(|_| index < first || patience().is_zero()) {
-                return Ok(Round::StoppedAt(index, outage));
+                return Round::StoppedAt(index, outage);
             }
             levels[index..].fill_with(|| None);
             let request = AcquireRequest {
@@ -193,9 +193,9 @@ impl MultiLock {
             };
             match obtain(&self.members[index].slot, &request, patience(), false).await {
                 Ok(Some(level)) => levels[index] = Some(level),
-                Err(error) if !error.may_pass() => return Err(error),
+                Err(error) if !error.may_pass() => return Round::Failed(index, error),
                 // As the first it will have all the time to ride out an outage.
-                outcome => return Ok(Round::StoppedAt(index, outcome.err())),
+                outcome => return Round::StoppedAt(index, outcome.err()),
             }
         }
         // The lease counts from the last grant.
@@ -206,7 +206,7 @@ impl MultiLock {
             ))
             .await;
         }
-        Ok(Round::Complete)
+        Round::Complete
     }
 
     /// The caller has lost nothing, unless it held the member before this call.
@@ -237,6 +237,8 @@ enum Round {
     Complete,
     /// At a member that is busy, or else away.
     StoppedAt(usize, Option<Error>),
+    /// At a member whose error ends the call.
+    Failed(usize, Error),
 }
 
 fn place(member: &Member) -> (&str, &str) {

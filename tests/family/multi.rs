@@ -162,10 +162,26 @@ async fn bad_lists_are_refused_at_each_call(env: Env<Any>) -> Outcome {
     Ok(())
 }
 
+async fn only_the_write_lock_of_a_reader_counts_as_busy(env: Env<Any>) -> Outcome {
+    let client = env.client(usual).await;
+    let (sides, once) = (
+        client.get_read_write_lock("a"),
+        client.get_non_reentrant_lock("b"),
+    );
+    let both = client.get_multi_lock([sides.write_lock(), once.clone()]);
+    sides.read_lock().lock().await?;
+    assert!(!both.try_lock().await?);
+    sides.read_lock().unlock().await?;
+    once.lock().await?;
+    assert_fails!(both.try_lock().await, WouldDeadlock);
+    Ok(once.unlock().await?)
+}
+
 shared_tests! {
     Any;
     [Memory]:
         a_member_listed_twice_counts_once,
+        only_the_write_lock_of_a_reader_counts_as_busy,
         bad_lists_are_refused_at_each_call;
     [Memory, Redis]:
         it_is_lost_with_any_member,

@@ -55,6 +55,7 @@ pub(super) enum End {
 ///
 /// - [`OutcomeUnknown`](Error::OutcomeUnknown) from a call that removes an item means that one item may be gone. If that
 ///   call has been dropped or has timed out by then, only a warning in the log says so.
+/// - [`NotReplicated`](Error::NotReplicated) from such a call means that a failover could have undone it. Its item goes back.
 /// - [`Decode`](Error::Decode) carries the item's bytes. The item stays in the queue if it is clearly another codec's and this
 ///   handle has decoded none yet. So a wrong codec empties no queue, and one bad item blocks none.
 ///
