@@ -38,6 +38,9 @@ pub(crate) trait Data: Send + Sync {
         false
     }
 
+    /// Ends the waits of [`Data::run_replicated`], present and future, since the client is closing.
+    fn stop_waiting_for_replicas(&self) {}
+
     /// Sends one command as it is, to the server of its `keys`. The driver would take a reply for pub/sub traffic
     /// if that were a list which begins with a user's text.
     fn send<'a>(

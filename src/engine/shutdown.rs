@@ -79,6 +79,9 @@ impl Drop for CloseOnDrop {
 /// Begins the shutdown, unless it has begun.
 fn close(engine: &Arc<Engine>, grace: Duration) {
     if !engine.closing.swap(true, Ordering::SeqCst) {
+        if let Some(store) = engine.backend.data() {
+            store.stop_waiting_for_replicas();
+        }
         let stop = StopOnDrop(engine.clone());
         (engine.background).spawn(async move { wind_down(&stop.0, grace).await });
     }

@@ -216,6 +216,11 @@ impl Redis {
         self.router.dialer.uptime.started_at()
     }
 
+    /// From now on a data object's writes are answered without a wait for the replicas.
+    pub fn begin_closing(&self) {
+        let _ = self.router.dialer.closing.set(());
+    }
+
     pub fn close(&self) {
         self.router.close();
     }

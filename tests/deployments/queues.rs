@@ -57,5 +57,25 @@ async fn a_replica_that_lags_costs_no_item(env: Env<Redis>) -> Outcome {
     Ok(())
 }
 
+async fn a_shutdown_puts_back_what_the_replicas_have_yet_to_confirm(env: Env<Redis>) -> Outcome {
+    let replica = Replica::of(&env).await;
+    let client = env.client(|c| c.replica_timeout(PATIENCE)).await;
+    let queue = filled(&client).await?;
+    replica.link.black_hole();
+    let mut batch = client.create_batch();
+    (0..3).for_each(|_| drop(batch.add(queue.poll_last())));
+    let (take, polls) = (begun(queue.take()).await, begun(batch.execute()).await);
+    let stored = || env.server().insist::<Vec<i64>>(&["SORT", NAME]);
+    eventually!(stored().is_empty());
+    let (take, polls, ()) = tokio::join!(take, polls, client.shutdown());
+    assert!(take.is_err() && polls.is_err());
+    assert_eq!(stored(), [0, 1, 2, 3]);
+    env.run(&["DEL", NAME]);
+    Ok(())
+}
+
 on_own_deployments!(a_pop_that_a_failover_undoes_gives_no_item);
-on_redis!(a_replica_that_lags_costs_no_item);
+on_redis!(
+    a_replica_that_lags_costs_no_item,
+    a_shutdown_puts_back_what_the_replicas_have_yet_to_confirm
+);

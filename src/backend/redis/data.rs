@@ -56,6 +56,10 @@ impl Data for Session {
         self.redis.may_have_replicas(key)
     }
 
+    fn stop_waiting_for_replicas(&self) {
+        self.redis.begin_closing();
+    }
+
     fn send<'a>(
         &'a self,
         keys: &'a [&'a [u8]],

@@ -81,11 +81,11 @@ impl PutBack {
         if self.stage == Stage::HasTicket && failure.maybe_applied {
             self.stage = Stage::InDoubt;
         }
-        if matches!(self.stage, Stage::NeedsTicket | Stage::HasTicket)
-            && rules_out_a_ticket(&failure)
-        {
+        let tries_again = may_repeat && background.now() < self.deadline;
+        let is_unsent = matches!(self.stage, Stage::NeedsTicket | Stage::HasTicket);
+        if is_unsent && (rules_out_a_ticket(&failure) || !tries_again) {
             self.stage = Stage::Alone;
-        } else if may_repeat && background.now() < self.deadline {
+        } else if tries_again {
             background.pause(PAUSE).await;
             // A repeat settles the doubt, so the takers need not hear of it.
             if !is_unknown {
@@ -113,7 +113,14 @@ impl PutBack {
             let replies = confirmed(object, store, &self.ticket.spend_on(push.clone())).await?;
             if !self.ticket.was_honoured(&replies) {
                 match self.stage {
-                    Stage::UndoesPop => self.pushes.clear(),
+                    Stage::UndoesPop => {
+                        tracing::warn!(
+                            queue,
+                            items,
+                            "the server has no record of a pop, so it counts as undone"
+                        );
+                        self.pushes.clear();
+                    }
                     Stage::InDoubt => {
                         self.give_up(object, "the server has lost the record of a put-back")
                     }

@@ -100,6 +100,11 @@ impl Takers {
 
     /// Pops past the other takers, on the caller's own connection.
     pub(super) async fn pop_at_once(self: &Arc<Self>) -> Result<Option<Vec<u8>>> {
+        let object = &self.queue.object;
+        let _work = PendingWork::new(&object.engine);
+        if object.engine.is_closing() {
+            return Err(Error::closed(object));
+        }
         match pop(&self.queue, 1).await? {
             Popped::Items(mut items, _) => Ok(items.pop()),
             Popped::Unconfirmed(put_back, error) => {

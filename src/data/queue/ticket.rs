@@ -64,8 +64,14 @@ impl Ticket {
         } else {
             "tail"
         };
+        // The names `q` and `{q}` have the same start.
+        let form = if queue.object.key.contains('{') {
+            "tagged-"
+        } else {
+            ""
+        };
         Self {
-            key: format!("{start}:{}:{end}:{index}", queue.client_id),
+            key: format!("{start}:{}:{form}{end}:{index}", queue.client_id),
             queue: queue.clone(),
             number: new_number(),
             next: new_number(),

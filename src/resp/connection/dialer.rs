@@ -13,7 +13,7 @@ use fred::prelude::{Client, Config, ConnectionConfig, ServerConfig, TcpConfig};
 use fred::types::ConnectHandle;
 use fred::types::config::Server;
 use tokio::runtime::Handle;
-use tokio::sync::Notify;
+use tokio::sync::{Notify, SetOnce};
 use tokio::time::timeout;
 
 use super::twemproxy;
@@ -37,6 +37,8 @@ pub(crate) struct Dialer {
     pub topology_checks: Arc<TopologyChecks>,
     pub uptime: Uptime,
     pub recheck: Recheck,
+    /// Set when the client begins to shut down.
+    pub closing: SetOnce<()>,
     /// The addresses that may come to lead to another server. Sentinels and clusters announce such a change.
     host_names: HashMap<Address, Arc<HostName>>,
     connection_name: String,
@@ -119,6 +121,7 @@ impl Dialer {
             renewal_timeout: timing.renewal_timeout(),
             topology_checks: Arc::default(),
             recheck,
+            closing: SetOnce::new(),
             host_names,
             uptime: Uptime::default(),
             connection_name: format!("ferrisson:{client_id}"),

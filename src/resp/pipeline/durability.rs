@@ -16,7 +16,10 @@ use crate::resp::script::operation::{GrantKey, Operation, Replication};
 /// An operation that has run, with its caller and its reply.
 pub(super) type Completed = ((Operation, OutcomeSender), Result<Outcome, Failure>);
 
-/// A grant or a renewal whose reply is held back.
+/// The earliest time at which a failover could lose a write, if one could.
+type CountsUntil = Result<Option<Instant>, Failure>;
+
+/// A write whose reply is held back.
 struct Unconfirmed {
     operation: Operation,
     caller: OutcomeSender,
@@ -32,7 +35,7 @@ impl Pipeline {
     ) {
         let (target, mut patience) = (&self.dialer.target, Duration::MAX);
         let (mut grants, mut renewals, mut releases) = (Vec::new(), Vec::new(), Vec::new());
-        let mut permanent = Vec::new();
+        let (mut permanent, mut data) = (Vec::new(), Vec::new());
         let has_replicas = self.primary.required_replicas() > 0;
         for ((operation, caller), reply) in calls {
             let reply = reply.and_then(|outcome| self.check_eviction(&operation, outcome));
@@ -51,6 +54,7 @@ impl Pipeline {
                             patience = patience.min(time);
                             &mut renewals
                         }
+                        _ if matches!(outcome, Outcome::Data(_)) => &mut data,
                         Replication::Permanent => &mut permanent,
                         _ => &mut grants,
                     };
@@ -73,7 +77,10 @@ impl Pipeline {
                 (_, reply) => drop(caller.send(reply)),
             }
         }
-        for grants in [grants, permanent].into_iter().filter(|it| !it.is_empty()) {
+        for grants in [grants, permanent, data]
+            .into_iter()
+            .filter(|it| !it.is_empty())
+        {
             let acknowledged = self.acknowledgement(connection);
             (self.background).start(self.clone().confirm_grants(grants, acknowledged));
         }
@@ -112,16 +119,31 @@ impl Pipeline {
         grants: Vec<Unconfirmed>,
         acknowledged: impl Future<Output = Acknowledged>,
     ) {
+        // A queue must have its items in time to put them back.
+        let is_data = matches!(grants[0].outcome, Outcome::Data(_));
+        let counts_until = async {
+            let count = self.count_for(&grants, acknowledged.await);
+            self.counts_until(&grants, count).await
+        };
+        let limit = tokio::select! {
+            biased;
+            limit = counts_until => limit,
+            _ = self.dialer.closing.wait(), if is_data => Err(Failure::stopped()),
+        };
+        answer(grants, limit);
+    }
+
+    /// Passes over missing replicas where a refusal would be worse, or is not wanted.
+    fn count_for(&self, grants: &[Unconfirmed], acknowledged: Acknowledged) -> Acknowledged {
         let settings = &self.dialer.target.settings;
         let is_lenient = !settings.checks_replicas && settings.acknowledgements.is_none();
-        let acknowledged = acknowledged.await;
         // A repeat or an undo relies on the record of its request. Without that it would make or lose permits.
         let may_lose_records = grants[0].operation.replication == Replication::Permanent
             && (self
                 .primary
                 .check_eviction(GrantKey::Expiring(Duration::ZERO)))
             .is_err();
-        let count = match acknowledged {
+        match acknowledged {
             Err(failure)
                 if (is_lenient || may_lose_records)
                     && failure.kind == FailureKind::Unreplicated =>
@@ -129,8 +151,7 @@ impl Pipeline {
                 Ok(0)
             }
             count => count,
-        };
-        self.answer(grants, count).await;
+        }
     }
 
     /// A slow replica must cost no holder its lock, so it is waited for only briefly.
@@ -151,7 +172,8 @@ impl Pipeline {
             },
         };
         let replicas = early.clone().and_then(Result::ok).unwrap_or(0);
-        self.answer(renewals, Ok(replicas)).await;
+        let limit = self.counts_until(&renewals, Ok(replicas)).await;
+        answer(renewals, limit);
         let outcome = match early {
             Some(outcome) => outcome,
             None => acknowledged.await,
@@ -162,31 +184,17 @@ impl Pipeline {
         }
     }
 
-    async fn answer(&self, writes: Vec<Unconfirmed>, replicas: Acknowledged) {
-        let limit = match replicas {
-            Ok(count) if count >= self.primary.possible_successors() => Ok(None),
-            Ok(_) => {
-                let timeouts = writes.iter().map(|write| write.operation.timeout);
-                let patience = timeouts.min().unwrap_or_default() / 2;
-                let is_permanent = writes[0].operation.replication == Replication::Permanent;
-                self.earliest_failover(patience, is_permanent).await
-            }
-            Err(failure) => Err(failure),
-        };
-        for write in writes {
-            let _ = write.caller.send(match &limit {
-                Ok(None) => Ok(write.outcome),
-                Ok(Some(limit)) => Ok(Outcome::Unreplicated(Box::new(write.outcome), *limit)),
-                Err(failure) => write.outcome.unconfirmed(failure),
-            });
+    async fn counts_until(&self, writes: &[Unconfirmed], replicas: Acknowledged) -> CountsUntil {
+        if replicas? >= self.primary.possible_successors() {
+            return Ok(None);
         }
+        let timeouts = writes.iter().map(|write| write.operation.timeout);
+        let patience = timeouts.min().unwrap_or_default() / 2;
+        let is_permanent = writes[0].operation.replication == Replication::Permanent;
+        self.earliest_failover(patience, is_permanent).await
     }
 
-    async fn earliest_failover(
-        &self,
-        patience: Duration,
-        is_permanent: bool,
-    ) -> Result<Option<Instant>, Failure> {
+    async fn earliest_failover(&self, patience: Duration, is_permanent: bool) -> CountsUntil {
         let router = self.router.upgrade().ok_or_else(Failure::stopped)?;
         let time = (router.voters).earliest_failover(&self.primary.address, patience, is_permanent);
         let time = time.await?;
@@ -198,5 +206,15 @@ impl Pipeline {
         if let Some(router) = self.router.upgrade() {
             router.repeat_after_failover((self.background.now(), self.primary.clone(), operation));
         }
+    }
+}
+
+fn answer(writes: Vec<Unconfirmed>, limit: CountsUntil) {
+    for write in writes {
+        let _ = write.caller.send(match &limit {
+            Ok(None) => Ok(write.outcome),
+            Ok(Some(limit)) => Ok(Outcome::Unreplicated(Box::new(write.outcome), *limit)),
+            Err(failure) => write.outcome.unconfirmed(failure),
+        });
     }
 }
