@@ -10,98 +10,50 @@
 -- Returns a list with, for each operation: {'data', replies...}, a lone reply that is no list, {'foreign', what the key holds},
 -- or {'failed', message}.
 
-local function procedure(name)
-  if not procedures[name] then
-    define_procedures()
-  end
-  return procedures[name]
-end
-
-local function meets(reply, condition, operand)
-  if not reply then
-    return condition == 'absent' or condition == 'equal or absent' or condition == 'at most'
-  elseif condition == 'at most' then
-    -- Compared as text, because Lua's numbers cannot hold every 64-bit integer.
-    return #reply < #operand or #reply == #operand and reply <= operand
-  elseif condition == 'equal' or condition == 'equal or absent' then
-    return reply == operand
-  elseif condition == 'within' or condition == 'outside' then
-    return (tonumber(operand[1]) <= reply and reply <= tonumber(operand[2])) == (condition == 'within')
-  end
-  return condition == 'present'
-end
-
-local function run(operation, keys_before)
-  local replies = { 'data' }
-  for _, command in ipairs(operation) do
-    local name, keys, condition = command[1], command[2], command[3]
-    local reply, stops
-    if type(keys) == 'number' then
-      reply = execute(name, KEYS[keys_before + keys], unpack(command, 5))
-    else
-      for place, key in ipairs(keys) do
-        keys[place] = KEYS[keys_before + key]
-      end
-      reply, stops = procedure(name)(keys, unpack(command, 5))
-    end
-    if condition == '' then
-      replies[#replies + 1] = reply
-    end
-    if stops or condition ~= '' and not meets(reply, condition, command[4]) then
-      break
-    end
-  end
-  return replies
-end
-
-local replies, count, pcall, unpack = {}, 0, pcall, unpack
+local replies, count, unpack, operations = {}, 0, unpack, nil
 -- The present operation has the entries of KEYS after the first of these, up to the second.
 local keys_before, last_key = 0, 0
--- A row of lone calls of one procedure on the same keys shares `row`.
-local row_name, row_keys
+local was_command = true
 
 for _, packed in ipairs(ARGV) do
   local items, next_item = { cmsgpack.unpack(packed) }, 1
   while items[next_item] do
     local new_keys, operation = items[next_item], items[next_item + 1]
-    local is_command, is_list, ok, reply = type(operation) == 'string', false, nil, nil
-    next_item, count = next_item + 2, count + 1
+    local is_command, calls, reply, problem = type(operation) == 'string', 1, nil, nil
+    next_item = next_item + 2
     if new_keys > 0 then
       keys_before, last_key = last_key, last_key + new_keys
-    end
-    if row_name and (new_keys > 0 or is_command or operation[1] ~= row_name) then
-      row, row_name = {}, nil
     end
     if operation == 'RPUSH' and items[next_item] == 1 then
       local values = { items[next_item + 1] }
       next_item = next_item + 2
       -- Offers to one queue share a command, which is also less for its replicas and its log.
       while items[next_item] == 0 and items[next_item + 1] == 'RPUSH' and items[next_item + 2] == 1 do
-        values[#values + 1], next_item = items[next_item + 3], next_item + 4
+        calls, next_item = calls + 1, next_item + 4
+        values[calls] = items[next_item - 1]
       end
-      ok, reply = pcall(execute, operation, KEYS[last_key], unpack(values))
-      for later = #values - 1, 1, -1 do
-        replies[count], count = ok and reply - later or describe_error(reply), count + 1
-      end
+      reply, problem = attempt(operation, KEYS[last_key], unpack(values))
     elseif is_command then
       local last = next_item + items[next_item]
-      ok, reply = pcall(execute, operation, KEYS[last_key], unpack(items, next_item + 1, last))
+      reply, problem = attempt(operation, KEYS[last_key], unpack(items, next_item + 1, last))
       next_item = last + 1
-    elseif type(operation[1]) == 'string' then
-      row_keys = row_name and row_keys or { unpack(KEYS, keys_before + 1, last_key) }
-      row_name = operation[1]
-      ok, reply = pcall(procedure(row_name), row_keys, unpack(operation, 2))
+      -- The driver takes a list that begins with a word such as "message" for pub/sub traffic.
+      if type(reply) == 'table' or count == 0 and type(reply) == 'string' then
+        reply = { 'data', reply }
+      end
     else
-      is_list, ok, reply = true, pcall(run, operation, keys_before)
-      row = next(row) and {} or row
+      operations = operations or define_operations()
+      local ok, result = pcall(operations.run, operation, keys_before, last_key, new_keys == 0 and not was_command)
+      reply, problem = result, not ok and result
     end
-    local kind = type(reply)
-    if not ok then
-      reply = describe_error(reply)
-    -- The driver takes a list that begins with a word such as "message" for pub/sub traffic.
-    elseif kind == 'table' and not is_list or kind == 'nil' or kind == 'string' and count == 1 then
-      reply = { 'data', reply }
+    if problem then
+      operations = operations or define_operations()
+      reply = operations.describe_error(problem)
     end
+    for later = calls - 1, 1, -1 do
+      replies[count + calls - later] = problem and reply or reply - later
+    end
+    count, was_command = count + calls, is_command
     replies[count] = reply
   end
 end

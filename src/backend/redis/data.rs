@@ -18,14 +18,17 @@ use crate::resp::{
 
 static SCRIPT: LazyLock<Script> = LazyLock::new(|| {
     let parts = [
+        include_str!("../../../lua/data/attempt.lua"),
+        "local function define_operations()",
         include_str!("../../../lua/lock/common.lua"),
         include_str!("../../../lua/shared/start.lua"),
-        include_str!("../../../lua/data/commands.lua"),
-        // Defining these takes longer than most commands do, so it is left until one is called.
+        include_str!("../../../lua/data/procedures.lua"),
         "local function define_procedures()",
         include_str!("../../../lua/data/delayed_queue.lua"),
         include_str!("../../../lua/data/map_cache.lua"),
         include_str!("../../../lua/data/sample.lua"),
+        "end",
+        include_str!("../../../lua/data/operations.lua"),
         "end",
         include_str!("../../../lua/data/batch.lua"),
     ];

@@ -1,28 +1,17 @@
--- The start of the script of data objects: how one command runs, and the procedures that several objects share.
+-- What procedures are made of, and the small ones.
 --
 -- A procedure does what a list of commands cannot. It is called with a list of keys and then its arguments, and replies as a
 -- command does. If it returns true as a second value, the commands after it do not run. `memory://` has each in
 -- src/backend/memory/data.
 
-local procedures, type = {}, type
+local procedures = {}
 
 local function execute(name, key, ...)
-  -- It would replace a key of any type, such as a lock.
-  if name == 'SET' then
-    local kind = call('TYPE', key).ok
-    if kind ~= 'string' and kind ~= 'none' then
-      reject(kind)
-    end
+  local reply, problem = attempt(name, key, ...)
+  if problem then
+    error(problem)
   end
-  local reply = try(name, key, ...)
-  if type(reply) ~= 'table' then
-    return reply
-  elseif reply.err and reply.err:find('WRONGTYPE', 1, true) then
-    reject(call('TYPE', key).ok)
-  elseif reply.err then
-    error(reply)
-  end
-  return reply.ok or reply
+  return reply
 end
 
 -- Redis has KEEPTTL only from version 6.
