@@ -97,6 +97,10 @@ impl Failure {
         self
     }
 
+    pub fn cause(&self) -> Cause {
+        self.cause.clone()
+    }
+
     pub fn is_transient(&self) -> bool {
         matches!(
             self.kind,

@@ -27,6 +27,7 @@ static KIND: ObjectKind = ObjectKind {
             .then(|| command("APPEND", [Vec::new()]));
         create.into_iter().chain([change.clone()]).collect()
     },
+    waits_for_replicas: false,
 };
 
 const MOST_BITS: u64 = u32::MAX as u64 - 1;

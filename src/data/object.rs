@@ -30,6 +30,8 @@ pub(super) struct ObjectKind {
     pub lead_key: fn(&str) -> Option<String>,
     /// The commands that do to its other keys what this one does to the lead key: delete it, or change its TTL.
     pub on_other_keys: fn(&str, &DataCommand) -> Vec<DataCommand>,
+    /// Whether a change counts only once the replicas have it.
+    pub waits_for_replicas: bool,
 }
 
 impl ObjectKind {
@@ -38,6 +40,7 @@ impl ObjectKind {
             noun,
             lead_key: |_| None,
             on_other_keys: |_, _| Vec::new(),
+            waits_for_replicas: false,
         }
     }
 }
@@ -118,17 +121,19 @@ impl Object {
 
     fn error(&self, repeat: Repeat, failure: &Failure) -> Error {
         match failure.to_error(self) {
-            Error::Unavailable { source, .. }
-                if failure.maybe_applied && repeat != Repeat::Always =>
-            {
-                Error::OutcomeUnknown {
-                    message: format!(
-                        "{self}: its outcome is unknown, so the change may or may not have been made: {source}"
-                    ),
-                    source,
-                }
+            Error::Unavailable { .. } if failure.maybe_applied && repeat != Repeat::Always => {
+                self.unknown_outcome(failure)
             }
             error => error,
+        }
+    }
+
+    fn unknown_outcome(&self, failure: &Failure) -> Error {
+        Error::OutcomeUnknown {
+            message: format!(
+                "{self}: its outcome is unknown, so the change may or may not have been made: {failure}"
+            ),
+            source: failure.cause(),
         }
     }
 
@@ -144,9 +149,18 @@ impl Object {
         read: ReadReplies<T>,
     ) -> Result<T> {
         self.check_size(commands.iter().map(DataCommand::size).sum())?;
-        let replies = self
-            .request(repeat, |store| store.run(&self.key, commands))
-            .await?;
+        let replies = if self.kind.waits_for_replicas && repeat == Repeat::IfNotApplied {
+            let request = self.request(repeat, |store| store.run_replicated(&self.key, commands));
+            match request.await? {
+                // A client that is closing waits for no replica.
+                (_, Some(failure)) if !self.engine.is_closing() => {
+                    return Err(self.unknown_outcome(&failure));
+                }
+                (replies, _) => replies,
+            }
+        } else {
+            (self.request(repeat, |store| store.run(&self.key, commands))).await?
+        };
         self.expect(repeat, read(replies))
     }
 

@@ -1,4 +1,4 @@
-//! A failover must not bring back an item that a caller has had.
+//! A failover must neither bring back an item that a caller has had, nor lose one that was accepted.
 
 use ferrisson::RQueue;
 use ferrisson::codec::LongCodec;
@@ -40,6 +40,24 @@ async fn a_pop_that_a_failover_undoes_gives_no_item(env: Env<Alone<impl Topology
     assert_has_each_item_once(&queue).await
 }
 
+async fn an_offer_that_a_failover_could_lose_says_so(env: Env<Redis>) -> Outcome {
+    let replica = Replica::of(&env).await;
+    let client = env.client(usual).await;
+    let queue = client.get_queue(NAME, LongCodec);
+    let delayed = client.get_delayed_queue(&queue);
+    queue.offer(&1).await?;
+    assert!(replica.has(NAME));
+    replica.link.black_hole();
+    let (at_once, later) = tokio::join!(queue.offer(&2), delayed.offer(&3, LONG));
+    for outcome in [at_once, later] {
+        let message = assert_fails!(outcome, OutcomeUnknown);
+        assert!(message.contains("0 of 1 replicas"), "{message}");
+    }
+    delayed.destroy();
+    env.run(&["FLUSHALL"]);
+    Ok(())
+}
+
 async fn a_replica_that_lags_costs_no_item(env: Env<Redis>) -> Outcome {
     let replica = Replica::of(&env).await;
     let client = env.client(|c| c.replica_timeout(BRIEF * 4)).await;
@@ -76,6 +94,7 @@ async fn a_shutdown_puts_back_what_the_replicas_have_yet_to_confirm(env: Env<Red
 
 on_own_deployments!(a_pop_that_a_failover_undoes_gives_no_item);
 on_redis!(
+    an_offer_that_a_failover_could_lose_says_so,
     a_replica_that_lags_costs_no_item,
     a_shutdown_puts_back_what_the_replicas_have_yet_to_confirm
 );

@@ -26,8 +26,6 @@ pub const REQUEST_LIFE: Duration = scaled(637);
 pub const STALL: Duration = scaled(50);
 /// For how long faults in a row can hold up a request, or an item on its way into a queue.
 pub const LONGEST_LAG: Duration = scaled(150);
-/// How far a healthy replica on a busy machine may be behind.
-pub const REPLICA_LAG: Duration = Duration::from_millis(500);
 /// After how long a silent primary is replaced: so that a failover is shorter than a lease, and so that it is longer.
 pub const DETECTION_TIMES: [Duration; 2] = [scaled(10), scaled(35)];
 /// For how long a dead waiter keeps a fair lock closed. No setting changes it.

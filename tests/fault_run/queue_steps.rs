@@ -43,10 +43,6 @@ pub enum Step {
     Erased {
         item: u64,
     },
-    /// The queue's primary was replaced. What it did from the record's instant on may be undone.
-    Failover {
-        until: Duration,
-    },
 }
 
 impl fmt::Display for Step {
@@ -62,7 +58,6 @@ impl fmt::Display for Step {
             Self::Unknown { items } => write!(f, "unknown {items}"),
             Self::PutBack { items } => write!(f, "put-back {items}"),
             Self::Erased { item } => write!(f, "erased {item}"),
-            Self::Failover { until } => write!(f, "failover {}", until.as_nanos()),
         }
     }
 }
@@ -84,9 +79,6 @@ impl Step {
             ("unknown", &[items]) => Self::Unknown { items },
             ("put-back", &[items]) => Self::PutBack { items },
             ("erased", &[item]) => Self::Erased { item },
-            ("failover", &[until]) => Self::Failover {
-                until: Duration::from_nanos(until),
-            },
             _ => return None,
         })
     }

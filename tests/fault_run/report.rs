@@ -48,7 +48,6 @@ const QUEUES: &[Column] = &[
     ("Unknown pop", |it| excused(it, Excuse::UnknownPop)),
     ("Killed client", |it| excused(it, Excuse::KilledClient)),
     ("Erased", |it| excused(it, Excuse::Erased)),
-    ("Undone offer", |it| excused(it, Excuse::UndoneOffer)),
 ];
 
 fn excused(outcome: &Outcome, excuse: Excuse) -> String {

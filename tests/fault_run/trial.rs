@@ -137,7 +137,6 @@ impl Trial<'_> {
                 self.journal.wrong(format!("left over: {left}"));
             }
         }
-        servers.record_failovers(&self.journal);
         fleet.dismiss();
         Ok(())
     }

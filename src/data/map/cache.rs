@@ -22,6 +22,7 @@ static KIND: ObjectKind = ObjectKind {
     noun: "map cache",
     lead_key: |_| None,
     on_other_keys,
+    waits_for_replicas: false,
 };
 
 /// The score of [`CACHE_EXPIRE_TAG`].

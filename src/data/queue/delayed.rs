@@ -16,6 +16,7 @@ static KIND: ObjectKind = ObjectKind {
     noun: "delayed queue",
     lead_key: |key| Some(entries_key(key)),
     on_other_keys: |key, change| vec![change.clone().on(timeouts_key(key))],
+    waits_for_replicas: true,
 };
 
 /// How soon a client finds an item of which no message has told it.

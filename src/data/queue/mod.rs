@@ -27,7 +27,10 @@ use crate::backend::data::is_together;
 use crate::engine::limits::LONGEST_WAIT;
 use crate::error::{Error, Result};
 
-static KIND: ObjectKind = ObjectKind::with_one_key("queue");
+static KIND: ObjectKind = ObjectKind {
+    waits_for_replicas: true,
+    ..ObjectKind::with_one_key("queue")
+};
 
 #[derive(Clone, Copy, Eq, Hash, PartialEq)]
 pub(super) enum End {
@@ -56,6 +59,7 @@ pub(super) enum End {
 /// - [`OutcomeUnknown`](Error::OutcomeUnknown) from a call that removes an item means that one item may be gone. If that
 ///   call has been dropped or has timed out by then, only a warning in the log says so.
 /// - [`NotReplicated`](Error::NotReplicated) from such a call means that a failover could have undone it. Its item goes back.
+/// - An offer, or any other change, that the replicas do not acknowledge ends in `OutcomeUnknown`.
 /// - [`Decode`](Error::Decode) carries the item's bytes. The item stays in the queue if it is clearly another codec's and this
 ///   handle has decoded none yet. So a wrong codec empties no queue, and one bad item blocks none.
 ///

@@ -127,11 +127,7 @@ const QUEUES: &[(&str, &str, &[Breach], &[Excuse])] = &[
      "20 2 queue q pop 1, 21 2 queue q left 1, 22 2 queue q pop 2, 23 2 queue q empty 2", &[ItemLost], &[]),
     ("a restart erases an item", "20 0 queue q erased 7", &[], &[Erased]),
     ("a restart erases another item", "20 0 queue q erased 8, 20 0 lost 30 30 30 30", &[ItemLost], &[]),
-    ("a failover undoes an offer", "11 0 queue q failover 30", &[], &[UndoneOffer]),
-    ("a failover comes after the offer", "13 0 queue q failover 30", &[ItemLost], &[]),
-    ("a failover undoes a put-back", "13 0 queue q failover 30, 20 1 queue q put-back 1", &[ItemLost], &[]),
-    ("a failover undoes a pop",
-     "13 0 queue q failover 30, 20 1 queue q got 1 7, 40 1 queue q got 2 7", &[ItemRepeated], &[]),
+    ("an item is put back and lost", "20 1 queue q put-back 1", &[ItemLost], &[]),
     ("a server forgets that it has had a put-back",
      "20 1 queue q got 1 7, 21 0 lost 30 30 30 30, 22 1 queue q put-back 1, 40 1 queue q got 2 7", &[ItemRepeated], &[]),
 ];

@@ -16,7 +16,6 @@ pub enum Excuse {
     UnknownPop,
     KilledClient,
     Erased,
-    UndoneOffer,
 }
 
 #[derive(Debug, Default)]
@@ -52,7 +51,6 @@ struct Queue {
     /// An instant for each item.
     unknown: Vec<Duration>,
     put_back: usize,
-    failovers: Vec<Span>,
 }
 
 /// Events that each excuse one item. The number tells those of one instant apart.
@@ -69,10 +67,6 @@ impl Chances {
         let (&key, _) = self.0.range((*within.start(), 0)..).next()?;
         within.contains(&key.0).then(|| self.0.remove(&key))?
     }
-}
-
-fn meet(one: &Span, other: &Span) -> bool {
-    one.start() <= other.end() && other.start() <= one.end()
 }
 
 impl Queue {
@@ -101,7 +95,6 @@ impl Queue {
             }
             Step::Unknown { items } => self.unknown.extend((0..items).map(|_| at)),
             Step::PutBack { items } => self.put_back += items as usize,
-            Step::Failover { until } => self.failovers.push(at..=until),
         }
     }
 
@@ -176,17 +169,14 @@ impl Verdict {
     fn missing_items(&mut self, name: &str, queue: &Queue, killed: &HashMap<u32, Duration>) {
         let mut missing = Vec::from_iter(queue.items.iter().filter_map(|(number, item)| {
             let accepted = item.accepted.filter(|_| item.arrivals.is_empty())?;
-            let offer = item.offered?..=accepted;
-            let time = queue.time_of_loss(*offer.start(), accepted + item.delay);
-            Some((time, offer, number, item))
+            let time = queue.time_of_loss(item.offered?, accepted + item.delay);
+            Some((time, number, item))
         }));
         missing.sort_by_key(|(time, ..)| *time.end());
         let mut chances = queue.chances_of_loss(killed);
-        for (time, offer, number, item) in missing {
+        for (time, number, item) in missing {
             let excuse = if item.is_erased {
                 Some(Excuse::Erased)
-            } else if queue.failovers.iter().any(|it| meet(it, &offer)) {
-                Some(Excuse::UndoneOffer)
             } else {
                 chances.take(&time)
             };

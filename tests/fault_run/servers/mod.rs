@@ -12,7 +12,6 @@ use fastrand::Rng;
 use harness::proxy::Proxy;
 
 use crate::Result;
-use crate::history::Journal;
 pub use context::Context;
 use independent::{Independent, Server};
 
@@ -55,9 +54,6 @@ pub trait Servers: Send {
 
     /// Returns when the servers are healthy again.
     fn inject(&mut self, fault: ServerFault, rng: &mut Rng, context: &Context<'_>);
-
-    /// Waits until the servers are healthy, and records the failovers since they last were. A busy machine causes some too.
-    fn record_failovers(&mut self, _: &Journal) {}
 
     /// All that they keep for any lock, but for fencing counters and records of requests that will expire.
     fn leftovers(&self) -> Result<Vec<String>>;

@@ -12,11 +12,10 @@ use harness::sentinel_servers::{SERVICE, SentinelServers};
 use harness::topology::Topology;
 
 use super::ServerFault::{self, *};
-use super::lost_items::Lineage;
 use super::{Context, Route, Servers, leftovers, redis_faults};
 use crate::Result;
 use crate::client::{SLOW_LOCKS, name_of};
-use crate::history::{Journal, now};
+use crate::history::now;
 use crate::pace::{DETECTION_TIMES, LEASE, fault_length};
 
 /// What the two do differently in a run.
@@ -114,7 +113,6 @@ impl Deployment for ClusterServers {
 struct Replicated<T> {
     servers: T,
     failovers: usize,
-    lineage: Lineage,
 }
 
 /// With two replicas, so that one can acknowledge while the other lags.
@@ -127,9 +125,8 @@ pub fn cluster() -> Box<dyn Servers> {
 }
 
 impl<T: Deployment> Replicated<T> {
-    fn start(mut servers: T) -> Box<dyn Servers> {
+    fn start(servers: T) -> Box<dyn Servers> {
         let replicated = Self {
-            lineage: Lineage::of(&mut servers),
             servers,
             failovers: 0,
         };
@@ -174,7 +171,7 @@ impl<T: Deployment> Servers for Replicated<T> {
 
     fn inject(&mut self, fault: ServerFault, rng: &mut Rng, context: &Context<'_>) {
         // A freeze can start a failover that shows only later.
-        self.record_failovers(context.journal);
+        self.settle();
         let (key, addresses) = (&name_of(rng.usize(..SLOW_LOCKS)), self.addresses());
         let (primary, length) = (self.servers.primary_of(key), fault_length(rng));
         let any = addresses[rng.usize(..addresses.len())];
@@ -219,12 +216,7 @@ impl<T: Deployment> Servers for Replicated<T> {
             MoveSlot => self.servers.move_slot_slowly(key, rng),
             RestartEmpty | Overfill => unreachable!("it is not among its faults"),
         }
-        self.record_failovers(context.journal);
-    }
-
-    fn record_failovers(&mut self, journal: &Journal) {
         self.settle();
-        self.lineage.update(&mut self.servers, journal);
     }
 
     fn leftovers(&self) -> Result<Vec<String>> {
