@@ -15,8 +15,8 @@ use tokio::time::{Instant, timeout};
 use super::limits::LONGEST_WAIT;
 use super::slot::{Slot, StateMachine};
 use super::state::waiter::{
-    AcquireRequest, Patience, PendingTake, Placement, QueueSkipping, Recipient, Refusal, Ticket,
-    Waiter, WaiterState,
+    AcquireRequest, Patience, PendingTake, Placement, QueueSkipping, Recipient, Refusal, Waiter,
+    WaiterId, WaiterState,
 };
 use crate::backend::{Attempt, Watch};
 use crate::error::{Error, Result};
@@ -52,9 +52,9 @@ pub(super) fn refuse<M, G>(slot: &Slot<M>, waiter: Waiter<WaiterReply<G>>, refus
 pub(super) fn refused_waiter<R>(
     take: &PendingTake<R>,
     outcome: &Result<Attempt, Failure>,
-) -> Option<Ticket> {
+) -> Option<WaiterId> {
     match (outcome, &take.recipient) {
-        (Ok(Attempt::Busy(_)), Recipient::Queued(ticket)) => Some(*ticket),
+        (Ok(Attempt::Busy(_)), Recipient::Queued(waiter_id)) => Some(*waiter_id),
         _ => None,
     }
 }
@@ -89,7 +89,7 @@ pub(super) struct Wait<'a, M: StateMachine> {
     slot: &'a Arc<Slot<M>>,
     deadline: Option<Instant>,
     next_skipping: QueueSkipping,
-    ticket: Option<Ticket>,
+    waiter_id: Option<WaiterId>,
 }
 
 impl<'a, G: Unpin, M: StateMachine<Reply = WaiterReply<G>>> Wait<'a, M> {
@@ -98,7 +98,7 @@ impl<'a, G: Unpin, M: StateMachine<Reply = WaiterReply<G>>> Wait<'a, M> {
             slot,
             deadline: (wait <= LONGEST_WAIT).then(|| slot.now() + wait),
             next_skipping: QueueSkipping::IfShared,
-            ticket: None,
+            waiter_id: None,
         }
     }
 
@@ -139,10 +139,10 @@ impl<'a, G: Unpin, M: StateMachine<Reply = WaiterReply<G>>> Wait<'a, M> {
         placement: Placement,
         answered: &mut oneshot::Receiver<Outcome<G>>,
     ) -> Option<Outcome<G>> {
-        let Placement::Queued { ticket, waits } = placement else {
+        let Placement::Queued { waiter_id, waits } = placement else {
             return never_at_once(answered).await.ok();
         };
-        self.ticket = Some(ticket);
+        self.waiter_id = Some(waiter_id);
         if waits {
             tracing::debug!(lock = &*self.slot.name, "waiting for the lock");
         }
@@ -152,12 +152,12 @@ impl<'a, G: Unpin, M: StateMachine<Reply = WaiterReply<G>>> Wait<'a, M> {
                 // Whether the lock is busy or the backend is away, only an attempt can tell.
                 drop(
                     self.slot
-                        .update(|state, step| state.queue().time_out(step, ticket)),
+                        .update(|state, step| state.queue().time_out(step, waiter_id)),
                 );
                 answered.await
             }
         };
-        self.ticket = None;
+        self.waiter_id = None;
         outcome.ok()
     }
 
@@ -177,10 +177,10 @@ impl<'a, G: Unpin, M: StateMachine<Reply = WaiterReply<G>>> Wait<'a, M> {
 
 impl<M: StateMachine> Drop for Wait<'_, M> {
     fn drop(&mut self) {
-        if let Some(ticket) = self.ticket {
+        if let Some(waiter_id) = self.waiter_id {
             drop(
                 self.slot
-                    .update(|state, step| state.queue().leave(step, ticket)),
+                    .update(|state, step| state.queue().leave(step, waiter_id)),
             );
         }
     }

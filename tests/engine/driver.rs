@@ -15,7 +15,7 @@ use crate::engine::state::lock_action::{Entrance, LockAction, LockStep, Release,
 use crate::engine::state::step::{Rules, Step};
 use crate::engine::state::waiter::{
     AcquireRequest, Patience, PendingTake, Placement, QueueAction, QueueSkipping, Recipient,
-    Refusal, Ticket, WaiterState,
+    Refusal, WaiterId, WaiterState,
 };
 use crate::failure::Failure;
 use crate::owner::{Caller, Owner};
@@ -49,7 +49,7 @@ pub(super) struct Driver {
     pub releases: VecDeque<Release<Letters>>,
     /// The level that was offered last.
     pub offer: Option<(Arc<Receipt<Letters>>, u64)>,
-    tickets: Vec<(char, Ticket)>,
+    waiter_ids: Vec<(char, WaiterId)>,
 }
 
 pub(super) fn owner(letter: char) -> Owner {
@@ -75,7 +75,7 @@ impl Driver {
             takes: VecDeque::new(),
             releases: VecDeque::new(),
             offer: None,
-            tickets: Vec::new(),
+            waiter_ids: Vec::new(),
         }
     }
 
@@ -140,7 +140,7 @@ impl Driver {
     /// Returns for whom it is.
     fn keep(&mut self, take: PendingTake<char>) -> char {
         let letter = match &take.recipient {
-            Recipient::Queued(ticket) => self.state.queue().waiter(*ticket).unwrap().reply,
+            Recipient::Queued(waiter_id) => self.state.queue().waiter(*waiter_id).unwrap().reply,
             Recipient::Unqueued(waiter) => waiter.reply,
         };
         self.takes.push_back(take);
@@ -158,8 +158,8 @@ impl Driver {
         let patience = Patience::Untimed(self.now + self.rules.timing.outage_timeout);
         let waiter = WaiterState::new(request, letter, patience);
         let entered = self.event(|state, step| state.enter(step, waiter, Some(skipping)));
-        if let Entrance::Placed(Placement::Queued { ticket, .. }) = entered.0 {
-            self.tickets.push((letter, ticket));
+        if let Entrance::Placed(Placement::Queued { waiter_id, .. }) = entered.0 {
+            self.waiter_ids.push((letter, waiter_id));
         }
         entered
     }
@@ -168,13 +168,13 @@ impl Driver {
         self.enter(letter, None, QueueSkipping::IfShared).1
     }
 
-    pub fn ticket(&self, letter: char) -> Ticket {
-        self.tickets.iter().rfind(|it| it.0 == letter).unwrap().1
+    pub fn waiter_id(&self, letter: char) -> WaiterId {
+        self.waiter_ids.iter().rfind(|it| it.0 == letter).unwrap().1
     }
 
     pub fn request_of(&mut self, letter: char) -> &mut AcquireRequest {
-        let ticket = self.ticket(letter);
-        &mut self.state.queue().waiter(ticket).unwrap().request
+        let waiter_id = self.waiter_id(letter);
+        &mut self.state.queue().waiter(waiter_id).unwrap().request
     }
 
     /// Answers the oldest attempt.

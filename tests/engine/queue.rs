@@ -106,8 +106,8 @@ fn a_waiter_whose_time_is_up_takes_the_outcome_of_its_attempt() {
     for (is_granted, expected) in [(true, "offer a"), (false, "a: busy")] {
         let mut lock = Driver::new();
         lock.lock('a');
-        let ticket = lock.ticket('a');
-        let left = lock.event(|state, step| state.queue().time_out(step, ticket));
+        let waiter_id = lock.waiter_id('a');
+        let left = lock.event(|state, step| state.queue().time_out(step, waiter_id));
         assert!(left.0.is_none());
         let actions = match is_granted {
             true => lock.grant(),
@@ -122,9 +122,9 @@ fn a_grant_for_a_waiter_that_left_is_undone() {
     let mut lock = Driver::new();
     lock.lock('a');
     lock.lock('b');
-    let ticket = lock.ticket('a');
+    let waiter_id = lock.waiter_id('a');
     assert_eq!(
-        lock.event(|state, step| state.queue().leave(step, ticket))
+        lock.event(|state, step| state.queue().leave(step, waiter_id))
             .1,
         NOTHING
     );
@@ -148,9 +148,9 @@ fn an_entry_on_the_server_is_removed_only_after_the_request_that_makes_it() {
     let mut lock = Driver::new();
     lock.rules.abilities.queue = Queue::Listed;
     lock.lock('a');
-    let ticket = lock.ticket('a');
+    let waiter_id = lock.waiter_id('a');
     assert_eq!(
-        lock.event(|state, step| state.queue().leave(step, ticket))
+        lock.event(|state, step| state.queue().leave(step, waiter_id))
             .1,
         NOTHING
     );
@@ -162,8 +162,8 @@ fn a_subscription_ends_soon_after_the_last_waiter() {
     let mut lock = Driver::new();
     lock.lock('a');
     lock.answer(busy(5000));
-    let ticket = lock.ticket('a');
-    lock.event(|state, step| state.queue().leave(step, ticket));
+    let waiter_id = lock.waiter_id('a');
+    lock.event(|state, step| state.queue().leave(step, waiter_id));
     assert!(lock.state.queue().watching);
     assert_eq!(lock.sleep(), (ms(250), vec![]));
     assert!(!lock.state.queue().watching && lock.alarm.is_none());

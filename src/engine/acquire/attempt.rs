@@ -11,7 +11,7 @@ use crate::engine::state::lock::LockState;
 use crate::engine::state::lock_action::LockStep;
 use crate::engine::state::renewal::HoldWrite;
 use crate::engine::state::step::Via;
-use crate::engine::state::waiter::{Granted, Patience, PendingTake, Ticket, Waiter};
+use crate::engine::state::waiter::{Granted, Patience, PendingTake, Waiter, WaiterId};
 use crate::engine::waiting::{WaiterReply, log_refusal, refused_waiter};
 use crate::failure::Failure;
 use crate::runtime::insist;
@@ -36,8 +36,8 @@ pub(crate) fn conclude(
 ) {
     let refused = refused_waiter(&take, &outcome);
     state.conclude(step, take, outcome);
-    if let Some(ticket) = refused {
-        keep_place(slot, state, ticket, false);
+    if let Some(waiter_id) = refused {
+        keep_place(slot, state, waiter_id, false);
     }
 }
 
@@ -46,12 +46,12 @@ pub(crate) fn conclude(
 pub(super) fn keep_place(
     slot: &Arc<LockSlot>,
     state: &mut LockState<Live>,
-    ticket: Ticket,
+    waiter_id: WaiterId,
     is_new: bool,
 ) {
     let queue = slot.table.rules.abilities.queue;
     if queue != Queue::Local
-        && let Some(waiter) = state.queue().waiter(ticket)
+        && let Some(waiter) = state.queue().waiter(waiter_id)
         && let (reservation @ None, Some(place)) = (&mut waiter.reply.reservation, waiter.place)
     {
         if queue == Queue::Listed {

@@ -140,10 +140,10 @@ fn enter(
     let entrance = slot.update(|state, step| {
         let entrance = state.enter(step, waiter, skipping);
         // A waiter that asks at once is listed by its own request.
-        if let Entrance::Placed(Placement::Queued { ticket, waits }) = entrance
+        if let Entrance::Placed(Placement::Queued { waiter_id, waits }) = entrance
             && (waits || step.rules.abilities.queue == Queue::Reserved)
         {
-            keep_place(slot, state, ticket, true);
+            keep_place(slot, state, waiter_id, true);
         }
         entrance
     });

@@ -252,14 +252,14 @@ impl<T: Attachments> LockState<T> {
         let next = (successor.filter(|_| is_local))
             .and_then(|it| hold.passed_to(step.rules, step.now, &it.1.request));
         let successor = successor.map(|it| it.0);
-        if let Some((next, ticket)) = next.zip(successor) {
-            let waiter = self.queue().leave(step, ticket)?;
+        if let Some((next, waiter_id)) = next.zip(successor) {
+            let waiter = self.queue().leave(step, waiter_id)?;
             self.queue().turns.granted(step.now);
             let (receipt, serial) = self.begin_hold(step, next, &waiter);
             step.push(LockAction::HandOver(releaser, waiter, receipt, serial));
             return None;
         }
-        let successor = successor.and_then(|ticket| self.queue().begin_take(step, ticket));
+        let successor = successor.and_then(|waiter_id| self.queue().begin_take(step, waiter_id));
         let release = Release {
             id: hold.id(),
             ttl: hold.longest_ttl,

@@ -99,7 +99,7 @@ pub(crate) enum Patience {
 
 /// A waiter's number in the local queue.
 #[derive(Clone, Copy, Default, Eq, Ord, PartialEq, PartialOrd)]
-pub(crate) struct Ticket(pub(super) i64);
+pub(crate) struct WaiterId(pub(super) i64);
 
 /// When a caller may go to the server without queueing behind local waiters.
 #[derive(Clone, Copy, Eq, PartialEq)]
@@ -120,7 +120,7 @@ pub(crate) enum Placement {
     /// It went past the queue, and should join it if it is refused.
     Tried,
     Queued {
-        ticket: Ticket,
+        waiter_id: WaiterId,
         waits: bool,
     },
 }
@@ -148,7 +148,7 @@ pub(crate) struct PendingTake<R> {
 }
 
 pub(crate) enum Recipient<R> {
-    Queued(Ticket),
+    Queued(WaiterId),
     Unqueued(Waiter<R>),
 }
 

@@ -6,7 +6,7 @@
 use smallvec::SmallVec;
 
 use crate::backend::HoldId;
-use crate::engine::state::waiter::Ticket;
+use crate::engine::state::waiter::WaiterId;
 
 const MOST_AT_ONCE: u16 = 128;
 
@@ -26,7 +26,7 @@ pub(super) struct Attempts {
 #[derive(Clone, Copy)]
 pub(super) struct Sent {
     id: HoldId,
-    pub ticket: Ticket,
+    pub waiter_id: WaiterId,
     /// Whether no wake-up caused it.
     is_probe: bool,
     /// Whether a wake-up has come since, so that a refusal proves nothing.
@@ -38,8 +38,10 @@ impl Attempts {
         self.under_way.is_empty()
     }
 
-    pub fn is_for(&self, ticket: Ticket) -> bool {
-        self.under_way.iter().any(|sent| sent.ticket == ticket)
+    pub fn is_for(&self, waiter_id: WaiterId) -> bool {
+        self.under_way
+            .iter()
+            .any(|sent| sent.waiter_id == waiter_id)
     }
 
     /// An attempt can succeed only if it is for fewer permits than this.
@@ -79,10 +81,10 @@ impl Attempts {
         self.refused = None;
     }
 
-    pub fn begin(&mut self, id: HoldId, ticket: Ticket, in_batches: bool) {
+    pub fn begin(&mut self, id: HoldId, waiter_id: WaiterId, in_batches: bool) {
         self.under_way.push(Sent {
             id,
-            ticket,
+            waiter_id,
             is_probe: self.wake_ups == 0,
             is_outdated: false,
         });
@@ -114,9 +116,13 @@ impl Attempts {
     }
 
     /// Lets the attempt for one waiter stand for another.
-    pub fn reassign(&mut self, from: Ticket, to: Ticket) {
-        if let Some(sent) = self.under_way.iter_mut().find(|sent| sent.ticket == from) {
-            sent.ticket = to;
+    pub fn reassign(&mut self, from: WaiterId, to: WaiterId) {
+        if let Some(sent) = self
+            .under_way
+            .iter_mut()
+            .find(|sent| sent.waiter_id == from)
+        {
+            sent.waiter_id = to;
         }
     }
 }

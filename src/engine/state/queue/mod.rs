@@ -17,8 +17,8 @@ use self::waiters::Waiters;
 use super::step::{Rules, Step, Via};
 use super::turns::Turns;
 use super::waiter::{
-    Patience, PendingTake, Placement, QueueAction, QueueSkipping, Recipient, Refusal, Ticket,
-    Waiter,
+    Patience, PendingTake, Placement, QueueAction, QueueSkipping, Recipient, Refusal, Waiter,
+    WaiterId,
 };
 use crate::backend::{HoldId, Queue};
 use crate::owner::Owner;
@@ -48,7 +48,7 @@ pub(crate) struct WaitQueue<R> {
     /// Whether one was, since the latest release began.
     has_followed: bool,
     /// The places of listed waiters that have left.
-    abandoned: Vec<(Ticket, HoldId)>,
+    abandoned: Vec<(WaiterId, HoldId)>,
     /// When to ask again after a refusal, if no wake-up comes.
     next_try: Option<Instant>,
     /// Whether a waiter that polls has joined since the queue was last empty.
@@ -129,7 +129,7 @@ impl<R> WaitQueue<R> {
         // A server's queue has its own order.
         waiter.request.goes_first &= step.rules.abilities.queue == Queue::Local;
         self.joined += 1;
-        let ticket = self.waiters.add(step.rules.kind, place, waiter);
+        let waiter_id = self.waiters.add(step.rules.kind, place, waiter);
         let is_soon = (self.last_joined.replace(now)).is_some_and(|last| now < last + LINGER / 4);
         if self.warm_until.is_none() && self.joined > WARM_AFTER && is_soon {
             self.warm_until = Some(step.rules.round_down(now + LINGER, LINGER / 2));
@@ -138,28 +138,28 @@ impl<R> WaitQueue<R> {
         if is_first || step.rules.abilities.queue != Queue::Listed {
             self.ask_if_due(step, Via::Caller, held);
         }
-        let waits = !self.attempts.is_for(ticket);
-        Placement::Queued { ticket, waits }
+        let waits = !self.attempts.is_for(waiter_id);
+        Placement::Queued { waiter_id, waits }
     }
 
-    pub fn waiter(&mut self, ticket: Ticket) -> Option<&mut Waiter<R>> {
-        self.waiters.get(ticket)
+    pub fn waiter(&mut self, waiter_id: WaiterId) -> Option<&mut Waiter<R>> {
+        self.waiters.get(waiter_id)
     }
 
-    pub fn leave<A>(&mut self, step: &Step<'_, A>, ticket: Ticket) -> Option<Waiter<R>> {
-        let waiter = self.waiters.remove(step.rules.kind, ticket)?;
+    pub fn leave<A>(&mut self, step: &Step<'_, A>, waiter_id: WaiterId) -> Option<Waiter<R>> {
+        let waiter = self.waiters.remove(step.rules.kind, waiter_id)?;
         if let Some(place) = waiter.place.filter(|_| waiter.listed) {
-            self.abandoned.push((ticket, place));
+            self.abandoned.push((waiter_id, place));
         }
         Some(waiter)
     }
 
     /// The waiter's time is up. It leaves, unless a request for it is under way.
-    pub fn time_out<A>(&mut self, step: &Step<'_, A>, ticket: Ticket) -> Option<Waiter<R>> {
-        if !self.attempts.is_for(ticket) {
-            return self.leave(step, ticket);
+    pub fn time_out<A>(&mut self, step: &Step<'_, A>, waiter_id: WaiterId) -> Option<Waiter<R>> {
+        if !self.attempts.is_for(waiter_id) {
+            return self.leave(step, waiter_id);
         }
-        self.waiter(ticket)?.patience = Patience::LastAttempt;
+        self.waiter(waiter_id)?.patience = Patience::LastAttempt;
         None
     }
 
@@ -170,8 +170,8 @@ impl<R> WaitQueue<R> {
         verdict: impl Fn(&Waiter<R>) -> Option<Refusal>,
     ) {
         let verdicts = self.waiters.iter().map(|it| Some((it.0, verdict(it.1)?)));
-        for (ticket, refusal) in Vec::from_iter(verdicts.flatten()) {
-            let waiter = self.leave(step, ticket);
+        for (waiter_id, refusal) in Vec::from_iter(verdicts.flatten()) {
+            let waiter = self.leave(step, waiter_id);
             refuse(step, waiter, refusal);
         }
     }
@@ -196,19 +196,23 @@ impl<R> WaitQueue<R> {
     }
 
     /// The first waiter, unless an attempt is under way.
-    pub fn successor(&self) -> Option<(Ticket, &Waiter<R>)> {
+    pub fn successor(&self) -> Option<(WaiterId, &Waiter<R>)> {
         self.waiters.first().filter(|_| self.attempts.is_empty())
     }
 
-    pub fn begin_take<A>(&mut self, step: &Step<'_, A>, ticket: Ticket) -> Option<PendingTake<R>> {
-        let waiter = self.waiters.get(ticket)?;
+    pub fn begin_take<A>(
+        &mut self,
+        step: &Step<'_, A>,
+        waiter_id: WaiterId,
+    ) -> Option<PendingTake<R>> {
+        let waiter = self.waiters.get(waiter_id)?;
         waiter.listed |= step.rules.abilities.queue == Queue::Listed;
         let claim = waiter.claim(step);
-        (self.attempts).begin(claim.id, ticket, step.rules.asks_in_batches());
+        (self.attempts).begin(claim.id, waiter_id, step.rules.asks_in_batches());
         Some(PendingTake {
             claim,
             asked: step.now,
-            recipient: Recipient::Queued(ticket),
+            recipient: Recipient::Queued(waiter_id),
         })
     }
 
@@ -248,10 +252,10 @@ impl<R> WaitQueue<R> {
         if step.closing {
             self.refuse_where(step, |_| Some(Refusal::Closed));
         }
-        for (ticket, place) in mem::take(&mut self.abandoned) {
+        for (waiter_id, place) in mem::take(&mut self.abandoned) {
             // An entry is removed only after the request that may make it.
-            if self.attempts.is_for(ticket) {
-                self.abandoned.push((ticket, place));
+            if self.attempts.is_for(waiter_id) {
+                self.abandoned.push((waiter_id, place));
             } else {
                 self.undo(step, place, step.rules.timing.watchdog_timeout);
             }
@@ -292,8 +296,8 @@ impl<R> WaitQueue<R> {
         }
         while self.turns.not_before() <= Some(step.now)
             && self.attempts.has_room(step.rules.asks_in_batches())
-            && let Some(ticket) = self.next_below(step.rules, self.attempts.hopeless_from())
-            && let Some(take) = self.begin_take(step, ticket)
+            && let Some(waiter_id) = self.next_below(step.rules, self.attempts.hopeless_from())
+            && let Some(take) = self.begin_take(step, waiter_id)
         {
             self.has_followed |= follows;
             step.push(QueueAction::Take(via, take));

@@ -9,7 +9,7 @@ use super::{Actions, WaitQueue, refuse};
 use crate::backend::{Attempt, Claim, Kind, Queue};
 use crate::engine::state::step::Step;
 use crate::engine::state::waiter::{
-    Granted, Patience, PendingTake, Recipient, Refusal, Ticket, Waiter,
+    Granted, Patience, PendingTake, Recipient, Refusal, Waiter, WaiterId,
 };
 use crate::failure::Failure;
 use crate::runtime::backoff;
@@ -32,12 +32,13 @@ impl<R> WaitQueue<R> {
             Ok(Attempt::Granted(grant)) if step.now < grant.valid_until => {
                 if let Some(sent) = sent.as_mut().filter(|_| rules.asks_in_batches()) {
                     self.attempts.granted(*sent);
-                    sent.ticket = (self.earliest_alike(sent.ticket, &claim)).unwrap_or(sent.ticket);
+                    sent.waiter_id =
+                        (self.earliest_alike(sent.waiter_id, &claim)).unwrap_or(sent.waiter_id);
                 }
                 let waiter = self.waiter_after(step, sent, take.recipient, true);
                 self.failing_since = None;
                 // The grant has taken its entry away.
-                (self.abandoned).retain(|entry| Some(entry.0) != sent.map(|it| it.ticket));
+                (self.abandoned).retain(|entry| Some(entry.0) != sent.map(|it| it.waiter_id));
                 match (rules.kind, rules.abilities.queue) {
                     (kind, _) if kind.is_semaphore() && waiter.is_some() => {
                         self.permits_taken(step.now, claim.permits)
@@ -89,7 +90,7 @@ impl<R> WaitQueue<R> {
             let retry = self.ride_out_outage(step, take.asked, &failure);
             self.refused(sent, 0, retry);
             if step.now - take.asked >= claim.ttl / 2 {
-                let waiter = self.give_way(step, sent.ticket);
+                let waiter = self.give_way(step, sent.waiter_id);
                 refuse(step, waiter, Refusal::StartOver);
             }
         }
@@ -108,9 +109,9 @@ impl<R> WaitQueue<R> {
         if let Recipient::Unqueued(waiter) = recipient {
             return Some(waiter);
         }
-        let ticket = sent?.ticket;
-        let is_last = self.waiter(ticket)?.patience == Patience::LastAttempt;
-        (decisive || is_last).then(|| self.leave(step, ticket))?
+        let waiter_id = sent?.waiter_id;
+        let is_last = self.waiter(waiter_id)?.patience == Patience::LastAttempt;
+        (decisive || is_last).then(|| self.leave(step, waiter_id))?
     }
 
     fn refused(&mut self, sent: Sent, permits: u32, next_try: Instant) {
@@ -142,12 +143,12 @@ impl<R> WaitQueue<R> {
 
     /// A lease that is too short for the backend's delay would hold up the whole queue. So its waiter leaves if
     /// another wants a longer one.
-    fn give_way<A>(&mut self, step: &Step<'_, A>, ticket: Ticket) -> Option<Waiter<R>> {
-        let short = self.waiter(ticket)?.request.lease?;
+    fn give_way<A>(&mut self, step: &Step<'_, A>, waiter_id: WaiterId) -> Option<Waiter<R>> {
+        let short = self.waiter(waiter_id)?.request.lease?;
         let mut leases = self.waiters.iter().map(|entry| entry.1.request.lease);
         let blocks = leases.any(|lease| lease.is_none_or(|lease| lease > short));
         drop(leases);
-        blocks.then(|| self.leave(step, ticket))?
+        blocks.then(|| self.leave(step, waiter_id))?
     }
 
     /// Ends an attempt that was never answered, since the lock could not be passed on.

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use crate::engine::state::waiter::Ticket;
+use crate::engine::state::waiter::WaiterId;
 
 /// How long small requests pass at least.
 const PASSING: Duration = Duration::from_millis(500);
@@ -28,7 +28,7 @@ pub(super) struct Overtaking {
 
 /// A waiter that others have passed.
 struct Passed {
-    ticket: Ticket,
+    waiter_id: WaiterId,
     /// The next or the present pause.
     from: Instant,
     until: Option<Instant>,
@@ -39,17 +39,17 @@ struct Passed {
 
 impl Overtaking {
     /// `passed` is the first waiter, if these permits went to another that wants fewer.
-    pub fn taken(&mut self, now: Instant, permits: u32, passed: Option<Ticket>) {
+    pub fn taken(&mut self, now: Instant, permits: u32, passed: Option<WaiterId>) {
         self.in_use += u64::from(permits);
-        let Some(ticket) = passed else { return };
-        match self.passed.as_mut().filter(|it| it.ticket == ticket) {
+        let Some(waiter_id) = passed else { return };
+        match self.passed.as_mut().filter(|it| it.waiter_id == waiter_id) {
             Some(it) if it.until.is_none() && it.from <= now => {
                 (it.from, it.until) = (now, Some(now + it.longest));
             }
             Some(_) => {}
             None => {
                 self.passed = Some(Passed {
-                    ticket,
+                    waiter_id,
                     from: now + PASSING,
                     until: None,
                     longest: FIRST_PAUSE,
@@ -82,7 +82,10 @@ impl Overtaking {
     }
 
     /// Until when nobody may pass this waiter.
-    pub fn pause_for(&self, first: Ticket) -> Option<Instant> {
-        self.passed.as_ref().filter(|it| it.ticket == first)?.until
+    pub fn pause_for(&self, first: WaiterId) -> Option<Instant> {
+        self.passed
+            .as_ref()
+            .filter(|it| it.waiter_id == first)?
+            .until
     }
 }
