@@ -2,8 +2,9 @@
 -- the others.
 -- KEYS: those of each operation, unless it has the keys of the one before it.
 -- ARGV: sequences of MessagePack, since the server reads those faster than many arguments. For each operation they have the number
--- of its entries in KEYS, and then one of three forms.
+-- of its entries in KEYS, and then one of four forms.
 --   A lone command with no condition: its name, the number of its arguments, and the arguments.
+--   Several such commands on one key: how many, and then each in that form. This costs the server half of what the last form does.
 --   A lone procedure with no condition: an array of its name and its arguments.
 --   Any other: an array that has an array for each command. That has its name, the index of its key, its condition or '', that
 --   condition's operand, and its arguments. A procedure has an array of indexes.
@@ -19,7 +20,7 @@ for _, packed in ipairs(ARGV) do
   local items, next_item = { cmsgpack.unpack(packed) }, 1
   while items[next_item] do
     local new_keys, operation = items[next_item], items[next_item + 1]
-    local is_command, calls, reply, problem = type(operation) == 'string', 1, nil, nil
+    local is_command, calls, reply, problem = type(operation) ~= 'table', 1, nil, nil
     next_item = next_item + 2
     if new_keys > 0 then
       keys_before, last_key = last_key, last_key + new_keys
@@ -33,13 +34,22 @@ for _, packed in ipairs(ARGV) do
         values[calls] = items[next_item - 1]
       end
       reply, problem = attempt(operation, KEYS[last_key], unpack(values))
-    elseif is_command then
+    elseif type(operation) == 'string' then
       local last = next_item + items[next_item]
       reply, problem = attempt(operation, KEYS[last_key], unpack(items, next_item + 1, last))
       next_item = last + 1
       -- The driver takes a list that begins with a word such as "message" for pub/sub traffic.
       if type(reply) == 'table' or count == 0 and type(reply) == 'string' then
         reply = { 'data', reply }
+      end
+    elseif is_command then
+      reply = { 'data' }
+      for place = 2, operation + 1 do
+        local last = next_item + 1 + items[next_item + 1]
+        if not problem then
+          reply[place], problem = attempt(items[next_item], KEYS[last_key], unpack(items, next_item + 2, last))
+        end
+        next_item = last + 1
       end
     else
       operations = operations or define_operations()

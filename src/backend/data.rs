@@ -10,7 +10,7 @@ use super::{Reply, Watch};
 use crate::failure::Failure;
 use crate::listeners::Callback;
 pub(crate) use crate::resp::{
-    RedisValue, ScanPosition, is_together, keys, together, unreadable_reply,
+    RedisValue, ReplicaWait, ScanPosition, is_together, keys, together, unreadable_reply,
 };
 
 /// The member that keeps the sorted sets of a map cache in existence while the whole cache has a TTL.
@@ -29,6 +29,7 @@ pub(crate) trait Data: Send + Sync {
         &'a self,
         key: &'a str,
         commands: &'a [DataCommand],
+        _wait: ReplicaWait,
     ) -> Reply<'a, Replicated> {
         Box::pin(self.run(key, commands).map_ok(|replies| (replies, None)))
     }
@@ -38,8 +39,8 @@ pub(crate) trait Data: Send + Sync {
         false
     }
 
-    /// Ends the waits of [`Data::run_replicated`], present and future, since the client is closing.
-    fn stop_waiting_for_replicas(&self) {}
+    /// Ends each [`ReplicaWait::UntilClosing`], present and future.
+    fn begin_closing(&self) {}
 
     /// Sends one command as it is, to the server of its `keys`. The driver would take a reply for pub/sub traffic
     /// if that were a list which begins with a user's text.

@@ -10,7 +10,9 @@ use super::codec::format::Format;
 use super::codec::{Codec, CodecError};
 use super::replies::{Former, content, former, number};
 use crate::backend::Reply;
-use crate::backend::data::{Data, DataCommand, RedisValue, command, is_together, unreadable_reply};
+use crate::backend::data::{
+    Data, DataCommand, RedisValue, ReplicaWait, command, is_together, unreadable_reply,
+};
 use crate::engine::Engine;
 use crate::engine::limits::check_names;
 use crate::error::{Error, Result};
@@ -150,13 +152,10 @@ impl Object {
     ) -> Result<T> {
         self.check_size(commands.iter().map(DataCommand::size).sum())?;
         let replies = if self.kind.waits_for_replicas && repeat == Repeat::IfNotApplied {
-            let request = self.request(repeat, |store| store.run_replicated(&self.key, commands));
-            match request.await? {
-                // A client that is closing waits for no replica.
-                (_, Some(failure)) if !self.engine.is_closing() => {
-                    return Err(self.unknown_outcome(&failure));
-                }
-                (replies, _) => replies,
+            let send = |store| Data::run_replicated(store, &self.key, commands, ReplicaWait::Whole);
+            match self.request(repeat, send).await? {
+                (_, Some(failure)) => return Err(self.unknown_outcome(&failure)),
+                (replies, None) => replies,
             }
         } else {
             (self.request(repeat, |store| store.run(&self.key, commands))).await?

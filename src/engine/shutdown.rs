@@ -80,7 +80,7 @@ impl Drop for CloseOnDrop {
 fn close(engine: &Arc<Engine>, grace: Duration) {
     if !engine.closing.swap(true, Ordering::SeqCst) {
         if let Some(store) = engine.backend.data() {
-            store.stop_waiting_for_replicas();
+            store.begin_closing();
         }
         let stop = StopOnDrop(engine.clone());
         (engine.background).spawn(async move { wind_down(&stop.0, grace).await });

@@ -36,7 +36,9 @@ use pipeline::{OutcomeSender, Pipeline};
 use pubsub::patterns::Patterns;
 use pubsub::{Subject, Subscriber, Subscription};
 pub(crate) use script::message_pack::Packer;
-pub(crate) use script::operation::{Action, GrantKey, Operation, Replication};
+pub(crate) use script::operation::{
+    Action, GrantKey, LONGEST_SEQUENCE, Operation, ReplicaWait, Replication,
+};
 pub(crate) use script::{Outcome, Protocol, Script};
 use tokio::sync::oneshot;
 use topology::Layout;
@@ -216,7 +218,7 @@ impl Redis {
         self.router.dialer.uptime.started_at()
     }
 
-    /// From now on a data object's writes are answered without a wait for the replicas.
+    /// Ends each [`ReplicaWait::UntilClosing`], present and future.
     pub fn begin_closing(&self) {
         let _ = self.router.dialer.closing.set(());
     }

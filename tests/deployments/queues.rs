@@ -58,6 +58,42 @@ async fn an_offer_that_a_failover_could_lose_says_so(env: Env<Redis>) -> Outcome
     Ok(())
 }
 
+async fn an_offer_waits_for_the_replicas_during_a_shutdown_too(env: Env<Redis>) -> Outcome {
+    let replica = Replica::of(&env).await;
+    let client = env.client(|c| c.shutdown_grace(PATIENCE)).await;
+    let queue = client.get_queue("jobs", LongCodec);
+    let guard = client.get_lock(NAME).acquire().await?;
+    let shutdown = begun(client.shutdown()).await;
+    queue.offer(&1).await?;
+    assert!(replica.has("jobs"));
+    replica.link.black_hole();
+    let message = assert_fails!(queue.offer(&2).await, OutcomeUnknown);
+    assert!(message.contains("0 of 1 replicas"), "{message}");
+    guard.unlock().await?;
+    shutdown.await;
+    env.run(&["DEL", "jobs"]);
+    Ok(())
+}
+
+async fn queues_whose_names_differ_only_in_braces_each_get_their_item_back(
+    env: Env<Redis>,
+) -> Outcome {
+    let replica = Replica::of(&env).await;
+    let client = env.client(usual).await;
+    let [plain, tagged] = ["jobs", "{jobs}"].map(|name| client.get_queue(name, LongCodec));
+    tokio::try_join!(plain.offer(&1), tagged.offer(&2))?;
+    replica.link.black_hole();
+    let (first, second) = tokio::join!(plain.poll(), tagged.poll());
+    assert_fails!(first, NotReplicated);
+    assert_fails!(second, NotReplicated);
+    replica.link.heal();
+    assert_eq!(
+        (soon(plain.take()).await?, soon(tagged.take()).await?),
+        (1, 2)
+    );
+    Ok(())
+}
+
 async fn a_replica_that_lags_costs_no_item(env: Env<Redis>) -> Outcome {
     let replica = Replica::of(&env).await;
     let client = env.client(|c| c.replica_timeout(BRIEF * 4)).await;
@@ -95,6 +131,8 @@ async fn a_shutdown_puts_back_what_the_replicas_have_yet_to_confirm(env: Env<Red
 on_own_deployments!(a_pop_that_a_failover_undoes_gives_no_item);
 on_redis!(
     an_offer_that_a_failover_could_lose_says_so,
+    an_offer_waits_for_the_replicas_during_a_shutdown_too,
+    queues_whose_names_differ_only_in_braces_each_get_their_item_back,
     a_replica_that_lags_costs_no_item,
     a_shutdown_puts_back_what_the_replicas_have_yet_to_confirm
 );

@@ -12,8 +12,8 @@ use crate::backend::{Reply, Watch};
 use crate::failure::Failure;
 use crate::listeners::Callback;
 use crate::resp::{
-    Action, BLOCK_FOR, Operation, Outcome, Packer, Protocol, RedisValue, Replication, ScanPosition,
-    Script, unreadable_reply,
+    Action, BLOCK_FOR, LONGEST_SEQUENCE, Operation, Outcome, Packer, Protocol, RedisValue,
+    ReplicaWait, Replication, ScanPosition, Script, unreadable_reply,
 };
 
 static SCRIPT: LazyLock<Script> = LazyLock::new(|| {
@@ -45,9 +45,10 @@ impl Data for Session {
         &'a self,
         key: &'a str,
         commands: &'a [DataCommand],
+        wait: ReplicaWait,
     ) -> Reply<'a, Replicated> {
         let mut operation = self.script_operation(key, commands);
-        operation.replication = Replication::Permanent;
+        operation.replication = Replication::Reported(wait);
         let read = |outcome: Result<Outcome, Failure>| match outcome?.with_limit().0 {
             Outcome::Unconfirmed(it) => Ok((it.0, Some(it.1))),
             outcome => Ok((replies(Ok(outcome))?, None)),
@@ -59,7 +60,7 @@ impl Data for Session {
         self.redis.may_have_replicas(key)
     }
 
-    fn stop_waiting_for_replicas(&self) {
+    fn begin_closing(&self) {
         self.redis.begin_closing();
     }
 
@@ -128,13 +129,21 @@ impl Session {
         let keys_as_bytes = keys.iter().map(|it| it.as_bytes());
         let mut operation = self.operation(Action::Script(&SCRIPT), keys_as_bytes, size);
         operation.packed(|packer| match commands {
-            [only] if only.condition.is_none() && keys_of(only, key).count() == keys.len() => {
-                let (name, arguments) = (only.name.as_bytes(), only.arguments.len());
-                match only.target {
-                    Target::Several(_) => packer.array(1 + arguments).string(name),
-                    _ => packer.string(name).number(arguments),
-                };
-                (only.arguments.iter()).fold(packer, |packer, it| packer.string(it));
+            _ if keys.len() == 1 && fit_a_sequence(commands) => {
+                if commands.len() > 1 {
+                    packer.number(commands.len());
+                }
+                for command in commands {
+                    packer.string(command.name.as_bytes());
+                    pack_arguments(packer.number(command.arguments.len()), command);
+                }
+            }
+            [only]
+                if only.condition.is_none()
+                    && matches!(&only.target, Target::Several(it) if it.len() == keys.len()) =>
+            {
+                packer.array(1 + only.arguments.len());
+                pack_arguments(packer.string(only.name.as_bytes()), only);
             }
             _ => {
                 packer.array(commands.len());
@@ -174,6 +183,14 @@ fn keys_of<'a>(command: &'a DataCommand, own: &'a str) -> impl Iterator<Item = &
     one.into_iter().chain(several.iter().map(String::as_str))
 }
 
+/// Whether they are plain commands with no condition, and few enough to be packed outside an array.
+fn fit_a_sequence(commands: &[DataCommand]) -> bool {
+    let is_plain =
+        |it: &DataCommand| it.condition.is_none() && !matches!(it.target, Target::Several(_));
+    let values = commands.iter().map(|it| 2 + it.arguments.len());
+    commands.iter().all(is_plain) && values.sum::<usize>() <= LONGEST_SEQUENCE
+}
+
 fn pack(packer: &mut Packer<'_>, command: &DataCommand, own: &str, declared: &[&str]) {
     packer
         .array(4 + command.arguments.len())
@@ -205,8 +222,9 @@ fn pack(packer: &mut Packer<'_>, command: &DataCommand, own: &str, declared: &[&
                 .string(&decimal(range.end()))
         }
     };
-    command
-        .arguments
-        .iter()
-        .fold(packer, |packer, it| packer.string(it));
+    pack_arguments(packer, command);
+}
+
+fn pack_arguments(packer: &mut Packer<'_>, command: &DataCommand) {
+    (command.arguments.iter()).fold(packer, |packer, it| packer.string(it));
 }

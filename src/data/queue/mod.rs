@@ -1,6 +1,7 @@
 //! A list that is used as a queue.
 
 mod delayed;
+mod end;
 mod pop;
 mod put_back;
 mod takers;
@@ -12,10 +13,11 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 pub use delayed::RDelayedQueue;
+pub(super) use end::End;
+use end::QueueEnd;
 use futures_util::stream;
 pub(super) use takers::Takers;
 use takers::{Item, Patience};
-use ticket::QueueEnd;
 use tokio::time::timeout;
 
 use super::codec::Codec;
@@ -31,12 +33,6 @@ static KIND: ObjectKind = ObjectKind {
     waits_for_replicas: true,
     ..ObjectKind::with_one_key("queue")
 };
-
-#[derive(Clone, Copy, Eq, Hash, PartialEq)]
-pub(super) enum End {
-    Head,
-    Tail,
-}
 
 /// A queue with two ends, on which callers can wait. It has all the methods of [`RList`].
 ///
@@ -160,6 +156,14 @@ impl<C: Codec> RQueue<C> {
             let bytes = Box::pin(self.takers(end)?.pop_at_once()).await?;
             return self.handle.decode_optional(&*self.codec, bytes);
         }
+        let item = match wait {
+            Duration::ZERO => self.next_item(end, Patience::OneTry).await?,
+            _ => self.next_item_within(end, wait).await?,
+        };
+        item.map(|item| self.open(item)).transpose()
+    }
+
+    async fn next_item_within(&self, end: End, wait: Duration) -> Result<Option<Item>> {
         let clock = &self.handle.engine.background;
         let deadline = clock.now() + wait.min(LONGEST_WAIT);
         let mut outcome = self.next_item(end, Patience::OneTry).await;
@@ -176,7 +180,7 @@ impl<C: Codec> RQueue<C> {
                 Err(_) => outcome,
             };
         }
-        outcome?.map(|item| self.open(item)).transpose()
+        outcome
     }
 
     async fn next_item(&self, end: End, patience: Patience) -> Result<Option<Item>> {
@@ -187,7 +191,7 @@ impl<C: Codec> RQueue<C> {
     fn takers(&self, end: End) -> Result<&Arc<Takers>> {
         let Handle { client, object } = &self.handle;
         object.store()?;
-        let make = || Takers::new(QueueEnd::new(object.clone(), end, client.id.clone()));
+        let make = || Takers::new(QueueEnd::new(object.clone(), end, &client.id));
         let find = || client.takers.get_or_make((object.key.clone(), end), make);
         Ok(self.takers[end as usize].get_or_init(find))
     }

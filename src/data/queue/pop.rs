@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
-use super::End;
+use super::end::{End, QueueEnd};
 use super::put_back::PutBack;
-use super::ticket::{QueueEnd, Ticket, rules_out_a_ticket};
+use super::ticket::{Ticket, rules_out_a_ticket};
 use crate::backend::data::{
-    Condition, Data, DataCommand, RedisValue, Replicated, command, decimal, is_together,
+    Condition, Data, DataCommand, RedisValue, ReplicaWait, Replicated, command, decimal,
+    is_together,
 };
 use crate::data::object::Repeat;
 use crate::data::replies::strings;
@@ -17,7 +18,7 @@ pub(super) enum Popped {
     /// The items in the order in which they were taken, and how many the queue still has.
     Items(Vec<Vec<u8>>, usize),
     /// The replicas may still have the items, so no caller may get them.
-    Unconfirmed(PutBack, Error),
+    ToPutBack(PutBack, Error),
 }
 
 pub(super) async fn pop(queue: &Arc<QueueEnd>, count: usize) -> Result<Popped> {
@@ -44,7 +45,7 @@ pub(super) async fn pop(queue: &Arc<QueueEnd>, count: usize) -> Result<Popped> {
     Ok(
         match unconfirmed.zip(ticket).filter(|_| !items.is_empty()) {
             Some((failure, ticket)) => {
-                Popped::Unconfirmed(PutBack::of_pop(ticket, items), failure.to_error(object))
+                Popped::ToPutBack(PutBack::of_pop(ticket, items), failure.to_error(object))
             }
             // With no ticket they could not be put back safely either, and a failover is the rarer cause of a missing `WAIT`.
             None => {
@@ -61,12 +62,12 @@ async fn send(
     queue: &Arc<QueueEnd>,
     commands: &[DataCommand],
 ) -> Result<(Replicated, Option<Ticket>), Failure> {
-    let key = &*queue.object.key;
+    let (key, wait) = (&*queue.object.key, ReplicaWait::UntilClosing);
     if store.may_have_replicas(key) {
         let (ticket, is_in_batch) = (Ticket::new(queue), is_together());
         let has_items = [command("LLEN", []).check(Condition::Outside(0..=0))];
         let commands = [&has_items, &ticket.write()[..], commands].concat();
-        match store.run_replicated(key, &commands).await {
+        match store.run_replicated(key, &commands, wait).await {
             // A second request would fall behind the later calls of a batch that has left.
             Err(failure)
                 if !failure.maybe_applied
@@ -75,7 +76,7 @@ async fn send(
             outcome => return Ok((outcome?, Some(ticket))),
         }
     }
-    Ok((store.run_replicated(key, commands).await?, None))
+    Ok((store.run_replicated(key, commands, wait).await?, None))
 }
 
 /// The length before the pop, and the items.

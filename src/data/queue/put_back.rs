@@ -6,9 +6,9 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::End;
+use super::end::End;
 use super::ticket::{Ticket, rules_out_a_ticket};
-use crate::backend::data::{Data, DataCommand, RedisValue, command};
+use crate::backend::data::{Data, DataCommand, RedisValue, ReplicaWait, command};
 use crate::data::object::Object;
 use crate::data::pages::in_requests;
 use crate::engine::PendingWork;
@@ -67,8 +67,9 @@ impl PutBack {
     }
 
     /// Sends one request, and pauses if that fails.
-    pub async fn send(&mut self, object: &Object) -> Result<()> {
-        let store = object.store().inspect_err(|it| self.give_up(object, it))?;
+    pub async fn send(&mut self) -> Result<()> {
+        let object = &*self.ticket.queue.object.clone();
+        let store = object.store().inspect_err(|it| self.give_up(it))?;
         let Err(failure) = self.step(object, store).await else {
             return Ok(());
         };
@@ -92,7 +93,7 @@ impl PutBack {
                 return Err(failure.to_error(object));
             }
         } else {
-            self.give_up(object, &failure);
+            self.give_up(&failure);
         }
         Ok(())
     }
@@ -121,9 +122,7 @@ impl PutBack {
                         );
                         self.pushes.clear();
                     }
-                    Stage::InDoubt => {
-                        self.give_up(object, "the server has lost the record of a put-back")
-                    }
+                    Stage::InDoubt => self.give_up("the server has lost the record of a put-back"),
                     _ => self.stage = Stage::Alone,
                 }
                 return Ok(());
@@ -136,8 +135,8 @@ impl PutBack {
         Ok(())
     }
 
-    fn give_up(&mut self, object: &Object, cause: impl Display) {
-        let (queue, pushes) = (&*object.name, self.pushes.drain(..));
+    fn give_up(&mut self, cause: impl Display) {
+        let (queue, pushes) = (&*self.ticket.queue.object.name, self.pushes.drain(..));
         let items: usize = pushes.map(|it| it.arguments.len()).sum();
         tracing::warn!(queue, items, %cause, "items may be lost");
     }
@@ -149,7 +148,8 @@ async fn confirmed(
     store: &dyn Data,
     commands: &[DataCommand],
 ) -> Result<Vec<RedisValue>, Failure> {
-    let (replies, unconfirmed) = store.run_replicated(&object.key, commands).await?;
+    let request = store.run_replicated(&object.key, commands, ReplicaWait::UntilClosing);
+    let (replies, unconfirmed) = request.await?;
     let unconfirmed = unconfirmed.filter(|it| it.is_transient() && !object.engine.is_closing());
     unconfirmed.map_or(Ok(replies), Err)
 }
@@ -157,11 +157,7 @@ async fn confirmed(
 impl Drop for PutBack {
     fn drop(&mut self) {
         if !self.is_over() {
-            let queue = self.ticket.queue.clone();
-            self.give_up(
-                &queue.object,
-                "the client stopped before it could put them back",
-            );
+            self.give_up("the client stopped before it could put them back");
         }
     }
 }

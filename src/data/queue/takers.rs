@@ -11,9 +11,10 @@ use parking_lot::Mutex;
 use tokio::sync::{Notify, oneshot};
 use tokio::time::Instant;
 
+use super::end::QueueEnd;
 use super::pop::{Popped, pop};
 use super::put_back::PutBack;
-use super::ticket::{QueueEnd, Ticket};
+use super::ticket::Ticket;
 use crate::backend::data::Awaited;
 use crate::engine::PendingWork;
 use crate::error::{Error, Result};
@@ -107,7 +108,7 @@ impl Takers {
         }
         match pop(&self.queue, 1).await? {
             Popped::Items(mut items, _) => Ok(items.pop()),
-            Popped::Unconfirmed(put_back, error) => {
+            Popped::ToPutBack(put_back, error) => {
                 self.change(|state| state.put_backs.push(put_back));
                 Err(error)
             }
@@ -225,7 +226,7 @@ impl Server {
                 (demand, state.untried.len())
             };
             let outcome = if let Some(put_back) = &mut self.put_back {
-                let outcome = Box::pin(put_back.send(object)).await;
+                let outcome = Box::pin(put_back.send()).await;
                 self.put_back.take_if(|it| it.is_over());
                 outcome
             } else if demand > 0 {
@@ -303,7 +304,7 @@ impl Server {
                 return Ok(());
             }
             Err(error) => return Err(error),
-            Ok(Popped::Unconfirmed(put_back, error)) => {
+            Ok(Popped::ToPutBack(put_back, error)) => {
                 self.put_back = Some(put_back);
                 return Err(error);
             }

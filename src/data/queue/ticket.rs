@@ -8,22 +8,19 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use parking_lot::Mutex;
 
-use super::End;
+use super::end::{End, QueueEnd};
 use crate::backend::data::{Condition, DataCommand, RedisValue, command, decimal, keys};
-use crate::data::object::Object;
 use crate::failure::{Failure, FailureKind};
 
-/// One end of a queue, as one client uses it.
-pub(super) struct QueueEnd {
-    pub object: Arc<Object>,
-    pub end: End,
-    client_id: Arc<str>,
-    records: Mutex<Records>,
+/// The records of one client at one end of a queue. Tickets that are in use together have one each.
+pub(super) struct Records {
+    /// A record's key is this, and then its index.
+    key_start: String,
+    indexes: Mutex<Indexes>,
 }
 
-/// Tickets that are in use together have a record each. These are their indexes.
 #[derive(Default)]
-struct Records {
+struct Indexes {
     count: usize,
     unused: Vec<usize>,
 }
@@ -42,36 +39,30 @@ fn new_number() -> u64 {
     NEXT.fetch_add(1, Ordering::Relaxed)
 }
 
-impl QueueEnd {
-    pub fn new(object: Arc<Object>, end: End, client_id: Arc<str>) -> Arc<Self> {
-        Arc::new(Self {
-            records: Mutex::default(),
-            object,
-            end,
-            client_id,
-        })
-    }
-}
-
-impl Ticket {
-    pub fn new(queue: &Arc<QueueEnd>) -> Self {
-        let mut records = queue.records.lock();
-        let index = records.unused.pop().unwrap_or(records.count);
-        records.count = records.count.max(index + 1);
-        let start = keys::prefixed("redisson_request:", &queue.object.key);
-        let end = if queue.end == End::Head {
-            "head"
-        } else {
-            "tail"
-        };
+impl Records {
+    pub fn new(queue_key: &str, end: End, client_id: &str) -> Self {
+        let start = keys::prefixed("redisson_request:", queue_key);
+        let end = if end == End::Head { "head" } else { "tail" };
         // The names `q` and `{q}` have the same start.
-        let form = if queue.object.key.contains('{') {
+        let form = if queue_key.contains('{') {
             "tagged-"
         } else {
             ""
         };
         Self {
-            key: format!("{start}:{}:{form}{end}:{index}", queue.client_id),
+            key_start: format!("{start}:{client_id}:{form}{end}:"),
+            indexes: Mutex::default(),
+        }
+    }
+}
+
+impl Ticket {
+    pub fn new(queue: &Arc<QueueEnd>) -> Self {
+        let mut indexes = queue.records.indexes.lock();
+        let index = indexes.unused.pop().unwrap_or(indexes.count);
+        indexes.count = indexes.count.max(index + 1);
+        Self {
+            key: format!("{}{index}", queue.records.key_start),
             queue: queue.clone(),
             number: new_number(),
             next: new_number(),
@@ -132,7 +123,7 @@ impl Ticket {
 
 impl Drop for Ticket {
     fn drop(&mut self) {
-        self.queue.records.lock().unused.push(self.index);
+        self.queue.records.indexes.lock().unused.push(self.index);
     }
 }
 

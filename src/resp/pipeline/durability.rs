@@ -11,7 +11,7 @@ use super::batch::OutcomeSender;
 use crate::failure::{Failure, FailureKind};
 use crate::resp::connection::Connection;
 use crate::resp::script::Outcome;
-use crate::resp::script::operation::{GrantKey, Operation, Replication};
+use crate::resp::script::operation::{GrantKey, Operation, ReplicaWait, Replication};
 
 /// An operation that has run, with its caller and its reply.
 pub(super) type Completed = ((Operation, OutcomeSender), Result<Outcome, Failure>);
@@ -20,7 +20,7 @@ pub(super) type Completed = ((Operation, OutcomeSender), Result<Outcome, Failure
 type CountsUntil = Result<Option<Instant>, Failure>;
 
 /// A write whose reply is held back.
-struct Unconfirmed {
+struct HeldReply {
     operation: Operation,
     caller: OutcomeSender,
     outcome: Outcome,
@@ -35,7 +35,7 @@ impl Pipeline {
     ) {
         let (target, mut patience) = (&self.dialer.target, Duration::MAX);
         let (mut grants, mut renewals, mut releases) = (Vec::new(), Vec::new(), Vec::new());
-        let (mut permanent, mut data) = (Vec::new(), Vec::new());
+        let (mut permanent, mut until_closing) = (Vec::new(), Vec::new());
         let has_replicas = self.primary.required_replicas() > 0;
         for ((operation, caller), reply) in calls {
             let reply = reply.and_then(|outcome| self.check_eviction(&operation, outcome));
@@ -44,21 +44,18 @@ impl Pipeline {
                 reply => matches!(reply, Ok(Outcome::Done(_) | Outcome::List(_))),
             };
             match (operation.replication, reply) {
-                (
-                    Replication::Required | Replication::Permanent | Replication::Wanted(_),
-                    Ok(outcome),
-                ) if is_done => {
-                    let list = match operation.replication {
+                (replication, Ok(outcome)) if is_done && replication.holds_reply_back() => {
+                    let list = match replication {
                         // With `replica_acknowledgements` set, a renewal needs them as a grant does.
                         Replication::Wanted(time) if target.settings.acknowledgements.is_none() => {
                             patience = patience.min(time);
                             &mut renewals
                         }
-                        _ if matches!(outcome, Outcome::Data(_)) => &mut data,
-                        Replication::Permanent => &mut permanent,
+                        Replication::Reported(ReplicaWait::UntilClosing) => &mut until_closing,
+                        _ if replication.is_permanent() => &mut permanent,
                         _ => &mut grants,
                     };
-                    list.push(Unconfirmed {
+                    list.push(HeldReply {
                         operation,
                         caller,
                         outcome,
@@ -77,7 +74,7 @@ impl Pipeline {
                 (_, reply) => drop(caller.send(reply)),
             }
         }
-        for grants in [grants, permanent, data]
+        for grants in [grants, permanent, until_closing]
             .into_iter()
             .filter(|it| !it.is_empty())
         {
@@ -116,11 +113,11 @@ impl Pipeline {
 
     async fn confirm_grants(
         self: Arc<Self>,
-        grants: Vec<Unconfirmed>,
+        grants: Vec<HeldReply>,
         acknowledged: impl Future<Output = Acknowledged>,
     ) {
-        // A queue must have its items in time to put them back.
-        let is_data = matches!(grants[0].outcome, Outcome::Data(_));
+        let ends_at_closing =
+            grants[0].operation.replication == Replication::Reported(ReplicaWait::UntilClosing);
         let counts_until = async {
             let count = self.count_for(&grants, acknowledged.await);
             self.counts_until(&grants, count).await
@@ -128,17 +125,17 @@ impl Pipeline {
         let limit = tokio::select! {
             biased;
             limit = counts_until => limit,
-            _ = self.dialer.closing.wait(), if is_data => Err(Failure::stopped()),
+            _ = self.dialer.closing.wait(), if ends_at_closing => Err(Failure::stopped()),
         };
         answer(grants, limit);
     }
 
     /// Passes over missing replicas where a refusal would be worse, or is not wanted.
-    fn count_for(&self, grants: &[Unconfirmed], acknowledged: Acknowledged) -> Acknowledged {
+    fn count_for(&self, grants: &[HeldReply], acknowledged: Acknowledged) -> Acknowledged {
         let settings = &self.dialer.target.settings;
         let is_lenient = !settings.checks_replicas && settings.acknowledgements.is_none();
         // A repeat or an undo relies on the record of its request. Without that it would make or lose permits.
-        let may_lose_records = grants[0].operation.replication == Replication::Permanent
+        let may_lose_records = grants[0].operation.replication.is_permanent()
             && (self
                 .primary
                 .check_eviction(GrantKey::Expiring(Duration::ZERO)))
@@ -157,7 +154,7 @@ impl Pipeline {
     /// A slow replica must cost no holder its lock, so it is waited for only briefly.
     async fn confirm_renewals(
         self: Arc<Self>,
-        renewals: Vec<Unconfirmed>,
+        renewals: Vec<HeldReply>,
         acknowledged: impl Future<Output = Acknowledged>,
         patience: Duration,
     ) {
@@ -184,13 +181,13 @@ impl Pipeline {
         }
     }
 
-    async fn counts_until(&self, writes: &[Unconfirmed], replicas: Acknowledged) -> CountsUntil {
+    async fn counts_until(&self, writes: &[HeldReply], replicas: Acknowledged) -> CountsUntil {
         if replicas? >= self.primary.possible_successors() {
             return Ok(None);
         }
         let timeouts = writes.iter().map(|write| write.operation.timeout);
         let patience = timeouts.min().unwrap_or_default() / 2;
-        let is_permanent = writes[0].operation.replication == Replication::Permanent;
+        let is_permanent = writes[0].operation.replication.is_permanent();
         self.earliest_failover(patience, is_permanent).await
     }
 
@@ -209,12 +206,12 @@ impl Pipeline {
     }
 }
 
-fn answer(writes: Vec<Unconfirmed>, limit: CountsUntil) {
+fn answer(writes: Vec<HeldReply>, limit: CountsUntil) {
     for write in writes {
         let _ = write.caller.send(match &limit {
             Ok(None) => Ok(write.outcome),
             Ok(Some(limit)) => Ok(Outcome::Unreplicated(Box::new(write.outcome), *limit)),
-            Err(failure) => write.outcome.unconfirmed(failure),
+            Err(failure) => (write.operation.replication).unconfirmed(Ok(write.outcome), failure),
         });
     }
 }

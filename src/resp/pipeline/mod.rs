@@ -368,8 +368,8 @@ impl Pipeline {
                 let calls = batch.into_calls().zip(replies.chain(zeros));
                 let calls = calls.map(|(call, reply)| match &inspected {
                     Err(failure) if call.0.depends_on_primary() => {
-                        let outcome = reply.unwrap_or(Outcome::Done(0));
-                        (call, outcome.unconfirmed(failure))
+                        let reply = call.0.replication.unconfirmed(reply, failure);
+                        (call, reply)
                     }
                     _ => (call, reply),
                 });

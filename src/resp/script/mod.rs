@@ -64,15 +64,6 @@ impl Outcome {
             outcome => (outcome, None),
         }
     }
-
-    /// What its caller gets if the replicas may lack it. A data object needs the replies to undo its commands.
-    pub(super) fn unconfirmed(self, cause: &Failure) -> Result<Self, Failure> {
-        let cause = cause.clone().with_unknown_outcome();
-        match self {
-            Self::Data(replies) => Ok(Self::Unconfirmed(Box::new((replies, cause)))),
-            _ => Err(cause),
-        }
-    }
 }
 
 pub(super) enum BatchReply {

@@ -11,12 +11,14 @@ use fred::types::Value;
 use smallvec::SmallVec;
 
 use super::message_pack::Packer;
-use super::{Protocol, Script};
+use super::{Outcome, Protocol, Script};
+use crate::failure::Failure;
 use crate::resp::keys::OwnerField;
 use crate::resp::topology::hash_slot;
 
-/// How many bytes of data operations share one argument. A larger operation has one to itself.
-const LONGEST_SEQUENCE: usize = 16 << 10;
+/// How many values one argument of data operations may have, since Lua unpacks them onto a stack of 8,000. A value takes a byte
+/// or more, so operations share an argument up to this many bytes. A larger operation has one to itself.
+pub(crate) const LONGEST_SEQUENCE: usize = 7000;
 
 /// What happens if the primary has done an operation, and the replicas do not acknowledge it.
 #[derive(Clone, Copy, Eq, PartialEq)]
@@ -26,10 +28,47 @@ pub(crate) enum Replication {
     Required,
     /// As `Required`, for a write that cannot be made to count for only a while.
     Permanent,
+    /// As `Permanent`, but it ends in [`Outcome::Unconfirmed`], since a data object needs the replies to undo its commands.
+    Reported(ReplicaWait),
     /// After this time it is answered all the same, and counts for as long as there can be no failover.
     Wanted(Duration),
     /// It is sent again if there is a failover, so it must be harmless at any later time.
     Repeated,
+}
+
+/// For how long a data object's write waits for the replicas.
+#[derive(Clone, Copy, Eq, PartialEq)]
+pub(crate) enum ReplicaWait {
+    /// For the replica timeout.
+    Whole,
+    /// Likewise, but not once the client is closing. A queue must then have its items in time to put them back.
+    UntilClosing,
+}
+
+impl Replication {
+    /// Whether the reply waits for the replicas.
+    pub(crate) fn holds_reply_back(self) -> bool {
+        !matches!(self, Self::Ignored | Self::Repeated)
+    }
+
+    pub(crate) fn is_permanent(self) -> bool {
+        matches!(self, Self::Permanent | Self::Reported(_))
+    }
+
+    /// What the caller gets in place of `reply` if the replicas may lack the write.
+    pub(crate) fn unconfirmed(
+        self,
+        reply: Result<Outcome, Failure>,
+        cause: &Failure,
+    ) -> Result<Outcome, Failure> {
+        let cause = cause.clone().with_unknown_outcome();
+        match (self, reply) {
+            (Self::Reported(_), Ok(Outcome::Data(replies))) => {
+                Ok(Outcome::Unconfirmed(Box::new((replies, cause))))
+            }
+            _ => Err(cause),
+        }
+    }
 }
 
 /// Describes the key that a grant relies on, to judge whether the server could evict it.
@@ -163,11 +202,7 @@ impl Operation {
 
     /// Whether its reply counts only with recent facts about the primary's replicas and memory.
     pub(crate) fn depends_on_primary(&self) -> bool {
-        let is_for_a_hold = matches!(
-            self.replication,
-            Replication::Required | Replication::Permanent | Replication::Wanted(_)
-        );
-        is_for_a_hold || self.grant_key.is_some()
+        self.replication.holds_reply_back() || self.grant_key.is_some()
     }
 
     pub(crate) fn has_keys_in_several_slots(&self) -> bool {
@@ -205,20 +240,22 @@ pub(crate) fn eval_arguments(
     batch: &[Operation],
     protocol: Protocol,
 ) -> Vec<Value> {
-    let repeats_keys = |place: usize| {
-        protocol == Protocol::Data && place > 0 && batch[place].has_keys_of(&batch[place - 1])
+    let new_keys = |(place, operation): (usize, &Operation)| match place.checked_sub(1) {
+        Some(before) if protocol == Protocol::Data && operation.has_keys_of(&batch[before]) => 0,
+        _ => operation.keys(),
     };
+    let new_keys: SmallVec<[usize; 64]> = batch.iter().enumerate().map(new_keys).collect();
     let sum = |size: fn(&Operation) -> usize| batch.iter().map(size).sum::<usize>();
     let mut text = Vec::with_capacity(sum(|it| it.text.len() + 5 * it.ends.len()));
     let mut ends = SmallVec::<[usize; 8]>::with_capacity(sum(|it| it.keys()) + 1);
-    for (_, operation) in batch.iter().enumerate().filter(|it| !repeats_keys(it.0)) {
-        for index in 0..operation.keys() {
+    for (operation, &new_keys) in batch.iter().zip(&new_keys) {
+        for index in 0..new_keys {
             text.extend_from_slice(&operation.text[operation.part(index)]);
             ends.push(text.len());
         }
     }
     let (keys, mut start) = (ends.len(), text.len());
-    for (place, operation) in batch.iter().enumerate() {
+    for (operation, &new_keys) in batch.iter().zip(&new_keys) {
         for index in operation.keys()..operation.ends.len() {
             let argument = &operation.text[operation.part(index)];
             match protocol {
@@ -233,11 +270,6 @@ pub(crate) fn eval_arguments(
                         start = text.len();
                         ends.push(start);
                     }
-                    let new_keys = if repeats_keys(place) {
-                        0
-                    } else {
-                        operation.keys()
-                    };
                     Packer(&mut text).number(new_keys);
                     text.extend_from_slice(argument);
                 }

@@ -293,3 +293,37 @@ async fn calls_that_share_a_script_each_get_their_own_outcome() -> Result<()> {
     assert!(server.calls("rpush") < 8);
     Ok(())
 }
+
+#[tokio::test]
+async fn many_short_values_that_leave_together_all_arrive() -> Result<()> {
+    let server = RedisServer::start();
+    let client = Client::connect(server.url()).await?;
+    let list = client.get_list("digits", StringCodec);
+    for value in ["", "7"] {
+        let mut batch = client.create_batch();
+        (0..20).for_each(|_| drop(batch.add(list.add_all([value; 1000]))));
+        batch.execute().await?;
+    }
+    assert_eq!(list.size().await?, 40_000);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_command_that_fails_stops_the_rest_of_its_call_and_no_other() -> Result<()> {
+    let server = RedisServer::start();
+    let client = Client::with_config(Config::new(server.url()).single_server(true)).await?;
+    let map = |name| client.get_map(name, StringCodec, StringCodec);
+    let (prices, not_a_map) = (map("prices"), map("text"));
+    server.insist::<()>(&["SET", "text", "a string"]);
+
+    let mut batch = client.create_batch();
+    let first = batch.add(prices.put("tea", "3"));
+    let refusal = batch.add(not_a_map.put("tea", "4"));
+    let second = batch.add(prices.put("tea", "5"));
+    assert!(batch.execute().await.is_err());
+
+    assert_eq!((first.get()?, second.get()?), (None, Some("3".into())));
+    assert!(matches!(refusal.get(), Err(Error::WrongType { .. })));
+    assert_eq!(server.calls("hset"), 2);
+    Ok(())
+}
