@@ -64,7 +64,8 @@ impl<'a> RBatch<'a> {
     ///
     /// # Cancel safety
     ///
-    /// Once it has been polled, any of its changes may still be made, and the items that its `poll`s remove are lost.
+    /// Once it has been polled, any of its changes may still be made. An item that a `poll` removes is either in its
+    /// [`BatchResult`], or goes back to the queue.
     pub async fn execute(mut self) -> Result<()> {
         poll_fn(|context| {
             together(|| {

@@ -4,6 +4,7 @@ mod delayed;
 mod end;
 mod pop;
 mod put_back;
+mod service;
 mod takers;
 mod ticket;
 
@@ -17,7 +18,8 @@ pub(super) use end::End;
 use end::QueueEnd;
 use futures_util::stream;
 pub(super) use takers::Takers;
-use takers::{Item, Patience};
+use takers::{Answer, Item, Patience};
+use tokio::sync::oneshot;
 use tokio::time::timeout;
 
 use super::codec::Codec;
@@ -151,19 +153,18 @@ impl<C: Codec> RQueue<C> {
     }
 
     async fn poll_at(&self, end: End, wait: Duration) -> Result<Option<C::Value>> {
-        // It must keep its place among the other calls of the batch.
-        if wait.is_zero() && is_together() {
-            let bytes = Box::pin(self.takers(end)?.pop_at_once()).await?;
-            return self.handle.decode_optional(&*self.codec, bytes);
-        }
         let item = match wait {
+            // It must keep its place among the other calls of the batch.
+            Duration::ZERO if is_together() => {
+                self.receive(self.takers(end)?.pop_at_once()).await?
+            }
             Duration::ZERO => self.next_item(end, Patience::OneTry).await?,
             _ => self.next_item_within(end, wait).await?,
         };
         item.map(|item| self.open(item)).transpose()
     }
 
-    async fn next_item_within(&self, end: End, wait: Duration) -> Result<Option<Item>> {
+    async fn next_item_within(&self, end: End, wait: Duration) -> Answer {
         let clock = &self.handle.engine.background;
         let deadline = clock.now() + wait.min(LONGEST_WAIT);
         let mut outcome = self.next_item(end, Patience::OneTry).await;
@@ -183,9 +184,12 @@ impl<C: Codec> RQueue<C> {
         outcome
     }
 
-    async fn next_item(&self, end: End, patience: Patience) -> Result<Option<Item>> {
-        let answer = self.takers(end)?.join(patience).await;
-        answer.unwrap_or_else(|_| Err(Error::closed(&*self.handle)))
+    async fn next_item(&self, end: End, patience: Patience) -> Answer {
+        self.receive(self.takers(end)?.join(patience)).await
+    }
+
+    async fn receive(&self, answer: oneshot::Receiver<Answer>) -> Answer {
+        (answer.await).unwrap_or_else(|_| Err(Error::closed(&*self.handle)))
     }
 
     fn takers(&self, end: End) -> Result<&Arc<Takers>> {

@@ -22,6 +22,16 @@ pub(super) enum Popped {
 }
 
 pub(super) async fn pop(queue: &Arc<QueueEnd>, count: usize) -> Result<Popped> {
+    let outcome = try_pop(queue, count).await;
+    // A taker that has been dropped or has timed out gets no error.
+    if let Err(cause @ Error::OutcomeUnknown { .. }) = &outcome {
+        let queue = &*queue.object.name;
+        tracing::warn!(queue, items = count, %cause, "items may be lost");
+    }
+    outcome
+}
+
+async fn try_pop(queue: &Arc<QueueEnd>, count: usize) -> Result<Popped> {
     let count = count as i64;
     let (taken, kept) = match queue.end {
         End::Head => ([0, count - 1], [count, -1]),

@@ -6,7 +6,7 @@ use ferrisson::codec::{ByteArrayCodec, KryoCodec, LongCodec};
 use ferrisson::{Client, Error, Result};
 use futures_util::future::try_join_all;
 use harness::eventually;
-use harness::wait::{begun, cancel_after};
+use harness::wait::{begun, cancel_after, soon};
 use tokio::time::Instant;
 
 use super::{BRIEF, LONG};
@@ -15,6 +15,7 @@ pub async fn all(client: &Client) -> Result<()> {
     a_queue_has_two_ends(client).await?;
     takers_are_served_in_order(client).await?;
     a_take_that_is_dropped_at_any_point_loses_nothing(client).await?;
+    a_batch_that_is_dropped_at_any_point_loses_no_item(client).await?;
     a_wrong_codec_empties_no_queue(client).await?;
     items_arrive_when_they_are_due(client).await?;
     a_waiting_item_can_be_removed(client).await
@@ -85,6 +86,24 @@ async fn a_take_that_is_dropped_at_any_point_loses_nothing(client: &Client) -> R
     Ok(())
 }
 
+async fn a_batch_that_is_dropped_at_any_point_loses_no_item(client: &Client) -> Result<()> {
+    let queue = client.get_queue("dropped batch", LongCodec);
+    queue.add_all(0..20).await?;
+    let mut taken = Vec::new();
+    for steps in (0..3).cycle().take(9) {
+        let mut batch = client.create_batch();
+        let results = [batch.add(queue.poll()), batch.add(queue.poll_last())];
+        cancel_after(steps, batch.execute()).await.transpose()?;
+        taken.extend(results.into_iter().filter_map(|it| it.get().ok()?));
+    }
+    while taken.len() < 20 {
+        taken.push(soon(queue.take()).await?);
+    }
+    taken.sort();
+    assert_eq!(taken, Vec::from_iter(0..20));
+    Ok(())
+}
+
 async fn a_wrong_codec_empties_no_queue(client: &Client) -> Result<()> {
     let (java, text) = (
         client.get_queue("kryo", KryoCodec::<i64>::new()),
@@ -98,7 +117,11 @@ async fn a_wrong_codec_empties_no_queue(client: &Client) -> Result<()> {
             "{message}"
         );
     }
-    assert_eq!(java.take().await?, 7);
+    let mut batch = client.create_batch();
+    eventually!(java.size().await? == 1);
+    batch.add(text.poll());
+    assert!(matches!(batch.execute().await, Err(Error::Decode { .. })));
+    assert_eq!(soon(java.take()).await?, 7);
 
     client
         .get_queue("kryo", ByteArrayCodec)
