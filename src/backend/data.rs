@@ -10,7 +10,7 @@ use super::{Reply, Watch};
 use crate::failure::Failure;
 use crate::listeners::Callback;
 pub(crate) use crate::resp::{
-    RedisValue, ReplicaWait, ScanPosition, is_together, keys, together, unreadable_reply,
+    DataWrite, RedisValue, ScanPosition, is_together, keys, together, unreadable_reply,
 };
 
 /// The member that keeps the sorted sets of a map cache in existence while the whole cache has a TTL.
@@ -29,17 +29,18 @@ pub(crate) trait Data: Send + Sync {
         &'a self,
         key: &'a str,
         commands: &'a [DataCommand],
-        _wait: ReplicaWait,
+        _write: DataWrite,
     ) -> Reply<'a, Replicated> {
         Box::pin(self.run(key, commands).map_ok(|replies| (replies, None)))
     }
 
-    /// Whether a failover could undo what the key's server does.
-    fn may_have_replicas(&self, _key: &str) -> bool {
-        false
+    /// Whether a failover could undo what the key's server does. `None` if that is not known for the present. Any
+    /// [`Data::run_replicated`] finds it out.
+    fn has_replicas(&self, _key: &str) -> Option<bool> {
+        Some(false)
     }
 
-    /// Ends each [`ReplicaWait::UntilClosing`], present and future.
+    /// From now on no [`DataWrite::Undoable`] waits for the replicas.
     fn begin_closing(&self) {}
 
     /// Sends one command as it is, to the server of its `keys`. The driver would take a reply for pub/sub traffic

@@ -11,7 +11,7 @@ use super::codec::{Codec, CodecError};
 use super::replies::{Former, content, former, number};
 use crate::backend::Reply;
 use crate::backend::data::{
-    Data, DataCommand, RedisValue, ReplicaWait, command, is_together, unreadable_reply,
+    Data, DataCommand, DataWrite, RedisValue, command, is_together, unreadable_reply,
 };
 use crate::engine::Engine;
 use crate::engine::limits::check_names;
@@ -152,7 +152,7 @@ impl Object {
     ) -> Result<T> {
         self.check_size(commands.iter().map(DataCommand::size).sum())?;
         let replies = if self.kind.waits_for_replicas && repeat == Repeat::IfNotApplied {
-            let send = |store| Data::run_replicated(store, &self.key, commands, ReplicaWait::Whole);
+            let send = |store| Data::run_replicated(store, &self.key, commands, DataWrite::Final);
             match self.request(repeat, send).await? {
                 (_, Some(failure)) => return Err(self.unknown_outcome(&failure)),
                 (replies, None) => replies,

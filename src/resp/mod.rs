@@ -37,7 +37,7 @@ use pubsub::patterns::Patterns;
 use pubsub::{Subject, Subscriber, Subscription};
 pub(crate) use script::message_pack::Packer;
 pub(crate) use script::operation::{
-    Action, GrantKey, LONGEST_SEQUENCE, Operation, ReplicaWait, Replication,
+    Action, DataWrite, GrantKey, LONGEST_SEQUENCE, Operation, Replication,
 };
 pub(crate) use script::{Outcome, Protocol, Script};
 use tokio::sync::oneshot;
@@ -203,10 +203,11 @@ impl Redis {
         self.patterns.subscribe(&self.topics, pattern, callback)
     }
 
-    /// Is true unless the key's primary is known to have none that count.
-    pub fn may_have_replicas(&self, key: &str) -> bool {
-        let pipeline = self.router.pipeline_for(key.as_bytes());
-        pipeline.map_or(true, |it| it.primary.may_have_replicas())
+    /// Whether the key's primary has any that count. `None` if it has not been inspected lately.
+    pub fn has_replicas(&self, key: &str) -> Option<bool> {
+        let primary = &self.router.pipeline_for(key.as_bytes()).ok()?.primary;
+        let is_known = !primary.is_inspection_due(self.router.background.now());
+        is_known.then(|| primary.has_replicas())
     }
 
     /// A number for the primary that has this key.
@@ -218,7 +219,7 @@ impl Redis {
         self.router.dialer.uptime.started_at()
     }
 
-    /// Ends each [`ReplicaWait::UntilClosing`], present and future.
+    /// From now on no [`DataWrite::Undoable`] waits for the replicas.
     pub fn begin_closing(&self) {
         let _ = self.router.dialer.closing.set(());
     }

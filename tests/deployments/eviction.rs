@@ -1,5 +1,8 @@
 //! A server that evicts keys when its memory is full.
 
+use ferrisson::codec::LongCodec;
+
+use super::replica::Replica;
 use crate::support::*;
 
 const WARNING: &str = "the server may evict locks";
@@ -135,13 +138,24 @@ async fn a_full_server_is_not_hammered_and_takes_a_cool_down(env: Env<Redis>) ->
 async fn a_change_whose_record_is_evicted_is_not_repeated_for_a_replica(
     env: Env<Redis>,
 ) -> Outcome {
-    let replica = super::replica::Replica::of(&env).await;
+    let replica = Replica::of(&env).await;
     env.run(&["SET", NAME, "5"]);
     limit_memory(&env, "1", "volatile-lru");
     let latch = env.client(usual).await.get_count_down_latch(NAME);
     replica.link.black_hole();
     soon(latch.count_down()).await?;
     assert_eq!(env.remove::<u32>(NAME), 4);
+    Ok(())
+}
+
+async fn a_change_to_a_queue_still_needs_the_replicas(env: Env<Redis>) -> Outcome {
+    let replica = Replica::of(&env).await;
+    env.run(&["RPUSH", NAME, "1", "2"]);
+    limit_memory(&env, "1", "volatile-lru");
+    let queue = (env.client(usual).await).get_queue(NAME, LongCodec);
+    replica.link.black_hole();
+    // This server has nothing left to evict, and so would refuse an offer.
+    assert_fails!(queue.trim(1, 0).await, OutcomeUnknown);
     Ok(())
 }
 
@@ -182,6 +196,7 @@ on_redis!(
     every_kind_of_grant_that_the_policy_can_reach_is_refused,
     a_full_server_is_not_hammered_and_takes_a_cool_down,
     a_change_whose_record_is_evicted_is_not_repeated_for_a_replica,
+    a_change_to_a_queue_still_needs_the_replicas,
     a_warm_cache_grants_what_its_victims_outlast,
     a_full_server_grants_if_it_is_allowed_to_or_cannot_be_asked,
 );

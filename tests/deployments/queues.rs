@@ -94,6 +94,24 @@ async fn queues_whose_names_differ_only_in_braces_each_get_their_item_back(
     Ok(())
 }
 
+async fn an_idle_client_notices_a_new_replica_before_it_pops(env: Env<Redis>) -> Outcome {
+    let (alone, batched) = (env.client(usual).await, env.client(usual).await);
+    let [first, second] = [&alone, &batched].map(|it| it.get_queue(NAME, LongCodec));
+    first.add_all(0..4).await?;
+    let replica = Replica::of(&env).await;
+    // What a client knows of its server is good for a second.
+    sleep(Duration::from_secs(1)).await;
+    replica.link.black_hole();
+    let mut batch = batched.create_batch();
+    batch.add(second.poll_last());
+    let (head, tail) = tokio::join!(first.poll(), batch.execute());
+    assert_fails!(head, NotReplicated);
+    assert_fails!(tail, NotReplicated);
+    replica.link.heal();
+    eventually!(first.size().await? == 4);
+    assert_has_each_item_once(&first).await
+}
+
 async fn a_replica_that_lags_costs_no_item(env: Env<Redis>) -> Outcome {
     let replica = Replica::of(&env).await;
     let client = env.client(|c| c.replica_timeout(BRIEF * 4)).await;
@@ -133,6 +151,7 @@ on_redis!(
     an_offer_that_a_failover_could_lose_says_so,
     an_offer_waits_for_the_replicas_during_a_shutdown_too,
     queues_whose_names_differ_only_in_braces_each_get_their_item_back,
+    an_idle_client_notices_a_new_replica_before_it_pops,
     a_replica_that_lags_costs_no_item,
     a_shutdown_puts_back_what_the_replicas_have_yet_to_confirm
 );

@@ -12,8 +12,8 @@ use crate::backend::{Reply, Watch};
 use crate::failure::Failure;
 use crate::listeners::Callback;
 use crate::resp::{
-    Action, BLOCK_FOR, LONGEST_SEQUENCE, Operation, Outcome, Packer, Protocol, RedisValue,
-    ReplicaWait, Replication, ScanPosition, Script, unreadable_reply,
+    Action, BLOCK_FOR, DataWrite, LONGEST_SEQUENCE, Operation, Outcome, Packer, Protocol,
+    RedisValue, Replication, ScanPosition, Script, unreadable_reply,
 };
 
 static SCRIPT: LazyLock<Script> = LazyLock::new(|| {
@@ -45,10 +45,10 @@ impl Data for Session {
         &'a self,
         key: &'a str,
         commands: &'a [DataCommand],
-        wait: ReplicaWait,
+        write: DataWrite,
     ) -> Reply<'a, Replicated> {
         let mut operation = self.script_operation(key, commands);
-        operation.replication = Replication::Reported(wait);
+        operation.replication = Replication::Reported(write);
         let read = |outcome: Result<Outcome, Failure>| match outcome?.with_limit().0 {
             Outcome::Unconfirmed(it) => Ok((it.0, Some(it.1))),
             outcome => Ok((replies(Ok(outcome))?, None)),
@@ -56,8 +56,8 @@ impl Data for Session {
         Box::pin(self.redis.run_for_data(operation).map(read))
     }
 
-    fn may_have_replicas(&self, key: &str) -> bool {
-        self.redis.may_have_replicas(key)
+    fn has_replicas(&self, key: &str) -> Option<bool> {
+        self.redis.has_replicas(key)
     }
 
     fn begin_closing(&self) {

@@ -6,8 +6,7 @@ use super::end::{End, QueueEnd};
 use super::put_back::PutBack;
 use super::ticket::{Ticket, rules_out_a_ticket};
 use crate::backend::data::{
-    Condition, Data, DataCommand, RedisValue, ReplicaWait, Replicated, command, decimal,
-    is_together,
+    Condition, Data, DataCommand, DataWrite, RedisValue, Replicated, command, decimal, is_together,
 };
 use crate::data::object::Repeat;
 use crate::data::replies::strings;
@@ -72,12 +71,22 @@ async fn send(
     queue: &Arc<QueueEnd>,
     commands: &[DataCommand],
 ) -> Result<(Replicated, Option<Ticket>), Failure> {
-    let (key, wait) = (&*queue.object.key, ReplicaWait::UntilClosing);
-    if store.may_have_replicas(key) {
-        let (ticket, is_in_batch) = (Ticket::new(queue), is_together());
-        let has_items = [command("LLEN", []).check(Condition::Outside(0..=0))];
+    let (key, write) = (&*queue.object.key, DataWrite::Undoable);
+    let (has_items, is_in_batch) = (
+        [command("LLEN", []).check(Condition::Outside(0..=0))],
+        is_together(),
+    );
+    let mut has_replicas = store.has_replicas(key);
+    // A request that changes nothing finds that out. A pop in a batch cannot wait for it, and so has a ticket.
+    if has_replicas.is_none() && !is_in_batch {
+        let asked = store.run_replicated(key, &has_items, write).await;
+        asked.map_err(Failure::with_known_outcome)?;
+        has_replicas = store.has_replicas(key);
+    }
+    if has_replicas != Some(false) {
+        let ticket = Ticket::new(queue);
         let commands = [&has_items, &ticket.write()[..], commands].concat();
-        match store.run_replicated(key, &commands, wait).await {
+        match store.run_replicated(key, &commands, write).await {
             // A second request would fall behind the later calls of a batch that has left.
             Err(failure)
                 if !failure.maybe_applied
@@ -86,7 +95,7 @@ async fn send(
             outcome => return Ok((outcome?, Some(ticket))),
         }
     }
-    Ok((store.run_replicated(key, commands, wait).await?, None))
+    Ok((store.run_replicated(key, commands, write).await?, None))
 }
 
 /// The length before the pop, and the items.

@@ -8,7 +8,7 @@ use tokio::time::Instant;
 
 use super::end::End;
 use super::ticket::{Ticket, rules_out_a_ticket};
-use crate::backend::data::{Data, DataCommand, RedisValue, ReplicaWait, command};
+use crate::backend::data::{Data, DataCommand, DataWrite, RedisValue, command};
 use crate::data::object::Object;
 use crate::data::pages::in_requests;
 use crate::engine::PendingWork;
@@ -22,7 +22,7 @@ pub(super) struct PutBack {
     pushes: Vec<DataCommand>,
     ticket: Ticket,
     stage: Stage,
-    deadline: Instant,
+    began: Instant,
     _work: PendingWork,
 }
 
@@ -48,7 +48,7 @@ impl PutBack {
         let lots = in_requests(items.into_iter().rev().collect(), 1).into_iter();
         Self {
             pushes: lots.rev().map(|it| command(name, it)).collect(),
-            deadline: engine.background.now() + engine.timing.release_patience(),
+            began: engine.background.now(),
             _work: PendingWork::new(engine),
             stage: Stage::NeedsTicket,
             ticket,
@@ -73,7 +73,8 @@ impl PutBack {
         let Err(failure) = self.step(object, store).await else {
             return Ok(());
         };
-        let background = &object.engine.background;
+        let (background, timing) = (&object.engine.background, &object.engine.timing);
+        let age = background.now() - self.began;
         let is_unknown = failure.maybe_applied && failure.kind != FailureKind::Unreplicated;
         let may_repeat = match self.stage {
             Stage::Alone => failure.is_transient() && !failure.maybe_applied,
@@ -82,15 +83,18 @@ impl PutBack {
         if self.stage == Stage::HasTicket && failure.maybe_applied {
             self.stage = Stage::InDoubt;
         }
-        let tries_again = may_repeat && background.now() < self.deadline;
+        let tries_again = may_repeat && age < timing.release_patience();
         let is_unsent = matches!(self.stage, Stage::NeedsTicket | Stage::HasTicket);
         if is_unsent && (rules_out_a_ticket(&failure) || !tries_again) {
             self.stage = Stage::Alone;
         } else if tries_again {
             background.pause(PAUSE).await;
-            // A repeat settles the doubt, so the takers need not hear of it.
             if !is_unknown {
                 return Err(failure.to_error(object));
+            }
+            // A repeat settles the doubt, so it is no concern of the takers. They hear only that they are being held up.
+            if age >= timing.response_timeout {
+                return Err(Failure::transient(failure.cause()).to_error(object));
             }
         } else {
             self.give_up(&failure);
@@ -148,7 +152,7 @@ async fn confirmed(
     store: &dyn Data,
     commands: &[DataCommand],
 ) -> Result<Vec<RedisValue>, Failure> {
-    let request = store.run_replicated(&object.key, commands, ReplicaWait::UntilClosing);
+    let request = store.run_replicated(&object.key, commands, DataWrite::Undoable);
     let (replies, unconfirmed) = request.await?;
     let unconfirmed = unconfirmed.filter(|it| it.is_transient() && !object.engine.is_closing());
     unconfirmed.map_or(Ok(replies), Err)

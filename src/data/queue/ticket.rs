@@ -87,8 +87,9 @@ impl Ticket {
             // A repeat must write too, since `WAIT` covers only what its own connection wrote.
             command("PEXPIRE", [self.life()]).on(&self.key),
             self.get().check(Condition::Equal(decimal(self.number))),
-            self.set(self.next),
+            // It comes first, since only it can fail. The ticket is then unspent.
             push,
+            self.set(self.next),
         ]
     }
 

@@ -11,7 +11,7 @@ use super::batch::OutcomeSender;
 use crate::failure::{Failure, FailureKind};
 use crate::resp::connection::Connection;
 use crate::resp::script::Outcome;
-use crate::resp::script::operation::{GrantKey, Operation, ReplicaWait, Replication};
+use crate::resp::script::operation::{DataWrite, GrantKey, Operation, Replication};
 
 /// An operation that has run, with its caller and its reply.
 pub(super) type Completed = ((Operation, OutcomeSender), Result<Outcome, Failure>);
@@ -34,8 +34,9 @@ impl Pipeline {
         calls: impl Iterator<Item = Completed>,
     ) {
         let (target, mut patience) = (&self.dialer.target, Duration::MAX);
-        let (mut grants, mut renewals, mut releases) = (Vec::new(), Vec::new(), Vec::new());
-        let (mut permanent, mut until_closing) = (Vec::new(), Vec::new());
+        let (mut renewals, mut releases) = (Vec::new(), Vec::new());
+        // Those of one list are judged alike.
+        let mut grants: [Vec<_>; 4] = Default::default();
         let has_replicas = self.primary.required_replicas() > 0;
         for ((operation, caller), reply) in calls {
             let reply = reply.and_then(|outcome| self.check_eviction(&operation, outcome));
@@ -51,9 +52,10 @@ impl Pipeline {
                             patience = patience.min(time);
                             &mut renewals
                         }
-                        Replication::Reported(ReplicaWait::UntilClosing) => &mut until_closing,
-                        _ if replication.is_permanent() => &mut permanent,
-                        _ => &mut grants,
+                        Replication::Permanent => &mut grants[1],
+                        Replication::Reported(DataWrite::Final) => &mut grants[2],
+                        Replication::Reported(DataWrite::Undoable) => &mut grants[3],
+                        _ => &mut grants[0],
                     };
                     list.push(HeldReply {
                         operation,
@@ -74,10 +76,7 @@ impl Pipeline {
                 (_, reply) => drop(caller.send(reply)),
             }
         }
-        for grants in [grants, permanent, until_closing]
-            .into_iter()
-            .filter(|it| !it.is_empty())
-        {
+        for grants in grants.into_iter().filter(|it| !it.is_empty()) {
             let acknowledged = self.acknowledgement(connection);
             (self.background).start(self.clone().confirm_grants(grants, acknowledged));
         }
@@ -117,7 +116,7 @@ impl Pipeline {
         acknowledged: impl Future<Output = Acknowledged>,
     ) {
         let ends_at_closing =
-            grants[0].operation.replication == Replication::Reported(ReplicaWait::UntilClosing);
+            grants[0].operation.replication == Replication::Reported(DataWrite::Undoable);
         let counts_until = async {
             let count = self.count_for(&grants, acknowledged.await);
             self.counts_until(&grants, count).await
@@ -134,8 +133,7 @@ impl Pipeline {
     fn count_for(&self, grants: &[HeldReply], acknowledged: Acknowledged) -> Acknowledged {
         let settings = &self.dialer.target.settings;
         let is_lenient = !settings.checks_replicas && settings.acknowledgements.is_none();
-        // A repeat or an undo relies on the record of its request. Without that it would make or lose permits.
-        let may_lose_records = grants[0].operation.replication.is_permanent()
+        let may_lose_records = grants[0].operation.replication.relies_on_a_record()
             && (self
                 .primary
                 .check_eviction(GrantKey::Expiring(Duration::ZERO)))

@@ -85,11 +85,8 @@ impl Primary {
     }
 
     /// Whether a write may have to wait for replicas, or for those who vote on a failover.
-    pub fn may_have_replicas(&self) -> bool {
-        self.needs_checks()
-            && (self.required_replicas() > 0
-                || self.possible_successors() > 0
-                || self.facts.lock().inspected_at.is_none())
+    pub fn has_replicas(&self) -> bool {
+        self.needs_checks() && (self.required_replicas() > 0 || self.possible_successors() > 0)
     }
 
     /// Notes that those who decide on a failover still reach it.

@@ -29,20 +29,21 @@ pub(crate) enum Replication {
     /// As `Required`, for a write that cannot be made to count for only a while.
     Permanent,
     /// As `Permanent`, but it ends in [`Outcome::Unconfirmed`], since a data object needs the replies to undo its commands.
-    Reported(ReplicaWait),
+    Reported(DataWrite),
     /// After this time it is answered all the same, and counts for as long as there can be no failover.
     Wanted(Duration),
     /// It is sent again if there is a failover, so it must be harmless at any later time.
     Repeated,
 }
 
-/// For how long a data object's write waits for the replicas.
+/// What a data object does with a write that the replicas do not acknowledge.
 #[derive(Clone, Copy, Eq, PartialEq)]
-pub(crate) enum ReplicaWait {
-    /// For the replica timeout.
-    Whole,
-    /// Likewise, but not once the client is closing. A queue must then have its items in time to put them back.
-    UntilClosing,
+pub(crate) enum DataWrite {
+    /// It leaves it, and tells its caller.
+    Final,
+    /// It undoes or repeats it, going by a record on the server. To leave time for that, a client that is closing waits for
+    /// no replica.
+    Undoable,
 }
 
 impl Replication {
@@ -53,6 +54,11 @@ impl Replication {
 
     pub(crate) fn is_permanent(self) -> bool {
         matches!(self, Self::Permanent | Self::Reported(_))
+    }
+
+    /// Whether a repeat or an undo relies on a record of the request. Without that it would make or lose permits, or items.
+    pub(crate) fn relies_on_a_record(self) -> bool {
+        matches!(self, Self::Permanent | Self::Reported(DataWrite::Undoable))
     }
 
     /// What the caller gets in place of `reply` if the replicas may lack the write.

@@ -99,6 +99,8 @@ struct Network {
     longest_idle: Option<Duration>,
     /// How many replies pass before one is dropped.
     replies_to_spare: Option<usize>,
+    /// Only those that have this text count.
+    mark_of_replies: &'static str,
 }
 
 /// Ends, with all its connections, when its last clone is dropped.
@@ -154,6 +156,11 @@ impl Proxy {
     pub fn drop_reply_after(&self, spared: usize) {
         self.network
             .send_modify(|now| now.replies_to_spare = Some(spared));
+    }
+
+    /// Makes `drop_reply_after` pass over the replies that lack this text.
+    pub fn count_only_replies_with(&self, text: &'static str) {
+        self.network.send_modify(|now| now.mark_of_replies = text);
     }
 
     /// Whether the reply that `drop_reply_after` chose is still to come.
@@ -305,7 +312,7 @@ impl Connection {
                 tokio::time::sleep(delay).await;
             }
             self.passage().await?;
-            if length == 0 || self.drops_this_reply() {
+            if length == 0 || self.drops_this_reply(&reply[..length]) {
                 return Ok(());
             }
             self.protocol.edit_reply(&mut reply[..length]);
@@ -316,7 +323,11 @@ impl Connection {
         }
     }
 
-    fn drops_this_reply(&self) -> bool {
+    fn drops_this_reply(&self, reply: &[u8]) -> bool {
+        let mark = self.network.borrow().mark_of_replies;
+        if !mark.is_empty() && !String::from_utf8_lossy(reply).contains(mark) {
+            return false;
+        }
         let mut drops = false;
         self.network.send_if_modified(|now| {
             drops = now.replies_to_spare == Some(0);

@@ -25,6 +25,8 @@ fn stored(server: &RedisServer) -> Vec<i64> {
 
 async fn behind_a_proxy(server: &RedisServer) -> Result<(Proxy, RQueue<LongCodec>)> {
     let proxy = Proxy::start(&[server.address()]);
+    // Pops and put-backs say this. What a client asks by the clock does not.
+    proxy.count_only_replies_with("$2\r\nOK");
     let client = Client::connect(format!("redis://{}", proxy.addresses()[0])).await?;
     Ok((proxy, client.get_queue("jobs", LongCodec)))
 }
@@ -150,6 +152,29 @@ async fn an_item_does_not_go_back_again_if_the_server_forgets_that_it_has() -> R
     eventually!(server.calls("persist") == 3);
     eventually!(matches!(queue.poll().await, Ok(None)));
     assert_eq!(server.calls("lpush"), 1);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_put_back_that_gets_no_reply_does_not_hold_up_a_poll_for_ever() -> Result<()> {
+    harness::needs!(Blmove);
+    let server = RedisServer::start();
+    let queue = (Client::connect(server.url()).await?).get_queue("jobs", LongCodec);
+    let take = uncollected(&server, &queue).await?;
+    server.insist::<()>(&["CLIENT", "PAUSE", "600000", "WRITE"]);
+    drop(take);
+    eventually!(
+        server
+            .insist::<String>(&["CLIENT", "LIST"])
+            .lines()
+            .any(|it| it.contains("flags=b") && it.contains("cmd=eval"))
+    );
+    assert!(matches!(
+        soon(queue.poll()).await,
+        Err(Error::Unavailable { .. })
+    ));
+    server.insist::<()>(&["CLIENT", "UNPAUSE"]);
+    assert_eq!((soon(queue.take()).await?, queue.poll().await?), (1, None));
     Ok(())
 }
 
