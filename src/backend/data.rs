@@ -10,7 +10,8 @@ use super::{Reply, Watch};
 use crate::failure::Failure;
 use crate::listeners::Callback;
 pub(crate) use crate::resp::{
-    DataWrite, RedisValue, ScanPosition, is_together, keys, together, unreadable_reply,
+    DataWrite, KnownReplicas, RedisValue, ScanPosition, is_together, keys, together,
+    unreadable_reply,
 };
 
 /// The member that keeps the sorted sets of a map cache in existence while the whole cache has a TTL.
@@ -34,10 +35,9 @@ pub(crate) trait Data: Send + Sync {
         Box::pin(self.run(key, commands).map_ok(|replies| (replies, None)))
     }
 
-    /// Whether a failover could undo what the key's server does. `None` if that is not known for the present. Any
-    /// [`Data::run_replicated`] finds it out.
-    fn has_replicas(&self, _key: &str) -> Option<bool> {
-        Some(false)
+    /// Whether a failover could undo what the key's server does.
+    fn replicas_of(&self, _key: &str) -> KnownReplicas {
+        KnownReplicas::NoneNow
     }
 
     /// From now on no [`DataWrite::Undoable`] waits for the replicas.

@@ -37,36 +37,21 @@ impl EngineHandle {
     }
 }
 
-/// Work that a shutdown waits for.
-pub(crate) struct PendingWork {
-    engine: Arc<Engine>,
-    is_in_background: bool,
-}
+/// Work on the client's own runtime that a shutdown, and the drop of the last handle, wait for.
+pub(crate) struct PendingWork(Arc<Engine>);
 
 impl PendingWork {
-    /// For work on the client's own runtime, which the drop of the last handle waits for too.
     pub fn new(engine: &Arc<Engine>) -> Self {
-        let mut work = Self::on_callers_runtime(engine);
-        engine.in_background.add();
-        work.is_in_background = true;
-        work
-    }
-
-    pub fn on_callers_runtime(engine: &Arc<Engine>) -> Self {
         engine.in_flight.add();
-        Self {
-            engine: engine.clone(),
-            is_in_background: false,
-        }
+        engine.in_background.add();
+        Self(engine.clone())
     }
 }
 
 impl Drop for PendingWork {
     fn drop(&mut self) {
-        if self.is_in_background {
-            self.engine.in_background.remove(&self.engine);
-        }
-        self.engine.in_flight.remove(&self.engine);
+        self.0.in_background.remove(&self.0);
+        self.0.in_flight.remove(&self.0);
     }
 }
 

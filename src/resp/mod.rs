@@ -33,12 +33,11 @@ use futures_util::FutureExt;
 pub(crate) use pipeline::group::{is_together, together};
 use pipeline::router::Router;
 use pipeline::{OutcomeSender, Pipeline};
+pub(crate) use primary::KnownReplicas;
 use pubsub::patterns::Patterns;
 use pubsub::{Subject, Subscriber, Subscription};
 pub(crate) use script::message_pack::Packer;
-pub(crate) use script::operation::{
-    Action, DataWrite, GrantKey, LONGEST_SEQUENCE, Operation, Replication,
-};
+pub(crate) use script::operation::{Action, DataWrite, GrantKey, Operation, Replication};
 pub(crate) use script::{Outcome, Protocol, Script};
 use tokio::sync::oneshot;
 use topology::Layout;
@@ -203,11 +202,15 @@ impl Redis {
         self.patterns.subscribe(&self.topics, pattern, callback)
     }
 
-    /// Whether the key's primary has any that count. `None` if it has not been inspected lately.
-    pub fn has_replicas(&self, key: &str) -> Option<bool> {
-        let primary = &self.router.pipeline_for(key.as_bytes()).ok()?.primary;
-        let is_known = !primary.is_inspection_due(self.router.background.now());
-        is_known.then(|| primary.has_replicas())
+    /// What the last inspection of the key's primary has found.
+    pub fn replicas_of(&self, key: &str) -> KnownReplicas {
+        let primary = self
+            .router
+            .pipeline_for(key.as_bytes())
+            .map(|it| it.primary.clone());
+        primary.map_or(KnownReplicas::Possible, |it| {
+            it.known_replicas(self.router.background.now())
+        })
     }
 
     /// A number for the primary that has this key.

@@ -95,21 +95,15 @@ async fn queues_whose_names_differ_only_in_braces_each_get_their_item_back(
 }
 
 async fn an_idle_client_notices_a_new_replica_before_it_pops(env: Env<Redis>) -> Outcome {
-    let (alone, batched) = (env.client(usual).await, env.client(usual).await);
-    let [first, second] = [&alone, &batched].map(|it| it.get_queue(NAME, LongCodec));
-    first.add_all(0..4).await?;
+    let queue = env.client(usual).await.get_queue(NAME, LongCodec);
+    queue.add_all(0..4).await?;
     let replica = Replica::of(&env).await;
     // What a client knows of its server is good for a second.
     sleep(Duration::from_secs(1)).await;
     replica.link.black_hole();
-    let mut batch = batched.create_batch();
-    batch.add(second.poll_last());
-    let (head, tail) = tokio::join!(first.poll(), batch.execute());
-    assert_fails!(head, NotReplicated);
-    assert_fails!(tail, NotReplicated);
+    assert_fails!(queue.poll().await, NotReplicated);
     replica.link.heal();
-    eventually!(first.size().await? == 4);
-    assert_has_each_item_once(&first).await
+    assert_has_each_item_once(&queue).await
 }
 
 async fn a_replica_that_lags_costs_no_item(env: Env<Redis>) -> Outcome {

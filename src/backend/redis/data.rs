@@ -12,9 +12,12 @@ use crate::backend::{Reply, Watch};
 use crate::failure::Failure;
 use crate::listeners::Callback;
 use crate::resp::{
-    Action, BLOCK_FOR, DataWrite, LONGEST_SEQUENCE, Operation, Outcome, Packer, Protocol,
-    RedisValue, Replication, ScanPosition, Script, unreadable_reply,
+    Action, BLOCK_FOR, DataWrite, KnownReplicas, Operation, Outcome, Packer, Protocol, RedisValue,
+    Replication, ScanPosition, Script, unreadable_reply,
 };
+
+/// How many values an operation may have outside an array. Lua unpacks those onto a stack of 8,000.
+const MOST_VALUES: usize = 7000;
 
 static SCRIPT: LazyLock<Script> = LazyLock::new(|| {
     let parts = [
@@ -56,8 +59,8 @@ impl Data for Session {
         Box::pin(self.redis.run_for_data(operation).map(read))
     }
 
-    fn has_replicas(&self, key: &str) -> Option<bool> {
-        self.redis.has_replicas(key)
+    fn replicas_of(&self, key: &str) -> KnownReplicas {
+        self.redis.replicas_of(key)
     }
 
     fn begin_closing(&self) {
@@ -188,7 +191,7 @@ fn fit_a_sequence(commands: &[DataCommand]) -> bool {
     let is_plain =
         |it: &DataCommand| it.condition.is_none() && !matches!(it.target, Target::Several(_));
     let values = commands.iter().map(|it| 2 + it.arguments.len());
-    commands.iter().all(is_plain) && values.sum::<usize>() <= LONGEST_SEQUENCE
+    commands.iter().all(is_plain) && values.sum::<usize>() <= MOST_VALUES
 }
 
 fn pack(packer: &mut Packer<'_>, command: &DataCommand, own: &str, declared: &[&str]) {

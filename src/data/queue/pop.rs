@@ -6,7 +6,8 @@ use super::end::{End, QueueEnd};
 use super::put_back::PutBack;
 use super::ticket::{Ticket, rules_out_a_ticket};
 use crate::backend::data::{
-    Condition, Data, DataCommand, DataWrite, RedisValue, Replicated, command, decimal, is_together,
+    Condition, Data, DataCommand, DataWrite, KnownReplicas, RedisValue, Replicated, command,
+    decimal, is_together,
 };
 use crate::data::object::Repeat;
 use crate::data::replies::strings;
@@ -76,14 +77,14 @@ async fn send(
         [command("LLEN", []).check(Condition::Outside(0..=0))],
         is_together(),
     );
-    let mut has_replicas = store.has_replicas(key);
-    // A request that changes nothing finds that out. A pop in a batch cannot wait for it, and so has a ticket.
-    if has_replicas.is_none() && !is_in_batch {
+    let mut replicas = store.replicas_of(key);
+    // One may have joined. A request that changes nothing finds that out, but a pop in a batch cannot wait for it.
+    if replicas == KnownReplicas::NoneEarlier && !is_in_batch {
         let asked = store.run_replicated(key, &has_items, write).await;
         asked.map_err(Failure::with_known_outcome)?;
-        has_replicas = store.has_replicas(key);
+        replicas = store.replicas_of(key);
     }
-    if has_replicas != Some(false) {
+    if replicas == KnownReplicas::Possible {
         let ticket = Ticket::new(queue);
         let commands = [&has_items, &ticket.write()[..], commands].concat();
         match store.run_replicated(key, &commands, write).await {

@@ -94,11 +94,11 @@ impl Takers {
         })
     }
 
-    /// Pops past the other takers, on the caller's own connection. The request needs no caller to see it through.
+    /// Pops past the other takers, in its place in a batch. The request needs no caller to see it through.
     pub(super) fn pop_at_once(self: &Arc<Self>) -> oneshot::Receiver<Answer> {
         let ((answer, answered), takers) = (oneshot::channel(), self.clone());
         let engine = &self.queue.object.engine;
-        let work = PendingWork::on_callers_runtime(engine);
+        let work = PendingWork::new(engine);
         engine.background.start(async move {
             drop(answer.send(takers.pop_one().await));
             drop(work);

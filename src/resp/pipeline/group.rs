@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::Pipeline;
 use super::batch::OutcomeSender;
-use crate::resp::script::operation::{Grouping, Operation};
+use crate::resp::script::operation::{DataWrite, Grouping, Operation, Replication};
 
 type Group = (Arc<Pipeline>, Vec<(Operation, OutcomeSender)>);
 
@@ -23,7 +23,9 @@ pub(crate) fn together<T>(work: impl FnOnce() -> T) -> T {
                 if let Some((last, _)) = calls.last_mut() {
                     last.grouping = Grouping::Last;
                 }
-                pipeline.submit_all(calls);
+                own_pipeline(&pipeline, &calls)
+                    .unwrap_or(pipeline)
+                    .submit_all(calls);
             }
         }
     }
@@ -32,6 +34,20 @@ pub(crate) fn together<T>(work: impl FnOnce() -> T) -> T {
         SendOnDrop
     });
     work()
+}
+
+/// That of the client's own runtime, if a reply among these would lose an item with the caller's runtime.
+fn own_pipeline(
+    pipeline: &Pipeline,
+    calls: &[(Operation, OutcomeSender)],
+) -> Option<Arc<Pipeline>> {
+    let undoable = Replication::Reported(DataWrite::Undoable);
+    let (pop, _) = calls.iter().find(|it| it.0.replication == undoable)?;
+    let (router, runtime) = (
+        pipeline.router.upgrade()?,
+        pipeline.background.own_runtime()?,
+    );
+    router.pipeline_on(&runtime, pop.main_key()).ok()
 }
 
 pub(crate) fn is_together() -> bool {

@@ -280,18 +280,21 @@ impl Pipeline {
     /// Makes parts that one script call can take each.
     async fn split(&self, connection: &Arc<Connection>, mut batch: Batch) -> Vec<Batch> {
         let mut has_one_server = self.has_one_server(connection);
-        if has_one_server != Some(true) {
-            let mut split_names = batch.extract(Operation::has_keys_in_several_slots);
-            if let (None, Some(first)) = (has_one_server, split_names.operations.first()) {
-                match connection.prove_one_server(&first.name()).await {
-                    Ok(finding) => has_one_server = Some(finding),
-                    Err(failure) => take(&mut split_names).fail(failure.with_known_outcome()),
-                }
-            }
-            if has_one_server == Some(true) {
-                batch = batch.into_calls().chain(split_names.into_calls()).collect();
-            } else {
-                split_names.fail(errors::split_name_behind_proxy());
+        let is_split = Operation::has_keys_in_several_slots;
+        if has_one_server != Some(true)
+            && let Some(first) = batch.operations.iter().find(|it| is_split(it))
+        {
+            let finding = match has_one_server {
+                Some(known) => Ok(known),
+                None => connection.prove_one_server(&first.name()).await,
+            };
+            has_one_server = finding.as_ref().ok().copied();
+            match finding {
+                Ok(true) => {}
+                Ok(false) => batch
+                    .extract(is_split)
+                    .fail(errors::split_name_behind_proxy()),
+                Err(failure) => batch.extract(is_split).fail(failure.with_known_outcome()),
             }
         }
         if has_one_server == Some(true) {

@@ -111,10 +111,15 @@ impl Router {
     }
 
     pub fn pipeline_for(self: &Arc<Self>, key: &[u8]) -> Result<Arc<Pipeline>, Failure> {
-        let runtime = self
-            .background
-            .nearest_runtime()
-            .ok_or_else(Failure::stopped)?;
+        let runtime = self.background.nearest_runtime();
+        self.pipeline_on(&runtime.ok_or_else(Failure::stopped)?, key)
+    }
+
+    pub fn pipeline_on(
+        self: &Arc<Self>,
+        runtime: &Handle,
+        key: &[u8],
+    ) -> Result<Arc<Pipeline>, Failure> {
         let routes = self.routes.read();
         let Some(address) = routes.layout.primary_of(key) else {
             drop(routes);
@@ -129,7 +134,7 @@ impl Router {
         let mut routes = self.routes.write();
         let address = routes.layout.primary_of(key).cloned();
         let address = address.ok_or_else(errors::demoted)?;
-        self.pipeline_to(&mut routes, &address, &runtime, false)
+        self.pipeline_to(&mut routes, &address, runtime, false)
     }
 
     /// One for each primary.

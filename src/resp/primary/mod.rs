@@ -28,6 +28,15 @@ const PERIOD_AFTER_REFUSAL: Duration = Duration::from_secs(5);
 /// For how long grants are not even tried on a server that was found too full. Each try would wake the other waiters.
 const PAUSE_WHEN_FULL: Duration = Duration::from_millis(250);
 
+/// Whether a write may have to wait for replicas, or for those who vote on a failover.
+#[derive(Clone, Copy, Eq, PartialEq)]
+pub(crate) enum KnownReplicas {
+    Possible,
+    /// There were none, but it is time to look again. Any write that would wait for them does that.
+    NoneEarlier,
+    NoneNow,
+}
+
 pub(super) struct Primary {
     pub address: Address,
     dialer: Arc<Dialer>,
@@ -84,9 +93,18 @@ impl Primary {
         facts.replicas.known().max(facts.replicas_heard_of)
     }
 
-    /// Whether a write may have to wait for replicas, or for those who vote on a failover.
-    pub fn has_replicas(&self) -> bool {
-        self.needs_checks() && (self.required_replicas() > 0 || self.possible_successors() > 0)
+    pub fn known_replicas(&self, now: Instant) -> KnownReplicas {
+        let is_possible = self.needs_checks()
+            && (self.required_replicas() > 0
+                || self.possible_successors() > 0
+                || self.facts.lock().inspected_at.is_none());
+        if is_possible {
+            KnownReplicas::Possible
+        } else if self.is_inspection_due(now) {
+            KnownReplicas::NoneEarlier
+        } else {
+            KnownReplicas::NoneNow
+        }
     }
 
     /// Notes that those who decide on a failover still reach it.

@@ -16,9 +16,9 @@ use crate::failure::Failure;
 use crate::resp::keys::OwnerField;
 use crate::resp::topology::hash_slot;
 
-/// How many values one argument of data operations may have, since Lua unpacks them onto a stack of 8,000. A value takes a byte
-/// or more, so operations share an argument up to this many bytes. A larger operation has one to itself.
-pub(crate) const LONGEST_SEQUENCE: usize = 7000;
+/// How many bytes of data operations share one argument. A larger operation has one to itself. A value takes 5 bytes or more, so
+/// they all fit Lua's stack of 8,000.
+const LONGEST_SEQUENCE: usize = 16 << 10;
 
 /// What happens if the primary has done an operation, and the replicas do not acknowledge it.
 #[derive(Clone, Copy, Eq, PartialEq)]

@@ -7,10 +7,10 @@ use ferrisson::{Client, Config, Error, RQueue, Result};
 use futures_util::future::try_join_all;
 use harness::eventually;
 use harness::proxy::Proxy;
-use harness::wait::{begun, soon};
+use harness::wait::{begun, single_thread_runtime, soon};
 
 use super::LONG;
-use crate::redis_server::RedisServer;
+use crate::redis_server::{RedisServer, wait_until};
 
 fn is_blocked(server: &RedisServer, connections: u32) -> bool {
     server.says(
@@ -159,7 +159,8 @@ async fn an_item_does_not_go_back_again_if_the_server_forgets_that_it_has() -> R
 async fn a_put_back_that_gets_no_reply_does_not_hold_up_a_poll_for_ever() -> Result<()> {
     harness::needs!(Blmove);
     let server = RedisServer::start();
-    let queue = (Client::connect(server.url()).await?).get_queue("jobs", LongCodec);
+    let config = Config::new(server.url()).response_timeout(Duration::from_secs(2));
+    let queue = (Client::with_config(config).await?).get_queue("jobs", LongCodec);
     let take = uncollected(&server, &queue).await?;
     server.insist::<()>(&["CLIENT", "PAUSE", "600000", "WRITE"]);
     drop(take);
@@ -195,6 +196,30 @@ async fn a_client_that_ends_right_after_dropping_a_take_puts_its_item_back() -> 
         drop((stream, client));
         assert_eq!(stored(&server), [1, 2]);
     }
+    Ok(())
+}
+
+#[test]
+fn a_dropped_batch_puts_its_item_back_although_its_runtime_ends() -> Result<()> {
+    let server = RedisServer::start();
+    server.insist::<()>(&["RPUSH", "jobs", "1", "2"]);
+    let (_proxy, queue) = single_thread_runtime().block_on(async {
+        let proxy = Proxy::start(&[server.address()]);
+        let client = Client::connect(format!("redis://{}", proxy.addresses()[0])).await?;
+        let queue = client.get_queue("jobs", LongCodec);
+        let mut batch = client.create_batch();
+        batch.add(queue.poll());
+        proxy.black_hole();
+        let execution = begun(batch.execute()).await;
+        proxy.heal();
+        // This blocks the runtime, so it never sees the reply.
+        wait_until("the pop", || stored(&server) == [2]);
+        drop(execution);
+        Result::<_>::Ok((proxy, queue))
+    })?;
+    wait_until("the put-back", || stored(&server).len() == 2);
+    drop(queue);
+    assert_eq!(stored(&server), [1, 2]);
     Ok(())
 }
 

@@ -295,6 +295,19 @@ async fn calls_that_share_a_script_each_get_their_own_outcome() -> Result<()> {
 }
 
 #[tokio::test]
+async fn a_batch_keeps_its_order_if_a_name_has_its_keys_in_several_slots() -> Result<()> {
+    let server = RedisServer::start();
+    let client = Client::connect(server.url()).await?;
+    let delayed = client.get_delayed_queue(&client.get_queue("a}b", LongCodec));
+    let mut batch = client.create_batch();
+    batch.add(delayed.offer(&7, LONG));
+    let size = batch.add(delayed.size());
+    batch.execute().await?;
+    assert_eq!(size.get()?, 1);
+    Ok(())
+}
+
+#[tokio::test]
 async fn many_short_values_that_leave_together_all_arrive() -> Result<()> {
     let server = RedisServer::start();
     let client = Client::connect(server.url()).await?;
