@@ -11,20 +11,21 @@
 -- Returns a list with, for each operation: {'data', replies...}, a lone reply that is no list, {'foreign', what the key holds},
 -- or {'failed', message}.
 
-local replies, count, unpack, operations = {}, 0, unpack, nil
+local replies, count, unpack, KEYS, operations = {}, 0, unpack, KEYS, nil
 -- The present operation has the entries of KEYS after the first of these, up to the second.
 local keys_before, last_key = 0, 0
-local was_command = true
+local last_form
 
 for _, packed in ipairs(ARGV) do
   local items, next_item = { cmsgpack.unpack(packed) }, 1
   while items[next_item] do
     local new_keys, operation = items[next_item], items[next_item + 1]
-    local is_command, calls, reply, problem = type(operation) ~= 'table', 1, nil, nil
+    local form, calls, reply, problem = type(operation), 1, nil, nil
     next_item = next_item + 2
     if new_keys > 0 then
       keys_before, last_key = last_key, last_key + new_keys
     end
+    local key = KEYS[last_key]
     if operation == 'RPUSH' and items[next_item] == 1 then
       local values = { items[next_item + 1] }
       next_item = next_item + 2
@@ -33,37 +34,51 @@ for _, packed in ipairs(ARGV) do
         calls, next_item = calls + 1, next_item + 4
         values[calls] = items[next_item - 1]
       end
-      reply, problem = attempt(operation, KEYS[last_key], unpack(values))
-    elseif type(operation) == 'string' then
-      local last = next_item + items[next_item]
-      reply, problem = attempt(operation, KEYS[last_key], unpack(items, next_item + 1, last))
-      next_item = last + 1
+      reply, problem = attempt(operation, key, unpack(values))
+    elseif form == 'string' then
+      -- This is `attempt` with fewer calls of functions, which would cost more than a short command does.
+      local length = items[next_item]
+      problem = operation == 'SET' and check_set(key)
+      if length == 0 then
+        reply = try(operation, key)
+      elseif length == 1 and not problem then
+        reply = try(operation, key, items[next_item + 1])
+      elseif not problem then
+        reply = try(operation, key, unpack(items, next_item + 1, next_item + length))
+      end
+      next_item = next_item + length + 1
+      local is_list = false
+      if type(reply) == 'table' then
+        is_list = not reply.ok
+        reply, problem = read_table(reply, key)
+      end
       -- The driver takes a list that begins with a word such as "message" for pub/sub traffic.
-      if type(reply) == 'table' or count == 0 and type(reply) == 'string' then
+      if is_list or count == 0 then
         reply = { 'data', reply }
       end
-    elseif is_command then
+    elseif form == 'number' then
       reply = { 'data' }
       for place = 2, operation + 1 do
         local last = next_item + 1 + items[next_item + 1]
         if not problem then
-          reply[place], problem = attempt(items[next_item], KEYS[last_key], unpack(items, next_item + 2, last))
+          reply[place], problem = attempt(items[next_item], key, unpack(items, next_item + 2, last))
         end
         next_item = last + 1
       end
     else
       operations = operations or define_operations()
-      local ok, result = pcall(operations.run, operation, keys_before, last_key, new_keys == 0 and not was_command)
+      local ok, result = pcall(operations.run, operation, keys_before, last_key, new_keys == 0 and last_form == form)
       reply, problem = result, not ok and result
     end
     if problem then
       operations = operations or define_operations()
       reply = operations.describe_error(problem)
     end
-    for later = calls - 1, 1, -1 do
-      replies[count + calls - later] = problem and reply or reply - later
+    while calls > 1 do
+      calls, count = calls - 1, count + 1
+      replies[count] = problem and reply or reply - calls
     end
-    count, was_command = count + calls, is_command
+    count, last_form = count + 1, form
     replies[count] = reply
   end
 end
