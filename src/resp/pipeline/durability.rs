@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use smallvec::SmallVec;
 use tokio::time::Instant;
 
 use super::Pipeline;
@@ -26,6 +27,9 @@ struct HeldReply {
     outcome: Outcome,
 }
 
+/// Those of one list are judged alike.
+type Grants = SmallVec<[(Replication, Vec<HeldReply>); 2]>;
+
 impl Pipeline {
     /// Answers each caller as soon as it is known how far its operation counts.
     pub(super) fn answer_when_durable(
@@ -35,8 +39,7 @@ impl Pipeline {
     ) {
         let (target, mut patience) = (&self.dialer.target, Duration::MAX);
         let (mut renewals, mut releases) = (Vec::new(), Vec::new());
-        // Those of one list are judged alike.
-        let mut grants: [Vec<_>; 4] = Default::default();
+        let mut grants = Grants::new();
         let has_replicas = self.primary.required_replicas() > 0;
         for ((operation, caller), reply) in calls {
             let reply = reply.and_then(|outcome| self.check_eviction(&operation, outcome));
@@ -52,10 +55,8 @@ impl Pipeline {
                             patience = patience.min(time);
                             &mut renewals
                         }
-                        Replication::Permanent => &mut grants[1],
-                        Replication::Reported(DataWrite::Final) => &mut grants[2],
-                        Replication::Reported(DataWrite::Undoable) => &mut grants[3],
-                        _ => &mut grants[0],
+                        Replication::Wanted(_) => list_for(&mut grants, Replication::Required),
+                        _ => list_for(&mut grants, replication),
                     };
                     list.push(HeldReply {
                         operation,
@@ -76,9 +77,12 @@ impl Pipeline {
                 (_, reply) => drop(caller.send(reply)),
             }
         }
-        for grants in grants.into_iter().filter(|it| !it.is_empty()) {
+        for (replication, grants) in grants {
             let acknowledged = self.acknowledgement(connection);
-            (self.background).start(self.clone().confirm_grants(grants, acknowledged));
+            (self.background).start(
+                self.clone()
+                    .confirm_grants(replication, grants, acknowledged),
+            );
         }
         if !renewals.is_empty() {
             let acknowledged = self.acknowledgement(connection);
@@ -112,13 +116,13 @@ impl Pipeline {
 
     async fn confirm_grants(
         self: Arc<Self>,
+        replication: Replication,
         grants: Vec<HeldReply>,
         acknowledged: impl Future<Output = Acknowledged>,
     ) {
-        let ends_at_closing =
-            grants[0].operation.replication == Replication::Reported(DataWrite::Undoable);
+        let ends_at_closing = replication == Replication::Reported(DataWrite::Undoable);
         let counts_until = async {
-            let count = self.count_for(&grants, acknowledged.await);
+            let count = self.count_for(replication, acknowledged.await);
             self.counts_until(&grants, count).await
         };
         let limit = tokio::select! {
@@ -130,10 +134,10 @@ impl Pipeline {
     }
 
     /// Passes over missing replicas where a refusal would be worse, or is not wanted.
-    fn count_for(&self, grants: &[HeldReply], acknowledged: Acknowledged) -> Acknowledged {
+    fn count_for(&self, replication: Replication, acknowledged: Acknowledged) -> Acknowledged {
         let settings = &self.dialer.target.settings;
         let is_lenient = !settings.checks_replicas && settings.acknowledgements.is_none();
-        let may_lose_records = grants[0].operation.replication.relies_on_a_record()
+        let may_lose_records = replication.relies_on_a_record()
             && (self
                 .primary
                 .check_eviction(GrantKey::Expiring(Duration::ZERO)))
@@ -202,6 +206,15 @@ impl Pipeline {
             router.repeat_after_failover((self.background.now(), self.primary.clone(), operation));
         }
     }
+}
+
+fn list_for(grants: &mut Grants, replication: Replication) -> &mut Vec<HeldReply> {
+    let index = grants.iter().position(|it| it.0 == replication);
+    let index = index.unwrap_or_else(|| {
+        grants.push((replication, Vec::new()));
+        grants.len() - 1
+    });
+    &mut grants[index].1
 }
 
 fn answer(writes: Vec<HeldReply>, limit: CountsUntil) {
