@@ -73,20 +73,18 @@ async fn send(
     commands: &[DataCommand],
 ) -> Result<(Replicated, Option<Ticket>), Failure> {
     let (key, write) = (&*queue.object.key, DataWrite::Undoable);
-    let (has_items, is_in_batch) = (
-        [command("LLEN", []).check(Condition::Outside(0..=0))],
-        is_together(),
-    );
+    let has_items = || [command("LLEN", []).check(Condition::Outside(0..=0))];
+    let is_in_batch = is_together();
     let mut replicas = store.replicas_of(key);
     // One may have joined. A request that changes nothing finds that out, but a pop in a batch cannot wait for it.
     if replicas == KnownReplicas::NoneEarlier && !is_in_batch {
-        let asked = store.run_replicated(key, &has_items, write).await;
+        let asked = store.run_replicated(key, &has_items(), write).await;
         asked.map_err(Failure::with_known_outcome)?;
         replicas = store.replicas_of(key);
     }
     if replicas == KnownReplicas::Possible {
         let ticket = Ticket::new(queue);
-        let commands = [&has_items, &ticket.write()[..], commands].concat();
+        let commands = [&has_items(), &ticket.write()[..], commands].concat();
         match store.run_replicated(key, &commands, write).await {
             // A second request would fall behind the later calls of a batch that has left.
             Err(failure)

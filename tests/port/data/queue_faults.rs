@@ -23,11 +23,16 @@ fn stored(server: &RedisServer) -> Vec<i64> {
     server.insist(&["LRANGE", "jobs", "0", "-1"])
 }
 
-async fn behind_a_proxy(server: &RedisServer) -> Result<(Proxy, RQueue<LongCodec>)> {
+async fn client_behind_a_proxy(server: &RedisServer) -> Result<(Proxy, Client)> {
     let proxy = Proxy::start(&[server.address()]);
     // Pops and put-backs say this. What a client asks by the clock does not.
     proxy.count_only_replies_with("$2\r\nOK");
     let client = Client::connect(format!("redis://{}", proxy.addresses()[0])).await?;
+    Ok((proxy, client))
+}
+
+async fn behind_a_proxy(server: &RedisServer) -> Result<(Proxy, RQueue<LongCodec>)> {
+    let (proxy, client) = client_behind_a_proxy(server).await?;
     Ok((proxy, client.get_queue("jobs", LongCodec)))
 }
 
@@ -204,8 +209,7 @@ fn a_dropped_batch_puts_its_item_back_although_its_runtime_ends() -> Result<()> 
     let server = RedisServer::start();
     server.insist::<()>(&["RPUSH", "jobs", "1", "2"]);
     let (_proxy, queue) = single_thread_runtime().block_on(async {
-        let proxy = Proxy::start(&[server.address()]);
-        let client = Client::connect(format!("redis://{}", proxy.addresses()[0])).await?;
+        let (proxy, client) = client_behind_a_proxy(&server).await?;
         let queue = client.get_queue("jobs", LongCodec);
         let mut batch = client.create_batch();
         batch.add(queue.poll());
