@@ -31,8 +31,8 @@ use crate::error::{Error, Result};
 /// The calls on one object run in the order in which they were added. A batch is no transaction: other clients' commands may
 /// come in between, and a call that fails does not stop the others. None is tried twice.
 ///
-/// A call that needs several requests sends only the first with the batch. Such are a read of over 1,000 items, a `take`, and
-/// the first call of a Bloom filter's handle.
+/// A call that needs several requests sends only the first with the batch. Such are a read of over 1,000 items, a `take` that
+/// finds the queue empty, and the first call of a Bloom filter's handle.
 #[must_use = "it sends nothing until `execute`"]
 pub struct RBatch<'a>(Vec<MaybeDone<BoxFuture<'a, Result<()>>>>);
 

@@ -148,17 +148,19 @@ impl<C: Codec> RQueue<C> {
     }
 
     async fn take_at(&self, end: End) -> Result<C::Value> {
-        let item = self.next_item(end, Patience::UntilAnItem).await?;
-        self.open(item.ok_or_else(|| Error::closed(&*self.handle))?)
+        let mut outcome = Ok(None);
+        if is_together() {
+            outcome = self.first_try(end).await;
+        }
+        if calls_for_a_wait(&outcome) {
+            outcome = self.next_item(end, Patience::UntilAnItem).await;
+        }
+        self.open(outcome?.ok_or_else(|| Error::closed(&*self.handle))?)
     }
 
     async fn poll_at(&self, end: End, wait: Duration) -> Result<Option<C::Value>> {
         let item = match wait {
-            // It must keep its place among the other calls of the batch.
-            Duration::ZERO if is_together() => {
-                self.receive(self.takers(end)?.pop_at_once()).await?
-            }
-            Duration::ZERO => self.next_item(end, Patience::OneTry).await?,
+            Duration::ZERO => self.first_try(end).await?,
             _ => self.next_item_within(end, wait).await?,
         };
         item.map(|item| self.open(item)).transpose()
@@ -167,13 +169,9 @@ impl<C: Codec> RQueue<C> {
     async fn next_item_within(&self, end: End, wait: Duration) -> Answer {
         let clock = &self.handle.engine.background;
         let deadline = clock.now() + wait.min(LONGEST_WAIT);
-        let mut outcome = self.next_item(end, Patience::OneTry).await;
+        let mut outcome = self.first_try(end).await;
         let left = deadline - clock.now();
-        if !left.is_zero()
-            && outcome
-                .as_ref()
-                .map_or_else(Error::may_pass, Option::is_none)
-        {
+        if !left.is_zero() && calls_for_a_wait(&outcome) {
             outcome = match timeout(left, self.next_item(end, Patience::UntilAnItem)).await {
                 Ok(outcome) => outcome,
                 // An outage must not look like an empty queue.
@@ -182,6 +180,16 @@ impl<C: Codec> RQueue<C> {
             };
         }
         outcome
+    }
+
+    /// In a batch it keeps its place among the other calls.
+    async fn first_try(&self, end: End) -> Answer {
+        let takers = self.takers(end)?;
+        let answer = match is_together() {
+            true => takers.pop_at_once(),
+            false => takers.join(Patience::OneTry),
+        };
+        self.receive(answer).await
     }
 
     async fn next_item(&self, end: End, patience: Patience) -> Answer {
@@ -215,6 +223,13 @@ impl<C: Codec> RQueue<C> {
         handle.set_checked();
         Ok(value)
     }
+}
+
+/// The queue was empty, or a later try may do better.
+fn calls_for_a_wait(outcome: &Answer) -> bool {
+    outcome
+        .as_ref()
+        .map_or_else(Error::may_pass, Option::is_none)
 }
 
 impl<C> Deref for RQueue<C> {

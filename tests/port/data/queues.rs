@@ -16,6 +16,7 @@ pub async fn all(client: &Client) -> Result<()> {
     takers_are_served_in_order(client).await?;
     a_take_that_is_dropped_at_any_point_loses_nothing(client).await?;
     a_batch_that_is_dropped_at_any_point_loses_no_item(client).await?;
+    a_call_that_waits_keeps_its_place_in_a_batch(client).await?;
     a_wrong_codec_empties_no_queue(client).await?;
     items_arrive_when_they_are_due(client).await?;
     a_waiting_item_can_be_removed(client).await
@@ -101,6 +102,26 @@ async fn a_batch_that_is_dropped_at_any_point_loses_no_item(client: &Client) -> 
     }
     taken.sort();
     assert_eq!(taken, Vec::from_iter(0..20));
+    Ok(())
+}
+
+async fn a_call_that_waits_keeps_its_place_in_a_batch(client: &Client) -> Result<()> {
+    let queue = client.get_queue("ordered batch", LongCodec);
+    queue.add_all(0..4).await?;
+    let mut batch = client.create_batch();
+    let first = batch.add(queue.poll());
+    let second = batch.add(queue.take());
+    let third = batch.add(queue.poll_for(LONG));
+    let left = batch.add(queue.size());
+    batch.add(queue.delete());
+    let late = batch.add(queue.take());
+    batch.add(queue.offer(&9));
+    soon(batch.execute()).await?;
+    assert_eq!(
+        (first.get()?, second.get()?, third.get()?),
+        (Some(0), 1, Some(2))
+    );
+    assert_eq!((left.get()?, late.get()?), (1, 9));
     Ok(())
 }
 
