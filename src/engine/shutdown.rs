@@ -79,15 +79,16 @@ impl Drop for CloseOnDrop {
 /// Begins the shutdown, unless it has begun.
 fn close(engine: &Arc<Engine>, grace: Duration) {
     if !engine.closing.swap(true, Ordering::SeqCst) {
-        if let Some(store) = engine.backend.data() {
-            store.begin_closing();
-        }
         let stop = StopOnDrop(engine.clone());
         (engine.background).spawn(async move { wind_down(&stop.0, grace).await });
     }
 }
 
 async fn wind_down(engine: &Engine, grace: Duration) {
+    // It wakes jobs, which run on the runtime that wakes them. The drop of the last handle may be blocking the caller's.
+    if let Some(store) = engine.backend.data() {
+        store.begin_closing();
+    }
     let (locks, counters) = (engine.lock_slots(), engine.counter_slots());
     // A slot that finds the client closing turns its waiters away.
     (locks.iter()).for_each(|slot| slot.update(|_, step| step.changed = true));

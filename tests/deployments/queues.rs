@@ -2,6 +2,7 @@
 
 use ferrisson::RQueue;
 use ferrisson::codec::LongCodec;
+use harness::wait::single_thread_runtime;
 
 use super::replica::Replica;
 use super::{cut_replication, kill_primary};
@@ -140,6 +141,28 @@ async fn a_shutdown_puts_back_what_the_replicas_have_yet_to_confirm(env: Env<Red
     Ok(())
 }
 
+async fn the_last_handle_puts_back_what_the_replicas_have_yet_to_confirm(
+    env: Env<Redis>,
+) -> Outcome {
+    let replica = Replica::of(&env).await;
+    let config = Config::new(env.server().url()).replica_timeout(PATIENCE);
+    let stored = || env.server().insist::<Vec<i64>>(&["SORT", NAME]);
+    // The drop blocks the only thread of this runtime.
+    let program = || {
+        single_thread_runtime().block_on(async {
+            let queue = filled(&Client::with_config(config).await?).await?;
+            replica.link.black_hole();
+            let _take = begun(queue.take()).await;
+            eventually!(stored() == [1, 2, 3]);
+            Outcome::Ok(())
+        })
+    };
+    std::thread::scope(|scope| scope.spawn(program).join().unwrap())?;
+    assert_eq!(stored(), [0, 1, 2, 3]);
+    env.run(&["DEL", NAME]);
+    Ok(())
+}
+
 on_own_deployments!(a_pop_that_a_failover_undoes_gives_no_item);
 on_redis!(
     an_offer_that_a_failover_could_lose_says_so,
@@ -147,5 +170,6 @@ on_redis!(
     queues_whose_names_differ_only_in_braces_each_get_their_item_back,
     an_idle_client_notices_a_new_replica_before_it_pops,
     a_replica_that_lags_costs_no_item,
-    a_shutdown_puts_back_what_the_replicas_have_yet_to_confirm
+    a_shutdown_puts_back_what_the_replicas_have_yet_to_confirm,
+    the_last_handle_puts_back_what_the_replicas_have_yet_to_confirm
 );

@@ -79,7 +79,8 @@ async fn send(
     // One may have joined. A request that changes nothing finds that out, but a pop in a batch cannot wait for it.
     if replicas == KnownReplicas::NoneEarlier && !is_in_batch {
         let asked = store.run_replicated(key, &has_items(), write).await;
-        asked.map_err(Failure::with_known_outcome)?;
+        let confirmed = asked.and_then(|(_, unconfirmed)| unconfirmed.map_or(Ok(()), Err));
+        confirmed.map_err(Failure::with_known_outcome)?;
         replicas = store.replicas_of(key);
     }
     if replicas == KnownReplicas::Possible {
