@@ -65,20 +65,20 @@ pub struct Fleet<'a> {
     load: Load,
     folder: &'a Path,
     journal: &'a Journal,
+    /// How many clients have been started. Rust's first is the one that is never killed.
     started: u32,
+    started_in_java: u32,
 }
 
 impl<'a> Fleet<'a> {
-    /// Starts a client for each route.
-    pub fn start(
+    pub fn new(
         kind: &'a str,
         load: Load,
         routes: &'a [Route],
         folder: &'a Path,
         journal: &'a Journal,
-        rng: &mut Rng,
-    ) -> Result<Self> {
-        let mut fleet = Self {
+    ) -> Self {
+        Self {
             members: Vec::new(),
             java: None,
             routes,
@@ -87,11 +87,13 @@ impl<'a> Fleet<'a> {
             folder,
             journal,
             started: 0,
-        };
-        for route in 0..fleet.routes.len() {
-            fleet.spawn(route, rng)?;
+            started_in_java: 0,
         }
-        Ok(fleet)
+    }
+
+    /// Starts a Rust client for each route.
+    pub fn start(&mut self, rng: &mut Rng) -> Result<()> {
+        (0..self.routes.len()).try_for_each(|route| self.spawn(route, rng))
     }
 
     fn spawn(&mut self, route: usize, rng: &mut Rng) -> Result<()> {
@@ -117,8 +119,8 @@ impl<'a> Fleet<'a> {
 
     /// Starts a Java client, in place of any earlier one.
     pub fn start_java(&mut self, url: String, rng: &mut Rng) -> Result<()> {
-        (self.java, self.started) = (None, self.started + 1);
-        let number = java::FIRST_NUMBER + self.started;
+        (self.java, self.started_in_java) = (None, self.started_in_java + 1);
+        let number = java::FIRST_NUMBER + self.started_in_java;
         let mut command = java::command(&url, self.folder, number, rng.u64(..));
         let log = File::create(self.folder.join(format!("{number}.log")))?;
         self.java = Some((

@@ -1,6 +1,7 @@
 //! How far a run has come, over all its backends.
 //!
-//! They all end their faults together. Recovery is timed, and would otherwise be slowed by the load of the others.
+//! They all start their Rust clients together, since a JVM takes many times as long to start under their load. They also end
+//! their faults together. Recovery is timed, and would otherwise be slowed by the load of the others.
 
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::SeqCst};
 use std::thread;
@@ -12,6 +13,8 @@ use crate::options::Options;
 pub struct Progress {
     grants_left: AtomicU64,
     faults_left: AtomicU64,
+    /// The backends whose servers or Java client are still starting.
+    pub starting: Countdown,
     /// The backends that have yet to meet some kind of fault.
     pub incomplete: Countdown,
     /// The backends whose faults have yet to end.
@@ -23,6 +26,7 @@ impl Progress {
         Self {
             grants_left: options.grants.into(),
             faults_left: options.faults.into(),
+            starting: Countdown(options.backends.len().into()),
             incomplete: Countdown(options.backends.len().into()),
             under_faults: Countdown(options.backends.len().into()),
         }

@@ -27,14 +27,8 @@ pub fn catch_naive_lock(seed: u64) -> Result<usize> {
         urls: vec![server.url()],
     };
     let routes = Vec::from_iter((0..CLIENTS).map(direct));
-    let mut fleet = Fleet::start(
-        client::NAIVE,
-        Load::default(),
-        &routes,
-        folder,
-        &journal,
-        &mut rng,
-    )?;
+    let mut fleet = Fleet::new(client::NAIVE, Load::default(), &routes, folder, &journal);
+    fleet.start(&mut rng)?;
     let (deadline, mut freezes) = (Instant::now() + PATIENCE * 12, 0);
     while Instant::now() < deadline {
         fleet.inject(ClientFault::FreezeClient, &mut rng)?;

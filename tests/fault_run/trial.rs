@@ -18,7 +18,7 @@ use crate::history::{self, CONTROLLER, Event, Journal, Record};
 use crate::network::Network;
 use crate::options::Options;
 use crate::pace::{FAIR_LOCK_PATIENCE, LEASE, comes_true, millis};
-use crate::progress::{Progress, Share};
+use crate::progress::{Countdown, Progress, Share};
 use crate::servers::{Backend, Context, Servers};
 use crate::{Result, java};
 
@@ -45,7 +45,12 @@ pub fn run(
     network: &Network,
     folder: &Path,
 ) -> Result<Outcome> {
-    let shares = (progress.incomplete.share(), progress.under_faults.share());
+    let countdowns = [
+        &progress.starting,
+        &progress.incomplete,
+        &progress.under_faults,
+    ];
+    let shares = countdowns.map(Countdown::share);
     let trial = Trial {
         backend,
         options,
@@ -90,7 +95,7 @@ impl Trial<'_> {
     fn conduct(
         &self,
         folder: &Path,
-        (incomplete, under_faults): (Share<'_>, Share<'_>),
+        [starting, incomplete, under_faults]: [Share<'_>; 3],
     ) -> Result<()> {
         // A backend gets the same faults whichever others run beside it.
         let salt = |seed: u64, byte| seed.wrapping_mul(31).wrapping_add(u64::from(byte));
@@ -98,10 +103,7 @@ impl Trial<'_> {
         let mut servers = (self.backend.start)();
         let routes = &Vec::from_iter((0..CLIENTS).map(|_| servers.route()));
         let (key, load) = (self.backend.key, self.options.load.eased(self.backend.cost));
-        let mut fleet = Fleet::start(key, load, routes, folder, &self.journal, &mut rng)?;
-        if !comes_true(3, || self.board.total(Tally::Grants) > 0) {
-            return Err("no lock was granted before the faults".into());
-        }
+        let mut fleet = Fleet::new(key, load, routes, folder, &self.journal);
         if let Some(url) = servers.java_url() {
             fleet.start_java(url, &mut rng)?;
             let has_java =
@@ -109,6 +111,12 @@ impl Trial<'_> {
             if !comes_true(6, || history::read(folder).is_ok_and(has_java)) {
                 return Err("Java was granted no lock before the faults".into());
             }
+        }
+        drop(starting);
+        self.progress.starting.wait();
+        fleet.start(&mut rng)?;
+        if !comes_true(3, || self.board.total(Tally::Grants) > 0) {
+            return Err("no lock was granted before the faults".into());
         }
 
         let context = &Context {

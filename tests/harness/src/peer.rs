@@ -6,8 +6,8 @@ use std::process::{ChildStdin, Command, Stdio};
 use std::str::FromStr;
 use std::sync::OnceLock;
 use std::sync::mpsc::{self, Receiver};
-use std::thread;
 use std::time::Duration;
+use std::{env, thread};
 
 use crate::process::Process;
 
@@ -85,9 +85,13 @@ impl Peer {
     }
 }
 
+/// Builds the Java peer, unless `tests/run` has done that for all its steps.
 pub fn class_path() -> &'static str {
     static BUILT: OnceLock<Option<String>> = OnceLock::new();
     let built = BUILT.get_or_init(|| {
+        if let Ok(class_path) = env::var("FERRISSON_PEER_CLASSPATH") {
+            return Some(class_path);
+        }
         let script = concat!(env!("CARGO_MANIFEST_DIR"), "/../interop/java/build");
         let mut build = Command::new("bash");
         let output = build.arg(script).stderr(Stdio::inherit()).output().ok()?;
