@@ -64,6 +64,7 @@ static KIND: ObjectKind = ObjectKind {
 /// # Cancel safety
 ///
 /// The calls that remove an item are cancel safe. If one is dropped or times out, its item goes back to where it was taken.
+/// A queue that was left empty also gets its expiry back.
 pub struct RQueue<C> {
     list: RList<C>,
     /// Of each end. All the client's handles of a queue find the same.

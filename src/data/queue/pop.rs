@@ -40,6 +40,7 @@ async fn try_pop(queue: &Arc<QueueEnd>, count: usize) -> Result<Popped> {
     // The removal is last, since a node that is giving its slot away fails any command on a key that has gone.
     let commands = [
         command("LLEN", []),
+        command("PTTL", []),
         command("LRANGE", taken.map(decimal)),
         command("LTRIM", kept.map(decimal)),
     ];
@@ -48,7 +49,10 @@ async fn try_pop(queue: &Arc<QueueEnd>, count: usize) -> Result<Popped> {
         Box::pin(send(store, queue, &commands))
     });
     let ((replies, unconfirmed), ticket) = request.await?;
-    let (length, mut items) = object.expect(Repeat::IfNotApplied, read(replies))?;
+    let (length, time_to_live, mut items) = object.expect(Repeat::IfNotApplied, read(replies))?;
+    if !items.is_empty() {
+        queue.note_time_to_live(time_to_live);
+    }
     if queue.end == End::Tail {
         items.reverse();
     }
@@ -98,11 +102,13 @@ async fn send(
     Ok((store.run_replicated(key, commands, write).await?, None))
 }
 
-/// The length before the pop, and the items.
-fn read(mut replies: Vec<RedisValue>) -> Option<(usize, Vec<Vec<u8>>)> {
+/// The length and the `PTTL` before the pop, and the items.
+fn read(mut replies: Vec<RedisValue>) -> Option<(usize, i64, Vec<Vec<u8>>)> {
     if replies.pop().is_none() {
-        return Some((0, Vec::new()));
+        return Some((0, 0, Vec::new()));
     }
     let items = strings(replies.pop()?)?;
-    Some((replies.pop()?.as_integer()?.try_into().ok()?, items))
+    let time_to_live = replies.pop()?.as_integer()?;
+    let length = replies.pop()?.as_integer()?.try_into().ok()?;
+    Some((length, time_to_live, items))
 }

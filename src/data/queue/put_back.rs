@@ -107,15 +107,18 @@ impl PutBack {
             return Ok(());
         };
         let (queue, items) = (&*object.name, push.arguments.len());
+        let expiry = self.ticket.queue.restore_expiry(items);
         if self.stage == Stage::NeedsTicket {
             confirmed(object, store, &self.ticket.write()).await?;
             self.stage = Stage::HasTicket;
             return Ok(());
         } else if self.stage == Stage::Alone {
-            store.run(&object.key, slice::from_ref(push)).await?;
+            let commands = [slice::from_ref(push), &expiry].concat();
+            store.run(&object.key, &commands).await?;
             self.stage = Stage::NeedsTicket;
         } else {
-            let replies = confirmed(object, store, &self.ticket.spend_on(push.clone())).await?;
+            let commands = [&self.ticket.spend_on(push.clone())[..], &expiry].concat();
+            let replies = confirmed(object, store, &commands).await?;
             if !self.ticket.was_honoured(&replies) {
                 match self.stage {
                     Stage::UndoesPop => {

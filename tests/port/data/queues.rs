@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use ferrisson::codec::{ByteArrayCodec, KryoCodec, LongCodec};
 use ferrisson::{Client, Error, Result};
+use futures_util::FutureExt;
 use futures_util::future::try_join_all;
 use harness::eventually;
 use harness::wait::{begun, cancel_after, soon};
@@ -15,6 +16,7 @@ pub async fn all(client: &Client) -> Result<()> {
     a_queue_has_two_ends(client).await?;
     takers_are_served_in_order(client).await?;
     a_take_that_is_dropped_at_any_point_loses_nothing(client).await?;
+    the_last_item_goes_back_with_the_queues_expiry(client).await?;
     a_batch_that_is_dropped_at_any_point_loses_no_item(client).await?;
     a_call_that_waits_keeps_its_place_in_a_batch(client).await?;
     a_wrong_codec_empties_no_queue(client).await?;
@@ -84,6 +86,31 @@ async fn a_take_that_is_dropped_at_any_point_loses_nothing(client: &Client) -> R
     }
     taken.sort();
     assert_eq!(taken, Vec::from_iter(0..40));
+    Ok(())
+}
+
+async fn the_last_item_goes_back_with_the_queues_expiry(client: &Client) -> Result<()> {
+    for is_refilled in [false, true] {
+        let queue = client.get_queue(format!("expiring {is_refilled}"), LongCodec);
+        // The client's own thread may be so quick that a take ends at its first poll.
+        let neglected = loop {
+            queue.offer(&1).await?;
+            assert!(queue.expire(LONG * 10).await?);
+            let mut take = Box::pin(queue.take());
+            if (&mut take).now_or_never().is_none() {
+                break take;
+            }
+        };
+        eventually!(queue.is_empty().await?);
+        if is_refilled {
+            queue.offer(&2).await?;
+        }
+        drop(neglected);
+        eventually!(queue.peek().await? == Some(1));
+        let left = queue.remain_time_to_live().await?.unwrap();
+        assert!(left > LONG);
+        assert_eq!(left <= LONG * 11, !is_refilled);
+    }
     Ok(())
 }
 
