@@ -48,7 +48,8 @@ static KIND: ObjectKind = ObjectKind {
 /// ```
 ///
 /// An item goes to one caller. As in Java there is no acknowledgement: for that, use a [stream](crate::RStream). The callers
-/// of one client are served in order, and share one connection while they wait.
+/// of one client are served in order, and share one connection while they wait. A [batch](crate::RBatch) keeps its own
+/// order, so its calls go ahead of those callers, and of items that are on their way back.
 ///
 /// # Errors
 ///
@@ -64,7 +65,7 @@ static KIND: ObjectKind = ObjectKind {
 /// # Cancel safety
 ///
 /// The calls that remove an item are cancel safe. If one is dropped or times out, its item goes back to where it was taken.
-/// A queue that was left empty also gets its expiry back.
+/// If the call had emptied a queue that is yet to expire, the expiry comes back too.
 pub struct RQueue<C> {
     list: RList<C>,
     /// Of each end. All the client's handles of a queue find the same.

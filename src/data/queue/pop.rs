@@ -51,7 +51,7 @@ async fn try_pop(queue: &Arc<QueueEnd>, count: usize) -> Result<Popped> {
     let ((replies, unconfirmed), ticket) = request.await?;
     let (length, time_to_live, mut items) = object.expect(Repeat::IfNotApplied, read(replies))?;
     if !items.is_empty() {
-        queue.note_time_to_live(time_to_live);
+        queue.note_pop(time_to_live, items.len() == length);
     }
     if queue.end == End::Tail {
         items.reverse();

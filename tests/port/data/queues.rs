@@ -1,9 +1,10 @@
 //! Queues and delayed queues.
 
+use std::ops::Range;
 use std::time::Duration;
 
 use ferrisson::codec::{ByteArrayCodec, KryoCodec, LongCodec};
-use ferrisson::{Client, Error, Result};
+use ferrisson::{Client, Error, RQueue, Result};
 use futures_util::FutureExt;
 use futures_util::future::try_join_all;
 use harness::eventually;
@@ -16,7 +17,7 @@ pub async fn all(client: &Client) -> Result<()> {
     a_queue_has_two_ends(client).await?;
     takers_are_served_in_order(client).await?;
     a_take_that_is_dropped_at_any_point_loses_nothing(client).await?;
-    the_last_item_goes_back_with_the_queues_expiry(client).await?;
+    only_the_last_item_goes_back_with_the_queues_expiry(client).await?;
     a_batch_that_is_dropped_at_any_point_loses_no_item(client).await?;
     a_call_that_waits_keeps_its_place_in_a_batch(client).await?;
     a_wrong_codec_empties_no_queue(client).await?;
@@ -89,28 +90,43 @@ async fn a_take_that_is_dropped_at_any_point_loses_nothing(client: &Client) -> R
     Ok(())
 }
 
-async fn the_last_item_goes_back_with_the_queues_expiry(client: &Client) -> Result<()> {
-    for is_refilled in [false, true] {
-        let queue = client.get_queue(format!("expiring {is_refilled}"), LongCodec);
-        // The client's own thread may be so quick that a take ends at its first poll.
-        let neglected = loop {
-            queue.offer(&1).await?;
-            assert!(queue.expire(LONG * 10).await?);
-            let mut take = Box::pin(queue.take());
-            if (&mut take).now_or_never().is_none() {
-                break take;
-            }
-        };
-        eventually!(queue.is_empty().await?);
-        if is_refilled {
-            queue.offer(&2).await?;
+/// A take that has removed the head, and has not returned it. The queue had `items`, and a time to live.
+async fn neglected_take<'a>(
+    queue: &'a RQueue<LongCodec>,
+    items: Range<i64>,
+    time_to_live: Duration,
+) -> Result<impl Future + use<'a>> {
+    // The client's own thread may be so quick that a take ends at its first poll.
+    loop {
+        queue.delete().await?;
+        queue.add_all(items.clone()).await?;
+        queue.expire(time_to_live).await?;
+        let mut take = Box::pin(queue.take());
+        if (&mut take).now_or_never().is_none() {
+            eventually!(queue.peek().await? != Some(items.start));
+            return Ok(take);
         }
-        drop(neglected);
-        eventually!(queue.peek().await? == Some(1));
-        let left = queue.remain_time_to_live().await?.unwrap();
-        assert!(left > LONG);
-        assert_eq!(left <= LONG * 11, !is_refilled);
     }
+}
+
+async fn only_the_last_item_goes_back_with_the_queues_expiry(client: &Client) -> Result<()> {
+    let (queue, life) = (client.get_queue("expiring queue", LongCodec), LONG * 10);
+    let left_after_the_drop_of = async |take| {
+        drop(take);
+        eventually!(queue.peek().await? == Some(0));
+        Result::<_>::Ok(queue.remain_time_to_live().await?.unwrap())
+    };
+    let left = left_after_the_drop_of(neglected_take(&queue, 0..1, life).await?).await?;
+    assert!((LONG..life * 2).contains(&left), "{left:?}");
+
+    let take = neglected_take(&queue, 0..1, life).await?;
+    queue.offer(&1).await?;
+    assert_eq!(left_after_the_drop_of(take).await?, Duration::MAX);
+
+    let take = neglected_take(&queue, 0..2, life).await?;
+    assert!(queue.clear_expire().await?);
+    assert_eq!(queue.poll_last().await?, Some(1));
+    assert_eq!(left_after_the_drop_of(take).await?, Duration::MAX);
     Ok(())
 }
 
