@@ -13,6 +13,19 @@ async fn a_lone_cycle_is_two_commands_and_no_subscription(env: Env<Redis>) -> Ou
     Ok(())
 }
 
+async fn after_a_restart_no_check_of_a_hold_meets_a_missing_script(env: Env<Redis>) -> Outcome {
+    needs!(ErrorStats);
+    let (client, mut guards) = (env.client(usual).await, Vec::new());
+    for number in 0..20 {
+        guards.push(client.get_lock(format!("lock {number}")).acquire().await?);
+    }
+    env.server().restart();
+    eventually!(!guards.iter().any(|guard| guard.is_held()));
+    let errors: String = env.query(&["INFO", "errorstats"]);
+    assert!(!errors.contains("NOSCRIPT"), "{errors}");
+    Ok(())
+}
+
 async fn a_zero_wait_is_one_attempt(env: Env<Redis>) -> Outcome {
     let (client, tap) = env.tapped(usual).await;
     let guard = env.lock(usual).await.acquire().await?;
@@ -205,6 +218,7 @@ async fn a_client_that_polls_for_replies_works_alike(env: Env<Redis>) -> Outcome
 on_redis!(
     a_client_that_polls_for_replies_works_alike,
     a_lone_cycle_is_two_commands_and_no_subscription,
+    after_a_restart_no_check_of_a_hold_meets_a_missing_script,
     a_zero_wait_is_one_attempt,
     waiters_do_not_poll_and_only_the_first_asks,
     local_waiters_are_handed_the_lock_with_no_command,

@@ -43,6 +43,8 @@ pub(super) struct Connection {
     /// How many commands have been given to the driver, and how many of them it has answered.
     sent: AtomicU64,
     answered: AtomicU64,
+    /// The scripts that [`Connection::is_first_use`] has been asked about.
+    scripts: Mutex<Vec<usize>>,
     /// Set before the driver's task is ended, and so before `closed`.
     cause: OnceLock<Failure>,
     closed: SetOnce<Failure>,
@@ -69,6 +71,7 @@ impl Connection {
             liveness: Default::default(),
             sent: AtomicU64::new(0),
             answered: AtomicU64::new(0),
+            scripts: Mutex::default(),
             cause: OnceLock::new(),
             closed: SetOnce::new(),
         }
@@ -126,6 +129,14 @@ impl Connection {
                 _ => Failure::transient("the connection was closed"),
             },
         }
+    }
+
+    /// True once for each id of a script.
+    pub fn is_first_use(&self, script: usize) -> bool {
+        let mut scripts = self.scripts.lock();
+        let is_new = !scripts.contains(&script);
+        scripts.extend(is_new.then_some(script));
+        is_new
     }
 
     /// When the timeout starts for a request that was made at `asked`. Replies come in order, so the time in

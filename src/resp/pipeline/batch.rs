@@ -6,8 +6,8 @@ use std::hash::Hash;
 use tokio::sync::oneshot;
 
 use crate::failure::Failure;
-use crate::resp::script::Outcome;
 use crate::resp::script::operation::{Action, Grouping, Operation};
+use crate::resp::script::{Outcome, Script};
 
 /// Bounds how long one script call keeps the server from its other clients.
 pub(super) const BATCH_LIMIT: usize = 64;
@@ -36,6 +36,14 @@ impl FromIterator<(Operation, OutcomeSender)> for Batch {
 impl Batch {
     pub fn into_calls(self) -> impl Iterator<Item = (Operation, OutcomeSender)> {
         self.operations.into_iter().zip(self.callers)
+    }
+
+    /// That of its first operation.
+    pub fn script(&self) -> Option<&'static Script> {
+        match self.operations.first()?.action {
+            Action::Script(script) => Some(script),
+            Action::Command(_) => None,
+        }
     }
 
     /// Whether a server that takes any keys in one call can take it.

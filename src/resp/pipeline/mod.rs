@@ -329,6 +329,18 @@ impl Pipeline {
         })
     }
 
+    /// After a lost connection or a failover the server may lack the scripts. A `NOSCRIPT` would cost each batch a round
+    /// trip and hold up the others, just when holders must find out whether their locks are gone.
+    fn how_to_call(&self, connection: &Connection, batch: &Batch) -> By {
+        let may_be_missing = self.dialer.recheck.latest().is_some()
+            && (batch.script()).is_some_and(|it| connection.is_first_use(it.id()));
+        if may_be_missing || batch.keeps_order {
+            By::Text
+        } else {
+            By::Digest
+        }
+    }
+
     /// Answers or redirects the callers, unless it gives back a refused batch of several.
     async fn try_send(
         self: &Arc<Self>,
@@ -338,12 +350,7 @@ impl Pipeline {
     ) -> Option<Batch> {
         let channels = self.dialer.channels();
         let run = |by| script::run(connection, &batch.operations, by, channels, self.asking);
-        let mut reply = run(if batch.keeps_order {
-            By::Text
-        } else {
-            By::Digest
-        })
-        .await;
+        let mut reply = run(self.how_to_call(connection, &batch)).await;
         if let Ok(BatchReply::NoScript) = reply {
             self.state.lock().repeats += 1;
             reply = Box::pin(run(By::Text)).await;

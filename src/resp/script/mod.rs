@@ -98,6 +98,10 @@ impl Script {
         Self { variants, protocol }
     }
 
+    pub fn id(&'static self) -> usize {
+        ptr::from_ref(self).addr()
+    }
+
     fn variant(&self, channels: PubSub) -> &Variant {
         &self.variants[match channels {
             PubSub::Auto | PubSub::Plain => 0,

@@ -14,6 +14,7 @@ pub enum Feature {
     /// Users, with rules for channels and subcommands.
     Acl,
     Blmove,
+    ErrorStats,
     PausedWrites,
     ShardedChannels,
     Tls,
@@ -24,7 +25,7 @@ impl Feature {
     fn first_version(self) -> (u32, u32) {
         match self {
             Self::Tls => (6, 0),
-            Self::Blmove | Self::PausedWrites => (6, 2),
+            Self::Blmove | Self::ErrorStats | Self::PausedWrites => (6, 2),
             Self::Acl | Self::ShardedChannels | Self::UnknownEndpoints => (7, 0),
         }
     }
