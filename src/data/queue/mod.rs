@@ -65,7 +65,8 @@ static KIND: ObjectKind = ObjectKind {
 /// # Cancel safety
 ///
 /// The calls that remove an item are cancel safe. If one is dropped or times out, its item goes back to where it was taken.
-/// If the call had emptied a queue that is yet to expire, the expiry comes back too.
+/// The server forgets the expiry of an empty queue. It comes back with the last item if it has not passed, and the queue is
+/// still empty.
 pub struct RQueue<C> {
     list: RList<C>,
     /// Of each end. All the client's handles of a queue find the same.
