@@ -7,6 +7,7 @@ mod acknowledge;
 mod batch;
 mod busy_poll;
 mod durability;
+mod gather;
 pub(super) mod group;
 mod idle;
 pub(super) mod router;
@@ -29,7 +30,7 @@ use crate::resp::connection::dialer::{Dialer, Purpose};
 use crate::resp::errors;
 use crate::resp::primary::Primary;
 use crate::resp::pubsub::DEFAULT_POLL;
-use crate::resp::script::operation::{Grouping, Operation};
+use crate::resp::script::operation::{DataWrite, Grouping, Operation, Replication};
 use crate::resp::script::{self, BatchReply, By, Outcome, decode};
 use crate::resp::topology::{Redirection, hash_slot};
 use crate::runtime::BackgroundRuntime;
@@ -63,6 +64,10 @@ struct State {
     under_way: usize,
     /// How many batches are sent again with their script's text. A new one could overtake the next.
     repeats: usize,
+    /// Whether the latest batch had several operations.
+    was_shared: bool,
+    /// Whether a job is going to send the queue after a [pause](gather).
+    is_gathering: bool,
     /// The first takes the batches. The second is in a `WAIT`, or idle.
     connections: [Option<Arc<Connection>>; 2],
     unreplicated_writes: Vec<UnreplicatedWrite>,
@@ -127,7 +132,10 @@ impl Pipeline {
         {
             return drop(caller.send(Err(failure)));
         }
-        self.submit_all([(operation, caller)]);
+        match operation.replication {
+            Replication::Reported(DataWrite::Final) => self.gather(operation, caller),
+            _ => self.submit_all([(operation, caller)]),
+        }
     }
 
     fn submit_all(self: Arc<Self>, calls: impl IntoIterator<Item = (Operation, OutcomeSender)>) {
@@ -164,6 +172,7 @@ impl Pipeline {
             .min()?;
         let (connection, since) = (self.connect(state), self.background.now());
         state.under_way += size;
+        state.was_shared = size > 1;
         let alone = state.under_way == 1;
         state.pending_replies[pending_reply] = Some(PendingReply {
             connection: connection.clone(),
