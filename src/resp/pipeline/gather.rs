@@ -33,11 +33,20 @@ impl Pipeline {
         state.queue.push_back((operation, caller));
         if !replace(&mut state.is_gathering, true) {
             drop(state);
-            let (background, send) = (self.background.clone(), SendOnDrop(self));
-            background.start(async move {
+            // Not on the caller's stack: a blocking call would yield to the runtime whose thread it is about to block.
+            let (runtime, send) = (self.runtime.clone(), SendOnDrop(self));
+            runtime.spawn(async move {
                 yield_now().await;
                 drop(send);
             });
+        }
+    }
+
+    /// For the client's timer, since another task may be blocking the thread that was to send them.
+    pub(super) fn send_gathered(self: &Arc<Self>) {
+        let is_gathering = self.state.lock().is_gathering;
+        if is_gathering {
+            self.clone().submit_all([]);
         }
     }
 }

@@ -66,7 +66,7 @@ struct State {
     repeats: usize,
     /// Whether the latest batch had several operations.
     was_shared: bool,
-    /// Whether a job is going to send the queue after a [pause](gather).
+    /// Whether a task is going to send the queue after a [pause](gather).
     is_gathering: bool,
     /// The first takes the batches. The second is in a `WAIT`, or idle.
     connections: [Option<Arc<Connection>>; 2],

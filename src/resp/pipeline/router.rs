@@ -262,6 +262,7 @@ impl Router {
             tokio::time::sleep(period).await;
             let pipelines = self.pipelines_in_use();
             pipelines.iter().for_each(|it| it.enforce_deadlines());
+            pipelines.iter().for_each(Pipeline::send_gathered);
             if signalled_at.elapsed() >= SIGNAL_PERIOD {
                 pipelines.iter().for_each(|it| it.signal_idle_connections());
                 signalled_at = Instant::now();

@@ -4,13 +4,14 @@ use std::time::Duration;
 
 use ferrisson::codec::LongCodec;
 use ferrisson::{Client, Config, Error, RQueue, Result};
+use futures_util::FutureExt;
 use futures_util::future::try_join_all;
 use harness::eventually;
 use harness::proxy::Proxy;
 use harness::wait::{begun, single_thread_runtime, soon};
 
 use super::LONG;
-use crate::redis_server::{RedisServer, wait_until};
+use crate::redis_server::{RedisServer, wait_for, wait_until};
 
 fn is_blocked(server: &RedisServer, connections: u32) -> bool {
     server.says(
@@ -224,6 +225,48 @@ fn a_dropped_batch_puts_its_item_back_although_its_runtime_ends() -> Result<()> 
     wait_until("the put-back", || stored(&server).len() == 2);
     drop(queue);
     assert_eq!(stored(&server), [1, 2]);
+    Ok(())
+}
+
+#[test]
+fn a_blocking_offer_in_async_code_returns_after_a_batch() -> Result<()> {
+    let server = RedisServer::start();
+    let client = ferrisson::blocking::Client::connect(server.url())?;
+    let program = std::thread::spawn(move || {
+        single_thread_runtime().block_on(async {
+            let queue = client.get_queue("jobs", LongCodec);
+            let mut batch = client.create_batch();
+            batch.add(queue.as_async().offer(&1));
+            batch.add(queue.as_async().offer(&2));
+            batch.execute()?;
+            queue.offer(&3)
+        })
+    });
+    wait_until("the offer", || program.is_finished());
+    program.join().unwrap()?;
+    assert_eq!(stored(&server), [1, 2, 3]);
+    Ok(())
+}
+
+#[tokio::test]
+async fn an_offer_on_a_runtime_that_nobody_drives_fails_in_time() -> Result<()> {
+    let server = RedisServer::start();
+    let config = Config::new(server.url()).response_timeout(Duration::from_secs(1));
+    let queue = (Client::with_config(config).await?).get_queue("jobs", LongCodec);
+    let offer = harness::wait::off_runtime(move || {
+        let runtime = single_thread_runtime();
+        runtime.block_on(try_join_all((0..3).map(|_| queue.offer(&1))))?;
+        let _entered = runtime.enter();
+        let mut offer = std::pin::pin!(queue.offer(&2));
+        Ok(wait_for("an answer", || {
+            offer.as_mut().now_or_never().ok_or(())
+        }))
+    });
+    let outcome: Result<Result<()>> = offer.await;
+    assert!(matches!(
+        outcome?,
+        Err(Error::OutcomeUnknown { .. } | Error::Unavailable { .. })
+    ));
     Ok(())
 }
 
